@@ -1,0 +1,1 @@
+"""Airflow, Dagster and Prefect files, generated from the model."""

@@ -1,0 +1,1 @@
+"""YAML with line numbers, the models it becomes, and the references inside it."""

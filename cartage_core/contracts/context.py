@@ -1,0 +1,54 @@
+"""What a run tells its adapters, and what a host such as Dagster lends to a run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol, runtime_checkable
+
+from cartage_core.results import RunResult
+
+S3ClientFactory = Callable[[Mapping[str, Any]], Any]
+"""Makes an S3 client from `region_name`, `endpoint_url`, `aws_access_key_id` and the like."""
+
+
+@dataclass(frozen=True)
+class Services:
+    """Each is optional; without it the core uses its own."""
+
+    s3_client: S3ClientFactory | None = None
+    secret: Callable[[str], str | None] | None = None  # asked after the environment and secrets.yaml
+    connections: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # settings laid over the YAML's
+    on_progress: Callable[[RunResult], None] | None = None
+    on_dlt_load: Callable[[Any, Any, list[Any]], None] | None = None  # dlt's pipeline, load info and resources
+
+
+@dataclass(frozen=True)
+class RunContext:
+    """`note` adds a fact to the run's summary, and `caution` a warning. Both drop repeats."""
+
+    pipeline: str
+    run_name: str
+    env: str
+    run_id: str
+    services: Services
+    note: Callable[[str], None]
+    caution: Callable[[str], None]
+    batch_size: int = 100
+    incremental: bool = False
+
+
+@runtime_checkable
+class Bindable(Protocol):
+    """An adapter that wants to know its run. `bind` is called once, right after the constructor."""
+
+    def bind(self, context: RunContext) -> None: ...
+
+
+@dataclass
+class PipelineState:
+    """`data` is the source's checkpoint, updated in place. `dlt_dir` is dlt's pipelines folder for this run."""
+
+    data: dict[str, Any] = field(default_factory=dict)
+    dlt_dir: Path | None = None

@@ -1,0 +1,71 @@
+"""Sinks that post documents under the ledger.
+
+The core decides what to send; the sink decides how, and tells the journal before and after each commit.
+A document with an intent and no outcome is in doubt. One with neither was not sent.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, runtime_checkable
+
+from cartage_core.records import Record
+
+
+@dataclass(frozen=True)
+class PostingTerms:
+    """What the ledger must know about a sink. Unknown means that posting creates."""
+
+    scope: Mapping[str, str]  # which system, client and operation; never a secret
+    updates: bool = False  # posting the same thing twice is harmless
+    commits: bool = True  # False where nothing is ever committed, so neither state nor the ledger may advance
+
+
+@dataclass(eq=False, slots=True)
+class Document:
+    """What one call posts: a record, or all records of a `group_by` group."""
+
+    records: list[Record]
+    key: tuple[str, ...] | None = None  # documents with the same key must be posted in order
+    ticket: Any = None  # the journal's own
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What is known to have become of a document.
+
+    `withdrawn` takes an intent back: the document was certainly not applied, and may be posted again.
+    `rehearsed` is a document that passed but was never meant to be committed.
+    """
+
+    document: Document
+    status: Literal["loaded", "rejected", "withdrawn", "rehearsed"]
+    message: str = ""
+    cause: str | None = None
+    details: list[dict[str, Any]] = field(default_factory=list)
+    created: Mapping[str, str] = field(default_factory=dict)
+    warned: bool = False
+
+
+class Journal(Protocol):
+    """Safe to call from several threads. If a call raises, the sink must commit nothing more."""
+
+    def intend(self, documents: Sequence[Document], created: Sequence[Mapping[str, str]] = ()) -> None:
+        """Return once the intent is durable. `created` holds each document's provisional keys, if known."""
+
+    def settle(self, outcomes: Sequence[Outcome]) -> None: ...
+
+
+Mode = Literal["post", "dry_run", "simulate"]
+
+
+@runtime_checkable
+class PostingSink(Protocol):
+    def terms(self) -> PostingTerms: ...
+
+    def content(self, records: list[Record]) -> Any:
+        """The payload before any formatting, to tell whether a keyed document has changed. Never raises."""
+
+    def post(self, documents: Iterable[Document], journal: Journal, mode: Mode) -> None:
+        """Settle every document, or raise. `documents` must be iterated on the calling thread."""

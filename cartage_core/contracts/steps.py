@@ -1,0 +1,41 @@
+"""A step turns a batch into a batch, and accounts for every record that it leaves out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol, runtime_checkable
+
+from cartage_core.records import Batch
+from cartage_core.results import Reject
+
+
+@dataclass
+class StepResult:
+    """len(input) + added = len(records) + filtered + len(errors)"""
+
+    records: Batch
+    filtered: int = 0
+    errors: list[Reject] = field(default_factory=list)
+    added: int = 0
+
+
+class Step(Protocol):
+    """Built anew for each run, so it may remember earlier batches."""
+
+    def apply(self, batch: Batch) -> StepResult: ...
+
+
+@runtime_checkable
+class Summarizes(Protocol):
+    def summary(self) -> list[str]:
+        """Lines for the run's summary, asked for once at its end."""
+
+
+@dataclass(frozen=True)
+class StepContext:
+    root: Path
+    batch_size: int
+    created_keys: Callable[[str], Mapping[tuple[str, ...], Mapping[str, str]]]  # a pipeline's old key -> new keys
+    withheld: Collection[str] = ()  # fields, under any of their names, whose clear values no message may quote

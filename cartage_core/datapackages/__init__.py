@@ -1,0 +1,1 @@
+"""The `dpetl` workflow: discover, extract, transform and load."""

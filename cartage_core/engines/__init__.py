@@ -1,0 +1,1 @@
+"""Engines move batches from a source, through the steps, to a destination."""

@@ -1,0 +1,1 @@
+"""The `cartage` workflow: check, plan, run, retry and report."""

@@ -1,0 +1,31 @@
+"""What a person can ask of a run, on the command line or as Dagster run config."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from cartage_core.contracts.posting import Mode
+from cartage_core.errors import CartageError
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    env: str | None = None
+    engine: str | None = None
+    full_refresh: bool = False
+    advance_state: bool = False
+    dry_run: bool = False
+    simulate: bool = False
+    resend: bool = False
+    same_load: bool = False
+    new_load: bool = False
+    sample: int = 0  # how many records, as they left the steps, to keep in RunResult.sample
+    rejects_in_store: bool = False  # for machines whose disk does not outlive the run
+
+    def __post_init__(self) -> None:
+        if self.same_load and self.new_load:
+            raise CartageError("--same-load and --new-load contradict each other", "Pass one of them.")
+
+    @property
+    def mode(self) -> Mode:
+        return "simulate" if self.simulate else "dry_run" if self.dry_run else "post"

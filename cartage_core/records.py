@@ -1,0 +1,180 @@
+"""Records in flight: batches, and where their rows came from."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, overload
+
+from cartage_core.results import Reject
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Record = dict[str, Any]
+
+SOURCE = "_source"
+"""The key under which a record from a file carries `<file>:<line>`."""
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """Rows exactly as they were read. Steps never change them: rejects and the ledger go back to them."""
+
+    data: pl.DataFrame | list[Record]
+    file: str | None = None
+    lines: Sequence[int] | None = None
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def row(self, position: int) -> Record:
+        if isinstance(self.data, list):
+            return without_source(self.data[position])
+        return self.data.row(position, named=True)
+
+    def label(self, position: int) -> str | None:
+        """The `_source` of a row."""
+        if self.lines is not None:
+            return f"{self.file}:{self.lines[position]}"
+        return self.data[position].get(SOURCE) if isinstance(self.data, list) else None
+
+
+@dataclass(eq=False)
+class Batch(Sequence[Record]):
+    """Rows that travel together, as columns for as long as nothing needs dicts.
+
+    `positions[i]` is the row of `origin` that record `i` came from, or None where a step hid that.
+    `faults` are lines of the file that could not become records.
+    """
+
+    data: pl.DataFrame | list[Record]
+    origin: Origin
+    positions: Sequence[int | None]
+    faults: list[Reject] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, data: Any, file: str | None = None, lines: Sequence[int] | None = None) -> Batch:
+        """A fresh batch from dicts, or from a Polars, Arrow or pandas table."""
+        if isinstance(data, Batch):
+            return data
+        if isinstance(data, dict | list | tuple):
+            rows = to_rows(data)
+            origin = Origin(rows, file, lines)
+            return cls([_working_copy(row, origin.label(at)) for at, row in enumerate(rows)], origin, range(len(rows)))
+        frame = _to_frame(data)
+        return cls(frame, Origin(frame, file, lines), range(len(frame)))
+
+    @property
+    def is_columnar(self) -> bool:
+        return not isinstance(self.data, list)
+
+    @cached_property
+    def rows(self) -> list[Record]:
+        """The records as dicts, with `_source` last where they came from a file."""
+        if isinstance(self.data, list):
+            return self.data
+        frame = self.frame_with_source
+        names = frame.columns
+        return [dict(zip(names, row, strict=False)) for row in zip(*(c.to_list() for c in frame), strict=False)]
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        """The records as columns, without `_source`. A column of mixed types holds Python objects."""
+        import polars as pl
+
+        if not isinstance(self.data, list):
+            return self.data
+        names = dict.fromkeys(name for row in self.data for name in row if name != SOURCE)
+        return pl.DataFrame([_column(name, [row.get(name) for row in self.data]) for name in names])
+
+    @property
+    def frame_with_source(self) -> pl.DataFrame:
+        """The columns, with `_source` last where the records came from a file."""
+        import polars as pl
+
+        lines = self.origin.lines
+        if lines is None:
+            labels = [self.source(at) for at in range(len(self))] if isinstance(self.origin.data, list) else []
+            return self.frame.with_columns(pl.Series(SOURCE, labels)) if any(labels) else self.frame
+        numbers = pl.Series(lines, dtype=pl.Int64)
+        if self.positions != range(len(lines)):
+            numbers = numbers.gather(pl.Series(self.positions, dtype=pl.UInt32))
+        return self.frame.with_columns((f"{self.origin.file}:" + numbers.cast(pl.String)).alias(SOURCE))
+
+    def source(self, index: int) -> str | None:
+        position = self.positions[index]
+        return None if position is None else self.origin.label(position)
+
+    def with_data(self, data: pl.DataFrame | list[Record], positions: Sequence[int | None] | None = None) -> Batch:
+        """Other data from the same origin; row for row the same records, unless `positions` says otherwise."""
+        return Batch(data, self.origin, self.positions if positions is None else positions)
+
+    def take(self, indexes: Sequence[int]) -> Batch:
+        """The records at `indexes`."""
+        data = [self.data[at] for at in indexes] if isinstance(self.data, list) else self.data[list(indexes), :]
+        return self.with_data(data, [self.positions[at] for at in indexes])
+
+    def slices(self, size: int) -> Iterator[Batch]:
+        for start in range(0, len(self), size):
+            yield self.with_data(self.data[start : start + size], self.positions[start : start + size])
+
+    def reject(self, index: int, stage: str, message: str, *, cause: str | None = None) -> Reject:
+        """A reject for one record, tied to the row that it was read as."""
+        position, source = self.positions[index], self.source(index)
+        original = None if position is None else self.origin.row(position)
+        return Reject(stage, message, source, [], self[index], original=original, cause=cause)
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __iter__(self) -> Iterator[Record]:
+        return iter(self.rows)
+
+    @overload
+    def __getitem__(self, index: int) -> Record: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Record]: ...
+    def __getitem__(self, index: int | slice) -> Record | list[Record]:
+        if isinstance(index, slice) or isinstance(self.data, list) or "rows" in self.__dict__:
+            return self.rows[index]
+        return _working_copy(self.data.row(index, named=True), self.source(index))
+
+
+def to_rows(data: Any) -> list[Record]:
+    """Whatever a source yields (a dict, dicts, or a table) as a list of dicts."""
+    if isinstance(data, dict):
+        return [data]
+    return list(data) if isinstance(data, list | tuple | Batch) else _to_frame(data).to_dicts()
+
+
+def without_source(record: Record) -> Record:
+    return {name: value for name, value in record.items() if name != SOURCE}
+
+
+def _working_copy(row: Record, source: str | None) -> Record:
+    copied = {name: copy.deepcopy(value) if isinstance(value, dict | list) else value for name, value in row.items()}
+    if source is not None:
+        copied[SOURCE] = source
+    return copied
+
+
+def _to_frame(table: Any) -> pl.DataFrame:
+    import polars as pl
+
+    return table if isinstance(table, pl.DataFrame) else pl.DataFrame(table)
+
+
+def _column(name: str, values: list[Any]) -> pl.Series:
+    import polars as pl
+
+    kinds = set(map(type, values)) - {type(None)}
+    # Polars would turn mixed values into one type, and pad dicts that have different keys.
+    if len(kinds) <= 1 and not kinds & {dict, list, tuple, set}:
+        try:
+            return pl.Series(name, values, dtype=None if kinds else pl.String)
+        except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+            pass
+    return pl.Series(name, values, dtype=pl.Object)

@@ -1,0 +1,92 @@
+"""What became of records: rejects, and the counts of a batch and of a run."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+ERRORS_KEPT = 1000
+"""How many rejects a result holds. All of them are in the rejects file."""
+
+
+@dataclass
+class Reject:
+    """One bad record. `stage` is `source`, `transform` or `destination`.
+
+    `cause` is the message less what is particular to the record; summaries group by it.
+    `withheld` names the fields left out of `original` because they are anonymized or hold a secret.
+    """
+
+    stage: str
+    message: str
+    source: str | None = None
+    details: list[dict[str, Any]] = field(default_factory=list)
+    record: dict[str, Any] | None = None
+    original: dict[str, Any] | None = field(default=None, kw_only=True)
+    cause: str | None = field(default=None, kw_only=True)
+    id: str | None = field(default=None, kw_only=True)
+    withheld: list[str] = field(default_factory=list, kw_only=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+@dataclass
+class BatchResult:
+    """A destination's answer to one batch. `warnings` counts the accepted records that had one."""
+
+    ok: int = 0
+    warnings: int = 0
+    errors: list[Reject] = field(default_factory=list)
+
+
+@dataclass
+class RunResult:
+    """The counts of one run, in rows.
+
+    read + added = filtered + skipped + ok + rejected + in_doubt + not_sent
+    """
+
+    read: int = 0
+    filtered: int = 0
+    sent: int = 0
+    ok: int = 0
+    warnings: int = 0
+    errors: list[Reject] = field(default_factory=list)
+    state_advanced: bool = False
+    rejects_path: str | None = None
+    pipeline: str = ""
+    destination: str = ""
+    rejected: int = 0
+    added: int = 0
+    skipped: int = 0
+    in_doubt: int = 0
+    not_sent: int = 0
+    unresolved: int = 0  # ledger entries in doubt after this run, those of earlier runs included
+    run_id: str = ""
+    seconds: float = 0.0
+    causes: Counter[str] = field(default_factory=Counter)
+    notes: list[str] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+    columns: dict[str, str] = field(default_factory=dict)  # of the records that left the steps: name -> type
+    sample: list[dict[str, Any]] = field(default_factory=list)  # the first of them, if RunOptions.sample asks
+    fatal: str | None = None
+
+    @property
+    def needs_attention(self) -> bool:
+        return bool(self.rejected or self.errors or self.in_doubt or self.unresolved)
+
+    def add_batch(self, batch: BatchResult) -> None:
+        self.sent += batch.ok + len(batch.errors)
+        self.ok += batch.ok
+        self.warnings += batch.warnings
+        self.rejected += len(batch.errors)
+        self.errors.extend(batch.errors)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The line that `run --json` prints."""
+        left_out = {"columns", "sample"} | ({"fatal"} if self.fatal is None else set())
+        line = {name: value for name, value in vars(self).items() if name not in left_out}
+        errors = [error.to_dict() for error in self.errors[:ERRORS_KEPT]]
+        return line | {"errors": errors, "causes": dict(self.causes.most_common())}

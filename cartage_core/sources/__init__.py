@@ -1,0 +1,1 @@
+"""Sources yield batches of records."""

@@ -1,0 +1,1 @@
+"""Table Schema checks over columns."""

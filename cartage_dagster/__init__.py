@@ -1,0 +1,1 @@
+"""Cartage projects as Dagster definitions."""

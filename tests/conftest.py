@@ -1,0 +1,37 @@
+import os
+
+import pytest
+
+# Set before any dependency is imported: no telemetry, and no look-up of cloud metadata.
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    RUNTIME__DLTHUB_TELEMETRY="false",
+    DAGSTER_DISABLE_TELEMETRY="1",
+    DO_NOT_TRACK="1",
+    PREFECT_SERVER_ANALYTICS_ENABLED="false",
+    PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
+)
+
+from hypothesis import settings
+
+from tests.support.projects import Workspace
+from tests.support.s3 import Bucket, moto_server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return Workspace(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    with moto_server() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture
+def bucket(s3_endpoint):
+    return Bucket(s3_endpoint)

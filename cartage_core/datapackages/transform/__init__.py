@@ -1,0 +1,1 @@
+"""Rename, anonymize, validate and write the resources of a package."""

@@ -1,11 +1,181 @@
-"""The `schedule.<target>` and `orchestrators.<target>` blocks."""
+"""The `schedule.<target>`, `dpetl_schedule.<target>` and `orchestrators.<target>` blocks."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import keyword
+import re
+from collections.abc import Collection, Mapping
+from datetime import timedelta
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
-from cartage_core.config.blocks import Block
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from cartage_core import registry
+from cartage_core.config.blocks import Block, locate
+from cartage_core.config.functions import FunctionRef
+from cartage_core.config.model import Model, Names, Text, mistake, parse
+from cartage_core.config.schedule_values import Duration, Literals, TimeZone, check_cron
+from cartage_core.errors import CartageError, Collector, suggest
+
+_OWN_OPERATOR_ARGS = ("task_id", "bash_command", "executor_config", "env", "append_env")
 
 
-def check_schedules(blocks: Mapping[str, Block]) -> None:
-    """Raise for every mistake in the blocks of the built-in targets."""
+def _check_name(name: str) -> str:
+    if not (name.isascii() and name.isidentifier()):
+        raise mistake(f"'{name}' cannot be a name here", "Use letters, digits and _, and no digit first.")
+    return name
+
+
+def _check_dag_id(dag_id: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_.-]+", dag_id) or ".." in dag_id:
+        raise mistake(f"'{dag_id}' cannot be a dag_id", "Use letters, digits, _, - and single dots.")
+    return dag_id
+
+
+Name = Annotated[Text, AfterValidator(_check_name)]
+
+
+class Schedule(Model):
+    target: ClassVar[str]
+    presets: ClassVar[tuple[str, ...]] = ("@hourly", "@daily", "@weekly", "@monthly", "@yearly")
+    with_seconds: ClassVar[bool] = False
+
+    schedule: Text | None = Field(None, description="A cron expression. Without one, runs are started by hand.")
+    env: Text = Field("prd", description="The environment, unless the orchestrator names one at run time.")
+    command: Text = Field("cartage", min_length=1, description="The command, with any launcher: uv run cartage.")
+    project_dir: Text | None = Field(None, description="The project, seen from the generated file.")
+
+    @field_validator("schedule")
+    @classmethod
+    def _valid_cron(cls, cron: str | None) -> str | None:
+        return cron if cron is None or cron in cls.presets else check_cron(cron, cls.presets, cls.with_seconds)
+
+    @property
+    def explicit_env(self) -> str | None:
+        return self.env if "env" in self.model_fields_set else None
+
+
+class AirflowSchedule(Schedule):
+    target = "airflow"
+    presets = (*Schedule.presets, "@quarterly", "@once", "@continuous")
+    with_seconds = True
+
+    dags_dir: Text = Field("dags", description="Where DAG files go, relative to the project.")
+    dag_id: Annotated[Text, AfterValidator(_check_dag_id)] | None = Field(None, description="Default: the name.")
+    tags: Names = Field(("cartage",), description="The DAG's tags.")
+    catchup: bool = Field(False, description="Run the intervals that were missed.")
+    default_args: Literals = Field({}, description="The DAG's default_args.")
+    operator: FunctionRef = Field(
+        "airflow.providers.standard.operators.bash:BashOperator", description="module:Class, like BashOperator."
+    )
+    operator_args: Literals = Field({}, description="More keyword arguments of the operator.")
+    task_env: dict[str, Text] = Field({}, description="Environment variables of the task.")
+    image: Text | None = Field(None, description="The pod's image, for the Kubernetes executor.")
+
+    @field_validator("operator_args")
+    @classmethod
+    def _free_keywords(cls, arguments: dict[str, Any]) -> dict[str, Any]:
+        for name in arguments:
+            if name in _OWN_OPERATOR_ARGS:
+                raise mistake(f"the generated task sets '{name}' itself", "Use command, task_env or image.", name)
+            if not name.isidentifier() or keyword.iskeyword(name):
+                raise mistake(f"'{name}' cannot be a keyword argument", "Use the operator's parameter name.", name)
+        return arguments
+
+
+class Sensor(Model):
+    running: bool = Field(False, description="Whether the sensor starts switched on.")
+    every: Duration = Field(timedelta(seconds=30), description="The least time between two looks.")
+    settle: Duration = Field(timedelta(seconds=2), description="How long new files must stay unchanged.")
+
+
+class Freshness(Model):
+    fail: Duration = Field(description="The age at which an asset is stale.")
+    warn: Duration | None = Field(None, description="An earlier age, for a warning.")
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if (self.fail if self.warn is None else min(self.warn, self.fail)).total_seconds() < 60:
+            raise mistake("Dagster measures freshness in minutes", "Give 1m or more.")
+        if self.warn is not None and self.warn >= self.fail:
+            raise mistake("'warn' is not shorter than 'fail'", "For example: {warn: 26h, fail: 2d}", "warn")
+        return self
+
+
+class DagsterSchedule(Schedule):
+    target = "dagster"
+
+    out_dir: Text = Field("orchestration/dagster", description="Where generated files go, relative to the project.")
+    name: Name | None = Field(None, description="Names the job and the schedule. Default: the pipeline's name.")
+    tags: dict[str, Text] = Field({}, validate_default=True, description="Tags of the runs, beside cartage: true.")
+    timezone: TimeZone = Field("UTC", description="The time zone of the cron expression.")
+    retries: int = Field(0, ge=0, description="How often a step is repeated after a fatal error.")
+    retry_delay: Duration = Field(timedelta(minutes=1), description="The wait before a retry.")
+    running: bool = Field(False, description="Whether the schedule starts switched on.")
+    sensor: Sensor = Field(default_factory=lambda: Sensor.model_validate({}), description="The sensor for new files.")
+    freshness: Freshness | None = Field(None, description="How old the assets may get.")
+
+    @field_validator("tags")
+    @classmethod
+    def _with_own_tag(cls, tags: dict[str, str]) -> dict[str, str]:
+        return {"cartage": "true", **tags}
+
+
+class PrefectSchedule(Schedule):
+    target = "prefect"
+
+    out_dir: Text = Field("orchestration/prefect", description="Where generated files go, relative to the project.")
+    name: Name | None = Field(None, description="Names the flow. Default: the pipeline's name.")
+    tags: Names = Field(("cartage",), description="The deployment's tags.")
+    retries: int = Field(0, ge=0, description="How often a failed flow run is repeated.")
+
+
+S = TypeVar("S", bound=Schedule)
+TARGETS: dict[str, type[Schedule]] = {
+    model.target: model for model in (AirflowSchedule, DagsterSchedule, PrefectSchedule)
+}
+
+
+def schedule_settings(model: type[S], *layers: Mapping[str, Any]) -> S:
+    """The settings of one target. Each layer holds blocks by target; later ones win, and mappings merge by key."""
+    merged = Block()
+    for layer in layers:
+        block = layer.get(model.target)
+        if not isinstance(block, dict | None):
+            hint = f"For example: {model.target}: {{schedule: '0 3 * * *'}}"
+            raise CartageError(f"'{model.target}' must be a mapping", hint, location=locate(layer, model.target))
+        merged = _overlay(merged, block or {}, depth=1)
+    return parse(model, merged, f"the {model.target} settings")
+
+
+def _overlay(under: dict[str, Any], over: dict[str, Any], depth: int) -> Block:
+    merged = Block(under | over)
+    for block in (under, over):
+        if isinstance(block, Block):
+            merged.location = block.location or merged.location
+            merged.lines.update(block.lines)
+    for key in under.keys() & over.keys() if depth else ():
+        if isinstance(under[key], dict) and isinstance(over[key], dict):
+            merged[key] = _overlay(under[key], over[key], depth - 1)
+    return merged
+
+
+def check_schedules(
+    blocks: Mapping[str, Any], defaults: Mapping[str, Any] | None = None, environments: Collection[str] = ()
+) -> None:
+    """Raise for every mistake in `blocks`, laid over `defaults`. A plugin's block is left to the plugin."""
+    found = Collector()
+    for target in blocks:
+        with found.attempt():
+            if target in TARGETS:
+                check_environment(schedule_settings(TARGETS[target], defaults or {}, blocks), environments)
+            elif target not in (known := registry.installed("orchestrator")):
+                problem = f"unknown orchestrator '{target}'"
+                raise CartageError(problem, suggest(target, known), location=locate(blocks, target))
+    found.raise_any()
+
+
+def check_environment(settings: Schedule, environments: Collection[str]) -> None:
+    env = settings.explicit_env
+    if environments and env is not None and env not in environments:
+        raise CartageError(f"unknown environment '{env}'", suggest(env, environments), location=settings.at("env"))

@@ -1,0 +1,93 @@
+"""The adapter. It checks all that it can without connecting, and tells the dlt engine how to load."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from cartage_core.config.blocks import plain
+from cartage_core.config.dlt_failures import dlt_failures
+from cartage_core.config.dlt_runtime import dlt_runtime
+from cartage_core.config.functions import check_call, load_function, project_imports
+from cartage_core.config.model import parse
+from cartage_core.destinations.dlt.options import DltOptions, DltSettings, Hook
+from cartage_core.errors import Collector, Problems, located
+
+_CHECK_SETTINGS = "Check the connection's settings, and that dlt's extra for this destination is installed."
+
+
+class DltDestination:
+    settings_model = DltSettings
+    options_model = DltOptions
+
+    def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:
+        found = Collector()
+        with dlt_runtime(root):
+            with found.attempt():
+                self._take_settings(parse(DltSettings, config, "a dlt connection"))
+            with found.attempt():
+                self._take_options(parse(DltOptions, options, "a dlt destination"))
+        found.raise_any()
+        self.hints = self._options.hints
+        self.dataset_name = self._options.dataset_name
+        self.loader_file_format = self._options.loader_file_format
+        self.dlt_env = self._settings.variables | self._options.variables
+
+    def dlt_destination(self) -> Any:
+        with dlt_failures(f"making '{self._settings.destination}'", _CHECK_SETTINGS, self._settings.at("destination")):
+            return self._factory()
+
+    def after_load(self, pipeline: Any) -> None:
+        hint = "The data is loaded, but the state was not saved: the next run loads it again."
+        for hook, function in self._hooks:
+            with dlt_failures(f"after_load {hook.ref}", hint, hook.at("ref") or self._options.at("after_load")):
+                function(pipeline, **plain(hook.with_))
+
+    @classmethod
+    def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
+        import dlt
+
+        with project_imports(root), tempfile.TemporaryDirectory() as folder:
+            adapter = cls(config, {}, root)
+            with dlt_runtime(root, adapter.dlt_env), dlt_failures("connecting", _CHECK_SETTINGS):
+                pipeline = dlt.pipeline("connection_test", folder, destination=adapter.dlt_destination())
+                try:
+                    return _answer(pipeline)
+                finally:
+                    pipeline.deactivate()
+
+    def _take_settings(self, settings: DltSettings) -> None:
+        from cartage_core.destinations.dlt.checks import check_naming
+        from cartage_core.destinations.dlt.factory import checked_factory
+
+        found, self._settings = Collector(), settings
+        with found.attempt():
+            self._factory = checked_factory(settings)
+        with found.attempt():
+            check_naming(settings)
+        found.raise_any()
+
+    def _take_options(self, options: DltOptions) -> None:
+        from cartage_core.destinations.dlt.checks import check_naming, hint_mistakes
+
+        found, self._options = Collector(), options
+        found.add(Problems(hint_mistakes(options)))
+        with found.attempt():
+            check_naming(options)
+        self._hooks: list[tuple[Hook, Callable[..., Any]]] = []
+        for at, hook in enumerate(options.after_load):
+            with found.attempt(), located(options.at("after_load", at)):
+                self._hooks.append((hook, function := load_function(hook.ref)))
+                check_call(function, hook.ref, 1, hook.with_)
+        found.raise_any()
+
+
+def _answer(pipeline: Any) -> str:
+    client, kind = pipeline.destination_client(), pipeline.destination.destination_type.rpartition(".")[2]
+    if kind == "duckdb" and not Path(client.config.credentials.database).exists():
+        return f"duckdb: the first run will create {client.config.credentials.database}"
+    with client:
+        client.is_storage_initialized()
+    return f"{kind} answered"

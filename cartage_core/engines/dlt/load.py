@@ -1,0 +1,90 @@
+"""A native load: dlt extracts, normalizes and loads the whole run, once."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import dlt
+from dlt.common.data_writers.writers import count_rows_in_items
+from dlt.extract import DltResource, DltSource
+
+from cartage_core.config.dlt_failures import dlt_failures
+from cartage_core.contracts.adapters import AfterLoad, DltResources
+from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, resources_of, source_of
+from cartage_core.engines.dlt.tables import Table, table_resources
+from cartage_core.engines.flow import Flow
+from cartage_core.records import Batch
+from cartage_core.sources.dlt.items import Tap, batches
+
+_NOTHING_LOADED = "Nothing was loaded, and the state was not saved."
+_PARTLY_LOADED = "The state was not saved. dlt loads a table at a time, so check the tables that append before a rerun."
+
+
+def load(flow: Flow) -> None:
+    with opened_pipeline(flow) as pipeline:
+        with dlt_failures("dlt's extract step", _NOTHING_LOADED):
+            source = _source(flow, pipeline)
+            pipeline.extract(source, loader_file_format=getattr(flow.destination, "loader_file_format", None))
+        with dlt_failures("dlt's normalize step", _NOTHING_LOADED):
+            pipeline.normalize()
+        with _turn_at_database(pipeline):
+            with dlt_failures("dlt's load step", _PARTLY_LOADED):
+                info = pipeline.load()
+                info.raise_on_failed_jobs()
+            flow.loaded()
+            if isinstance(flow.destination, AfterLoad):
+                flow.destination.after_load(pipeline)
+        if on_load := flow.context.services.on_dlt_load:
+            on_load(pipeline, info, list(source.selected_resources.values()))
+
+
+def _source(flow: Flow, pipeline: dlt.Pipeline) -> DltSource:
+    real = getattr(flow.source, "original", flow.source)
+    if not isinstance(real, DltResources):
+        return source_of(pipeline, _from_records(flow))
+    source = source_of(pipeline, resources_of(real))
+    if not flow.has_steps and not flow.context.retry:
+        return _untouched(flow, source)
+    read = _read(flow) if flow.context.retry else batches(source, flow.context.batch_size)
+    tables = [Table(flow, name, resource) for name, resource in source.selected_resources.items()]
+    return source_of(pipeline, table_resources(read, tables))
+
+
+def _untouched(flow: Flow, source: DltSource) -> DltSource:
+    hints = destination_hints(flow)
+    for resource in source.selected_resources.values():
+        resource.apply_hints(**hints)
+        resource.add_step(Tap(lambda item, _: flow.pass_through(count_rows_in_items(item))))
+    return source
+
+
+def _from_records(flow: Flow) -> list[DltResource]:
+    table, read = Table(flow, flow.context.pipeline), _read(flow)
+    first = next(read, None)
+    if first is None:  # with nothing to read, dlt would empty a table that it replaces
+        return [dlt.resource([], name=table.name)]
+    if flow.context.incremental and table.hints.get("write_disposition") == "replace":
+        flow.context.caution("the source is incremental and the table is replaced: it will hold only the new rows")
+    return table_resources(itertools.chain([first], read), [table])
+
+
+def _read(flow: Flow) -> Iterator[Batch]:
+    return map(Batch.of, flow.source.read(flow.state.data))
+
+
+def _turn_at_database(pipeline: dlt.Pipeline) -> AbstractContextManager[Any]:
+    """A DuckDB file needs its folder, and has one writer: runs that share it wait for each other."""
+    if pipeline.destination.destination_type != "dlt.destinations.duckdb":
+        return nullcontext()
+    from filelock import FileLock
+
+    with dlt_failures("finding the DuckDB file", _NOTHING_LOADED):
+        database = Path(str(pipeline.destination_client().config.credentials.database))  # type: ignore[union-attr]
+        if not database.is_absolute():  # a connection that a factory opened itself
+            return nullcontext()
+        database.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(database.with_name(f".{database.name}.lock"))

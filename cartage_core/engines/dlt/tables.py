@@ -1,0 +1,139 @@
+"""Batches that go through the flow, as dlt resources with the right hints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import dlt
+from dlt.common.destination.utils import resolve_merge_strategy
+from dlt.common.schema.utils import dlt_id_column, dlt_load_id_column
+from dlt.extract import DltResource
+
+from cartage_core.engines.dlt.arrow import loadable
+from cartage_core.engines.dlt.pipeline import destination_hints
+from cartage_core.engines.flow import Flow
+from cartage_core.errors import FatalRunError, suggest
+from cartage_core.records import Batch
+from cartage_core.sources.dlt.items import route
+
+_INHERITED = (
+    *("table_name", "write_disposition", "primary_key", "merge_key", "columns", "schema_contract"),
+    *("table_format", "file_format", "references", "nested_hints", "additional_table_hints"),
+)
+_KEYS = ("primary_key", "merge_key")
+_PARQUET_IS_FASTEST = ("duckdb", "motherduck", "ducklake")
+
+
+class Table:
+    """Where the batches of one resource go. `origin` is the user's resource, if they come from dlt."""
+
+    def __init__(self, flow: Flow, name: str, origin: DltResource | None = None) -> None:
+        self.name, self._flow, self._origin = name, flow, origin
+        self._chosen = destination_hints(flow)
+        self._described = False
+
+    @property
+    def hints(self) -> dict[str, Any]:
+        """The resource's own, overlaid with the destination's."""
+        hints = self._own | self._chosen
+        if self._flow.context.retry and hints.get("write_disposition") == "replace":
+            hints["write_disposition"] = "append"
+        return hints
+
+    @property
+    def _own(self) -> dict[str, Any]:
+        own: Any = self._origin._hints if self._origin else None  # dlt has no public way to read hints back
+        return {name: own[name] for name in _INHERITED if own and own.get(name)}
+
+    def resource(self, feed: DltResource) -> DltResource:
+        """The hints that name fields wait for the first batch, which shows what the steps make of the fields."""
+
+        def take(parcel: _Parcel) -> Any:
+            return self._items(parcel.batch) if parcel.table is self else None
+
+        resource = dlt.transformer(take, data_from=feed, name=self.name)
+        resource.max_table_nesting = (self._origin and self._origin.max_table_nesting) or 0
+        hints = {name: hint for name, hint in self.hints.items() if name not in ("columns", *_KEYS)}
+        return resource.apply_hints(**{"file_format": _file_format(), **hints})
+
+    def _items(self, read: Batch) -> Any:
+        batch = self._flow.transform(read, appends=self._appends())
+        if not batch:
+            return None
+        resource, table_name = dlt.current.resource(), route(read)[1]
+        if not self._described:
+            self._describe(resource, read, batch)
+        items = batch.rows if _needs_rows(self.hints) else loadable(batch, _table(resource, table_name))
+        return dlt.mark.with_table_name(items, table_name) if table_name else items
+
+    def _describe(self, resource: DltResource, read: Batch, batch: Batch) -> None:
+        """A resource's hint is void for a field that the steps removed or gave another type."""
+        before, after = (read.frame.schema, batch.frame.schema) if self._origin else ({}, {})
+        hints, own = self.hints, self._own.get("columns")
+        if isinstance(own, dict):
+            own = {name: column for name, column in own.items() if before.get(name) == after.get(name)}
+        resource.apply_hints(columns=own)
+        for name in _KEYS:
+            key = [hints[name]] if isinstance(hints.get(name), str) else hints.get(name)
+            lost = isinstance(key, list | tuple) and any(field in before and field not in after for field in key)
+            if key and (not lost or name in self._chosen or _disposition(hints) == "merge"):
+                resource.apply_hints(**{name: hints[name]})
+        resource.apply_hints(columns=self._chosen.get("columns"))
+        if not _needs_rows(hints):
+            resource.apply_hints(columns=[dlt_load_id_column(), dlt_id_column()])
+        self._described = True
+
+    def _appends(self) -> bool:
+        """dlt appends in a merge that has no key, or that the destination cannot do."""
+        hints = self.hints
+        if _disposition(hints) != "merge":
+            return bool(_disposition(hints) != "replace")
+        table: Any = {"name": self.name, "write_disposition": "merge", "table_format": hints.get("table_format")}
+        can_merge = resolve_merge_strategy({self.name: table}, table, dlt.current.pipeline().destination.capabilities())
+        return not (can_merge and (_needs_rows(hints) or any(map(hints.get, _KEYS))))
+
+
+@dataclass
+class _Parcel:
+    table: Table
+    batch: Batch
+
+
+def table_resources(read: Iterator[Batch], tables: list[Table]) -> list[DltResource]:
+    """One pass over `read` feeds all tables."""
+    by_name = {table.name: table for table in tables}
+
+    def parcels() -> Iterator[_Parcel]:
+        for batch in read:
+            name = route(batch)[0] or tables[0].name
+            if name not in by_name:
+                raise FatalRunError(f"the dlt source no longer has the resource '{name}'", suggest(name, by_name))
+            yield _Parcel(by_name[name], batch)
+
+    feed = dlt.resource(parcels(), name="cartage_batches", selected=False)
+    return [table.resource(feed) for table in tables]
+
+
+def _disposition(hints: dict[str, Any]) -> Any:
+    disposition = hints.get("write_disposition")
+    return disposition.get("disposition") if isinstance(disposition, dict) else disposition
+
+
+def _needs_rows(hints: dict[str, Any]) -> bool:
+    """dlt computes these from dicts only: hints that are functions of a row, and ids that are hashes of one."""
+    disposition = hints.get("write_disposition")
+    strategy = disposition.get("strategy") if isinstance(disposition, dict) else None
+    return strategy not in (None, "delete-insert") or any(map(callable, hints.values()))
+
+
+def _table(resource: DltResource, name: str) -> Any:
+    table = resource.compute_table_schema()
+    return table | {"name": name} if name else table
+
+
+def _file_format() -> str:
+    """Left to itself, dlt would load Arrow in another format than dicts: as CSV, PostgreSQL takes "" for null."""
+    kind = dlt.current.pipeline().destination.destination_type.rpartition(".")[2]
+    return "parquet" if kind in _PARQUET_IS_FASTEST else "preferred"

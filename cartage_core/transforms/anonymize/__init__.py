@@ -1,0 +1,1 @@
+"""Replace personal data in columns with tokens and masks."""

@@ -1,0 +1,116 @@
+"""Anonymize one column."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Protocol
+
+import polars as pl
+
+from cartage_core.config.anonymize import Anonymize
+from cartage_core.errors import CartageError, located, suggest
+from cartage_core.transforms.anonymize import tokens
+from cartage_core.transforms.anonymize.distinct import OncePerDistinct
+from cartage_core.transforms.anonymize.masks import FULLY_MASKED, Mask
+
+
+class Method(Protocol):
+    patterns: list[str]
+    """What its output usually matches."""
+
+    def conceal(self, value: str, context: str) -> tuple[str, str]:
+        """The output, and a pattern that it matches."""
+
+
+class ColumnAnonymizer:
+    """Nulls and `missing_values` are left as they are. No error quotes a cell.
+
+    `visible` maps the names that `filter` and `context` may use to columns of the frame. Columns are text.
+    """
+
+    def __init__(
+        self,
+        column: str,
+        rule: Anonymize,
+        visible: Mapping[str, str],
+        environ: Mapping[str, str],
+        missing_values: Collection[str] = ("",),
+    ) -> None:
+        self.fully_masked = 0
+        self._column = column
+        self._rule = rule
+        self._missing = pl.Series(list(missing_values), dtype=pl.String).implode()
+        self._written = {FULLY_MASKED: 0}  # the pattern of each output so far, and its number
+        with located(rule.at("context")):
+            context = [_column_of(rule.context, visible, "context")] if rule.context is not None else []
+        with located(rule.at("filter")):
+            self._filter = None if rule.filter is None else _Filter(rule.filter, visible)
+        self._method = _method(rule, environ)
+        self._inputs = [column, *context] if rule.method == "aes_siv" else [column]
+        self._outputs = OncePerDistinct(self._conceal, {"output": pl.String, "pattern": pl.UInt16})
+
+    @property
+    def patterns(self) -> list[str]:
+        """Between them, they match every value that was anonymized so far."""
+        unusual = self._written.keys() - {*self._method.patterns, *([] if self.fully_masked else [FULLY_MASKED])}
+        return [*self._method.patterns, *sorted(unusual)]
+
+    def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The frame with this column anonymized."""
+        cells = frame[self._column]
+        rows = (cells.is_not_null() & ~cells.is_in(self._missing)).arg_true()
+        if self._filter is not None and len(rows):
+            with located(self._rule.at("filter")):
+                rows = rows.filter(self._filter.holds(frame, rows))
+        if not len(rows):
+            return frame
+        concealed = self._outputs.apply(_cells(frame, self._inputs, rows))
+        self.fully_masked += int((concealed["pattern"] == self._written[FULLY_MASKED]).sum())
+        output = concealed["output"]
+        return frame.with_columns(output.alias(cells.name) if len(rows) == len(frame) else cells.scatter(rows, output))
+
+    def _conceal(self, value: str, context: str = "") -> tuple[str, int]:
+        output, pattern = self._method.conceal(value, context)
+        return output, self._written.setdefault(pattern, len(self._written))
+
+
+class _Filter:
+    def __init__(self, expression: str, visible: Mapping[str, str]) -> None:
+        from cartage_core.transforms.conditions import Condition, as_identifier
+
+        self._condition = condition = Condition(expression)
+        names = {as_identifier(name): column for name, column in visible.items()} | dict(visible)
+        self._columns = [_column_of(name, names, "filter") for name in condition.columns]
+        self._verdicts = OncePerDistinct(
+            lambda *cells: [condition.holds(dict(zip(condition.columns, cells, strict=True)))], {"holds": pl.Boolean}
+        )
+
+    def holds(self, frame: pl.DataFrame, rows: pl.Series) -> pl.Series:
+        if not self._columns:
+            return pl.Series([self._condition.holds({})])
+        return self._verdicts.apply(_cells(frame, self._columns, rows)).to_series()
+
+
+def _cells(frame: pl.DataFrame, columns: list[str], rows: pl.Series) -> list[pl.Series]:
+    return [(frame[name] if len(rows) == len(frame) else frame[name].gather(rows)).fill_null("") for name in columns]
+
+
+def _column_of(name: str, visible: Mapping[str, str], key: str) -> str:
+    if name in visible:
+        return visible[name]
+    raise CartageError(f"'{key}' names '{name}', which is not a field at this point", suggest(name, visible))
+
+
+def _method(rule: Anonymize, environ: Mapping[str, str]) -> Method:
+    pairs = [label.split(":") for label in rule.annotation.split("|")] if rule.annotation else []
+    labels = [(label.strip(), int(digits)) for label, digits in pairs]
+    if rule.method == "sha256":
+        return tokens.sha256(labels)
+    if rule.method != "aes_siv":
+        return Mask(rule.method)
+    if not environ.get(tokens.KEY_VARIABLE):
+        hint = "Make one with 'dpetl transform keygen', and keep it in the environment or in .env."
+        raise CartageError(
+            f"aes_siv needs a key, and {tokens.KEY_VARIABLE} is not set", hint, location=rule.at("method")
+        )
+    return tokens.aes_siv(environ[tokens.KEY_VARIABLE], labels)

@@ -1,0 +1,49 @@
+"""Choose a type for columns that no schema describes, from all their cells."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+
+from cartage_core.config.schemas import Field
+from cartage_core.validation.shapes import CELL, shape_of
+
+_CANDIDATES: tuple[dict[str, str], ...] = (
+    {"type": "integer"},
+    {"type": "number"},
+    {"type": "boolean"},
+    {"type": "date"},
+    {"type": "datetime"},
+    {"type": "datetime", "format": "%Y-%m-%d %H:%M:%S"},
+    {"type": "time"},
+)
+_CODE = r"^(\+|-?0[0-9]|[0-9]{19})"
+"""A zip code, a phone number or a long id: a number would lose part of it."""
+
+
+class TypeInference:
+    """A type is chosen only if every cell that is not empty has it. Otherwise the column is a string."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._left = {name: list(range(len(_CANDIDATES))) for name in names}
+        self._filled: set[str] = set()
+        self._tests = [_test(candidate) for candidate in _CANDIDATES] if self._left else []
+
+    def see(self, frame: pl.DataFrame) -> None:
+        for name, left in self._left.items():
+            cells = frame.select(cell=pl.nth(frame.get_column_index(name))).filter(CELL != "")
+            if left and not cells.is_empty():
+                self._filled.add(name)
+                left[:] = [at for at in left if cells.select(self._tests[at]).item()]
+
+    def field(self, name: str) -> dict[str, Any]:
+        left = self._left[name] if name in self._filled else []
+        return {"name": name, **(_CANDIDATES[left[0]] if left else {"type": "string"})}
+
+
+def _test(candidate: dict[str, str]) -> pl.Expr:
+    shape = shape_of(Field.model_validate({"name": "cell", **candidate}))
+    fits = shape.value.is_not_null() if shape else pl.lit(False)
+    return (fits & ~CELL.str.contains(_CODE) if candidate["type"] in ("integer", "number") else fits).all()

@@ -1,0 +1,63 @@
+import traceback
+
+import pytest
+
+from cartage_core.errors import CartageError
+from cartage_core.transforms.conditions import Condition
+
+ROW = {"doc": "111.222.333-44", "dept": "Finance", "age": "12", "len": "x"}
+
+
+@pytest.mark.parametrize(
+    ("expression", "columns", "holds"),
+    [
+        ("len([c for c in doc if c.isdigit()]) == 11", ["doc"], True),
+        ('any(x in dept for x in ["Fin"])', ["dept"], True),
+        ("all(c.isdigit() for c in doc)", ["doc"], False),
+        ("int(age) < 18 and float(age) / 2 == 6", ["age"], True),
+        ('dept.lower().startswith(("fin", "hea")) and doc[-2:] == "44"', ["dept", "doc"], True),
+        ('dept not in {"Finance", "Health"}', ["dept"], False),
+        ("[age for age in age] == ['1', '2']", ["age"], True),
+        ("len(len) == 1", ["len"], True),
+    ],
+)
+def test_the_subset(expression, columns, holds):
+    condition = Condition(expression)
+    assert (condition.columns, condition.holds(ROW)) == (columns, holds)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "",
+        "dept ==",
+        "dept = 'x'",
+        "open('marker', 'w')",
+        "__import__('os')",
+        "dept.__class__",
+        "'{0.__class__}'.format(dept)",
+        "(lambda: 1)()",
+        "9 ** 9 ** 9",
+        "(x := 1)",
+        "not dept.isdigit",
+        "dept is None",
+        "dept == None",
+        "(" * 300 + ")" * 300,
+    ],
+)
+def test_anything_else_is_refused_before_any_row(expression):
+    with pytest.raises(CartageError, match="filter"):
+        Condition(expression)
+
+
+@pytest.mark.parametrize("expression", ["age < 18", "age == 12", "12 != age", "age in (12, 13)", "age == True"])
+def test_text_is_not_compared_with_a_number(expression):
+    with pytest.raises(CartageError, match=r"(?s)compares text with.*int\(…\)"):
+        Condition(expression).holds(ROW)
+
+
+def test_a_filter_that_raises_does_not_quote_the_value():
+    with pytest.raises(CartageError, match="raised ValueError") as raised:
+        Condition("int(dept) > 1").holds(ROW)
+    assert raised.value.__context__ is None
+    assert ROW["dept"] not in "".join(traceback.format_exception(raised.value))

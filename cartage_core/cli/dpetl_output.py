@@ -1,0 +1,92 @@
+"""What `dpetl` shows: log lines and progress on stderr, results on stdout."""
+
+from __future__ import annotations
+
+import logging
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from rich.console import Console
+from rich.filesize import decimal
+from rich.table import Table
+from rich.text import Text
+
+from cartage_core.datapackages.results import Loaded, Outcome
+from cartage_core.errors import CartageError
+from cartage_core.validation.report import ValidationReport
+
+_DEBUG_LOG = Path("dpetl.debug.log")
+_UNWRAPPED = 10_000
+_CLEAR_LINE = "\r\x1b[K"
+
+
+class Output:
+    def __init__(self, phase: str, *, verbose: bool, quiet: bool) -> None:
+        self._name = f"dpetl.{phase}"
+        self._level = logging.DEBUG if verbose else logging.WARNING if quiet else logging.INFO
+        self._file = _DEBUG_LOG if verbose else None
+        self._live = sys.stderr.isatty() and not quiet
+
+    def log(self, level: int, message: str) -> None:
+        if level < self._level:
+            return
+        line = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {logging.getLevelName(level):<5} [{self._name}] {message}"
+        print(_CLEAR_LINE + line if self._live else line, file=sys.stderr)
+        if path := self._file:
+            try:
+                with path.open("a", encoding="utf-8", errors="replace") as file:
+                    print(line, file=file)
+            except OSError as error:
+                self._file = None
+                self.log(logging.WARNING, f"Cannot write {path}: {error.strerror}.")
+
+    def progress(self, path: str, done: int, total: int | None) -> None:
+        if self._live:
+            share = f" of {decimal(total)} ({done / total:.0%})" if total else ""
+            print(f"{_CLEAR_LINE}{path}: {decimal(done)}{share}", end="", file=sys.stderr, flush=True)
+
+    def error(self, error: CartageError) -> None:
+        for problem in error.problems:
+            self.log(logging.ERROR, str(problem))
+        if error.trace:
+            self.log(logging.DEBUG, error.trace)
+
+    def outcome(self, outcome: Outcome, *, dry_run: bool) -> None:
+        for reports in filter(None, (outcome.reports_before, outcome.reports)):
+            _print_table(reports)
+            _print_errors(reports)
+        if isinstance(outcome, Loaded) and outcome.repository:
+            _print_changes(outcome, dry_run)
+
+
+def _print_table(reports: Sequence[ValidationReport]) -> None:
+    table = Table("name", "type", "path", "status")
+    for report in reports:
+        status = Text("VALID", "green") if report.valid else Text("INVALID", "red")
+        table.add_row(Text(report.name), report.type, Text(report.path), status)
+    Console(width=None if sys.stdout.isatty() else _UNWRAPPED).print(table)
+
+
+def _print_errors(reports: Sequence[ValidationReport]) -> None:
+    for report in reports:
+        if not report.valid:
+            print(f"\nErrors in {report.name}:")
+        for group in report.errors:
+            print(f"\n[{group.code}] {group.count} occurrence(s), for example:\n - {group.example}")
+
+
+def _print_changes(loaded: Loaded, dry_run: bool) -> None:
+    if dry_run:
+        print("Dry run: nothing was changed. A real run would give:")
+    if loaded.created:
+        print(f"created  {loaded.repository}")
+    for kind, paths in asdict(loaded.changes).items():
+        for path in paths:
+            print(f"{kind:<8} {path}")
+    if loaded.commit:
+        print(f"Committed {loaded.commit[:12]} to {loaded.repository}.")
+    elif not loaded.changes:
+        print(f"{loaded.repository} is up to date.")

@@ -1,0 +1,40 @@
+"""Proxies and certificates, taken from the run's environment and not from the process's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from urllib.parse import urlsplit
+from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+from cartage_core.datapackages.options import Host
+
+
+def proxy_for(address: str, variables: list[str], environ: Mapping[str, str]) -> str | None:
+    """The first of `variables` that is set, unless NO_PROXY exempts `address` (host or host:port)."""
+    exempt = environ.get("no_proxy") or environ.get("NO_PROXY", "")
+    proxy = next(filter(None, map(environ.get, variables)), None)
+    if proxy is None or proxy_bypass_environment(address, {"no": exempt}):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+def http_proxies(url: str, environ: Mapping[str, str]) -> dict[str, str]:
+    """The `proxies` argument of requests."""
+    parts = urlsplit(url)
+    variables = [f"{parts.scheme}_proxy", f"{parts.scheme.upper()}_PROXY", "all_proxy", "ALL_PROXY"]
+    proxy = proxy_for(parts.netloc.rpartition("@")[2], variables, environ)
+    return {parts.scheme: proxy} if proxy else {}
+
+
+def http_verify(host: Host) -> str | bool:
+    """The `verify` argument of requests."""
+    bundle = host.environ.get("REQUESTS_CA_BUNDLE") or host.environ.get("CURL_CA_BUNDLE")
+    return str(host.workdir / bundle) if bundle else True
+
+
+def root_cause(error: BaseException) -> str:
+    """Why a connection failed. The outer exceptions of requests quote the URL, with its query and headers."""
+    while inner := error.__cause__ or error.__context__:
+        error = inner
+    from_system = isinstance(error, OSError) and not type(error).__module__.startswith("requests")
+    return str(error) if from_system else type(error).__name__

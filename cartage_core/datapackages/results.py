@@ -1,0 +1,63 @@
+"""What each phase did. Invalid data is a value here; any other failure is raised."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cartage_core.datapackages.transform.results import TransformedResource
+from cartage_core.validation.report import ValidationReport
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """`skipped`: the package disables the phase. `stopped`: an invalid resource ended it, which is a failure."""
+
+    skipped: bool = False
+    stopped: bool = False
+    reports_before: tuple[ValidationReport, ...] = ()
+    reports: tuple[ValidationReport, ...] = ()
+
+
+@dataclass(frozen=True)
+class ExtractedResource:
+    """`saved` is false if what was fetched was invalid and dropped. `bytes` and `report` describe what was fetched."""
+
+    name: str
+    mode: str
+    paths: tuple[str, ...]
+    bytes: int
+    saved: bool
+    report: ValidationReport | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extracted(Outcome):
+    resources: tuple[ExtractedResource, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Transformed(Outcome):
+    resources: tuple[TransformedResource, ...] = ()
+    descriptor: Path | None = None
+
+
+@dataclass(frozen=True)
+class Changes:
+    added: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    deleted: tuple[str, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.added or self.changed or self.deleted)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Loaded(Outcome):
+    """`commit` is None if nothing changed, or in a dry run; there, `created` and `changes` say what would happen."""
+
+    repository: str = ""
+    created: bool = False
+    changes: Changes = Changes()
+    commit: str | None = None
+    url: str | None = None

@@ -1,0 +1,113 @@
+"""The three phases of a data package. Errors and log lines leave them with every secret masked."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from cartage_core.config.descriptors import Package, Resource
+from cartage_core.datapackages.commands import check_commands, run_commands
+from cartage_core.datapackages.options import Host, PackageOptions
+from cartage_core.datapackages.results import Extracted, ExtractedResource, Loaded, Transformed
+from cartage_core.datapackages.run import PackageRun
+from cartage_core.datapackages.transform.results import TransformedResource
+from cartage_core.validation.report import ValidationReport
+
+_KEY = "ANONYMIZE_SECRET_KEY"
+
+
+def extract(
+    package: Package,
+    options: PackageOptions,
+    host: Host,
+    on_resource: Callable[[ExtractedResource], None] = lambda resource: None,
+) -> Extracted:
+    """Fetch the resources' files. Each of them needs a `dpetl_extract`, unless `options.only` leaves it out."""
+    from cartage_core.datapackages.extract.resources import extract_resources
+
+    run = PackageRun(package, options, host)
+    if not package.enabled("extract"):
+        return Extracted(skipped=True)
+    with run.references.guard():
+        return extract_resources(run, on_resource)
+
+
+def transform(
+    package: Package,
+    options: PackageOptions,
+    host: Host,
+    on_resource: Callable[[TransformedResource], None] = lambda resource: None,
+) -> Transformed:
+    """Rename, anonymize, validate and write the resources, and then `<descriptor>.json`."""
+    run = PackageRun(package, options, host)
+    if not package.enabled("transform"):
+        return Transformed(skipped=True)
+    with run.references.guard():
+        for resource in package.select(options.only):
+            if resource.transform and resource.transform.cli:
+                check_commands(resource.transform.cli)
+        before = _validate_before(run, package.select(options.only))
+        if _stops(run, before):
+            return Transformed(stopped=True, reports_before=before)
+        return _transform(run, before, on_resource)
+
+
+def load(package: Package, options: PackageOptions, host: Host) -> Loaded:
+    """Publish a package in one commit. Give it the descriptor that `transform` wrote; `options.only` has no effect."""
+    from cartage_core.datapackages.load.publish import publish
+
+    run = PackageRun(package, options, host)
+    if not package.enabled("load"):
+        return Loaded(skipped=True)
+    with run.references.guard():
+        before = _validate_before(run, package.select(None))
+        if _stops(run, before):
+            return Loaded(stopped=True, reports_before=before)
+        return replace(publish(run), reports_before=before)
+
+
+def _transform(
+    run: PackageRun, before: tuple[ValidationReport, ...], on_resource: Callable[[TransformedResource], None]
+) -> Transformed:
+    from cartage_core.datapackages.transform.package import transform_package
+
+    def commands(resource: Resource) -> None:
+        assert resource.transform and resource.transform.cli
+        run_commands(resource.transform.cli, run)
+
+    def report(done: TransformedResource) -> None:
+        for warning in done.warnings:
+            run.warn(f"{done.name}: {warning}")
+        if done.fully_masked:
+            run.warn(f"{done.name}: {done.fully_masked} value(s) fitted no mask and were masked in full.")
+        on_resource(done)
+
+    anonymizes = any(resource.anonymizes for resource in run.package.resources)
+    done = transform_package(
+        run.package,
+        validate=not run.options.no_validate,
+        stop=not run.options.no_stop,
+        only=run.options.only,
+        environ={_KEY: key} if anonymizes and (key := run.variable(_KEY)) else {},
+        run_commands=commands,
+        on_resource=report,
+    )
+    return Transformed(
+        stopped=done.descriptor is None,
+        reports_before=before,
+        reports=tuple(resource.report for resource in done.resources if resource.report),
+        resources=done.resources,
+        descriptor=done.descriptor,
+    )
+
+
+def _validate_before(run: PackageRun, resources: list[Resource]) -> tuple[ValidationReport, ...]:
+    if not run.options.validate_before:
+        return ()
+    from cartage_core.datapackages.validate import validate_resource
+
+    return tuple(validate_resource(run.package, resource) for resource in resources)
+
+
+def _stops(run: PackageRun, reports: tuple[ValidationReport, ...]) -> bool:
+    return not run.options.no_stop and not all(report.valid for report in reports)

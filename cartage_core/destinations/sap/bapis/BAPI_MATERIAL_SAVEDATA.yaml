@@ -1,0 +1,193 @@
+version: 1
+function: BAPI_MATERIAL_SAVEDATA
+updates: true
+# commits_itself is left unknown: reports differ on whether a rollback always undoes this BAPI.
+object_key: [HEADDATA.MATERIAL, HEADDATA.MATERIAL_LONG]
+messages: [RETURN, RETURNMESSAGES]
+parameters:
+  HEADDATA:
+    kind: structure
+    fields:
+      MATERIAL: CHAR 18 MATN1
+      MATERIAL_LONG: CHAR 40 MATN1
+      IND_SECTOR: CHAR 1
+      MATL_TYPE: CHAR 4
+      BASIC_VIEW: CHAR 1
+      SALES_VIEW: CHAR 1
+      PURCHASE_VIEW: CHAR 1
+      MRP_VIEW: CHAR 1
+      WORK_SCHED_VIEW: CHAR 1
+      STORAGE_VIEW: CHAR 1
+      QUALITY_VIEW: CHAR 1
+      ACCOUNT_VIEW: CHAR 1
+      COST_VIEW: CHAR 1
+  CLIENTDATA:
+    kind: structure
+    fields:
+      DEL_FLAG: CHAR 1
+      MATL_GROUP: CHAR 9
+      OLD_MAT_NO: CHAR 18
+      BASE_UOM: UNIT 3
+      BASE_UOM_ISO: CHAR 3
+      PO_UNIT: UNIT 3
+      PO_UNIT_ISO: CHAR 3
+      SIZE_DIM: CHAR 32
+      BASIC_MATL: CHAR 48
+      STD_DESCR: CHAR 18
+      NET_WEIGHT: QUAN 13,3
+      UNIT_OF_WT: UNIT 3
+      UNIT_OF_WT_ISO: CHAR 3
+      TRANS_GRP: CHAR 4
+      DIVISION: CHAR 2
+      PROD_HIER: CHAR 18
+      BATCH_MGMT: CHAR 1
+      MINREMLIFE: DEC 4
+      SHELF_LIFE: DEC 4
+      PUR_STATUS: CHAR 2
+      PVALIDFROM: DATS
+      SAL_STATUS: CHAR 2
+      SVALIDFROM: DATS
+      MANU_MAT: CHAR 40
+      MFR_NO: CHAR 10 ALPHA
+      ITEM_CAT: CHAR 4
+  CLIENTDATAX:
+    kind: structure
+    flags_for: CLIENTDATA
+    flags:
+      [DEL_FLAG, MATL_GROUP, OLD_MAT_NO, BASE_UOM, BASE_UOM_ISO, PO_UNIT, PO_UNIT_ISO, SIZE_DIM, BASIC_MATL, STD_DESCR,
+       NET_WEIGHT, UNIT_OF_WT, UNIT_OF_WT_ISO, TRANS_GRP, DIVISION, PROD_HIER, BATCH_MGMT, MINREMLIFE, SHELF_LIFE,
+       PUR_STATUS, PVALIDFROM, SAL_STATUS, SVALIDFROM, MANU_MAT, MFR_NO, ITEM_CAT]
+  PLANTDATA:
+    kind: structure
+    fields:
+      PLANT: CHAR 4
+      DEL_FLAG: CHAR 1
+      ABC_ID: CHAR 1
+      PUR_GROUP: CHAR 3
+      MRP_TYPE: CHAR 2
+      MRP_CTRLER: CHAR 3
+      PLND_DELRY: DEC 3
+      GR_PR_TIME: DEC 3
+      LOTSIZEKEY: CHAR 2
+      PROC_TYPE: CHAR 1
+      SPPROCTYPE: CHAR 2
+      REORDER_PT: QUAN 13,3
+      SAFETY_STK: QUAN 13,3
+      MINLOTSIZE: QUAN 13,3
+      MAXLOTSIZE: QUAN 13,3
+      LOADINGGRP: CHAR 4
+      AVAILCHECK: CHAR 2
+      COMM_CODE: CHAR 17
+      COUNTRYORI: CHAR 3
+      PROFIT_CTR: CHAR 10 ALPHA
+  PLANTDATAX:
+    kind: structure
+    flags_for: PLANTDATA
+    fields: { PLANT: CHAR 4 }
+    flags:
+      [DEL_FLAG, ABC_ID, PUR_GROUP, MRP_TYPE, MRP_CTRLER, PLND_DELRY, GR_PR_TIME, LOTSIZEKEY, PROC_TYPE, SPPROCTYPE,
+       REORDER_PT, SAFETY_STK, MINLOTSIZE, MAXLOTSIZE, LOADINGGRP, AVAILCHECK, COMM_CODE, COUNTRYORI, PROFIT_CTR]
+  STORAGELOCATIONDATA:
+    kind: structure
+    fields:
+      PLANT: CHAR 4
+      STGE_LOC: CHAR 4
+      DEL_FLAG: CHAR 1
+      STGE_BIN: CHAR 10
+  STORAGELOCATIONDATAX:
+    kind: structure
+    flags_for: STORAGELOCATIONDATA
+    fields: { PLANT: CHAR 4, STGE_LOC: CHAR 4 }
+    flags: [DEL_FLAG, STGE_BIN]
+  VALUATIONDATA:
+    kind: structure
+    fields:
+      VAL_AREA: CHAR 4
+      VAL_TYPE: CHAR 10
+      PRICE_CTRL: CHAR 1
+      MOVING_PR: DEC 23,4
+      STD_PRICE: DEC 23,4
+      PRICE_UNIT: DEC 5
+      VAL_CLASS: CHAR 4
+  VALUATIONDATAX:
+    kind: structure
+    flags_for: VALUATIONDATA
+    fields: { VAL_AREA: CHAR 4, VAL_TYPE: CHAR 10 }
+    flags: [PRICE_CTRL, MOVING_PR, STD_PRICE, PRICE_UNIT, VAL_CLASS]
+  SALESDATA:
+    kind: structure
+    fields:
+      SALES_ORG: CHAR 4
+      DISTR_CHAN: CHAR 2
+      CASH_DISC: CHAR 1
+      SAL_STATUS: CHAR 2
+      VALID_FROM: DATS
+      MIN_ORDER: QUAN 13,3
+      SALES_UNIT: UNIT 3
+      SALES_UNIT_ISO: CHAR 3
+      ITEM_CAT: CHAR 4
+      DELYG_PLNT: CHAR 4
+      PROD_HIER: CHAR 18
+      MAT_PR_GRP: CHAR 2
+      ACCT_ASSGT: CHAR 2
+  SALESDATAX:
+    kind: structure
+    flags_for: SALESDATA
+    fields: { SALES_ORG: CHAR 4, DISTR_CHAN: CHAR 2 }
+    flags:
+      [CASH_DISC, SAL_STATUS, VALID_FROM, MIN_ORDER, SALES_UNIT, SALES_UNIT_ISO, ITEM_CAT, DELYG_PLNT, PROD_HIER,
+       MAT_PR_GRP, ACCT_ASSGT]
+  MATERIALDESCRIPTION:
+    kind: table
+    distinct: true
+    fields:
+      LANGU: LANG 1
+      LANGU_ISO: CHAR 2
+      MATL_DESC: CHAR 40
+  UNITSOFMEASURE:
+    kind: table
+    distinct: true
+    fields:
+      ALT_UNIT: UNIT 3
+      ALT_UNIT_ISO: CHAR 3
+      NUMERATOR: DEC 5
+      DENOMINATR: DEC 5
+      EAN_UPC: CHAR 18
+      EAN_CAT: CHAR 2
+      LENGTH: QUAN 13,3
+      WIDTH: QUAN 13,3
+      HEIGHT: QUAN 13,3
+      UNIT_DIM: UNIT 3
+      VOLUME: QUAN 13,3
+      VOLUMEUNIT: UNIT 3
+      GROSS_WT: QUAN 13,3
+      UNIT_OF_WT: UNIT 3
+      UNIT_OF_WT_ISO: CHAR 3
+      DEL_FLAG: CHAR 1
+  UNITSOFMEASUREX:
+    kind: table
+    flags_for: UNITSOFMEASURE
+    fields: { ALT_UNIT: UNIT 3, ALT_UNIT_ISO: CHAR 3 }
+    flags:
+      [NUMERATOR, DENOMINATR, EAN_UPC, EAN_CAT, LENGTH, WIDTH, HEIGHT, UNIT_DIM, VOLUME, VOLUMEUNIT, GROSS_WT,
+       UNIT_OF_WT, UNIT_OF_WT_ISO]
+  TAXCLASSIFICATIONS:
+    kind: table
+    distinct: true
+    fields:
+      DEPCOUNTRY: CHAR 3
+      DEPCOUNTRY_ISO: CHAR 2
+      TAX_TYPE_1: CHAR 4
+      TAXCLASS_1: CHAR 1
+      TAX_IND: CHAR 1
+  MATERIALLONGTEXT:
+    kind: table
+    only_with: TEXT_LINE
+    fields:
+      APPLOBJECT: CHAR 10
+      TEXT_NAME: CHAR 70
+      TEXT_ID: CHAR 4
+      LANGU: LANG 1
+      LANGU_ISO: CHAR 2
+      FORMAT_COL: CHAR 2
+      TEXT_LINE: CHAR 132

@@ -1,0 +1,132 @@
+version: 1
+function: BAPI_PO_CREATE1
+commits_itself: false
+test_run: TESTRUN
+created: [EXPPURCHASEORDER]
+parameters:
+  NO_MESSAGING: { kind: scalar, type: CHAR 1 }
+  NO_PRICE_FROM_PO: { kind: scalar, type: CHAR 1 }
+  TESTRUN: { kind: scalar, type: CHAR 1 }
+  POHEADER:
+    kind: structure
+    fields:
+      PO_NUMBER: CHAR 10 ALPHA
+      COMP_CODE: CHAR 4
+      DOC_TYPE: CHAR 4
+      DOC_DATE: DATS
+      VENDOR: CHAR 10 ALPHA
+      SUPPL_PLNT: CHAR 4
+      PURCH_ORG: CHAR 4
+      PUR_GROUP: CHAR 3
+      PMNTTRMS: CHAR 4
+      CURRENCY: CUKY 5
+      CURRENCY_ISO: CHAR 3
+      INCOTERMS1: CHAR 3
+      INCOTERMS2: CHAR 28
+      REF_1: CHAR 12
+      OUR_REF: CHAR 12
+      COLLECT_NO: CHAR 10
+      LANGU_ISO: CHAR 2
+  POHEADERX:
+    kind: structure
+    flags_for: POHEADER
+    flags:
+      [PO_NUMBER, COMP_CODE, DOC_TYPE, DOC_DATE, VENDOR, SUPPL_PLNT, PURCH_ORG, PUR_GROUP, PMNTTRMS, CURRENCY,
+       CURRENCY_ISO, INCOTERMS1, INCOTERMS2, REF_1, OUR_REF, COLLECT_NO, LANGU_ISO]
+  POITEM:
+    kind: table
+    items: true
+    item_number: PO_ITEM
+    fields:
+      PO_ITEM: NUMC 5
+      MATERIAL: CHAR 18 MATN1
+      MATERIAL_LONG: CHAR 40 MATN1
+      SHORT_TEXT: CHAR 40
+      MATL_GROUP: CHAR 9
+      VEND_MAT: CHAR 35
+      PLANT: CHAR 4
+      STGE_LOC: CHAR 4
+      TRACKINGNO: CHAR 10
+      QUANTITY: QUAN 13,3
+      PO_UNIT: UNIT 3
+      PO_UNIT_ISO: CHAR 3
+      NET_PRICE: DEC 28,9
+      PRICE_UNIT: DEC 5
+      TAX_CODE: CHAR 2
+      ITEM_CAT: CHAR 1
+      ACCTASSCAT: CHAR 1
+      GR_IND: CHAR 1
+      IR_IND: CHAR 1
+      GR_BASEDIV: CHAR 1
+      FREE_ITEM: CHAR 1
+      AGREEMENT: CHAR 10 ALPHA
+      AGMT_ITEM: NUMC 5
+  POITEMX:
+    kind: table
+    flags_for: POITEM
+    fields: { PO_ITEM: NUMC 5 }
+    flags:
+      [PO_ITEMX, MATERIAL, MATERIAL_LONG, SHORT_TEXT, MATL_GROUP, VEND_MAT, PLANT, STGE_LOC, TRACKINGNO, QUANTITY,
+       PO_UNIT, PO_UNIT_ISO, NET_PRICE, PRICE_UNIT, TAX_CODE, ITEM_CAT, ACCTASSCAT, GR_IND, IR_IND, GR_BASEDIV,
+       FREE_ITEM, AGREEMENT, AGMT_ITEM]
+  POSCHEDULE:
+    kind: table
+    items: true
+    item_number: PO_ITEM
+    fields:
+      PO_ITEM: NUMC 5
+      SCHED_LINE: NUMC 4
+      DEL_DATCAT_EXT: CHAR 1
+      DELIVERY_DATE: CHAR 10
+      DELIV_TIME: TIMS
+      STAT_DATE: DATS
+      QUANTITY: QUAN 13,3
+  POSCHEDULEX:
+    kind: table
+    flags_for: POSCHEDULE
+    fields: { PO_ITEM: NUMC 5, SCHED_LINE: NUMC 4 }
+    flags: [PO_ITEMX, SCHED_LINEX, DEL_DATCAT_EXT, DELIVERY_DATE, DELIV_TIME, STAT_DATE, QUANTITY]
+  POACCOUNT:
+    kind: table
+    items: true
+    item_number: PO_ITEM
+    fields:
+      PO_ITEM: NUMC 5
+      SERIAL_NO: NUMC 2
+      QUANTITY: QUAN 13,3
+      GL_ACCOUNT: CHAR 10 ALPHA
+      COSTCENTER: CHAR 10 ALPHA
+      ORDERID: CHAR 12 ALPHA
+      ASSET_NO: CHAR 12 ALPHA
+      PROFIT_CTR: CHAR 10 ALPHA
+      WBS_ELEMENT: CHAR 24
+      CO_AREA: CHAR 4
+  POACCOUNTX:
+    kind: table
+    flags_for: POACCOUNT
+    fields: { PO_ITEM: NUMC 5, SERIAL_NO: NUMC 2 }
+    flags: [PO_ITEMX, SERIAL_NOX, QUANTITY, GL_ACCOUNT, COSTCENTER, ORDERID, ASSET_NO, PROFIT_CTR, WBS_ELEMENT, CO_AREA]
+  POPARTNER:
+    kind: table
+    distinct: true
+    only_with: BUSPARTNO
+    fields:
+      PARTNERDESC: CHAR 2
+      LANGU: LANG 1
+      BUSPARTNO: CHAR 10 ALPHA
+  POTEXTHEADER:
+    kind: table
+    only_with: TEXT_LINE
+    fields:
+      TEXT_ID: CHAR 4
+      TEXT_FORM: CHAR 2
+      TEXT_LINE: CHAR 132
+  POTEXTITEM:
+    kind: table
+    item_number: PO_ITEM
+    only_with: TEXT_LINE
+    fields:
+      PO_ITEM: NUMC 5
+      TEXT_ID: CHAR 4
+      TEXT_FORM: CHAR 2
+      TEXT_LINE: CHAR 132

@@ -1,0 +1,152 @@
+"""The adapter that the core sees."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections.abc import Collection, Hashable, Iterable, Iterator
+from collections.abc import Mapping as AnyMapping
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from cartage_core.config.model import parse
+from cartage_core.contracts.context import RunContext
+from cartage_core.contracts.posting import Document, Journal, Mode, Outcome, PostingTerms
+from cartage_core.destinations.sap.description import FOLDER, file_name, load_description
+from cartage_core.destinations.sap.mapping import Mapping
+from cartage_core.destinations.sap.options import SapOptions, SapSettings
+from cartage_core.destinations.sap.payload import Payloads, Unfit
+from cartage_core.destinations.sap.posting import Call, Poster, spoilt
+from cartage_core.destinations.sap.sessions import Sessions
+from cartage_core.destinations.sap.transports.connect import connector
+from cartage_core.destinations.sap.transports.session import Session
+from cartage_core.errors import CartageError, Collector, located, suggest
+from cartage_core.records import Record
+
+
+class SapDestination:
+    settings_model = SapSettings
+    options_model = SapOptions
+    preview_label = "bapi"
+    preview_syntax = "json"
+
+    def __init__(self, config: AnyMapping[str, Any], options: AnyMapping[str, Any], root: Path) -> None:
+        self._context: RunContext | None = None
+        found = Collector()
+        with found.attempt():
+            self._settings = parse(SapSettings, config, "a sap connection")
+        with found.attempt():
+            self._options = parse(SapOptions, options, "a sap destination")
+            with located(self._options.at("bapi")):
+                self._bapi = load_description(self._options.bapi, root)
+            with found.attempt():
+                self._check_commit()
+            self._mapping = Mapping(self._options, self._bapi)
+        found.raise_any()
+        self._payloads = Payloads(self._mapping, self._options.clear_with)
+
+    @classmethod
+    def check_connection(cls, config: AnyMapping[str, Any], root: Path) -> str:
+        with closing(connector(parse(SapSettings, config, "a sap connection"), ())()) as session:
+            return f"reached {session.peer}"
+
+    def bind(self, context: RunContext) -> None:
+        self._context = context
+
+    def expected_fields(self) -> Collection[str]:
+        return list(self._options.mapping)
+
+    def check_fields(self, fields: Collection[str]) -> None:
+        found = Collector()
+        for column in self._options.mapping:
+            if column not in fields:
+                problem, where = f"no record has the mapped field '{column}'", self._options.at("mapping", column)
+                found.add(CartageError(problem, suggest(column, fields), location=where))
+        found.raise_any()
+
+    def terms(self) -> PostingTerms:
+        scope = {"system": self._settings.system, "client": self._settings.client or "", "bapi": self._bapi.function}
+        return PostingTerms(scope, self._bapi.updates, self._options.commit != "none")
+
+    def content(self, records: list[Record]) -> Any:
+        return self._payloads.content(records)
+
+    def preview(self, records: list[Record]) -> list[Any]:
+        groups: dict[Hashable, list[Record]] = {}
+        for at, record in enumerate(records):
+            key = tuple(str(record.get(name)) for name in self._options.group_by)
+            groups.setdefault(key or at, []).append(record)
+        return [self._shown(group) for group in groups.values()]
+
+    def post(self, documents: Iterable[Document], journal: Journal, mode: Mode) -> None:
+        if mode == "simulate" and not (self._bapi.test_run or self._bapi.check_function):
+            hint = "Rehearse with --dry-run, or load into a test system. A call that is rolled back is no safe test."
+            raise CartageError(f"{self._bapi.function} has no test run", hint, location=self._options.at("bapi"))
+        units = self._units(documents, journal)
+        if mode == "dry_run":
+            for calls in units:
+                journal.settle([Outcome(call.document, "rehearsed") for call in calls])
+        else:
+            self._send(units, journal, mode)
+
+    def _check_commit(self) -> None:
+        commit, function = self._options.commit, self._bapi.function
+        if commit != "per_record" and not self._bapi.rolls_back and not self._bapi.updates:
+            problem = f"'commit: {commit}' is not safe: {function} creates documents, and may commit by itself"
+            hint = (
+                f"Use per_record. If it never commits, set 'commits_itself: false' in {FOLDER}/{file_name(function)}."
+            )
+            raise CartageError(problem, hint, location=self._options.at("commit"))
+
+    def _shown(self, records: list[Record]) -> Any:
+        try:
+            return self._payloads.build(records)
+        except Unfit as problem:
+            return {"rejected": str(problem)}
+
+    def _units(self, documents: Iterable[Document], journal: Journal) -> Iterator[list[Call]]:
+        """The calls of each unit of work. Documents that do not fit are settled here, and never sent."""
+        batch_size = self._context.batch_size if self._context else RunContext.batch_size
+        size, remaining = batch_size if self._options.commit == "per_batch" else 1, iter(documents)
+        while unit := list(itertools.islice(remaining, size)):
+            calls, unfit = [], []
+            for document in unit:
+                try:
+                    calls.append(Call(document, self._payloads.build(document.records)))
+                except Unfit as problem:
+                    unfit.append(Outcome(document, "rejected", str(problem), problem.cause))
+            if unfit and self._options.on_batch_error == "reject":
+                unfit, calls = unfit + spoilt(calls, unfit[0].document), []
+            if unfit:
+                journal.settle(unfit)
+            if calls:
+                yield calls
+
+    def _send(self, units: Iterable[list[Call]], journal: Journal, mode: Mode) -> None:
+        connect, stop = connector(self._settings, [self._bapi]), threading.Event()
+        if self._settings.transport == "mock" and not self._settings.url:
+            # There is nothing to wait for, so threads would only slow it down.
+            with closing(Poster(connect, self._bapi, self._options, journal, mode, stop)) as poster:
+                for calls in units:
+                    poster.post(calls)
+            return
+
+        def checked() -> Session:
+            return self._check_session(connect())
+
+        posters = [
+            Poster(checked, self._bapi, self._options, journal, mode, stop) for _ in range(self._options.sessions)
+        ]
+        Sessions(posters, stop).post((calls, self._keys(calls)) for calls in units)
+
+    def _check_session(self, session: Session) -> Session:
+        if self._options.sessions > 1 and not session.isolated:
+            session.close()
+            problem = f"{session.peer} has one transaction for all clients, so it cannot take parallel sessions"
+            hint = "Set 'sessions: 1', or use 'cartage sap mock', whose /ping answers \"sessions\": true."
+            raise CartageError(problem, hint, location=self._options.at("sessions"))
+        return session
+
+    def _keys(self, calls: list[Call]) -> set[Hashable]:
+        return {key for call in calls for key in (call.document.key, self._bapi.object_of(call.params)) if key}

@@ -1,0 +1,1 @@
+"""A simulated SAP system, in this process or behind HTTP."""

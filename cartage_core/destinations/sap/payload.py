@@ -1,0 +1,136 @@
+"""The parameters of one call, built from the records of one document."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from cartage_core.destinations.sap.mapping import Cell, Flags, Mapping, Row
+from cartage_core.destinations.sap.values import Misfit
+from cartage_core.records import SOURCE, Record
+
+Params = dict[str, Any]
+
+_ITEM_STEP = 10
+_QUOTED = 200
+
+
+class Unfit(Exception):
+    """A document that cannot be sent as it is. `cause` leaves out what is particular to it."""
+
+    def __init__(self, message: str, cause: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+class Payloads:
+    def __init__(self, mapping: Mapping, clear_with: str | None) -> None:
+        self._mapping = mapping
+        self._clear_with = clear_with
+
+    def build(self, records: list[Record]) -> Params:
+        params: Params = {}
+        try:
+            for row in self._mapping.rows:
+                if row.per_record:
+                    for at, record in enumerate(records):
+                        self._place(params, row, [record], at)
+                else:
+                    self._place(params, row, records, 0)
+        except Misfit as limit:
+            problems = list(self._misfits(records)) or [(f"the item number {limit}", "too many items")]
+            raise Unfit("; ".join(message for message, _ in problems[:10]), problems[0][1]) from None
+        return params
+
+    def content(self, records: list[Record]) -> list[dict[str, str]]:
+        """Each record's targets and raw values. Sorted, since a file in another order holds the same document."""
+        constants = {target.written: value for target, value in self._mapping.constants.items()}
+        columns = self._mapping.columns.items()
+        rows = [
+            {target.written: str(record[column]) for target, column in columns if _filled(record.get(column))}
+            | constants
+            for record in records
+        ]
+        return sorted(rows, key=lambda row: sorted(row.items())) if len(rows) > 1 else rows
+
+    def _place(self, params: Params, row: Row, records: list[Record], at: int) -> None:
+        values = self._cells(row, records[0]) if len(records) == 1 else self._agreed(row, records)
+        if row.index is not None and row.cells and not values:
+            return
+        values.update(row.constants)
+        if not values or (row.only_with and row.only_with not in values):
+            return
+        if row.counter:
+            values[row.counter[0]] = row.counter[1]((at + 1) * _ITEM_STEP)
+        if row.distinct and values in params.get(row.parameter, ()):
+            return
+        _put(params, row.parameter, row.kind, values)
+        if row.flags:
+            _put(params, row.flags.parameter, row.kind, self._flagged(row.flags, values, records))
+
+    def _cells(self, row: Row, record: Record) -> dict[str, str]:
+        values = {}
+        for column, name, format, _ in row.cells:
+            value = record.get(column)
+            if value is not None and value != "":
+                values[name] = "" if value == self._clear_with else format(value)
+        return values
+
+    def _agreed(self, row: Row, records: list[Record]) -> dict[str, str]:
+        """An empty cell says nothing, so a header that is written on the first row only is no disagreement."""
+        values: dict[str, str] = {}
+        for record in records:
+            for name, value in self._cells(row, record).items():
+                if values.setdefault(name, value) != value:
+                    raise _disagreement(next(cell for cell in row.cells if cell.name == name), records, record)
+        return values
+
+    def _flagged(self, flags: Flags, values: dict[str, str], records: list[Record]) -> dict[str, str]:
+        flagged = {name: value for name, value in values.items() if name in flags.keys} if flags.keys else {}
+        for name in values:
+            if name in flags.marks:
+                flagged[flags.marks[name]] = "X"
+        return flagged | self._agreed(flags.own, records) | flags.own.constants if flags.own else flagged
+
+    def _misfits(self, records: list[Record]) -> Iterator[tuple[str, str]]:
+        """Every value that does not fit, so that one round of fixing is enough."""
+        rows = [one for row in self._mapping.rows for one in (row, row.flags and row.flags.own) if one]
+        for record in records:
+            where = _place_of(record) if len(records) > 1 else ""
+            told = set()
+            for cell in (cell for row in rows for cell in row.cells if cell.column not in told):
+                value = record.get(cell.column)
+                try:
+                    if _filled(value) and value != self._clear_with:
+                        cell.format(value)
+                except Misfit as limit:
+                    told.add(cell.column)
+                    problem = f"{limit} ({cell.target})"
+                    yield f"{cell.column} {_quoted(value)}{where} {problem}", f"{cell.column} {problem}"
+
+
+def _put(params: Params, name: str, kind: str, values: dict[str, str]) -> None:
+    if kind == "table":
+        params.setdefault(name, []).append(values)
+    else:
+        params[name] = values[""] if kind == "scalar" else values
+
+
+def _disagreement(cell: Cell, records: list[Record], other: Record) -> Unfit:
+    first = next(record for record in records if _filled(record.get(cell.column)))
+    cause = f"the rows of one document disagree on {cell.column} ({cell.target})"
+    both = " and ".join(_quoted(record[cell.column]) + _place_of(record) for record in (first, other))
+    return Unfit(f"{cause}: {both}", cause)
+
+
+def _filled(value: Any) -> bool:
+    return value is not None and not (isinstance(value, str) and not value)
+
+
+def _place_of(record: Record) -> str:
+    return f" at {record[SOURCE]}" if record.get(SOURCE) else ""
+
+
+def _quoted(value: Any) -> str:
+    text = str(value)
+    return f"'{text}'" if len(text) <= _QUOTED else f"of {len(text):,} characters"

@@ -1,0 +1,1 @@
+"""Ways to reach a system. Each opens sessions that call functions."""

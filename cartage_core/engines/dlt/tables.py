@@ -8,7 +8,7 @@ from typing import Any
 
 import dlt
 from dlt.common.destination.utils import resolve_merge_strategy
-from dlt.common.schema.utils import dlt_id_column, dlt_load_id_column
+from dlt.common.schema.utils import dlt_id_column, dlt_load_id_column, new_table
 from dlt.extract import DltResource
 
 from cartage_core.engines.dlt.arrow import loadable
@@ -90,7 +90,7 @@ class Table:
         hints = self.hints
         if _disposition(hints) != "merge":
             return bool(_disposition(hints) != "replace")
-        table: Any = {"name": self.name, "write_disposition": "merge", "table_format": hints.get("table_format")}
+        table = new_table(self.name, write_disposition="merge", table_format=hints.get("table_format"))
         can_merge = resolve_merge_strategy({self.name: table}, table, dlt.current.pipeline().destination.capabilities())
         return not (can_merge and (_needs_rows(hints) or any(map(hints.get, _KEYS))))
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from cartage_core.destinations.sap.description import Description
 from cartage_core.destinations.sap.mock.checks import Checks, message
+from cartage_core.destinations.sap.replies import Message
 from cartage_core.destinations.sap.transports.session import COMMIT, ROLLBACK
 
 
@@ -40,22 +41,28 @@ class Simulator:
                     self._commit(posting)
                 return {"RETURN": []}
             if function not in self._checks:
-                return {"RETURN": [message("E", "100", f"Function {function} is unknown")]}
+                return self.answer(function, [message("E", "100", f"Function {function} is unknown")])
             return self._run(session, function, params)
+
+    def answer(self, function: str, messages: list[Message]) -> dict[str, Any]:
+        """An answer of `function` that holds these messages, and no key."""
+        if function not in self._checks:
+            return {"RETURN": messages}
+        bapi = self._checks[function].bapi
+        return {**dict.fromkeys(bapi.created, ""), bapi.messages[0] if bapi.messages else "RETURN": messages}
 
     def _run(self, session: Hashable, function: str, params: dict[str, Any]) -> dict[str, Any]:
         checks = self._checks[function]
         bapi = checks.bapi
-        answer: dict[str, Any] = dict.fromkeys(bapi.created, "")
+        keys: dict[str, str] = {}
         if not (messages := checks.errors(params)):
             if function != bapi.function or (bapi.test_run and params.get(bapi.test_run)):
                 messages = [message("S", "802", "The test run found no error")]
             else:
-                answer |= self._draw_keys(bapi)
-                key = "/".join(answer.values()) or bapi.object_of(params)
+                keys = self._draw_keys(bapi)
+                key = "/".join(keys.values()) or bapi.object_of(params)
                 messages = [self._post(session, bapi, Posting(function, key, params if self._on_commit else None))]
-        answer[bapi.messages[0] if bapi.messages else "RETURN"] = messages
-        return answer
+        return self.answer(function, messages) | keys
 
     def _draw_keys(self, bapi: Description) -> dict[str, str]:
         """As in SAP, a number that is rolled back is not given out again."""
@@ -64,7 +71,7 @@ class Simulator:
         number, year = f"{next(self._numbers[bapi.function]):010}", str(dt.date.today().year)
         return {name: year if name.endswith("YEAR") else number for name in bapi.created}
 
-    def _post(self, session: Hashable, bapi: Description, posting: Posting) -> dict[str, Any]:
+    def _post(self, session: Hashable, bapi: Description, posting: Posting) -> Message:
         pending = self._pending.setdefault(session, {})
         known = posting.key in self._objects[bapi.function] or posting[:2] in pending
         if bapi.commits_itself:

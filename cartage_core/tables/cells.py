@@ -1,0 +1,68 @@
+"""Typed values as text: as a person sees them in a spreadsheet, or as a schema's field reads them."""
+
+from __future__ import annotations
+
+import datetime as dt
+import json
+import re
+from decimal import Decimal
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cartage_core.config.schemas import Field
+
+_DIGIT_PATTERN = re.compile(r"0[0 -]*0")
+
+
+def as_seen(value: Any, number_format: str) -> str:
+    """Numbers keep all their digits, whatever the cell rounds them to, and dates are ISO in every locale."""
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, float):  # Excel shows 15 digits, which hides the noise of 0.1 + 0.2
+        return _zero_padded(format(Decimal(f"{value:.15g}"), "f"), number_format)
+    if isinstance(value, int):
+        return _zero_padded(str(value), number_format)
+    if isinstance(value, dt.datetime) and value.time() == dt.time() and "h" not in number_format.lower():
+        return value.date().isoformat()
+    if isinstance(value, dt.timedelta):
+        minutes, seconds = divmod(abs(round(value.total_seconds())), 60)
+        return f"{'-' if value < dt.timedelta() else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(value)
+
+
+def as_field(value: Any, number_format: str, field: Field | None) -> str:
+    """Text that `field` reads back as `value`."""
+    kind = field.type if field else "any"
+    if isinstance(value, bool):
+        spellings = field and (field.true_values if value else field.false_values)
+        return spellings[0] if spellings else str(value)
+    if isinstance(value, int | float | Decimal):
+        text = str(int(value)) if isinstance(value, float) and value.is_integer() and abs(value) < 1e21 else str(value)
+        if field and kind in ("number", "integer"):
+            return text.replace(".", field.decimal_char)
+        return _zero_padded(text, number_format)
+    if isinstance(value, dt.date | dt.time) and field and kind in ("date", "datetime", "time"):
+        return _moment(value, field)
+    if isinstance(value, dict | list | tuple):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return as_seen(value, number_format)
+
+
+def _moment(value: dt.date | dt.time, field: Field) -> str:
+    if field.type == "date" and isinstance(value, dt.datetime):
+        if value.time() != dt.time():  # cutting the time off would lose it, so validation gets to refuse the cell
+            return str(value)
+        value = value.date()
+    if field.type == "datetime" and type(value) is dt.date:
+        value = dt.datetime.combine(value, dt.time())
+    return value.strftime(field.format.removeprefix("fmt:")) if "%" in field.format else str(value)
+
+
+def _zero_padded(digits: str, number_format: str) -> str:
+    """Codes such as plant 0010 are often stored as numbers, with a format that shows their zeros."""
+    pattern = re.sub(r'[\\"]', "", number_format) if number_format.startswith("0") else ""
+    if not digits.isdigit() or not _DIGIT_PATTERN.fullmatch(pattern):
+        return digits
+    slots = pattern.count("0")
+    padded = digits.zfill(slots)
+    return padded[:-slots] + pattern.replace("0", "{}").format(*padded[-slots:])

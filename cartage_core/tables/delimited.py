@@ -1,0 +1,89 @@
+"""CSV. Polars reads each block that is proven regular, and the exact parser reads the others."""
+
+from __future__ import annotations
+
+import io
+from collections import deque
+from collections.abc import Iterator
+from itertools import islice
+
+import polars as pl
+
+from cartage_core.records import Batch
+from cartage_core.tables.compression import Stored
+from cartage_core.tables.grid import BATCH_SIZE, Grid
+from cartage_core.tables.header import Header, read_header
+from cartage_core.tables.layout import Layout
+from cartage_core.tables.parsing import Parser
+from cartage_core.tables.separators import recognise_dialect
+from cartage_core.tables.table import Table
+from cartage_core.tables.text import Lines, check_start, open_text
+
+_START = 2**17
+_FAST_COLUMNS = 1_000
+"""The pattern that proves a block regular grows with the columns."""
+
+
+def read_delimited(file: Stored, layout: Layout) -> Table:
+    with open_text(file, layout.encoding) as text:
+        start = text.block(_START)
+        check_start(start, file, layout.encoding)
+        layout, recognised = recognise_dialect(start, file.name, layout)
+        rows = Parser(file.name, layout).rows(io.StringIO(start, newline=""), text)
+        header = read_header(rows, file.name, layout)
+    return Table(header.columns, recognised + header.recognised, lambda: _batches(file, layout, header))
+
+
+def _batches(file: Stored, layout: Layout, header: Header) -> Iterator[Batch]:
+    width = len(header.names)
+    grid, parser = Grid(header, file.name, layout), Parser(file.name, layout, width)
+    with open_text(file, layout.encoding) as text:
+        above = Parser(file.name, layout)
+        deque(islice(above.rows(text), header.rows), maxlen=0)
+        parser.line = above.line
+        while block := _block(text, layout.quote_char):
+            numbered_comments = grid.rows < max(layout.comment_rows, default=0)
+            frame = None if numbered_comments else _regular_frame(block, width, layout)
+            lines = range(0) if frame is None else _lines(frame, block, parser.line)
+            if frame is not None and (batch := grid.of_frame(frame, lines)) is not None:
+                parser.line = lines[-1]
+                yield batch
+            else:
+                yield from grid.batches(parser.rows(io.StringIO(block, newline=""), text))
+
+
+def _block(text: Lines, quote: str) -> str:
+    """A block, with a few more lines if it seems to end inside a quoted cell."""
+    pieces = [text.block(BATCH_SIZE)]
+    inside, size = pieces[0].count(quote) % 2 if quote else 0, 0
+    while inside and size < 2**16 and (line := text.line()):
+        pieces.append(line)
+        inside, size = (inside + line.count(quote)) % 2, size + len(line)
+    return "".join(pieces)
+
+
+def _regular_frame(block: str, width: int, layout: Layout) -> pl.DataFrame | None:
+    """Polars pads short rows and misreads stray quotes, so it only gets what matches RFC 4180 cell for cell."""
+    delimiter = layout.delimiter or ","
+    if not (1 < width <= _FAST_COLUMNS and delimiter.isascii() and layout.quote_char == '"' and layout.double_quote):
+        return None
+    if block.startswith("\ufeff") or any(mark and mark in block for mark in (layout.escape_char, layout.comment_char)):
+        return None
+    separator = rf"\x{ord(delimiter):02x}"
+    plain = rf'[^"\r\n{separator}]'
+    bare = rf"(?:[{plain}--\x20]{plain}*)?" if layout.skip_initial_space else f"{plain}*"
+    cell = rf'(?:{bare}|"(?:[^"\r]|""|\r\n)*")'
+    block = block if block.endswith("\n") else f"{block}\n"
+    if not pl.Series([block]).str.contains(rf"\A(?:{cell}(?:{separator}{cell}){{{width - 1}}}\r?\n)+\z").item():
+        return None
+    # A header keeps Polars from taking the first bytes of the data for those of a compressed file.
+    names = delimiter.join(f'"c{at}"' for at in range(width))
+    data = f"{names}\n{block}".encode()
+    return pl.read_csv(data, separator=delimiter, infer_schema=False, empty_string_is_null=False)
+
+
+def _lines(frame: pl.DataFrame, block: str, before: int) -> range | pl.Series:
+    if block.count("\n", 0, -1) + 1 == len(frame):
+        return range(before + 1, before + 1 + len(frame))
+    breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)).cast(pl.Int64)
+    return frame.select((breaks + 1).cum_sum() + before).to_series()

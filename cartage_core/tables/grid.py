@@ -1,0 +1,134 @@
+"""Rows of text cells become batches, and those that do not fit the header become rejects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
+from itertools import islice
+
+import polars as pl
+
+from cartage_core.errors import Location
+from cartage_core.records import Batch
+from cartage_core.results import Reject
+from cartage_core.tables.header import Header, read_header
+from cartage_core.tables.layout import Layout
+from cartage_core.tables.limits import check_width
+from cartage_core.tables.table import Row, Table
+
+BATCH_SIZE = 4 * 2**20
+"""Characters in a batch."""
+
+BATCH_FAULTS = 5_000
+_CELL_COST = 8
+
+
+class Misquoted(list[str]):
+    """The cells of a line in which text follows a closing quote, as far as they can be told."""
+
+
+def read_grid(
+    open_rows: Callable[[Header | None], AbstractContextManager[Iterable[Row]]], name: str, layout: Layout
+) -> Table:
+    """The table in the rows that `open_rows` gives. It gets the header once that is known."""
+    with open_rows(None) as rows:
+        header = read_header(rows, name, layout)
+
+    def batches() -> Iterator[Batch]:
+        with open_rows(header) as rows:
+            yield from Grid(header, name, layout).batches(islice(rows, header.rows, None))
+
+    return Table(header.columns, header.recognised, batches)
+
+
+class Grid:
+    """Takes the rows below the header, in order."""
+
+    def __init__(self, header: Header, name: str, layout: Layout) -> None:
+        self.rows = header.rows
+        self._names, self._name, self._layout = header.names, name, layout
+        self._unnamed = [at for at, name in enumerate(header.names) if name is None]
+        self._named = max((at + 1 for at, name in enumerate(header.names) if name is not None), default=0)
+        self._columns = {name: at for at, name in enumerate(header.names) if name is not None}
+
+    def batches(self, rows: Iterable[Row]) -> Iterator[Batch]:
+        rows = iter(rows)
+        while self._names and (batch := self._next_batch(rows)) is not None:
+            yield batch
+
+    def of_frame(self, frame: pl.DataFrame, lines: range | pl.Series) -> Batch | None:
+        """Rows that all have the regular width. None if one of them needs a closer look."""
+        cells = frame.get_columns()
+        if any((cells[at] != "").any() for at in self._unnamed):
+            return None
+        self.rows += len(frame)
+        frame = pl.DataFrame({name: cells[at] for name, at in self._columns.items()})
+        if not self._layout.keep_blank_rows and _is_blank(pl.first(), frame).any():
+            kept = ~_is_blank(pl.all(), frame)
+            frame, lines = frame.filter(kept), pl.Series(lines).filter(kept)
+        return self._batch(frame, lines if isinstance(lines, range) else lines.to_list())
+
+    def _next_batch(self, rows: Iterator[Row]) -> Batch | None:
+        kept: list[list[str]] = []
+        lines: list[int] = []
+        faults: list[Reject] = []
+        size, width, layout = 0, len(self._names), self._layout
+        has_comments = layout.comment_char or layout.comment_rows
+        for line, cells in rows:
+            self.rows += 1
+            text = "".join(cells)
+            if (has_comments and layout.is_comment(self.rows, cells)) or not (text.strip() or layout.keep_blank_rows):
+                continue
+            irregular = len(cells) != width or self._unnamed or type(cells) is Misquoted
+            if irregular and text.strip() and (fault := self._fault(line, cells)):
+                faults.append(fault)
+            else:
+                kept.append(cells if len(cells) == width else self._padded(cells, text))
+                lines.append(line)
+            size += len(text) + _CELL_COST * max(width, len(cells))
+            if size > BATCH_SIZE or len(faults) >= BATCH_FAULTS:
+                break
+        if not kept and not faults:
+            return None
+        columns = [pl.Series(name, [cells[at] for cells in kept], pl.String) for name, at in self._columns.items()]
+        batch = self._batch(pl.DataFrame({column.name: column for column in columns}), lines)
+        batch.faults = faults
+        return batch
+
+    def _padded(self, cells: list[str], text: str) -> list[str]:
+        cells = cells if text.strip() else []
+        return cells + [""] * (len(self._names) - len(cells))
+
+    def _batch(self, frame: pl.DataFrame, lines: range | list[int]) -> Batch:
+        if self._layout.null_sequence:
+            frame = frame.select(pl.all().replace(self._layout.null_sequence, ""))
+        if lines and lines[-1] - lines[0] + 1 == len(lines):
+            lines = range(lines[0], lines[-1] + 1)
+        return Batch.of(frame, self._name, lines)
+
+    def _fault(self, line: int, cells: list[str]) -> Reject | None:
+        check_width(len(cells), Location(self._name, line))
+        found, width = len(cells), len(self._names)
+        stray = next((at for at in self._unnamed if at < found and cells[at].strip()), None)
+        if isinstance(cells, Misquoted):
+            cause, detail = "text follows a closing quote", "put the whole cell in quotes and double those inside it"
+        elif stray is not None and found == width:
+            cause, detail = "a value has no header", f"it is in column {stray + 1}"
+        elif found > width or stray is not None:
+            cause, detail = "the row has too many cells", f"{found} for {len(self._columns)} columns"
+        elif found < width and not (found == self._named and cells[-1]):  # else it only lacks the trailing separator
+            cause, detail = "the row has too few cells", f"{found} where others have {width}"
+        else:
+            return None
+        original = self._by_header(cells)
+        return Reject("source", f"{cause}: {detail}", f"{self._name}:{line}", original=original, cause=cause)
+
+    def _by_header(self, cells: list[str]) -> dict[str, str]:
+        named = {name: cells[at] for name, at in self._columns.items() if at < len(cells)}
+        surplus = (at for at, cell in enumerate(cells) if cell and (at >= len(self._names) or self._names[at] is None))
+        return named | {f"_extra_{at + 1}": cells[at] for at in surplus}
+
+
+def _is_blank(cells: pl.Expr, frame: pl.DataFrame) -> pl.Series:
+    # Python also counts the four ASCII separators as space.
+    return frame.select(pl.all_horizontal(~cells.str.contains(r"[^\s\x1c-\x1f]"))).to_series()

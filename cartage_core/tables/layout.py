@@ -1,0 +1,80 @@
+"""What is declared about a table file. Whatever is None is recognised from the file."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from cartage_core.config.blocks import Spelt, spelling
+from cartage_core.config.model import Model, Text, mistake
+
+
+def _known_encoding(encoding: str) -> str:
+    try:
+        "a".encode(encoding)
+    except (LookupError, ValueError):
+        raise mistake(f"unknown encoding '{encoding}'", "For example: utf-8, cp1252, latin-1, utf-16.") from None
+    return encoding
+
+
+def _one_character(delimiter: str) -> str:
+    delimiter = "\t" if delimiter in ("tab", r"\t") else delimiter
+    if len(delimiter) != 1 or delimiter in '"\r\n':
+        raise mistake("'delimiter' must be one character, and no quote or line end", "For example: ';', '|' or tab.")
+    return delimiter
+
+
+def _name_or_number(sheet: Any) -> Any:
+    return sheet if isinstance(sheet, int) and not isinstance(sheet, bool | Spelt) else spelling(sheet)
+
+
+Encoding = Annotated[Text, AfterValidator(_known_encoding)]
+Delimiter = Annotated[Text, AfterValidator(_one_character)]
+Sheet = Annotated[str | int, BeforeValidator(_name_or_number)]
+
+
+class ReadOptions(Model):
+    """A pipeline's options for reading a file."""
+
+    format: Literal["csv", "xlsx", "jsonl", "parquet"] | None = Field(
+        None, description="The file format. By default the extension decides, and any other extension is csv."
+    )
+    encoding: Encoding = Field("utf-8", description="The encoding of a csv or jsonl file, such as cp1252.")
+    delimiter: Delimiter | None = Field(None, description="The csv separator: one character, or 'tab'.")
+    header_row: int | None = Field(None, ge=1, description="The row that holds the column names, counted from 1.")
+    sheet: Sheet | None = Field(None, description="The worksheet of an xlsx file: its name, or its number from 1.")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Row numbers count from 1, empty rows and comments included. Empty `header_rows` mean that there is no header."""
+
+    expected: Collection[str] = ()
+    compression: str | None = None
+    inner_path: str | None = None
+    encoding: str = "utf-8"
+    sheet: str | int | None = None
+    delimiter: str | None = None
+    quote_char: str = '"'
+    double_quote: bool = True
+    escape_char: str | None = None
+    skip_initial_space: bool | None = None
+    null_sequence: str | None = None
+    header_rows: tuple[int, ...] | None = None
+    header_join: str = " "
+    comment_char: str | None = None
+    comment_rows: tuple[int, ...] = ()
+    keep_blank_rows: bool = False
+    in_package: bool = False  # columns without a header are field1, field2, ..., and options have the dialect's names
+
+    def option(self, name: str) -> str:
+        """An option of `ReadOptions`, as the user has to spell it."""
+        in_dialect = {"delimiter": "delimiter", "header_row": "headerRows", "sheet": "excel.sheet"}
+        return f"'dialect.{in_dialect[name]}'" if self.in_package else f"'{name}'"
+
+    def is_comment(self, number: int, cells: list[str]) -> bool:
+        marked = self.comment_char and cells and cells[0].startswith(self.comment_char)
+        return bool(marked) or number in self.comment_rows

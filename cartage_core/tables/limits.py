@@ -1,0 +1,31 @@
+"""How large a table may be. Past these, reading stops before memory or time runs out."""
+
+from __future__ import annotations
+
+from cartage_core.errors import FatalRunError, Location
+
+MAX_CELL = 16 * 2**20
+"""Characters in one cell, and in one line of a text file."""
+
+MAX_COLUMNS = 16_384
+MAX_SHEET_ROWS = 1_048_576
+MAX_SHEET_CELL = 32_767
+"""These three are Excel's own."""
+
+MAX_WORKBOOK = 2 * 2**30
+"""Bytes of a workbook, decompressed."""
+
+MAX_WORKBOOK_RATIO = 100
+SMALL_WORKBOOK = 64 * 2**20
+"""Real workbooks shrink 5 to 30 times. One that is small even when decompressed may shrink any amount."""
+
+
+def too_long(what: str, place: Location) -> FatalRunError:
+    problem = f"a {what} is longer than {MAX_CELL:,} characters, the limit"
+    return FatalRunError(problem, "Look for a quote that is never closed, and check 'format'.", location=place)
+
+
+def check_width(cells: int, place: Location) -> None:
+    if cells > MAX_COLUMNS:
+        problem = f"a row has more than {MAX_COLUMNS:,} columns, the limit"
+        raise FatalRunError(problem, "Check 'delimiter', and that the file has line ends.", location=place)

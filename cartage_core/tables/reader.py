@@ -1,0 +1,45 @@
+"""Read a table file. Each format's library is imported when a file needs it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from pathlib import Path
+
+from cartage_core.tables.cells import as_seen
+from cartage_core.tables.compression import Stored, split_name
+from cartage_core.tables.layout import Layout, ReadOptions
+from cartage_core.tables.table import Table
+
+_BY_EXTENSION = {"xlsx": "xlsx", "xlsm": "xlsx", "jsonl": "jsonl", "ndjson": "jsonl", "parquet": "parquet"}
+
+
+def read_table(path: Path, name: str, options: ReadOptions, *, expected: Collection[str] = ()) -> Table:
+    """The table in the local file `path`, which the user knows as `name`.
+
+    Headers that match one of `expected`, apart from case and surrounding spaces, take its spelling.
+    """
+    file = Stored(path, name, split_name(name)[1])
+    layout = Layout(
+        expected=tuple(expected),
+        encoding=options.encoding,
+        sheet=options.sheet,
+        delimiter=options.delimiter,
+        header_rows=(options.header_row,) if options.header_row else None,
+    )
+    match options.format or _BY_EXTENSION.get(file.extension()):
+        case "xlsx":
+            from cartage_core.tables.sheets import read_sheet
+
+            return read_sheet(file, layout, lambda value, number_format, _: as_seen(value, number_format))
+        case "jsonl":
+            from cartage_core.tables.jsonlines import read_jsonlines
+
+            return read_jsonlines(file, layout)
+        case "parquet":
+            from cartage_core.tables.parquet import read_parquet
+
+            return read_parquet(file, layout)
+        case _:
+            from cartage_core.tables.delimited import read_delimited
+
+            return read_delimited(file, layout)

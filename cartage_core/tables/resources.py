@@ -1,0 +1,126 @@
+"""Read the table of a data package's resource, with every cell as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cartage_core.config.descriptors import Resource
+from cartage_core.errors import CartageError, FatalRunError, Location, suggest
+from cartage_core.records import Batch
+from cartage_core.tables.cells import as_field
+from cartage_core.tables.compression import COMPRESSIONS, Stored, split_name
+from cartage_core.tables.layout import Layout
+from cartage_core.tables.table import Render, Table
+
+_DELIMITED = ("csv", "tsv", "txt", "tab", "psv", "dat", "")
+_WORKBOOKS = ("xlsx", "xlsm")
+_OTHERS = ("html", "htm", "json", "jsonl", "ndjson", "yaml", "yml", "parquet", "pq", "xls")
+
+
+def is_table(resource: Resource) -> bool:
+    """False for documents such as a PDF, and for JSON that nothing declares to be a table."""
+    if resource.table_schema or resource.type == "table":
+        return True
+    if resource.type or (resource.path is None and not isinstance(resource.data, list)):
+        return False
+    kind = _declared_format(resource) or split_name(resource.path or "")[0]
+    return kind in (*_DELIMITED, *_WORKBOOKS, *_OTHERS) and kind not in ("json", "yaml", "yml", "html", "htm")
+
+
+def read_resource(resource: Resource, base: Path) -> Table:
+    """Its parts in order, as one table. `base` is the descriptor's folder."""
+    layout = _layout(resource)
+    fields = {field.name: field for field in resource.table_schema.fields} if resource.table_schema else {}
+
+    def render(value: Any, number_format: str, column: str | None) -> str:
+        return as_field(value, number_format, fields.get(column or ""))
+
+    if not resource.parts:
+        from cartage_core.tables.foreign import read_inline
+
+        return read_inline(resource, layout, render)
+    files = [_stored(resource, base, part) for part in resource.parts]
+    return _joined([(file.name, _read_part(resource, file, layout, render)) for file in files])
+
+
+def _layout(resource: Resource) -> Layout:
+    dialect, csv = resource.dialect, resource.dialect.csv
+    for key, mark in (("delimiter", csv.delimiter), ("quoteChar", csv.quote_char), ("escapeChar", csv.escape_char)):
+        if mark and (len(mark) > 1 or mark in "\r\n"):
+            problem = f"'{key}' must be one character, and no line end"
+            raise CartageError(problem, 'A tab is written "\\t", in double quotes.', location=csv.at(key))
+    try:
+        "a".encode(resource.encoding or "utf-8")
+    except (LookupError, ValueError):
+        problem = f"unknown encoding '{resource.encoding}'"
+        raise CartageError(problem, "For example: utf-8, cp1252, latin-1.", location=resource.at("encoding")) from None
+    header_rows = dialect.header_rows if "header_rows" in dialect.model_fields_set else None
+    return Layout(
+        expected=tuple(field.name for field in resource.table_schema.fields) if resource.table_schema else (),
+        encoding=resource.encoding or "utf-8",
+        sheet=dialect.excel.sheet if "sheet" in dialect.excel.model_fields_set else None,
+        delimiter=csv.delimiter,
+        quote_char='"' if csv.quote_char is None else csv.quote_char,
+        double_quote=csv.double_quote is not False,
+        escape_char=csv.escape_char or None,
+        skip_initial_space=csv.skip_initial_space,
+        null_sequence=csv.null_sequence,
+        header_rows=header_rows if dialect.header else (),
+        header_join=dialect.header_join,
+        comment_char=dialect.comment_char,
+        comment_rows=dialect.comment_rows,
+        keep_blank_rows=not dialect.skip_blank_rows,
+        in_package=True,
+    )
+
+
+def _stored(resource: Resource, base: Path, part: str) -> Stored:
+    compression = (resource.compression or "").lower() or split_name(part)[1] or split_name(f"x.{resource.format}")[1]
+    if compression and compression not in COMPRESSIONS:
+        problem = f"unknown compression '{compression}'"
+        raise CartageError(problem, suggest(compression, COMPRESSIONS), location=resource.at("compression"))
+    return Stored(base / part, part, compression, resource.innerpath)
+
+
+def _declared_format(resource: Resource) -> str:
+    return split_name(f"x.{resource.format or ''}")[0]
+
+
+def _read_part(resource: Resource, file: Stored, layout: Layout, render: Render) -> Table:
+    kind = _declared_format(resource) or file.extension()
+    if kind in _WORKBOOKS:
+        from cartage_core.tables.sheets import read_sheet
+
+        return read_sheet(file, layout, render)
+    if kind in _OTHERS:
+        from cartage_core.tables.foreign import read_foreign
+
+        return read_foreign(resource, file, kind, layout, render)
+    from cartage_core.tables.delimited import read_delimited
+
+    return read_delimited(file, replace(layout, delimiter=layout.delimiter or ("\t" if kind == "tsv" else None)))
+
+
+def _joined(parts: list[tuple[str, Table]]) -> Table:
+    """Each part is read by its own header, so their columns may come in any order."""
+    (first_name, first), *others = parts
+    for name, part in others:
+        if set(part.columns) != set(first.columns):
+            lacking = ", ".join(repr(column) for column in first.columns if column not in part.columns)
+            problem = (
+                f"its columns differ from those of {first_name}: it {f'lacks {lacking}' if lacking else 'has more'}"
+            )
+            raise FatalRunError(problem, "Give every part the same header.", location=Location(name))
+
+    def batches() -> Iterator[Batch]:
+        for _, part in parts:
+            for batch in part.batches():
+                ordered = Batch.of(batch.frame[first.columns], batch.origin.file, batch.origin.lines)
+                ordered.faults = batch.faults
+                yield ordered
+
+    recognised = dict.fromkeys(remark for _, part in parts for remark in part.recognised)
+    return Table(first.columns, list(recognised), batches) if others else first

@@ -1,0 +1,98 @@
+"""Which character separates the cells of a text file."""
+
+from __future__ import annotations
+
+import csv
+import re
+from dataclasses import dataclass, replace
+
+from cartage_core.errors import FatalRunError, Location
+from cartage_core.tables.header import take_sample
+from cartage_core.tables.layout import Layout
+from cartage_core.tables.parsing import lenient_rows
+from cartage_core.tables.titles import Sample, filled, find_header, matches
+
+CANDIDATES = ",;\t|"
+SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?\1*[ \t]*(?:\r|\n|$)', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The start of a file, split at one candidate. `rows` begin at the header; `sure` is false if none stood out."""
+
+    delimiter: str
+    rows: Sample
+    sure: bool
+
+    @property
+    def header(self) -> list[str]:
+        return self.rows[0][1]
+
+    def is_regular(self) -> bool:
+        """The sniffer sees separators only, as its patterns for quotes take quadratic time on real cells."""
+        skeleton = "\n".join(self.delimiter.join("x" * _width(cells, self.header)) for _, cells in self.rows)
+        try:
+            return bool(csv.Sniffer().sniff(skeleton, self.delimiter))
+        except csv.Error:
+            return False
+
+
+def shown(delimiter: str) -> str:
+    return "tab" if delimiter == "\t" else f"'{delimiter}'"
+
+
+def recognise_dialect(start: str, name: str, layout: Layout) -> tuple[Layout, list[str]]:
+    """`layout` with its delimiter and its treatment of spaces settled, and what was recognised on the way."""
+    recognised, announced = [], SEP_LINE.match(start)
+    if announced:
+        layout = replace(layout, comment_rows=(1, *layout.comment_rows))
+        recognised.append("a 'sep=' line")
+    if layout.delimiter is None:
+        delimiter = announced[1] if announced else _choose(start, name, layout)
+        layout = replace(layout, delimiter=delimiter)
+        recognised += [f"delimiter {shown(delimiter)}"] if delimiter != "," else []
+    if layout.skip_initial_space is None and _is_spaced(start, name, layout):
+        layout = replace(layout, skip_initial_space=True)
+        recognised.append("a space after each separator")
+    return layout, recognised
+
+
+def _choose(start: str, name: str, layout: Layout) -> str:
+    readings = [_read(start, name, replace(layout, delimiter=one)) for one in CANDIDATES if one in start or one == ","]
+    found = [reading for reading in readings if reading]
+    best = max((matches(reading.header, layout.expected) for reading in found), default=0)
+    found = [reading for reading in found if matches(reading.header, layout.expected) == best]
+    splitting = [reading for reading in found if len(reading.header) > 1]
+    if not splitting:
+        return min(found, key=lambda reading: reading.sure and not best).delimiter if found else ","
+    if len(splitting) > 1:
+        splitting = [reading for reading in splitting if reading.is_regular()] or splitting
+    top = min(reading.rows[0][0] for reading in splitting)
+    first, *others = (reading for reading in splitting if reading.rows[0][0] == top)
+    if others and not (first.delimiter == "," and all(len(first.header) > len(one.header) for one in others)):
+        problem = f"cannot tell whether {' or '.join(shown(one.delimiter) for one in (first, *others))} separates cells"
+        raise FatalRunError(problem, f"Set {layout.option('delimiter')}.", location=Location(name, top))
+    unsure = [reading for reading in found if not reading.sure]
+    return unsure[0].delimiter if unsure and not best and not first.is_regular() else first.delimiter
+
+
+def _read(start: str, name: str, layout: Layout) -> _Reading | None:
+    sample, _ = take_sample(lenient_rows(start, layout), name, layout)
+    if not sample:
+        return None
+    at = find_header(sample, layout.expected) if layout.header_rows is None else 0
+    return _Reading(layout.delimiter or ",", sample[at or 0 :], at is not None)
+
+
+def _width(cells: list[str], header: list[str]) -> int:
+    """A trailing separator does not make a row irregular."""
+    return len(cells) if filled(cells[len(header) :]) else min(len(cells), len(header))
+
+
+def _is_spaced(start: str, name: str, layout: Layout) -> bool:
+    """Judged by the header alone: in the rows, a leading space may be data."""
+    reading = _read(start, name, layout)
+    labels = [label for label in reading.header[1:] if label] if reading else []
+    if not reading or not labels or not all(label.startswith(" ") for label in labels):
+        return False
+    return all(cell.startswith(" ") for _, cells in reading.rows for cell in cells[1:2] if cell)

@@ -18,7 +18,15 @@ from isal import igzip, isal_zlib
 from cartage_core.errors import FatalRunError, Location, suggest
 
 COMPRESSIONS = ("gz", "bz2", "xz", "zip")
-_DAMAGE = (OSError, EOFError, zipfile.BadZipFile, zlib.error, isal_zlib.error, lzma.LZMAError, NotImplementedError)
+_DAMAGE: tuple[Any, ...] = (
+    OSError,
+    EOFError,
+    zipfile.BadZipFile,
+    zlib.error,
+    isal_zlib.error,
+    lzma.LZMAError,
+    NotImplementedError,
+)
 
 
 def split_name(name: str) -> tuple[str, str | None]:
@@ -114,7 +122,7 @@ def compressing(stream: IO[bytes], compression: str | None, inner_name: str) -> 
     with ExitStack() as stack:
         packed: Any = stream
         if compression == "gz":
-            packed = stack.enter_context(igzip.IGzipFile("", "wb", 2, stream, mtime=0))
+            packed = stack.enter_context(igzip.IGzipFile("", "wb", 2, stream, mtime=0))  # type: ignore[no-untyped-call]
         elif compression == "bz2":
             packed = stack.enter_context(bz2.open(stream, "wb"))
         elif compression == "xz":

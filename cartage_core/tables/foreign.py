@@ -28,6 +28,7 @@ def read_inline(resource: Resource, layout: Layout, render: Render) -> Table:
 def read_foreign(resource: Resource, file: Stored, kind: str, layout: Layout, render: Render) -> Table:
     if kind in ("parquet", "pq"):
         return _from_parquet(file, layout, render)
+    items: Any
     if kind in ("jsonl", "ndjson"):
         with open_text(file, layout.encoding) as text:
             items = [_json(line, file, before) for before, line in enumerate(text) if line.strip()]

@@ -105,7 +105,7 @@ def _names(labels: list[str], below: list[list[str]], layout: Layout) -> list[st
         has_values = any(filled(cells[at : at + 1]) for cells in below)
         if layout.in_package and (f"field{at + 1}" in layout.expected or (has_values and not layout.expected)):
             names[at] = f"field{at + 1}"
-        elif at == 0 and has_values:  # the row labels that pandas and R write
+        elif "" not in names and ("" in layout.expected or (at == 0 and has_values)):  # as pandas writes row labels
             names[at] = ""
     return names
 

@@ -55,7 +55,7 @@ def _choose(book: Workbook, file: Stored, layout: Layout, render: Render) -> str
     """The one visible sheet with the expected headers, or else the one that holds a table rather than notes."""
     if len(book.visible) < 2:
         return book.visible[0] if book.visible else _find(book, file, 1)
-    ranks = {}
+    ranks: dict[str, tuple[int, bool, bool]] = {}
     for sheet in book.visible:
         sample, _ = take_sample(_as_text(book.rows(sheet), None, render), file.name, Layout())
         known = max((matches(cells, layout.expected) for _, cells in sample), default=0)

@@ -23,7 +23,7 @@ def filled(cells: Iterable[str]) -> int:
 
 
 def matches(cells: Iterable[str], expected: Collection[str]) -> int:
-    return len(set(map(folded, cells)) & set(map(folded, expected))) if expected else 0
+    return len(set(map(folded, cells)) & set(map(folded, expected)) - {""}) if expected else 0
 
 
 def find_header(sample: Sample, expected: Collection[str]) -> int | None:

@@ -36,7 +36,7 @@ class Workbook:
         self._file, self._stream, self._stack = file, stream, stack
         self._values = self._load(data_only=True)
         self.sheets: list[str] = [sheet.title for sheet in self._values.worksheets]
-        self.visible = [sheet.title for sheet in self._values.worksheets if sheet.sheet_state == "visible"]
+        self.visible: list[str] = [sheet.title for sheet in self._values.worksheets if sheet.sheet_state == "visible"]
 
     def rows(self, sheet: str) -> Iterator[list[Cell]]:
         """Every row from the first, each up to its last value."""

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import IO
 
 from cartage_core.tables.compression import compressing
+from cartage_core.tables.formulas import unescape_formula
 from cartage_core.tables.writers.base import WriteOptions, Writer
-from cartage_core.tables.writers.delimited import unescape_formula
 
 __all__ = ["WriteOptions", "Writer", "open_writer", "unescape_formula"]
 

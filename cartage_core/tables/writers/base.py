@@ -6,14 +6,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, TypeVar
-
-import polars as pl
+from typing import IO, TYPE_CHECKING, TypeAlias, TypeVar
 
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Record
 
-Data = pl.DataFrame | list[Record]
+if TYPE_CHECKING:
+    import polars as pl
+
+Data: TypeAlias = "pl.DataFrame | list[Record]"
 T = TypeVar("T")
 
 

@@ -4,25 +4,14 @@ from __future__ import annotations
 
 import codecs
 import io
-import re
 
 import polars as pl
 
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Record
+from cartage_core.tables.formulas import escape_formulas
 from cartage_core.tables.writers.base import Data, Refusals, Unwritable, Writer, encode_each
 from cartage_core.tables.writers.values import as_text, cells_of, text_column
-
-_FORMULA = r"^'*[ \t\r\n]*[=+\-@]|^'*[\t\r]"
-"""Text that already starts with apostrophes gets one more, so that escaping can be undone."""
-_NUMBER = r"^[+\-][0-9]+([.,][0-9]+)*$"
-
-
-def unescape_formula(cell: str) -> str:
-    """Undo `escape_formulas`."""
-    rest = cell[1:]
-    escaped = cell.startswith("'") and re.match(_FORMULA, rest) and not re.fullmatch(_NUMBER, rest)
-    return rest if escaped else cell
 
 
 class DelimitedWriter(Writer):
@@ -66,11 +55,7 @@ class DelimitedWriter(Writer):
             self._emit(pl.DataFrame([pl.Series(str(at), cells, pl.String) for at, cells in columns]))
 
     def _emit(self, frame: pl.DataFrame) -> None:
-        cell = pl.all()
-        if self.options.escape_formulas:
-            risky = cell.str.contains(_FORMULA) & ~cell.str.contains(_NUMBER)
-            frame = frame.select(pl.when(risky).then("'" + cell).otherwise(cell).name.keep())
-        content = self._joined(frame)
+        content = self._joined(escape_formulas(frame) if self.options.escape_formulas else frame)
         self.stream.write(content if self._is_utf8 else self._encoder.encode(content.decode()))
 
     def _joined(self, frame: pl.DataFrame) -> bytes:

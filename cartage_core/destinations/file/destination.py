@@ -1,0 +1,159 @@
+"""Records go to a partial file, which takes the output's place when the run succeeds."""
+
+from __future__ import annotations
+
+import io
+import os
+import textwrap
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from cartage_core.config.model import parse
+from cartage_core.contracts.context import RunContext
+from cartage_core.destinations.file.naming import OutputName
+from cartage_core.destinations.file.options import FileOptions, FileSettings
+from cartage_core.destinations.file.partials import replacing
+from cartage_core.errors import Collector, FatalRunError
+from cartage_core.records import SOURCE, Batch, Record, without_source
+from cartage_core.results import BatchResult
+from cartage_core.tables.compression import split_name
+from cartage_core.tables.writer import WriteOptions, Writer, open_writer
+from cartage_core.tables.writers.base import Data
+
+_SYNTAX = {"csv": "text", "xml": "xml"}
+
+
+class FileDestination:
+    settings_model = FileSettings
+    options_model = FileOptions
+    preview_label = "output"
+
+    def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:
+        found = Collector()
+        with found.attempt():
+            self._folder = _folder(config, root)
+        with found.attempt():
+            self._options = parse(FileOptions, options, "a file destination")
+        found.raise_any()
+        self.preview_syntax = _SYNTAX.get(self._options.format, "json")
+        self._name = OutputName(self._options.file, self._options.format)
+        self._output = ExitStack()
+        self._writer: Writer | None = None
+        self._rehearsal: Writer | None = None
+        self._publish_empty = False
+
+    @classmethod
+    def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
+        folder = _folder(config, root)
+        nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+        if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
+            problem = f"cannot write to {folder}: {nearest} is not a writable folder"
+            raise FatalRunError(problem, "Check 'path' and the folder's permissions.")
+        return f"writes to {folder}"
+
+    def bind(self, context: RunContext) -> None:
+        self._name = replace(self._name, pipeline=context.pipeline, run_id=context.run_id, retry=context.retry)
+        if context.incremental and not context.retry and not self._name.is_unique:
+            context.caution(
+                f"this incremental pipeline replaces {self._name} with only the new rows of each run; "
+                "put {run_id} in 'file' to keep them all"
+            )
+        extension = split_name(str(self._name))[0]
+        if "format" not in self._options.model_fields_set and extension in ("csv", "xml", "xlsx", "parquet"):
+            context.caution(f"{self._name} is written as jsonl, the default; set 'format: {extension}'")
+
+    def output_path(self) -> Path:
+        return (self._folder / str(self._name)).resolve()
+
+    def preview(self, records: list[Record]) -> list[str]:
+        rows = [without_source(record) for record in records]
+        return [self._shown(row, list(rows[0])) for row in rows]
+
+    def write(self, batch: list[Record]) -> BatchResult:
+        return self.write_batch(Batch.of(batch))
+
+    def write_batch(self, batch: Batch) -> BatchResult:
+        if not len(batch):
+            return BatchResult()
+        data = _without_source(batch)
+        with self._writing():
+            return _offer(self._writer or self._open(_columns(data)), batch, data)
+
+    def rehearse(self, batch: Batch) -> BatchResult:
+        if not len(batch):
+            return BatchResult()
+        data, earlier = _without_source(batch), self._rehearsal
+        with open_writer(io.BytesIO(), earlier.columns if earlier else _columns(data), self._format()) as writer:
+            writer.rows, self._rehearsal = earlier.rows if earlier else 0, writer
+            return _offer(writer, batch, data)
+
+    def publish_empty(self) -> None:
+        self._publish_empty = True
+
+    def finish(self, ok: bool) -> None:
+        if not ok:
+            with suppress(OSError):  # a full disk must not hide the error that ended the run
+                self._output.__exit__(_Abandoned, _Abandoned(), None)
+            return
+        with self._writing(), self._output:
+            if self._publish_empty and self._writer is None:
+                self._open([])
+
+    def _open(self, columns: list[str]) -> Writer:
+        path, compression = self.output_path(), split_name(str(self._name))[1]
+        stream, scratch = self._output.enter_context(replacing(path, self._name.pattern))
+        options = replace(self._format(), compression=compression, inner_name=path.stem, scratch=scratch)
+        self._writer = self._output.enter_context(open_writer(stream, columns, options))
+        return self._writer
+
+    def _format(self) -> WriteOptions:
+        return WriteOptions(**self._options.model_dump(exclude={"file"}))
+
+    def _shown(self, record: Record, columns: list[str]) -> str:
+        """The record's own part of the file. Binary formats are shown as JSON."""
+        kind = self._options.format if self._options.format not in ("xlsx", "parquet") else "jsonl"
+        stream, options = io.BytesIO(), replace(self._format(), format=kind, encoding="utf-8")
+        with open_writer(stream, columns, options) as writer:
+            start = stream.tell()
+            if refused := writer.offer([record]):
+                return f"rejected: {refused[0].problem}"
+            text = stream.getvalue()[start:].decode().removesuffix("\n")
+        return textwrap.dedent(text.removeprefix("[\n")) if kind in ("json", "xml") else text
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            problem = f"cannot write {self.output_path()}: {error.strerror or error}"
+            raise FatalRunError(problem, "Check the path, its permissions and the free space.") from error
+
+
+class _Abandoned(Exception):
+    """Tells the open writer and file that the run failed."""
+
+
+def _folder(config: Mapping[str, Any], root: Path) -> Path:
+    return (root / parse(FileSettings, config, "a file connection").path).resolve()
+
+
+def _without_source(batch: Batch) -> Data:
+    if not isinstance(batch.data, list):
+        return batch.data.drop(SOURCE) if SOURCE in batch.data.columns else batch.data
+    rows = list(map(dict, batch.data))
+    for row in rows:
+        row.pop(SOURCE, None)
+    return rows
+
+
+def _columns(data: Data) -> list[str]:
+    return list(data[0]) if isinstance(data, list) else data.columns
+
+
+def _offer(writer: Writer, batch: Batch, data: Data) -> BatchResult:
+    refused = writer.offer(data)
+    errors = [batch.reject(at, "destination", why.problem, cause=why.problem) for at, why in refused.items()]
+    return BatchResult(ok=len(batch) - len(errors), errors=errors)

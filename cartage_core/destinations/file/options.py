@@ -1,0 +1,75 @@
+"""What the YAML may say about a file destination."""
+
+from __future__ import annotations
+
+import re
+import string
+from typing import Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from cartage_core.config.model import Model, Text, mistake
+from cartage_core.errors import suggest
+from cartage_core.tables.layout import Delimiter, Encoding
+
+PLACEHOLDERS = ("pipeline", "run_id", "date", "ext")
+
+
+class FileSettings(Model):
+    path: Text = Field(description="The output folder, relative to the project. It is made on the first write.")
+
+
+class FileOptions(Model):
+    format: Literal["jsonl", "json", "xml", "csv", "xlsx", "parquet"] = Field("jsonl", description="The file format.")
+    file: Text = Field(
+        "{pipeline}.{ext}",
+        description="The name inside the folder. It may hold {pipeline}, {run_id}, {date} and {ext}, "
+        "and end in .gz, .bz2, .xz or .zip to be compressed.",
+    )
+    root: Text = Field("records", description="xml: the name of the outer element.")
+    record: Text = Field("record", description="xml: the name of each record's element.")
+    delimiter: Delimiter = Field(",", description="csv: the separator, one character or 'tab'.")
+    encoding: Encoding = Field("utf-8", description="csv: the encoding. Excel recognises utf-8-sig.")
+    escape_formulas: bool = Field(
+        False, description="csv: put an apostrophe before text that a spreadsheet would run as a formula."
+    )
+    sheet: Text = Field("Sheet", description="xlsx: the name of the worksheet.")
+
+    @field_validator("file")
+    @classmethod
+    def _known_placeholders(cls, file: str) -> str:
+        try:
+            parts = [part for part in string.Formatter().parse(file) if part[1] is not None]
+        except ValueError:
+            raise mistake("'file' has an unmatched brace", "Write a literal brace twice: {{ or }}.") from None
+        for _, name, spec, conversion in parts:
+            if name not in PLACEHOLDERS:
+                raise mistake(f"unknown placeholder '{{{name}}}' in 'file'", suggest(name, PLACEHOLDERS))
+            if spec or conversion:
+                raise mistake(f"the placeholder '{name}' takes no format", f"Write {{{name}}}.")
+        if file.rpartition("/")[2] in ("", ".", "..") or "\0" in file:
+            raise mistake("'file' must end in a file name", "For example: {pipeline}_{date}.{ext}")
+        return file
+
+    @field_validator("root", "record")
+    @classmethod
+    def _element(cls, name: str) -> str:
+        from cartage_core.tables.writers.markup import element_name
+
+        if element_name(name) not in (name, f"_{name}") or not name:
+            raise mistake(f"'{name}' cannot be the name of an XML element", "Use letters, digits, '_', '-' and '.'.")
+        return name
+
+    @field_validator("sheet")
+    @classmethod
+    def _sheet(cls, name: str) -> str:
+        if not re.fullmatch(r"(?!')[^\[\]:*?/\\\x00-\x1f]{1,31}(?<!')", name):
+            raise mistake(f"'{name}' cannot be the name of a worksheet", r"Use 1 to 31 characters, none of []:*?/\ .")
+        return name
+
+    @model_validator(mode="after")
+    def _for_this_format(self) -> Self:
+        for key, formats in (("delimiter", "csv"), ("encoding", "csv"), ("escape_formulas", "csv xlsx")):
+            if self.format not in formats.split() and getattr(self, key) != FileOptions.model_fields[key].default:
+                raise mistake(f"'{key}' has no effect on {self.format}", "Remove it, or set 'format: csv'.", key)
+        return self

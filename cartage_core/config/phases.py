@@ -21,7 +21,10 @@ def inside_package(path: str) -> str:
 
 InnerPath = Annotated[Text, AfterValidator(inside_package)]
 _Day = Annotated[dt.date, BeforeValidator(lambda value: value.date() if isinstance(value, dt.datetime) else value)]
-_Header = Annotated[dict[str, Text], Field(min_length=1)]
+_ListOf = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+# These go into an IMAP command unquoted.
+_Word = Annotated[Text, Field(pattern=r"^[A-Za-z0-9$_.+-]+$")]
+_Uids = Annotated[Text, Field(pattern=r"^[0-9*:, ]+$")]
 
 
 class Commands(Model):
@@ -32,7 +35,7 @@ class Commands(Model):
 class Criteria(Model):
     """The search keys of imap-tools. All must match."""
 
-    subject: Text | None = None
+    subject: Names | None = None
     from_: Names | None = None
     to: Names | None = None
     cc: Names | None = None
@@ -54,12 +57,12 @@ class Criteria(Model):
     old: Literal[True] | None = None
     recent: Literal[True] | None = None
     all: Literal[True] | None = None
-    keyword: Names | None = None
-    no_keyword: Names | None = None
+    keyword: Annotated[tuple[_Word, ...], _ListOf] | None = None
+    no_keyword: Annotated[tuple[_Word, ...], _ListOf] | None = None
     size_gt: int | None = Field(None, ge=0)
     size_lt: int | None = Field(None, ge=0)
-    header: _Header | None = None
-    uid: Names | None = None
+    header: dict[_Word, Text] | None = None
+    uid: Annotated[tuple[_Uids, ...], _ListOf] | None = None
     gmail_label: Names | None = None
 
 

@@ -46,24 +46,25 @@ def transform(
         for resource in package.select(options.only):
             if resource.transform and resource.transform.cli:
                 check_commands(resource.transform.cli)
-        before = _validate_before(run, package.select(options.only))
+        before = _validate_before(run, package, options.only)
         if _stops(run, before):
             return Transformed(stopped=True, reports_before=before)
         return _transform(run, before, on_resource)
 
 
 def load(package: Package, options: PackageOptions, host: Host) -> Loaded:
-    """Publish a package in one commit. Give it the descriptor that `transform` wrote; `options.only` has no effect."""
-    from cartage_core.datapackages.load.publish import publish
+    """Publish what `transform` wrote for a package, in one commit. `options.only` has no effect."""
+    from cartage_core.datapackages.load.publish import publish, written_package
 
     run = PackageRun(package, options, host)
     if not package.enabled("load"):
         return Loaded(skipped=True)
     with run.references.guard():
-        before = _validate_before(run, package.select(None))
+        written = written_package(run)
+        before = _validate_before(run, written, None)
         if _stops(run, before):
             return Loaded(stopped=True, reports_before=before)
-        return replace(publish(run), reports_before=before)
+        return replace(publish(written, run), reports_before=before)
 
 
 def _transform(
@@ -101,12 +102,12 @@ def _transform(
     )
 
 
-def _validate_before(run: PackageRun, resources: list[Resource]) -> tuple[ValidationReport, ...]:
+def _validate_before(run: PackageRun, package: Package, only: tuple[str, ...] | None) -> tuple[ValidationReport, ...]:
     if not run.options.validate_before:
         return ()
     from cartage_core.datapackages.validate import validate_resource
 
-    return tuple(validate_resource(run.package, resource) for resource in resources)
+    return tuple(validate_resource(package, resource) for resource in package.select(only))
 
 
 def _stops(run: PackageRun, reports: tuple[ValidationReport, ...]) -> bool:

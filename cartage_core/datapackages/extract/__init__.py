@@ -1,0 +1,1 @@
+"""Fetch the files of a package from APIs, commands and mail."""

@@ -1,0 +1,141 @@
+"""`mode: api`: download each part of a resource from the first of its `sources`."""
+
+from __future__ import annotations
+
+import re
+import time
+from contextlib import suppress
+from pathlib import PurePosixPath
+from typing import Annotated, Any, BinaryIO
+from urllib.parse import urlsplit
+
+import requests
+from pydantic import BeforeValidator, ConfigDict, Field
+from urllib3.exceptions import InvalidHeader
+from urllib3.util import Retry
+
+from cartage_core.config.blocks import map_scalars, plain, spelling
+from cartage_core.config.descriptors import Resource
+from cartage_core.config.model import Model, Text, parse
+from cartage_core.datapackages.extract.staging import Downloads
+from cartage_core.datapackages.network import http_proxies, http_verify, root_cause
+from cartage_core.datapackages.run import PackageRun
+from cartage_core.errors import CartageError, FatalRunError
+
+_CHUNK = 2**18
+_LONGEST_WAIT = 300
+_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+_PASSING_ERRORS = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
+_HARMLESS_HEADERS = {"accept", "accept-encoding", "accept-language", "connection", "user-agent"}
+_DESCRIPTIVE_KEYS = {"title", "name", "description", "email", "version"}
+_WEB_PAGE = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype\s+html|html)\b", re.IGNORECASE)
+
+
+def _as_typed(params: Any) -> Any:
+    return plain(map_scalars(params, lambda value, _: value if isinstance(value, bool) else spelling(value)))
+
+
+class Source(Model):
+    model_config = ConfigDict(extra="allow")
+
+    method: Text = Field(pattern=r"^[A-Za-z]+$", description="get, post, ... No body is sent.")
+    path: Text = Field(pattern=r"^(?i:https?)://", description="The URL to which the file's name is added.")
+    timeout: float = Field(30, gt=0, description="Seconds to wait for a connection, and for each piece of the answer.")
+    params: Annotated[dict[str, Any] | str | None, BeforeValidator(_as_typed)] = Field(None, description="The query.")
+    headers: dict[str, Text] | None = Field(None, description="Request headers.")
+    retries: int = Field(3, ge=0, description="Further attempts after a failure that may pass.")
+    stream: bool = Field(True, description="Has no effect: every download is streamed.")
+
+
+def read_source(resource: Resource, run: PackageRun) -> Source:
+    sources = resource.block.get("sources")
+    if not isinstance(sources, list) or not sources:
+        hint = "Add 'sources: [{method: get, path: https://...}]'."
+        raise CartageError(f"resource '{resource.name}' has mode 'api' but no 'sources'", hint)
+    run.references.hide_literals(sources[0])
+    source = parse(Source, run.references.resolve(sources[0]), "an API source", resource.at("sources"))
+    for key in sorted((source.model_extra or {}).keys() - _DESCRIPTIVE_KEYS):
+        run.warn(f"{source.at(key)}: '{key}' has no effect on the request.")
+    return source
+
+
+def download(source: Source, resource: Resource, run: PackageRun, downloads: Downloads) -> None:
+    with _Session(run) as session:
+        for part in resource.parts:
+            _Download(session, source, part, run).into(downloads)
+            with downloads.candidate(run.package.folder / part).open("rb") as file:
+                is_page = _WEB_PAGE.match(file.read(1024))
+            if is_page and not re.search(r"html?|xls$", resource.format or PurePosixPath(part).suffix, re.IGNORECASE):
+                hint = "It may be an error or a login page. If the page is the data, declare 'format: html'."
+                raise FatalRunError(f"the server sent a web page instead of {part}", hint, location=source.at("path"))
+
+
+class _Session(requests.Session):
+    def __init__(self, run: PackageRun) -> None:
+        super().__init__()
+        self.trust_env = False
+        self.verify = http_verify(run.host)
+        self._environ = run.host.environ
+
+    def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        return super().send(request, **{**options, "proxies": http_proxies(request.url or "", self._environ)})
+
+    def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
+        """On a redirect to another host requests drops Authorization, but would pass on a key in any other header."""
+        if self.should_strip_auth(response.request.url, prepared_request.url):  # type: ignore[no-untyped-call]
+            for name in [name for name in prepared_request.headers if name.lower() not in _HARMLESS_HEADERS]:
+                del prepared_request.headers[name]
+
+
+class _Download:
+    def __init__(self, session: requests.Session, source: Source, part: str, run: PackageRun) -> None:
+        self._session, self._source, self._part, self._run = session, source, part, run
+        self._url = f"{source.path}/{PurePosixPath(part).name}"
+        url = urlsplit(self._url)
+        self._shown = f"{source.method.upper()} {url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+
+    def into(self, downloads: Downloads) -> None:
+        self._run.log(self._shown)
+        for attempt in range(self._source.retries + 1):
+            try:
+                return self._receive(downloads.open(self._run.package.folder / self._part))
+            except requests.RequestException as error:
+                problem, wait = f"{self._shown} failed: {_reason(error)}", _wait(error, attempt)
+            if wait is None or attempt == self._source.retries:
+                break
+            self._run.warn(f"{problem}. Trying again in {wait:g} s.")
+            time.sleep(wait)
+        hint = "Check the source's path, headers and params. The old file is untouched."
+        raise FatalRunError(problem, hint, location=self._source.at("path"))
+
+    def _receive(self, stream: BinaryIO) -> None:
+        source = self._source
+        with self._session.request(
+            source.method, self._url, params=source.params, headers=source.headers, timeout=source.timeout, stream=True
+        ) as response:
+            if response.status_code >= 300 or response.status_code == 204:
+                raise requests.HTTPError(response=response)
+            length = response.headers.get("Content-Length", "")
+            total = int(length) if length.isdecimal() and "Content-Encoding" not in response.headers else None
+            for chunk in response.iter_content(_CHUNK):
+                stream.write(chunk)
+                self._run.host.progress(self._part, stream.tell(), total)
+
+
+def _reason(error: requests.RequestException) -> str:
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        return f"HTTP {error.response.status_code} {error.response.reason}"
+    return (
+        "the connection was cut" if isinstance(error, requests.exceptions.ChunkedEncodingError) else root_cause(error)
+    )
+
+
+def _wait(error: requests.RequestException, attempt: int) -> float | None:
+    """Seconds until the next attempt, or None if another would fail in the same way."""
+    wait: float = min(0.5 * 2**attempt, 30)
+    if error.response is None:
+        passing = isinstance(error, _PASSING_ERRORS) and not isinstance(error, requests.exceptions.SSLError)
+        return wait if passing else None
+    with suppress(InvalidHeader):
+        wait = Retry().parse_retry_after(error.response.headers.get("Retry-After", ""))
+    return wait if error.response.status_code in _PASSING_STATUSES and wait <= _LONGEST_WAIT else None

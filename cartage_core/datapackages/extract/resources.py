@@ -1,0 +1,100 @@
+"""Check every resource's settings, then fetch, validate and save one after the other."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from functools import partial
+
+from cartage_core.config.descriptors import Resource
+from cartage_core.config.phases import Extract
+from cartage_core.datapackages.commands import check_commands, run_commands
+from cartage_core.datapackages.extract.api import download, read_source
+from cartage_core.datapackages.extract.imap import Account
+from cartage_core.datapackages.extract.mail import save_attachments
+from cartage_core.datapackages.extract.staging import Backups, Downloads, Staging
+from cartage_core.datapackages.results import Extracted, ExtractedResource
+from cartage_core.datapackages.run import PackageRun
+from cartage_core.datapackages.validate import validate_resource
+from cartage_core.errors import CartageError, Collector, FatalRunError, located
+
+Fetch = Callable[[ExitStack], Staging]
+"""Fetches a resource, and leaves the clean-up on the stack."""
+
+
+def extract_resources(run: PackageRun, on_resource: Callable[[ExtractedResource], None]) -> Extracted:
+    done: list[ExtractedResource] = []
+    stopped = False
+    with closing(Account(run)) as account:
+        for resource, fetch in _prepare(run, account):
+            with located(resource.at("dpetl_extract")):
+                done.append(result := _extract(resource, fetch, run))
+            on_resource(result)
+            if stopped := not (result.saved or run.options.no_stop):
+                break
+            time.sleep(run.options.delay)
+    reports = tuple(result.report for result in done if result.report)
+    return Extracted(stopped=stopped, reports=reports, resources=tuple(done))
+
+
+def _prepare(run: PackageRun, account: Account) -> list[tuple[Resource, Fetch]]:
+    found, plan = Collector(), []
+    for resource in run.package.select(run.options.only):
+        if resource.block.get("dpetl_extract") is not False:
+            with found.attempt(), located(resource.at("dpetl_extract")):
+                plan.append((resource, _fetcher(resource, run, account)))
+    found.raise_any()
+    return plan
+
+
+def _fetcher(resource: Resource, run: PackageRun, account: Account) -> Fetch:
+    settings = resource.extract
+    if settings is None or settings.mode is None:
+        hint = "Give it 'dpetl_extract: {mode: api}' (or cli, or email), or 'dpetl_extract: false' if it is static."
+        raise CartageError(f"resource '{resource.name}' has no extraction mode", hint)
+    if not resource.parts or any("://" in part for part in resource.parts):
+        raise CartageError(f"resource '{resource.name}' has no local path to save to", "Give it a relative 'path'.")
+    if settings.mode == "cli":
+        check_commands(settings)
+        return partial(_by_commands, resource, settings, run)
+    if settings.mode == "api":
+        return partial(_by_download, partial(download, read_source(resource, run), resource, run))
+    account.check()
+    return partial(_by_download, partial(save_attachments, account, resource, settings, run))
+
+
+def _by_download(fill: Callable[[Downloads], None], stack: ExitStack) -> Staging:
+    downloads = stack.enter_context(closing(Downloads()))
+    fill(downloads)
+    return downloads
+
+
+def _by_commands(resource: Resource, settings: Extract, run: PackageRun, stack: ExitStack) -> Staging:
+    backups = stack.enter_context(closing(Backups()))
+    for part in resource.parts:
+        backups.save(run.package.folder / part)
+    run_commands(settings, run)
+    for path in (run.package.folder / part for part in resource.parts):
+        if not path.is_file():
+            hint = f"Commands run in {run.host.workdir}, while 'path' is relative to the descriptor."
+            raise FatalRunError(f"the commands did not write {path}", hint)
+    return backups
+
+
+def _extract(resource: Resource, fetch: Fetch, run: PackageRun) -> ExtractedResource:
+    assert resource.extract and resource.extract.mode
+    paths = [run.package.folder / part for part in resource.parts]
+    is_new = not any(path.exists() for path in paths)
+    with ExitStack() as stack:
+        staged = fetch(stack)
+        files = [staged.candidate(path) for path in paths]
+        size = sum(file.stat().st_size for file in files)
+        report = None if run.options.no_validate else validate_resource(run.package, resource, parts=files)
+        # With --no-stop an invalid file may fill a gap, but it never takes the place of an earlier one.
+        if saved := report is None or report.valid or (is_new and run.options.no_stop):
+            staged.keep()
+            run.log(f"{resource.name}: saved {', '.join(resource.parts)} ({size:,} bytes).")
+        else:
+            run.warn(f"{resource.name}: the new data is invalid and replaces nothing; --no-validate takes it as it is.")
+    return ExtractedResource(resource.name, resource.extract.mode, resource.parts, size, saved, report)

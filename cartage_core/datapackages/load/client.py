@@ -1,0 +1,130 @@
+"""A GitHub client for a token or an App, that waits out rate limits."""
+
+from __future__ import annotations
+
+import datetime as dt
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import jwt
+import requests
+from github import Auth, Consts, Github, GithubException, GithubIntegration, GithubRetry, UnknownObjectException
+from github.InstallationAuthorization import InstallationAuthorization
+
+from cartage_core.config.phases import Load
+from cartage_core.datapackages.network import http_proxies, http_verify, root_cause
+from cartage_core.datapackages.run import PackageRun
+from cartage_core.errors import CartageError, FatalRunError
+
+_PERMISSIONS = "The credentials need Contents: write and, to create a repository, Administration: write."
+
+
+@contextmanager
+def connect(target: Load, run: PackageRun) -> Iterator[Github]:
+    """GitHub's refusals and network failures leave the block as FatalRunError."""
+    url = (run.variable("GH_API_URL") or run.variable("GITHUB_API_URL") or Consts.DEFAULT_BASE_URL).rstrip("/")
+    settings: dict[str, Any] = {
+        "base_url": url,
+        "timeout": 120,
+        "verify": http_verify(run.host),
+        "retry": _Retry(total=5, connect=2, other=0, backoff_factor=1, status_forcelist=[429, 500, 502, 503, 504]),
+        "seconds_between_requests": None,
+    }
+    try:
+        with ExitStack() as stack:
+            auth: Auth.Auth
+            if run.variable("GH_APP_ID") and (run.variable("GH_APP_PRIVATE_KEY") or not run.variable("GH_TOKEN")):
+                app = stack.enter_context(GithubIntegration(auth=_app_auth(run), **settings))
+                _use_run_proxies(app.requester, run)
+                auth = _InstallationAuth(app, _installation(app, target, run), run)
+            elif token := run.variable("GH_TOKEN").strip():
+                auth = Auth.Token(token)
+            else:
+                raise CartageError("no GitHub credentials", "Set GH_TOKEN, or GH_APP_ID and GH_APP_PRIVATE_KEY.")
+            github = stack.enter_context(Github(auth=auth, **settings))
+            _use_run_proxies(github.requester, run)
+            yield github
+    except GithubException as error:
+        hint = "Check GH_TOKEN, or the App's id and key." if error.status == 401 else _PERMISSIONS
+        raise FatalRunError(refusal(error), hint) from None
+    except requests.RequestException as error:
+        problem = f"no usable answer from {url}: {root_cause(error)}"
+        raise FatalRunError(problem, "Check GH_API_URL and the proxy variables, or try again later.") from None
+
+
+def refusal(error: GithubException) -> str:
+    message = error.data.get("message") if isinstance(error.data, dict) else None
+    return f"GitHub answered {error.status}: {message or 'no reason given'}"
+
+
+def _app_auth(run: PackageRun) -> Auth.AppAuth:
+    app_id, key = run.require("GH_APP_ID", "GH_APP_PRIVATE_KEY")
+    auth = Auth.AppAuth(app_id, key.replace("\\n", "\n"))  # one-line variables spell line breaks as \n
+    try:
+        auth.create_jwt()
+    except (jwt.PyJWTError, ValueError, TypeError):
+        raise CartageError("GH_APP_PRIVATE_KEY is not a private key", "Set it to the text of the .pem file.") from None
+    return auth
+
+
+def _installation(app: GithubIntegration, target: Load, run: PackageRun) -> int:
+    if given := run.variable("GH_APP_INSTALLATION_ID"):
+        if not given.isdecimal():
+            raise CartageError("GH_APP_INSTALLATION_ID is not a number", "Correct it, or unset it to have it found.")
+        return int(given)
+    on_repository = partial(app.get_repo_installation, repo=str(target.repo))
+    for find in (on_repository, app.get_org_installation, app.get_user_installation):
+        with suppress(UnknownObjectException):
+            return find(str(target.owner)).id
+    raise CartageError(f"the GitHub App is not installed for '{target.owner}'", "Install it on that account.")
+
+
+def _use_run_proxies(requester: Any, run: PackageRun) -> None:
+    """PyGithub has no setting for proxies and reads the process's environment, which lacks those of `.env`."""
+    connection_class = requester._Requester__connectionClass
+
+    def open_connection(*arguments: Any, **options: Any) -> Any:
+        connection = connection_class(*arguments, **options)
+        connection.session.trust_env = False
+        connection.session.proxies = http_proxies(requester.base_url, run.host.environ)
+        return connection
+
+    requester._Requester__connectionClass = open_connection
+
+
+class _InstallationAuth(Auth.Auth):
+    """PyGithub's own would ask for tokens through a client of its own, without our proxies, and not mask them."""
+
+    def __init__(self, app: GithubIntegration, installation: int, run: PackageRun) -> None:
+        self._app, self._installation, self._run = app, installation, run
+        self._grant: InstallationAuthorization | None = None
+
+    @property
+    def token_type(self) -> str:
+        return "token"
+
+    @property
+    def token(self) -> str:
+        if self._grant is None or self._grant.expires_at < dt.datetime.now(dt.UTC) + dt.timedelta(minutes=5):
+            self._grant = self._app.get_access_token(self._installation)
+            self._run.references.hide(self._grant.token)
+        return self._grant.token
+
+
+class _Retry(GithubRetry):
+    """PyGithub knows rate limits only by status 403, and does not repeat the PATCH that moves a branch."""
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**{**settings, "allowed_methods": {"GET", "POST", "PUT", "PATCH"}})
+
+    def get_retry_after(self, response: Any) -> float | None:
+        asked = super().get_retry_after(response)
+        if asked is not None or response.status != 429:
+            return asked
+        reset = response.headers.get("x-ratelimit-reset", "")
+        if response.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+            return max(int(reset) - time.time(), 0) + 1
+        return self.secondary_rate_wait * max(len(self.history), 1)

@@ -1,0 +1,117 @@
+"""What a commit will hold, checked before anything is sent."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cartage_core.config.descriptors import Package, Resource
+from cartage_core.datapackages.load.public import public_descriptor
+from cartage_core.errors import CartageError, Collector, located
+
+LARGEST_FILE = 100 * 2**20
+"""GitHub refuses a larger one, through its API and through git."""
+
+_AGAIN = "Run 'dpetl transform', and publish what it writes."
+
+
+@dataclass(frozen=True)
+class File:
+    """`blob` is git's id of the content that was checked."""
+
+    path: Path
+    size: int
+    blob: str
+
+
+@dataclass(frozen=True)
+class Publication:
+    """`files` are keyed by their path relative to the descriptor."""
+
+    descriptor: dict[str, Any]
+    files: dict[str, File]
+
+    @property
+    def text(self) -> bytes:
+        return json.dumps(self.descriptor, indent=2, ensure_ascii=False).encode()
+
+    def repeats(self, previous: dict[str, Any]) -> bool:
+        """Whether the descriptor says nothing new but the time."""
+        return {**previous, "updated_at": None} == {**self.descriptor, "updated_at": None}
+
+    def dropped(self, previous: dict[str, Any]) -> list[str]:
+        """The paths that the previous descriptor lists and this one does not."""
+        return sorted(set(_listed_paths(previous)) - self.files.keys())
+
+
+def prepare(package: Package) -> Publication:
+    found, files = Collector(), dict[str, File]()
+    for resource in package.resources:
+        with found.attempt(), located(resource.at("path")):
+            files |= _checked_files(package, resource)
+    found.raise_any()
+    return Publication(public_descriptor(package), files)
+
+
+def refuse_oversized(files: dict[str, File]) -> None:
+    if large := [f"{name} ({file.size / 2**20:.1f} MiB)" for name, file in files.items() if file.size > LARGEST_FILE]:
+        hint = "Split the resource, or compress it more with 'format: csv.xz'."
+        raise CartageError(f"larger than GitHub's limit of {LARGEST_FILE >> 20} MiB: {', '.join(large)}", hint)
+
+
+def read_previous(content: bytes) -> dict[str, Any]:
+    """A committed descriptor. One that is not readable lists nothing, so nothing is deleted."""
+    try:
+        previous = json.loads(content)
+    except ValueError:
+        return {}
+    return previous if isinstance(previous, dict) else {}
+
+
+def blob_id(content: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
+
+
+def _checked_files(package: Package, resource: Resource) -> dict[str, File]:
+    if resource.anonymizes:
+        raise CartageError(f"resource '{resource.name}' has not been anonymized yet", _AGAIN)
+    names = [posixpath.normpath(part) for part in resource.parts if "://" not in part]
+    if {package.path.name, "datapackage.json"} & set(names):
+        raise CartageError(f"resource '{resource.name}' has the descriptor's own path", "Give it another one.")
+    algorithm, _, expected = (resource.hash or "").lower().rpartition(":")
+    if algorithm not in {"", *hashlib.algorithms_guaranteed}:
+        raise CartageError(f"cannot check a '{algorithm}' hash", _AGAIN)
+    digest = hashlib.new(algorithm or "md5", usedforsecurity=False)
+    files = {name: _read(package.folder / name, digest) for name in names}
+    size = sum(file.size for file in files.values())
+    if files and (expected not in ("", digest.hexdigest()) or resource.bytes not in (None, size)):
+        raise CartageError(f"{', '.join(names)} does not match the hash and size in the descriptor", _AGAIN)
+    return files
+
+
+def _read(path: Path, digest: Any) -> File:
+    try:
+        with path.open("rb") as file:
+            size = path.stat().st_size
+            blob = hashlib.sha1(b"blob %d\0" % size, usedforsecurity=False)
+            while chunk := file.read(2**20):
+                blob.update(chunk)
+                digest.update(chunk)
+    except OSError as error:
+        raise CartageError(f"cannot read {path}: {error.strerror}", _AGAIN) from None
+    return File(path, size, blob.hexdigest())
+
+
+def _listed_paths(descriptor: dict[str, Any]) -> Iterator[str]:
+    resources = descriptor.get("resources")
+    for resource in resources if isinstance(resources, list) else ():
+        for listed in (resource.get("path"), resource.get("extrapaths")) if isinstance(resource, dict) else ():
+            for path in listed if isinstance(listed, list) else [listed]:
+                if isinstance(path, str) and not re.match(r"/|\.\./|\w+:", normal := posixpath.normpath(path)):
+                    yield normal

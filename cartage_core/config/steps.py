@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PlainValidator, model_validator
 
+from cartage_core.config.anonymize import Anonymize
 from cartage_core.config.blocks import Block, spelling
 from cartage_core.config.functions import FunctionRef
 from cartage_core.config.model import Model, Names, Raw, Text, mistake
@@ -91,7 +92,9 @@ class StepSpec(Model):
     schema_: PathOrBlock | None = Field(None, alias="schema", description="A Table Schema, inline or a file's path.")
     lookup: Lookup | None = Field(None, description="Replace values by a map.")
     unique: Names | None = Field(None, min_length=1, description="Reject a record that repeats these fields' values.")
-    anonymize: dict[str, Raw] | None = Field(None, min_length=1, description="Field to its method, as in packages.")
+    anonymize: dict[str, Anonymize] | None = Field(
+        None, min_length=1, description="Field to its method, as in packages."
+    )
     with_: Raw = Field(default_factory=Block, alias="with", description="Keyword arguments of the function.")
     optional: Names = Field((), description="Fields of a built-in step that the data may lack; they count as empty.")
     on_error: Literal["record", "fail"] = Field("record", description="Reject the record, or stop the run.")

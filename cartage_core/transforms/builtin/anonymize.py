@@ -1,0 +1,65 @@
+"""`anonymize`: the methods of data packages, and the same tokens."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+
+import polars as pl
+from dotenv import dotenv_values
+
+from cartage_core.config.anonymize import Anonymize
+from cartage_core.config.steps import StepSpec
+from cartage_core.contracts.steps import StepContext, StepResult
+from cartage_core.errors import Collector, located
+from cartage_core.records import Batch
+from cartage_core.transforms.anonymize.columns import ColumnAnonymizer
+from cartage_core.transforms.builtin.cells import text_of, with_cells
+from cartage_core.transforms.builtin.fields import Fields, field_names
+from cartage_core.transforms.conditions import Condition, as_identifier
+
+
+class AnonymizeFields:
+    """Fields are anonymized in the order given: a `context` or `filter` sees an earlier one as it has become."""
+
+    def __init__(self, spec: StepSpec, context: StepContext) -> None:
+        self._fields = Fields(spec, context)
+        self._inputs: dict[str, list[str]] = {}
+        self._anonymizers: dict[str, ColumnAnonymizer] = {}
+        stored = dotenv_values(context.root / ".env", encoding="utf-8-sig")
+        environ, found = {name: value or "" for name, value in stored.items()} | dict(os.environ), Collector()
+        for name, rule in (spec.anonymize or {}).items():
+            with found.attempt():
+                self._inputs[name] = inputs = list(dict.fromkeys([name, *_also_read(rule)]))
+                self._anonymizers[name] = ColumnAnonymizer(name, rule, {one: one for one in inputs}, environ)
+        found.raise_any()
+
+    def apply(self, batch: Batch) -> StepResult:
+        for name, anonymizer in self._anonymizers.items():
+            found = self._fields.find(batch, [name]) | self._others(batch, name)
+            texts = pl.DataFrame({one: text_of(batch, field) for one, field in found.items()})
+            batch = with_cells(batch, [anonymizer.apply(texts)[name].alias(found[name])])
+        return StepResult(batch)
+
+    def summary(self) -> list[str]:
+        return [
+            f"'{name}': {anonymizer.fully_masked:,} fit no pattern of the mask, and were masked completely"
+            for name, anonymizer in self._anonymizers.items()
+            if anonymizer.fully_masked
+        ]
+
+    def _others(self, batch: Batch, name: str) -> dict[str, str]:
+        """Python reads the field `nº` in a condition as `no`."""
+        spelt = {as_identifier(field): field for field in field_names(batch)}
+        meant = {one: spelt.get(one, one) for one in self._inputs[name][1:]}
+        found = self._fields.find(batch, meant.values(), name)
+        return {one: found[field] for one, field in meant.items()}
+
+
+def _also_read(rule: Anonymize) -> Iterator[str]:
+    if rule.context is not None:
+        yield rule.context
+    if rule.filter is not None:
+        with located(rule.at("filter")):
+            columns = Condition(rule.filter).columns
+        yield from columns

@@ -1,0 +1,78 @@
+import pytest
+
+from cartage_core.errors import CartageError
+
+CREATED = {"materials": {("A1",): {"MATERIAL": "0042"}, ("A2",): {"MATERIAL": "0043"}}}
+
+
+def column(result, name):
+    return [row.get(name) for row in result.records]
+
+
+def test_inline_values_keep_their_spelling(step, batch):
+    result = step("lookup: {field: plant, values: {01: 0010, x: null}}").apply(batch(plant=["01", "1", "x", "", None]))
+    assert column(result, "plant") == ["0010", None, "", None]
+    assert [(error.source, error.message, error.cause) for error in result.errors] == [
+        ("in.csv:3", "'plant': '1' is not in the lookup", "'plant' is not in the lookup")
+    ]
+
+
+def test_the_summary_lists_each_unmapped_value_once(step, batch):
+    built = step("lookup: {field: uom, values: {PCS: EA}}")
+    assert built.summary() == []
+    built.apply(batch(uom=["BOX", "PCS", "CAN"]))
+    built.apply(batch(uom=["CAN"]))
+    assert built.summary() == ["unmapped values of 'uom': 'CAN' (2), 'BOX' (1)"]
+
+
+@pytest.mark.parametrize(("option", "other"), [("unmapped: keep", "7"), ("default: 00", "00"), ("default: null", None)])
+def test_unmapped_values_may_pass(step, batch, option, other):
+    result = step(f"lookup: {{field: n, target: code, values: {{1: A}}, {option}}}").apply(batch(n=[1, 7]))
+    assert (column(result, "n"), column(result, "code"), result.errors) == ([1, 7], ["A", other], [])
+
+
+def test_a_file_as_excel_saves_it(step, batch, workspace):
+    workspace.write("maps/u.csv", "alt;neu\r\nStück;EA\r\nStück;EA\r\n010;020\r\n".encode("cp1252"))
+    built = step("lookup: {field: uom, file: maps/u.csv, read: {encoding: cp1252}}")
+    assert column(built.apply(batch(uom=["Stück", "010"])), "uom") == ["EA", "020"]
+
+
+def test_a_key_of_several_fields(step, batch, workspace):
+    workspace.write("m.csv", "note,New,Bin,Plant\n,X,1,11\n,Y,11,1\n")
+    built = step("lookup: {field: [p, b], target: place, file: m.csv, from: [plant, bin], to: new}")
+    result = built.apply(batch(p=["1", "11", "1"], b=["11", "1", "1"]))
+    assert column(result, "place") == ["Y", "X"]
+    assert result.errors[0].message == "'p', 'b': '1', '1' is not in m.csv"
+
+
+@pytest.mark.parametrize(
+    ("content", "more", "problem"),
+    [
+        (None, "", "step.yaml:1: there is no file 'm.csv'"),
+        ("old,new\na,1\na,2\n", "", "m.csv:3: this row maps a value that an earlier row"),
+        ("old,new\na,1\nb,2\nc,3,4\n", "", "m.csv:4: "),
+        ("old\na\n", "", "too few columns"),
+        ("old,new\na,1\n", "to: neww", "no column 'neww'\nDid you mean 'new'"),
+        ("old,new\na,1\n", "read: {encodin: x}", "Did you mean 'encoding'"),
+    ],
+)
+def test_a_bad_map_stops_before_data_flows(step, workspace, content, more, problem):
+    if content:
+        workspace.write("m.csv", content)
+    with pytest.raises(CartageError, match=problem):
+        step(f"lookup: {{field: a, file: m.csv, {more}}}")
+
+
+def test_keys_that_another_pipeline_created(step, batch):
+    result = step("lookup: {field: m, pipeline: materials}", CREATED).apply(batch(m=["A2", "A3"]))
+    assert column(result, "m") == ["0043"]
+    assert result.errors[0].message == "'m': 'A3' was not loaded by materials"
+
+
+@pytest.mark.parametrize(
+    ("keys", "problem"),
+    [("field: m, to: MATRIAL", "Did you mean 'MATERIAL'"), ("field: [m, n], target: t", "this lookup gives 2")],
+)
+def test_created_keys_must_fit(step, batch, keys, problem):
+    with pytest.raises(CartageError, match=problem):
+        step(f"lookup: {{pipeline: materials, {keys}}}", CREATED).apply(batch(m=["A2"], n=["1"]))

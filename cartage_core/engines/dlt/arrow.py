@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import base64
 import os
+from collections.abc import Callable
 from typing import Any
 
 import dlt
@@ -36,24 +37,26 @@ _ID_BYTES = 12
 """A multiple of 3, so that one base64 text of all ids can be cut into equal pieces."""
 
 
-def loadable(batch: Batch, table: Any) -> pa.Table | list[Record]:
+def loadable(batch: Batch, table: Any, caution: Callable[[str], None]) -> pa.Table | list[Record]:
     """Dicts where only dlt can place a value: one that is nested, or does not fit its column."""
-    schema, caps = dlt.current.source_schema(), dlt.current.pipeline().destination.capabilities()
-    table = normalize_table_identifiers(table, schema.naming)
-    stored = schema.tables.get(table["name"], {}).get("columns", {})
     frame = batch.frame_with_source.drop(C_DLT_ID, C_DLT_LOAD_ID, strict=False)
-    columns = {
-        field: {**stored.get(name, {}), **table["columns"].get(name, {})}
-        for name, field in _column_names(frame.columns, schema.naming).items()
-    }
-    # Among dicts, a field that is null throughout has no type yet.
-    typed = [cells for cells in frame if cells.null_count() < len(cells) or _is_typed(batch, cells)]
+    columns = _known_columns(frame.columns, table)
     try:
-        arrays = {cells.name: _array(cells, columns[cells.name], caps) for cells in typed}
+        arrays = {cells.name: _array(cells, columns[cells.name], caution) for cells in frame if _has_type(batch, cells)}
     except (ValueError, TypeError, SyntaxError, ArithmeticError, pa.ArrowException, pl.exceptions.PolarsError):
-        return _rows(batch, [field for field, column in columns.items() if _takes_no_text(column)])
+        typed = [field for field, column in columns.items() if column.get("data_type") not in (None, "text", "json")]
+        return [row | {field: None for field in typed if row.get(field) == ""} for row in batch.rows]
     load_id = dlt.current.load_package_state()["load_id"]
     return pa.table(arrays | {C_DLT_LOAD_ID: pa.repeat(load_id, len(batch)), C_DLT_ID: _random_ids(len(batch))})
+
+
+def _known_columns(fields: list[str], table: Any) -> dict[str, dict[str, Any]]:
+    """What the hints, earlier runs and earlier batches say of each field's column."""
+    schema = dlt.current.source_schema()
+    table = normalize_table_identifiers(table, schema.naming)
+    stored: Any = schema.tables[table["name"]]["columns"] if table["name"] in schema.tables else {}
+    names = _column_names(fields, schema.naming)
+    return {field: stored.get(name, {}) | table["columns"].get(name, {}) for name, field in names.items()}
 
 
 def _column_names(fields: list[str], naming: Any) -> dict[str, str]:
@@ -66,15 +69,12 @@ def _column_names(fields: list[str], naming: Any) -> dict[str, str]:
     return names
 
 
-def _is_typed(batch: Batch, cells: pl.Series) -> bool:
-    return batch.is_columnar and cells.dtype != pl.Null
+def _has_type(batch: Batch, cells: pl.Series) -> bool:
+    """Among dicts, a field that is null throughout has none yet."""
+    return cells.null_count() < len(cells) or (batch.is_columnar and cells.dtype != pl.Null)
 
 
-def _takes_no_text(column: dict[str, Any]) -> bool:
-    return column.get("data_type") not in (None, "text", "json")
-
-
-def _array(cells: pl.Series, column: dict[str, Any], caps: Any) -> Any:
+def _array(cells: pl.Series, column: dict[str, Any], caution: Callable[[str], None]) -> Any:
     """Raises where Arrow cannot carry the cells."""
     found = _TYPES.get(cells.dtype.base_type())
     wanted = column.get("data_type") or found
@@ -82,9 +82,12 @@ def _array(cells: pl.Series, column: dict[str, Any], caps: Any) -> Any:
         raise TypeError(cells.name)
     if found != wanted:
         cells = _coerced(cells, wanted)
+    caps = dlt.current.pipeline().destination.capabilities()
     kind = get_py_arrow_datatype({**column, "data_type": wanted}, caps, "UTC")  # type: ignore[typeddict-item]
     if isinstance(cells.dtype, pl.Decimal) and cells.dtype.scale > kind.scale:
-        cells = cells.round(kind.scale, "half_away_from_zero")
+        exact, cells = cells, cells.round(kind.scale, "half_away_from_zero")
+        if not cells.equals(exact):
+            caution(f"values of '{cells.name}' were rounded to the {kind.scale} decimals of their column")
     return cells.to_arrow().cast(kind)
 
 
@@ -98,10 +101,6 @@ def _coerced(cells: pl.Series, wanted: Any) -> pl.Series:
     if new.null_count() != values.count(None):
         raise ValueError(cells.name)
     return cells.replace_strict(distinct, new, default=None)
-
-
-def _rows(batch: Batch, typed_fields: list[str]) -> list[Record]:
-    return [row | {field: None for field in typed_fields if row.get(field) == ""} for row in batch.rows]
 
 
 def _random_ids(count: int) -> Any:

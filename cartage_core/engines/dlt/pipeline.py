@@ -56,13 +56,21 @@ def destination_hints(flow: Flow) -> dict[str, Any]:
 
 @contextmanager
 def _folder(kept: Path | None, name: str) -> Iterator[Path]:
+    """dlt writes a file's path into DuckDB's SQL as it is, so it cannot work under a name with a quote or a wildcard."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder = kept or Path(scratch)
+        folder = Path(scratch) if kept is None or set("'*?[") & set(str(kept.resolve())) else kept
+        _copy(kept, folder)
         _tidy(folder / name)
         try:
             yield folder
         finally:
             _tidy(folder / name)
+            _copy(folder, kept)
+
+
+def _copy(source: Path | None, target: Path | None) -> None:
+    if source and target and source != target:
+        shutil.copytree(source, target, dirs_exist_ok=True)
 
 
 def _tidy(folder: Path) -> None:

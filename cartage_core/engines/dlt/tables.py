@@ -65,7 +65,8 @@ class Table:
         resource, table_name = dlt.current.resource(), route(read)[1]
         if not self._described:
             self._describe(resource, read, batch)
-        items = batch.rows if _needs_rows(self.hints) else loadable(batch, _table(resource, table_name))
+        caution = self._flow.context.caution
+        items = batch.rows if _needs_rows(self.hints) else loadable(batch, _table(resource, table_name), caution)
         return dlt.mark.with_table_name(items, table_name) if table_name else items
 
     def _describe(self, resource: DltResource, read: Batch, batch: Batch) -> None:

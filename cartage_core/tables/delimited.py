@@ -31,35 +31,39 @@ def read_delimited(file: Stored, layout: Layout) -> Table:
         layout, recognised = recognise_dialect(start, file.name, layout)
         rows = Parser(file.name, layout).rows(io.StringIO(start, newline=""), text)
         header = read_header(rows, file.name, layout)
-    return Table(header.columns, recognised + header.recognised, lambda: _batches(file, layout, header))
+    recognised += header.recognised
+    return Table(header.columns, recognised, lambda: _batches(file, layout, header), layout.delimiter)
 
 
 def _batches(file: Stored, layout: Layout, header: Header) -> Iterator[Batch]:
     width = len(header.names)
-    grid, parser = Grid(header, file.name, layout), Parser(file.name, layout, width)
+    grid, above = Grid(header, file.name, layout), Parser(file.name, layout)
     with open_text(file, layout.encoding) as text:
-        above = Parser(file.name, layout)
         deque(islice(above.rows(text), header.rows), maxlen=0)
-        parser.line = above.line
-        while block := _block(text, layout.quote_char):
+        parser = Parser(file.name, layout, width, above.line)
+        while block := text.block(BATCH_SIZE):
             numbered_comments = grid.rows < max(layout.comment_rows, default=0)
-            frame = None if numbered_comments else _regular_frame(block, width, layout)
-            lines = range(0) if frame is None else _lines(frame, block, parser.line)
-            if frame is not None and (batch := grid.of_frame(frame, lines)) is not None:
-                parser.line = lines[-1]
-                yield batch
-            else:
-                yield from grid.batches(parser.rows(io.StringIO(block, newline=""), text))
+            block, frame = (block, None) if numbered_comments else _try_frame(block, text, width, layout)
+            if frame is not None:
+                lines = _lines(frame, block, parser.line)
+                if (batch := grid.of_frame(frame, lines)) is not None:
+                    parser.line = lines[-1]
+                    yield batch
+                    continue
+            yield from grid.batches(parser.rows(io.StringIO(block, newline=""), text))
 
 
-def _block(text: Lines, quote: str) -> str:
-    """A block, with a few more lines if it seems to end inside a quoted cell."""
-    pieces = [text.block(BATCH_SIZE)]
-    inside, size = pieces[0].count(quote) % 2 if quote else 0, 0
-    while inside and size < 2**16 and (line := text.line()):
-        pieces.append(line)
-        inside, size = (inside + line.count(quote)) % 2, size + len(line)
-    return "".join(pieces)
+def _try_frame(block: str, text: Lines, width: int, layout: Layout) -> tuple[str, pl.DataFrame | None]:
+    """A block that seems to end inside a quoted cell gets a few more lines, and a second try."""
+    frame = _regular_frame(block, width, layout)
+    if frame is not None or block.count('"') % 2 == 0:
+        return block, frame
+    more, inside, size = [], True, 0
+    while inside and size < _START and (line := text.line()):
+        more.append(line)
+        inside, size = line.count('"') % 2 == 0, size + len(line)
+    block += "".join(more)
+    return block, _regular_frame(block, width, layout)
 
 
 def _regular_frame(block: str, width: int, layout: Layout) -> pl.DataFrame | None:
@@ -67,19 +71,22 @@ def _regular_frame(block: str, width: int, layout: Layout) -> pl.DataFrame | Non
     delimiter = layout.delimiter or ","
     if not (1 < width <= _FAST_COLUMNS and delimiter.isascii() and layout.quote_char == '"' and layout.double_quote):
         return None
-    if block.startswith("\ufeff") or any(mark and mark in block for mark in (layout.escape_char, layout.comment_char)):
+    if any(mark and mark in block for mark in (layout.escape_char, layout.comment_char)):
         return None
+    # A header keeps Polars from taking the first bytes of the data for a BOM, or for those of a compressed file.
+    names = delimiter.join(f'"c{at}"' for at in range(width))
+    data = b"".join([f"{names}\n".encode(), block.encode(), b"" if block.endswith("\n") else b"\n"])
+    if not pl.Series([data]).cast(pl.String).str.contains(_pattern(width, delimiter, layout)).item():
+        return None
+    return pl.read_csv(data, separator=delimiter, infer_schema=False, empty_string_is_null=False)
+
+
+def _pattern(width: int, delimiter: str, layout: Layout) -> str:
     separator = rf"\x{ord(delimiter):02x}"
     plain = rf'[^"\r\n{separator}]'
     bare = rf"(?:[{plain}--\x20]{plain}*)?" if layout.skip_initial_space else f"{plain}*"
     cell = rf'(?:{bare}|"(?:[^"\r]|""|\r\n)*")'
-    block = block if block.endswith("\n") else f"{block}\n"
-    if not pl.Series([block]).str.contains(rf"\A(?:{cell}(?:{separator}{cell}){{{width - 1}}}\r?\n)+\z").item():
-        return None
-    # A header keeps Polars from taking the first bytes of the data for those of a compressed file.
-    names = delimiter.join(f'"c{at}"' for at in range(width))
-    data = f"{names}\n{block}".encode()
-    return pl.read_csv(data, separator=delimiter, infer_schema=False, empty_string_is_null=False)
+    return rf"\A(?:{cell}(?:{separator}{cell}){{{width - 1}}}\r?\n)+\z"
 
 
 def _lines(frame: pl.DataFrame, block: str, before: int) -> range | pl.Series:

@@ -12,7 +12,7 @@ from cartage_core.config.blocks import Spelt, spelling
 from cartage_core.config.model import Model, Text, mistake
 
 
-def _known_encoding(encoding: str) -> str:
+def known_encoding(encoding: str) -> str:
     try:
         "a".encode(encoding)
     except (LookupError, ValueError):
@@ -31,7 +31,7 @@ def _name_or_number(sheet: Any) -> Any:
     return sheet if isinstance(sheet, int) and not isinstance(sheet, bool | Spelt) else spelling(sheet)
 
 
-Encoding = Annotated[Text, AfterValidator(_known_encoding)]
+Encoding = Annotated[Text, AfterValidator(known_encoding)]
 Delimiter = Annotated[Text, AfterValidator(_one_character)]
 Sheet = Annotated[str | int, BeforeValidator(_name_or_number)]
 

@@ -50,8 +50,8 @@ def lenient_rows(text: str, layout: Layout) -> Iterator[Row]:
 class Parser:
     """`line` is the last line that has been read."""
 
-    def __init__(self, name: str, layout: Layout, width: int | None = None) -> None:
-        self.line = 0
+    def __init__(self, name: str, layout: Layout, width: int | None = None, line: int = 0) -> None:
+        self.line = line
         self._name, self._layout, self._width = name, layout, width
         self._last = ""
 

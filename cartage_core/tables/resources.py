@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import PydanticCustomError
+
 from cartage_core.config.descriptors import Resource
+from cartage_core.config.dialects import CsvDialect
 from cartage_core.errors import CartageError, FatalRunError, Location, suggest
 from cartage_core.records import Batch
 from cartage_core.tables.cells import as_field
 from cartage_core.tables.compression import COMPRESSIONS, Stored, split_name
-from cartage_core.tables.layout import Layout
+from cartage_core.tables.layout import Layout, known_encoding
 from cartage_core.tables.table import Render, Table
 
 _DELIMITED = ("csv", "tsv", "txt", "tab", "psv", "dat", "")
@@ -30,8 +33,11 @@ def is_table(resource: Resource) -> bool:
     return kind in (*_DELIMITED, *_WORKBOOKS, *_OTHERS) and kind not in ("json", "yaml", "yml", "html", "htm")
 
 
-def read_resource(resource: Resource, base: Path) -> Table:
-    """Its parts in order, as one table. `base` is the descriptor's folder."""
+def read_resource(resource: Resource, base: Path, files: Sequence[Path] | None = None) -> Table:
+    """Its parts in order, as one table. `base` is the descriptor's folder.
+
+    `files` are read in place of the parts, one for each: downloads or outputs that are not yet moved into place.
+    """
     layout = _layout(resource)
     fields = {field.name: field for field in resource.table_schema.fields} if resource.table_schema else {}
 
@@ -42,30 +48,25 @@ def read_resource(resource: Resource, base: Path) -> Table:
         from cartage_core.tables.foreign import read_inline
 
         return read_inline(resource, layout, render)
-    files = [_stored(resource, base, part) for part in resource.parts]
-    return _joined([(file.name, _read_part(resource, file, layout, render)) for file in files])
+    paths = files or [base / part for part in resource.parts]
+    stored = [_stored(resource, path, part) for path, part in zip(paths, resource.parts, strict=True)]
+    return _joined([(file.name, _read_part(resource, file, layout, render)) for file in stored])
 
 
 def _layout(resource: Resource) -> Layout:
     dialect, csv = resource.dialect, resource.dialect.csv
-    for key, mark in (("delimiter", csv.delimiter), ("quoteChar", csv.quote_char), ("escapeChar", csv.escape_char)):
-        if mark and (len(mark) > 1 or mark in "\r\n"):
-            problem = f"'{key}' must be one character, and no line end"
-            raise CartageError(problem, 'A tab is written "\\t", in double quotes.', location=csv.at(key))
-    try:
-        "a".encode(resource.encoding or "utf-8")
-    except (LookupError, ValueError):
-        problem = f"unknown encoding '{resource.encoding}'"
-        raise CartageError(problem, "For example: utf-8, cp1252, latin-1.", location=resource.at("encoding")) from None
+    quote_char = '"' if csv.quote_char is None else csv.quote_char
+    escape_char = None if csv.escape_char in ("", quote_char) else csv.escape_char  # a doubled quote needs no option
+    _check_marks(csv, {"quoteChar": quote_char, "delimiter": csv.delimiter, "escapeChar": escape_char})
     header_rows = dialect.header_rows if "header_rows" in dialect.model_fields_set else None
     return Layout(
         expected=tuple(field.name for field in resource.table_schema.fields) if resource.table_schema else (),
-        encoding=resource.encoding or "utf-8",
+        encoding=_encoding(resource),
         sheet=dialect.excel.sheet if "sheet" in dialect.excel.model_fields_set else None,
         delimiter=csv.delimiter,
-        quote_char='"' if csv.quote_char is None else csv.quote_char,
-        double_quote=csv.double_quote is not False,
-        escape_char=csv.escape_char or None,
+        quote_char=quote_char,
+        double_quote=csv.double_quote is not False or csv.escape_char == quote_char,
+        escape_char=escape_char,
         skip_initial_space=csv.skip_initial_space,
         null_sequence=csv.null_sequence,
         header_rows=header_rows if dialect.header else (),
@@ -77,12 +78,29 @@ def _layout(resource: Resource) -> Layout:
     )
 
 
-def _stored(resource: Resource, base: Path, part: str) -> Stored:
+def _check_marks(csv: CsvDialect, marks: dict[str, str | None]) -> None:
+    taken = {"\r", "\n"}
+    for key, mark in marks.items():
+        if mark and (len(mark) > 1 or mark in taken):
+            problem = f"'{key}' must be one character that has no other meaning in the file"
+            raise CartageError(problem, 'A tab is written "\\t", in double quotes.', location=csv.at(key))
+        taken.add(mark or "")
+
+
+def _encoding(resource: Resource) -> str:
+    try:
+        return known_encoding(resource.encoding or "utf-8")
+    except PydanticCustomError as wrong:
+        hint = (wrong.context or {})["hint"]
+        raise CartageError(wrong.message(), hint, location=resource.at("encoding")) from None
+
+
+def _stored(resource: Resource, path: Path, part: str) -> Stored:
     compression = (resource.compression or "").lower() or split_name(part)[1] or split_name(f"x.{resource.format}")[1]
     if compression and compression not in COMPRESSIONS:
         problem = f"unknown compression '{compression}'"
         raise CartageError(problem, suggest(compression, COMPRESSIONS), location=resource.at("compression"))
-    return Stored(base / part, part, compression, resource.innerpath)
+    return Stored(path, part, compression, resource.innerpath)
 
 
 def _declared_format(resource: Resource) -> str:
@@ -123,4 +141,4 @@ def _joined(parts: list[tuple[str, Table]]) -> Table:
                 yield ordered
 
     recognised = dict.fromkeys(remark for _, part in parts for remark in part.recognised)
-    return Table(first.columns, list(recognised), batches) if others else first
+    return replace(first, recognised=list(recognised), batches=batches) if others else first

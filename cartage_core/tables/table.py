@@ -22,3 +22,4 @@ class Table:
     columns: list[str]
     recognised: list[str]
     batches: Callable[[], Iterator[Batch]]
+    delimiter: str | None = None  # of a delimited file

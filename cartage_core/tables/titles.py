@@ -34,7 +34,8 @@ def find_header(sample: Sample, expected: Collection[str]) -> int | None:
             found = at if _starts_table(sample, at, fullest, expected) else found
             fullest = filled(cells)
     first = sample[0][1]
-    lone_title = not filled(first[1:]) and not matches(first, expected)
+    labelled_rows = len(first) == 2 and not first[0]  # one column, as pandas writes it
+    lone_title = filled(first) == 1 and not labelled_rows and not matches(first, expected)
     return None if not found and lone_title and _mostly(filled(cells) > 1 for _, cells in sample[1:]) else found
 
 
@@ -52,7 +53,7 @@ def _starts_table(sample: Sample, at: int, fullest_above: int, expected: Collect
     set_apart = number > sample[at - 1][0] + 1
     if not below:
         return fullest_above == 1 and (set_apart or (at == 1 and filled(cells) > 2))
-    if not _mostly(filled(row) > fullest_above or (len(row) == len(cells) > len(above[-1])) for row in below):
+    if _mostly(filled(row) <= fullest_above and not len(row) == len(cells) > len(above[-1]) for row in below):
         return False
     if set_apart or (fullest_above == 1 and filled(cells) > 2):
         return True

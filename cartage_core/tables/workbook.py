@@ -8,6 +8,7 @@ import warnings
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from itertools import islice
 from typing import IO, Any
 
 import openpyxl
@@ -45,6 +46,9 @@ class Workbook:
             if number > MAX_SHEET_ROWS:
                 problem = f"the sheet has more than {MAX_SHEET_ROWS:,} rows, the limit"
                 raise FatalRunError(problem, "Save the data as CSV.", location=self._file.at())
+            if not row:
+                yield []
+                continue
             stored = [cell for cell in row if cell is not EMPTY_CELL]
             if unset := [cell.column for cell in stored if cell.value is None and cell.data_type != "str"]:
                 self._refuse_uncalculated(next(row for at, row in formulas if at == number), unset, number)
@@ -79,10 +83,10 @@ class Workbook:
         rows = book[sheet].iter_rows()
         while True:
             with _parsing(self._file):
-                row = next(rows, None)
-            if row is None:
+                some = list(islice(rows, 100))
+            if not some:
                 return
-            yield row
+            yield from some
 
 
 @contextmanager

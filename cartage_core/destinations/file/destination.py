@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import os
-import textwrap
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -121,7 +121,8 @@ class FileDestination:
             if refused := writer.offer([record]):
                 return f"rejected: {refused[0].problem}"
             text = stream.getvalue()[start:].decode().removesuffix("\n")
-        return textwrap.dedent(text.removeprefix("[\n")) if kind in ("json", "xml") else text
+        indent = {"json": r"\A\[\n  |^  ", "xml": "^  (?= *<)"}.get(kind)
+        return re.sub(indent, "", text, flags=re.MULTILINE) if indent else text
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -22,6 +22,14 @@ class Method(Protocol):
         """The output, and a pattern that it matches."""
 
 
+class FilterFailed(CartageError):
+    """`row` is the position of the row in the frame."""
+
+    def __init__(self, error: CartageError, row: int) -> None:
+        super().__init__(error.message, error.hint)
+        self.row = row
+
+
 class ColumnAnonymizer:
     """Nulls and `missing_values` are left as they are. No error quotes a cell.
 
@@ -81,14 +89,22 @@ class _Filter:
         self._condition = condition = Condition(expression)
         names = {as_identifier(name): column for name, column in visible.items()} | dict(visible)
         self._columns = [_column_of(name, names, "filter") for name in condition.columns]
-        self._verdicts = OncePerDistinct(
-            lambda *cells: [condition.holds(dict(zip(condition.columns, cells, strict=True)))], {"holds": pl.Boolean}
-        )
+        self._verdicts = OncePerDistinct(self._verdict, {"holds": pl.Boolean})
+        self._latest: tuple[str, ...] = ()
 
     def holds(self, frame: pl.DataFrame, rows: pl.Series) -> pl.Series:
         if not self._columns:
             return pl.Series([self._condition.holds({})])
-        return self._verdicts.apply(_cells(frame, self._columns, rows)).to_series()
+        columns = _cells(frame, self._columns, rows)
+        try:
+            return self._verdicts.apply(columns).to_series()
+        except CartageError as error:
+            at = list(zip(*columns, strict=True)).index(self._latest)
+            raise FilterFailed(error, rows[at]) from None
+
+    def _verdict(self, *cells: str) -> list[bool]:
+        self._latest = cells
+        return [self._condition.holds(dict(zip(self._condition.columns, cells, strict=True)))]
 
 
 def _cells(frame: pl.DataFrame, columns: list[str], rows: pl.Series) -> list[pl.Series]:
@@ -98,7 +114,9 @@ def _cells(frame: pl.DataFrame, columns: list[str], rows: pl.Series) -> list[pl.
 def _column_of(name: str, visible: Mapping[str, str], key: str) -> str:
     if name in visible:
         return visible[name]
-    raise CartageError(f"'{key}' names '{name}', which is not a field at this point", suggest(name, visible))
+    renamed = [other for other, column in visible.items() if column == name]
+    hint = f"By then it is called '{renamed[0]}'." if renamed else suggest(name, visible)
+    raise CartageError(f"'{key}' names '{name}', which is not the name of a field at this point", hint)
 
 
 def _method(rule: Anonymize, environ: Mapping[str, str]) -> Method:

@@ -1,0 +1,82 @@
+"""The anonymized fields of one resource, and what the output's schema says of them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from cartage_core.config.schemas import Field, Schema
+from cartage_core.errors import Collector
+from cartage_core.transforms.anonymize.columns import ColumnAnonymizer
+
+_OF_THE_CLEAR_VALUE = (
+    *("example", "examples", "categories", "categoriesOrdered", "constraints", "format", "trueValues", "falseValues"),
+    *("decimalChar", "groupChar", "bareNumber", "floatNumber", "arrayItem", "itemType", "delimiter"),
+)
+_ANCHORS = re.compile(r"^\^|(?<!\\)\$$")
+
+
+class Anonymization:
+    """Columns keep their source names here."""
+
+    def __init__(self, schema: Schema, environ: Mapping[str, str]) -> None:
+        self._schema = schema
+        self._columns: dict[str, ColumnAnonymizer] = {}
+        mistakes = Collector()
+        for at, field in enumerate(schema.fields):
+            if field.anonymize:
+                with mistakes.attempt():
+                    self._columns[field.name] = ColumnAnonymizer(
+                        field.name, field.anonymize, _visible(schema, at), environ, self._left_alone(field)
+                    )
+        mistakes.raise_any()
+
+    @property
+    def fully_masked(self) -> int:
+        return sum(column.fully_masked for column in self._columns.values())
+
+    def apply(self, frame: pl.DataFrame) -> pl.DataFrame:
+        for column in self._columns.values():
+            frame = column.apply(frame)
+        return frame
+
+    def describe(self, field: Field) -> dict[str, Any]:
+        """An anonymized field's descriptor, true of all that was anonymized so far."""
+        described = {key: value for key, value in field.descriptor().items() if key not in _OF_THE_CLEAR_VALUE}
+        constraints = {
+            "required": field.constraints.required,
+            "unique": field.constraints.unique and not is_masked(field),
+            "pattern": self._pattern(field),
+        }
+        described |= {"type": "string", "constraints": {name: limit for name, limit in constraints.items() if limit}}
+        if self._left_alone(field) != self._schema.missing_values_of(field):
+            described["missingValues"] = list(self._left_alone(field))
+        return {key: value for key, value in described.items() if key != "anonymize" and value != {}}
+
+    def _left_alone(self, field: Field) -> tuple[str, ...]:
+        """An empty cell stays empty, unless the field's own missingValues make it a value."""
+        missing = self._schema.missing_values_of(field)
+        return missing if field.missing_values is not None or "" in missing else ("", *missing)
+
+    def _pattern(self, field: Field) -> str | None:
+        alternatives = self._columns[field.name].patterns
+        if field.anonymize and field.anonymize.filter is not None:
+            if field.constraints.pattern is None:
+                return None
+            alternatives = [_ANCHORS.sub("", field.constraints.pattern), *alternatives]
+        return f"^{alternatives[0]}$" if len(alternatives) == 1 else f"^({'|'.join(alternatives)})$"
+
+
+def is_masked(field: Field) -> bool:
+    """A mask, unlike a token, makes different values equal."""
+    return field.anonymize is not None and field.anonymize.method.startswith("[")
+
+
+def _visible(schema: Schema, at: int) -> dict[str, str]:
+    """Fields up to this one go by their target, and later ones by their source name. A name of two is neither's."""
+    renamed = {field.output_name: field.name for field in schema.fields[: at + 1]}
+    later = {field.name: field.name for field in schema.fields[at + 1 :]}
+    return {name: column for name, column in (renamed | later).items() if not (name in renamed and name in later)}

@@ -1,0 +1,124 @@
+"""Find and describe the file that `dpetl_transform.cli` commands leave."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path, PurePosixPath
+
+from cartage_core.config.descriptors import Resource
+from cartage_core.config.phases import Transform
+from cartage_core.config.schemas import Schema
+from cartage_core.datapackages.contents import Contents, new_tally
+from cartage_core.datapackages.transform import entries
+from cartage_core.datapackages.transform.entries import Built, Entry
+from cartage_core.datapackages.validate import check_table
+from cartage_core.errors import FatalRunError
+from cartage_core.tables.compression import COMPRESSIONS
+from cartage_core.tables.resources import is_table
+from cartage_core.tables.table import Table
+from cartage_core.validation.checker import TableChecker
+from cartage_core.validation.inference import TypeInference
+from cartage_core.validation.stats import as_written
+
+
+class CommandResult:
+    """It is `<resource name>.<extension>`, in the commands' folder."""
+
+    def __init__(self, resource: Resource, settings: Transform, folder: Path) -> None:
+        assert settings.cli
+        self._resource, self._settings, self._folder = resource, settings, folder
+        self._expected = PurePosixPath(settings.cli.path or settings.path, resource.name)
+
+    def candidates(self) -> list[Path]:
+        """The input of a resource that anonymizes is never one."""
+        clear = [(self._folder / part).resolve() for part in self._resource.parts if self._resource.anonymizes]
+        files = (self._folder / self._expected.parent).glob("*.*")
+        named = (path for path in files if _stem(path) == self._expected.name.lower())
+        return sorted(path for path in named if path.is_file() and path.resolve() not in clear)
+
+    def make(self, run: Callable[[Resource], None], before: Built | None, *, validate: bool) -> Built:
+        """`before` is the built-in output that the commands start from."""
+        stamps = {path: _stamp(path) for path in self.candidates()}
+        run(self._resource)
+        path = self._choose([one for one in self.candidates() if stamps.get(one) != _stamp(one)], before)
+        tally = new_tally(self._resource)
+        if not is_table(self._resource):
+            return Built(entries.file_entry(self._resource, path) | entries.stats([self._folder / path]), {}, tally)
+        entry, names = self._describe(path, before)
+        if validate:
+            check_table(self._contents(entry), tally)
+        return Built(entry, names, tally, before.fully_masked if before else 0)
+
+    def _choose(self, changed: list[Path], before: Built | None) -> str:
+        """What the commands wrote, else the built-in output. Where there is one, an older file is never the result."""
+        built_in = before and self._folder / before.entry["path"]
+        found = [path for path in changed if path != built_in] or changed
+        found = found or [path for path in self.candidates() if built_in in (None, path)]
+        if len(found) == 1:
+            return found[0].relative_to(self._folder).as_posix()
+        names = ", ".join(path.name for path in found)
+        problem = f"the commands left several results: {names}" if found else "the commands left no result"
+        hint = f"They must write one file called {self._expected}.<extension>."
+        raise FatalRunError(problem, hint, location=self._settings.at("cli"))
+
+    def _describe(self, path: str, before: Built | None) -> tuple[Entry, Mapping[str, str]]:
+        """Declared fields keep their descriptors, and only new columns are inferred."""
+        resource, encoding = self._resource, self._settings.encoding
+        table = self._contents({"name": resource.name, "path": path, "encoding": encoding}).table()
+        names = entries.names_among(resource, table.columns)
+        known = self._known_fields(names, before)
+        if resource.anonymizes:
+            self._refuse_clear_values(table, known)
+        inference, rows = TypeInference(column for column in table.columns if column not in known), 0
+        for batch in table.batches():
+            inference.see(batch.frame)
+            rows += len(batch) + len(batch.faults)
+        fields = [known.get(column) or inference.field(column) for column in table.columns]
+        entry = entries.table_entry(resource, path, encoding, table.delimiter) | entries.stats([self._folder / path])
+        schema = entries.schema_entry(resource, fields, names)
+        return entry | {"fields": len(fields), "rows": rows, "schema": schema}, names
+
+    def _known_fields(self, names: Mapping[str, str], before: Built | None) -> dict[str, Entry]:
+        schema = self._resource.table_schema
+        written = {one["name"]: one for one in before.entry["schema"]["fields"]} if before else {}
+        return {
+            names[field.name]: (written.get(field.output_name) or entries.plain_field(field))
+            | {"name": names[field.name]}
+            for field in (schema.fields if schema else ())
+            if field.name in names
+        }
+
+    def _refuse_clear_values(self, table: Table, known: Mapping[str, Entry]) -> None:
+        """A command can read the input. Whatever the flags say, it may not bring back what was anonymized."""
+        assert self._resource.table_schema
+        if suspect := next(_suspects(self._resource.table_schema, table, known), None):
+            problem = f"the commands' result may hold clear values of '{suspect}'"
+            hint = "Make the commands read the anonymized output, and leave its anonymized columns as they are."
+            raise FatalRunError(problem, hint, location=self._settings.at("cli"))
+
+    def _contents(self, entry: Entry) -> Contents:
+        return Contents(as_written(Resource.model_validate(entry)), self._folder)
+
+
+def _suspects(schema: Schema, table: Table, known: Mapping[str, Entry]) -> Iterator[str]:
+    """Anonymized fields that are back under their source name, may hide in a new column, or break their pattern."""
+    strangers = set(table.columns) - {field.output_name for field in schema.fields}
+    patterns = []
+    for field in (field for field in schema.fields if field.anonymize):
+        entry = known.get(field.output_name)
+        if field.name in strangers or (strangers and entry is None):
+            yield field.name
+        elif entry is not None:
+            patterns.append(entry | {"constraints": {"pattern": entry.get("constraints", {}).get("pattern")}})
+    checker = TableChecker(Schema.model_validate({"fields": patterns, "missingValues": schema.missing_values}))
+    for batch in table.batches():
+        yield from (finding.fields[0] for finding in checker.check(batch.frame).findings)
+
+
+def _stem(path: Path) -> str:
+    return (path.with_suffix("") if path.suffix[1:].lower() in COMPRESSIONS else path).stem.lower()
+
+
+def _stamp(path: Path) -> tuple[int, int, int]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_ctime_ns

@@ -1,0 +1,102 @@
+"""The written descriptor's entry for a resource."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cartage_core.config.descriptors import Resource
+from cartage_core.config.schemas import Field
+from cartage_core.tables.compression import split_name
+from cartage_core.validation.declarations import constraints_of, source_names
+from cartage_core.validation.stats import RULES_KEY, file_hash, rules_hash
+from cartage_core.validation.tally import Tally
+
+Entry = dict[str, Any]
+
+_OF_THE_INPUT = (
+    *("type", "path", "extrapaths", "data", "scheme", "format", "mediatype", "compression", "innerpath", "encoding"),
+    *("hash", "bytes", "fields", "rows", "stats", "dialect", "schema", RULES_KEY),
+)
+_MEDIA_TYPES = {"csv": "text/csv", "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"}
+
+
+@dataclass
+class Built:
+    """A resource as it will be published. `names` gives each declared field's name there."""
+
+    entry: Entry
+    names: Mapping[str, str]
+    tally: Tally
+    fully_masked: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+
+def file_entry(resource: Resource, path: str) -> Entry:
+    """What the resource says of itself, less what it says of its input."""
+    kind, compression = split_name(path)
+    entry = {key: value for key, value in resource.descriptor().items() if key not in _OF_THE_INPUT}
+    entry |= {"type": "file", "path": path, "scheme": "file", "format": kind}
+    return entry | _given(compression=compression, **{RULES_KEY: rules_hash(resource)})
+
+
+def table_entry(resource: Resource, path: str, encoding: str, delimiter: str | None) -> Entry:
+    """A .txt file is declared as csv, which tells readers how to parse it."""
+    entry = file_entry(resource, path) | {"type": "table"}
+    if delimiter is not None:
+        entry |= {"format": "csv", "encoding": encoding, "dialect": {"csv": {"delimiter": delimiter}}}
+    return entry | _given(mediatype=_MEDIA_TYPES.get(entry["format"]))
+
+
+def stats(files: Sequence[Path]) -> Entry:
+    return {"hash": file_hash(files), "bytes": sum(path.stat().st_size for path in files)}
+
+
+def plain_field(declared: Field) -> Entry:
+    """The descriptor of a field that is not anonymized."""
+    constraints = {"constraints": constraints_of(declared)} if "constraints" in declared.block else {}
+    return declared.descriptor() | {"type": declared.type} | constraints
+
+
+def schema_entry(resource: Resource, fields: Sequence[Entry], names: Mapping[str, str]) -> Entry:
+    """The primary key follows the renames. Foreign keys are added once every resource's names are known."""
+    schema = resource.table_schema
+    declared = schema.descriptor() if schema else {}
+    entry = {key: value for key, value in declared.items() if key not in ("primaryKey", "foreignKeys", "fieldsMatch")}
+    entry["fields"] = [{key: value for key, value in one.items() if key != "target"} for one in fields]
+    return entry | _given(primaryKey=schema and renamed(source_names(schema, schema.primary_key), names))
+
+
+def foreign_keys(resource: Resource, referenced: Sequence[Resource], built: Mapping[str, Built]) -> list[Entry]:
+    """Those whose fields are still there, under their new names."""
+    schema, keys = resource.table_schema, []
+    for key, other in zip(schema.foreign_keys, referenced, strict=True) if schema else ():
+        assert schema
+        own = renamed(source_names(schema, key.fields), built[resource.name].names)
+        theirs = list(key.reference.fields)
+        if other.table_schema:
+            theirs = renamed(source_names(other.table_schema, key.reference.fields), built[other.name].names)
+        if own and theirs:
+            reference = key.reference.descriptor() | {"resource": key.reference.resource, "fields": theirs}
+            keys.append(key.descriptor() | {"fields": own, "reference": reference})
+    return keys
+
+
+def names_among(resource: Resource, columns: Collection[str]) -> dict[str, str]:
+    """For a table that was not written just now: a field goes by its target if there is such a column."""
+    fields = resource.table_schema.fields if resource.table_schema else ()
+    names = {
+        one.name: one.output_name if resource.transform and one.output_name in columns else one.name for one in fields
+    }
+    return {source: name for source, name in names.items() if name in columns}
+
+
+def renamed(key: Sequence[str], names: Mapping[str, str]) -> list[str]:
+    """Empty if a field of the key is gone."""
+    return [names[name] for name in key] if all(name in names for name in key) else []
+
+
+def _given(**values: Any) -> Entry:
+    return {key: value for key, value in values.items() if value}

@@ -1,0 +1,63 @@
+"""Where a resource is written, and in what form. No output may take the place of an input or of another output."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from cartage_core.config.descriptors import Package, Resource
+from cartage_core.config.phases import Transform
+from cartage_core.errors import CartageError, Location
+from cartage_core.tables.compression import COMPRESSIONS
+from cartage_core.tables.writer import WriteOptions
+
+_KINDS = ("csv", "txt", "xlsx")
+FORMATS = (*_KINDS, *(f"{kind}.{compression}" for kind in _KINDS for compression in COMPRESSIONS))
+
+
+@dataclass(frozen=True)
+class Output:
+    path: str
+    options: WriteOptions
+
+
+def output_of(resource: Resource, settings: Transform) -> Output:
+    if settings.format not in FORMATS:
+        problem = f"unknown output format '{settings.format}'"
+        hint = f"Write csv, txt or xlsx, optionally followed by .{', .'.join(COMPRESSIONS)}: for example csv.zip."
+        raise CartageError(problem, hint, location=settings.at("format"))
+    if settings.delimiter in '"\r\n':
+        problem = "the delimiter cannot be a quote or a line end"
+        raise CartageError(problem, "Use , ; | or a tab.", location=settings.at("delimiter"))
+    kind, _, compression = settings.format.partition(".")
+    path = PurePosixPath(settings.path, f"{resource.name}.{settings.format}")
+    options = WriteOptions(
+        format="xlsx" if kind == "xlsx" else "csv",
+        compression=compression or None,
+        inner_name=path.stem,
+        delimiter=settings.delimiter,
+        encoding=settings.encoding,
+        line_end="\r\n",
+    )
+    return Output(str(path), options)
+
+
+class Claims:
+    """Letter case does not count, as it does not on macOS and Windows."""
+
+    def __init__(self, package: Package) -> None:
+        self._folder = package.folder
+        self._owners = {self._key(package.path.name): "the descriptor itself"}
+        for resource in package.resources:
+            self._owners |= {self._key(part): f"an input of resource '{resource.name}'" for part in resource.parts}
+
+    def claim(self, path: str, owner: str, hint: str, location: Location | None) -> None:
+        if self._key(path) in self._owners:
+            problem = f"{owner} would overwrite {path}, which is {self._owners[self._key(path)]}"
+            raise CartageError(problem, hint, location=location)
+        if (self._folder / path).is_dir():
+            raise CartageError(f"{owner} would be written to {path}, which is a folder", hint, location=location)
+        self._owners[self._key(path)] = owner
+
+    def _key(self, path: str) -> str:
+        return str((self._folder / path).resolve()).casefold()

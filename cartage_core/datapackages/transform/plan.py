@@ -1,0 +1,66 @@
+"""Decide what becomes of each resource, and find every mistake in the descriptor before any file is touched."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from cartage_core.config.descriptors import Package, Resource
+from cartage_core.datapackages.contents import referenced_resources
+from cartage_core.datapackages.transform.command_result import CommandResult
+from cartage_core.datapackages.transform.outputs import Claims, output_of
+from cartage_core.datapackages.transform.rewrite import Rewrite
+from cartage_core.errors import CartageError, Collector
+from cartage_core.tables.resources import is_table
+from cartage_core.validation.checker import TableChecker
+from cartage_core.validation.references import referenced_names
+
+
+@dataclass(frozen=True)
+class Job:
+    """With neither `rewrite` nor `commands`, the input is published as it is."""
+
+    resource: Resource
+    rewrite: Rewrite | None
+    commands: CommandResult | None
+
+
+def plan_jobs(package: Package, resources: Sequence[Resource], environ: Mapping[str, str]) -> list[Job]:
+    claims, mistakes, jobs = Claims(package), Collector(), []
+    with mistakes.attempt():
+        hint = "Transform the YAML descriptor, or give this one the extension .yaml."
+        claims.claim(f"{package.path.stem}.json", "the written descriptor", hint, package.at())
+    for resource in package.resources:
+        with mistakes.attempt():
+            _check_schema(package, resource)
+        with mistakes.attempt():
+            job = _job(package, resource, claims, environ if resource in resources else None)
+            jobs += [job] if resource in resources else []
+    mistakes.raise_any()
+    return jobs
+
+
+def _check_schema(package: Package, resource: Resource) -> None:
+    if schema := resource.table_schema:
+        TableChecker(schema)
+        for key, other in zip(schema.foreign_keys, referenced_resources(package, resource), strict=True):
+            if other.table_schema:
+                referenced_names(key, other.table_schema)
+
+
+def _job(package: Package, resource: Resource, claims: Claims, environ: Mapping[str, str] | None) -> Job:
+    """Without `environ` the resource only claims its output, as this run leaves it alone."""
+    settings = resource.transform
+    commands = CommandResult(resource, settings, package.folder) if settings and settings.cli else None
+    if settings is None or (settings.cli and not settings.cli.pre_process) or not is_table(resource):
+        if resource.anonymizes:
+            cause = "dpetl_transform: false" if settings is None else "pre_process: false"
+            problem = f"resource '{resource.name}' has anonymized fields, and '{cause}' would leave them in clear"
+            raise CartageError(
+                problem, f"Remove '{cause}'.", location=resource.at("dpetl_transform", "cli", "pre_process")
+            )
+        return Job(resource, None, commands)
+    output = output_of(resource, settings)
+    hint = "Set another 'path' or 'format' under 'dpetl_transform', or move the input."
+    claims.claim(output.path, f"the output of '{resource.name}'", hint, resource.at("dpetl_transform"))
+    return Job(resource, None if environ is None else Rewrite(resource, output, environ), commands)

@@ -1,0 +1,101 @@
+"""Stream one table through anonymization, validation and renaming into its output."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import polars as pl
+
+from cartage_core.config.descriptors import Resource
+from cartage_core.config.schemas import Field, Schema
+from cartage_core.datapackages import contents as checks
+from cartage_core.datapackages.contents import Contents
+from cartage_core.datapackages.transform import entries
+from cartage_core.datapackages.transform.anonymization import Anonymization
+from cartage_core.datapackages.transform.entries import Built, Entry
+from cartage_core.datapackages.transform.output_checker import OutputChecker
+from cartage_core.datapackages.transform.outputs import Output
+from cartage_core.datapackages.transform.staging import Staging
+from cartage_core.errors import CartageError, FatalRunError, Location, located
+from cartage_core.records import Batch
+from cartage_core.tables.writer import open_writer
+from cartage_core.transforms.anonymize.columns import FilterFailed
+from cartage_core.validation.inference import TypeInference
+
+
+class Rewrite:
+    """Making one finds the mistakes in the resource's schema. It reads nothing until it runs."""
+
+    def __init__(self, resource: Resource, output: Output, environ: Mapping[str, str]) -> None:
+        self.output = output
+        self._resource = resource
+        self._schema = resource.table_schema or Schema.model_validate({"fields": []})
+        self._anonymization = Anonymization(self._schema, environ)
+        self._tally = checks.new_tally(resource)
+        self._rows = self._left_out = 0
+
+    def run(self, folder: Path, staging: Staging, *, validate: bool) -> Built:
+        table = Contents(self._resource, folder).table()
+        self._check_header(table.columns)
+        schema = checks.restricted(self._schema, table.columns)
+        names = {field.name: field.output_name for field in schema.fields}
+        header = self._header(table.columns, names)
+        inference = TypeInference(column for column in table.columns if column not in names)
+        checker = OutputChecker(schema, self._anonymization) if validate else None
+        staged = staging.stage(folder / self.output.path)
+        with located(Location(self.output.path)), open_writer(staged.stream, header, self.output.options) as writer:
+            for batch in table.batches():
+                frame = self._anonymized(batch, checker)
+                inference.see(frame)
+                writer.write(frame.rename(names))
+        staged.stream.flush()
+        described = {field.name: self._describe(field) for field in schema.fields}
+        fields = [described.get(column) or inference.field(column) for column in table.columns]
+        entry = self._entry(staged.partial, fields, names)
+        return Built(entry, names, self._tally, self._anonymization.fully_masked, self._warnings())
+
+    def _check_header(self, columns: Sequence[str]) -> None:
+        for code, message in checks.header_errors(self._resource, columns):
+            if self._resource.anonymizes:
+                hint = "A resource with anonymized fields must list exactly the file's columns in its schema."
+                raise FatalRunError(message, hint, location=self._resource.at("schema"))
+            self._tally.add(code, message)
+
+    def _header(self, columns: Sequence[str], names: Mapping[str, str]) -> list[str]:
+        for column in columns:
+            if column not in names and column in names.values():
+                problem = f"'{column}' is a field's target, and also a column of {self._resource.path}"
+                raise FatalRunError(problem, "Give that column a field too.", location=self._resource.at("schema"))
+        return [names.get(column, column) for column in columns]
+
+    def _anonymized(self, batch: Batch, checker: OutputChecker | None) -> pl.DataFrame:
+        if batch.faults and checker is None:
+            fault = batch.faults[0]
+            raise FatalRunError(f"{fault.source}: {fault.message}", "Correct the row: it cannot be copied as it is.")
+        checks.tally_faults(batch, self._tally)
+        self._rows, self._left_out = self._rows + len(batch), self._left_out + len(batch.faults)
+        try:
+            frame = self._anonymization.apply(batch.frame)
+        except FilterFailed as error:
+            raise CartageError(
+                f"{error.message} on {batch.source(error.row)}", error.hint, location=error.location
+            ) from None
+        if checker is not None:
+            self._tally.add_findings(checker.findings(batch.frame, frame), batch)
+        return frame
+
+    def _describe(self, field: Field) -> Entry:
+        described = self._anonymization.describe(field) if field.anonymize else entries.plain_field(field)
+        return described | {"name": field.output_name}
+
+    def _entry(self, file: Path, fields: list[Entry], names: Mapping[str, str]) -> Entry:
+        options = self.output.options
+        delimiter = options.delimiter if options.format == "csv" else None
+        entry = entries.table_entry(self._resource, self.output.path, options.encoding, delimiter)
+        schema = entries.schema_entry(self._resource, fields, names)
+        return entry | entries.stats([file]) | {"fields": len(fields), "rows": self._rows, "schema": schema}
+
+    def _warnings(self) -> list[str]:
+        left_out = f"{self._left_out} row(s) do not fit the header and are not in the output."
+        return [left_out] if self._left_out else []

@@ -1,0 +1,46 @@
+"""Whether a descriptor is true of its files: hashes, sizes, and the rules that a file was anonymized by."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+from cartage_core.config.descriptors import Resource
+
+RULES_KEY = "anonymized_with"
+
+
+def file_hash(files: Iterable[Path], algorithm: str = "sha256") -> str:
+    digest = hashlib.new(algorithm, usedforsecurity=False)
+    for path in files:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return f"{algorithm}:{digest.hexdigest()}"
+
+
+def rules_hash(resource: Resource) -> str | None:
+    """Tells an output that was written before an `anonymize` block was added or changed."""
+    fields = resource.table_schema.fields if resource.table_schema else ()
+    rules = [[field.name, field.anonymize.model_dump(exclude_none=True)] for field in fields if field.anonymize]
+    return f"v1:{hashlib.sha256(json.dumps(rules, sort_keys=True).encode()).hexdigest()[:16]}" if rules else None
+
+
+def why_outdated(written: Resource, declared: Resource, folder: Path) -> str | None:
+    """`written` is the entry that a transform wrote for `declared`."""
+    files = [folder / part for part in written.parts if "://" not in part]
+    if not all(path.is_file() for path in files):
+        return f"{written.path} is missing"
+    if written.block.get(RULES_KEY) != rules_hash(declared):
+        return f"{written.path} was written with other 'anonymize' rules"
+    if files and file_hash(files) != written.hash:
+        return f"{written.path} does not match its hash"
+    return None
+
+
+def as_written(written: Resource) -> Resource:
+    """The entry of a transformed table, with nothing left for a reader to guess."""
+    declared = written.dialect.descriptor()
+    dialect = {"headerRows": [1], **declared, "csv": {"skipInitialSpace": False, **declared.get("csv", {})}}
+    return written.model_copy(update={"dialect": written.dialect.model_validate(dialect)})

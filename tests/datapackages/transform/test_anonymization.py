@@ -1,0 +1,189 @@
+import hashlib
+import json
+import re
+
+import pytest
+
+from tests.support.needs import reference
+from tests.support.transforming import workbook
+
+PEOPLE = "name,dept,age\nAlba Example,Finance,12\nBruno Sample,Health,40\n"
+SHA = {"method": "sha256"}
+
+
+def sha(value):
+    return hashlib.sha256(value.encode()).hexdigest()[:16]
+
+
+def people(folder, rule, dept="dept", **name):
+    return folder.table(PEOPLE, [{"name": "name", "anonymize": rule, **name}, dept, {"name": "age", "type": "integer"}])
+
+
+def test_the_vectors_of_dpetl(folder, monkeypatch):
+    vectors = json.loads(reference("spec", "anonymize_vectors.json").read_text())
+    monkeypatch.setenv("ANONYMIZE_SECRET_KEY", vectors["key"])
+    resources = [
+        folder.resource(
+            f'value,ctx,n\n"{vector["value"]}",{vector.get("context_value", "")},1\n',
+            [{"name": "value", "anonymize": vector["anonymize"]}, "ctx", "n"],
+            name=f"v{vector['id']}",
+        )
+        for vector in vectors["vectors"]
+    ]
+    folder.describe(*resources)
+    assert "1 value(s) fitted no mask" in folder.transform().err
+    folder.typed()
+    for at, vector in enumerate(vectors["vectors"]):
+        assert folder.rows(at)[1][0] == ("*" * 10 if vector.get("defect") else vector["output"]), vector
+        pattern = folder.descriptor["resources"][at]["schema"]["fields"][0].get("constraints", {}).get("pattern")
+        assert (pattern == vector["pattern"]) == vector["output_is_valid"], vector
+
+
+def test_the_custom_spelling(folder):
+    folder.table(
+        PEOPLE, [{"name": "name", "target": "n", "custom": {"anonymize": {"method": "[#***]"}}}, "dept", "age"]
+    )
+    folder.transform()
+    assert [row[0] for row in folder.rows()] == ["n", "A***", "B***"]
+    assert folder.fields[0] == {"name": "n", "type": "string", "constraints": {"pattern": "^[^*].*$"}}
+
+
+@pytest.mark.parametrize(
+    ("rule", "message"),
+    [
+        ({**SHA, "filter": "detp == 'Finance'"}, "Did you mean 'dept'?"),
+        ({**SHA, "filter": "dept =="}, "not a Python expression"),
+        ({**SHA, "filter": ""}, "not a Python expression"),
+        ({**SHA, "filter": "age < 18"}, "int(…)"),
+        ({**SHA, "filter": "age == 12"}, "int(…)"),
+        ({**SHA, "filter": "age == '12' or int(name) > 0"}, "the filter raised ValueError on raw/t.csv:3"),
+        ({**SHA, "filter": "open('marker', 'w')"}, "cannot call 'open'"),
+        ({**SHA, "fliter": "True"}, "Did you mean 'filter'?"),
+        ({**SHA, "context": "department"}, "'context' names 'department'"),
+        ({"method": "aes_siv", "context": "department"}, "'context' names 'department'"),
+        ({"method": "sha265"}, "unknown anonymization method"),
+    ],
+)
+@pytest.mark.parametrize("flags", [[], ["-nv"], ["-ns"]])
+def test_a_mistake_leaves_no_output(folder, rule, message, flags):
+    text = people(folder, rule).refused(*flags)
+    assert message in text and re.search(r"datapackage.yaml:\d+", text) and not re.search("Alba|Bruno", text)
+
+
+def test_a_misspelt_key_leaves_no_output(folder):
+    assert "'anonymise'" in folder.table(PEOPLE, [{"name": "name", "anonymise": SHA}, "dept", "age"]).refused()
+
+
+def test_a_missing_key_is_found_before_any_resource_is_written(folder, monkeypatch):
+    monkeypatch.delenv("ANONYMIZE_SECRET_KEY")
+    assert "dpetl transform keygen" in people(folder, {"method": "aes_siv"}).refused()
+
+
+def test_columns_are_visible_inside_a_generator(folder):
+    people(folder, {**SHA, "filter": "any(x in dept for x in ['Fin'])"}).transform()
+    assert [row[0] for row in folder.rows()[1:]] == [sha("Alba Example"), "Bruno Sample"]
+    assert "constraints" not in folder.fields[0]
+
+
+@pytest.mark.parametrize("key", ["filter", "context"])
+@pytest.mark.parametrize(("name", "known"), [("first", True), ("a", False), ("c", True), ("last", False)])
+def test_earlier_fields_go_by_target_and_later_ones_by_source_name(folder, key, name, known):
+    rule = {"method": "aes_siv", key: name}
+    fields = [{"name": "a", "target": "first"}, {"name": "b", "anonymize": rule}, {"name": "c", "target": "last"}]
+    folder.table("a,b,c\nx,secret,y\n", fields)
+    if known:
+        folder.transform()
+        assert re.fullmatch("[0-9a-f]{32}", folder.rows()[1][1])
+    else:
+        assert f"'{key}' names '{name}'" in folder.refused()
+
+
+def test_a_filter_sees_earlier_fields_anonymized(folder):
+    second = {"name": "dept", "anonymize": {"method": "[X]", "filter": "name == 'A*'"}}
+    people(folder, {"method": "[#*]"}, second).transform()
+    assert [row[1] for row in folder.rows()[1:]] == ["X", "Health"]
+
+
+@pytest.mark.parametrize("mask", ["[###-##|##-#]", "[#***|#*****]", "[##-##]"])
+def test_a_value_that_no_mask_fits(folder, mask):
+    ran = people(folder, {"method": mask}).transform()
+    assert [row[0] for row in folder.typed()[0]] == ["*" * 12] * 2
+    assert "2 value(s) fitted no mask" in ran.err and "Alba" not in ran.text
+
+
+@pytest.mark.parametrize(
+    ("field", "schema", "expected"),
+    [
+        ({}, {}, ["", sha("NA")]),
+        ({}, {"missingValues": ["NA"]}, ["", "NA"]),
+        ({"missingValues": ["NA"]}, {}, [sha(""), "NA"]),
+    ],
+)
+def test_missing_values_are_left_alone(folder, field, schema, expected):
+    folder.table("a,b\n,1\nNA,2\n", [{"name": "a", "anonymize": SHA, **field}, "b"], schema=schema).transform()
+    assert [row[0] for row in folder.rows()[1:]] == expected
+    folder.typed()
+
+
+def test_an_empty_spreadsheet_cell_stays_empty(folder):
+    fields = [{"name": "a", "anonymize": SHA}, {"name": "b", "anonymize": {"method": "[#***]"}}, "c"]
+    folder.table(workbook(["a", "b", "c"], [None, None, 1], [7, "Bo", 2]), fields, path="t.xlsx").transform()
+    assert folder.rows()[1:] == [["", "", "1"], [sha("7"), "B*", "2"]]
+
+
+def test_a_typed_field_becomes_a_string_and_keeps_only_what_is_true(folder):
+    limits = {"required": True, "unique": True, "enum": ["31/12/1980"]}
+    born = {"name": "a", "type": "date", "format": "%d/%m/%Y", "example": "31/12/1980", "constraints": limits}
+    folder.table("a,b\n31/12/1980,7\n", [born | {"anonymize": SHA}, {"name": "b", "type": "integer", "anonymize": SHA}])
+    folder.transform()
+    assert folder.typed() == [[[sha("31/12/1980"), sha("7")]]]
+    assert folder.fields[0]["constraints"] == {"required": True, "unique": True, "pattern": "^[0-9a-f]{16}$"}
+    assert "1980" not in json.dumps(folder.fields)
+
+
+@pytest.mark.parametrize("method", ["sha256", "[#*]"])
+def test_required_and_unique_are_still_checked(folder, method):
+    fields = [{"name": "a", "anonymize": {"method": method}, "constraints": {"required": True, "unique": True}}, "b"]
+    folder.table("a,b\nAlba,1\nAnna,2\n", fields).transform()
+    folder.typed()
+    text = folder.table("a,b\nAlba,1\nAlba,2\n,3\n", fields).refused()
+    assert "unique-error" in text and "'a' is required" in text and "Alba" not in text
+
+
+def test_rows_that_a_filter_spares_are_held_to_the_earlier_pattern(folder):
+    rule = {**SHA, "filter": "dept == 'Finance'"}
+    people(folder, rule, constraints={"pattern": "^B.*$"}).transform()
+    assert folder.fields[0]["constraints"]["pattern"] == "^(B.*|[0-9a-f]{16})$"
+    text = people(folder, rule, constraints={"pattern": "C.*"}).refused()
+    assert "'name' does not match the pattern" in text and "Bruno" not in text
+
+
+@pytest.mark.parametrize("flags", [[], ["-nv"], ["-ns"]])
+def test_a_column_that_the_schema_does_not_list(folder, flags):
+    folder.table(PEOPLE, [{"name": "name", "anonymize": SHA}, "dept"])
+    assert "column 'age' is not in the schema" in folder.refused(*flags)
+
+
+@pytest.mark.parametrize(
+    "content", [PEOPLE.partition("\n")[2], PEOPLE + "Alba Example,a,1,extra\n", PEOPLE + '"Alba Example,a,1\n', PEOPLE]
+)
+@pytest.mark.parametrize("flags", [["-vb"], ["-vb", "-ns", "--verbose"]])
+def test_no_report_quotes_a_clear_value(folder, content, flags):
+    people(folder, SHA, constraints={"enum": ["Alba Example"]}).write("raw/t.csv", content)
+    readable = content.startswith("name") and '"' not in content
+    ran = folder.transform(*flags, exits=0 if readable and "-ns" in flags else 1)
+    assert "INVALID" in ran.out or not readable
+    written = b"".join(data for name, data in folder.files().items() if name.endswith((".log", ".json")))
+    assert not re.search("Alba|Bruno", ran.text + written.decode())
+
+
+def test_a_resource_that_anonymizes_cannot_skip_the_transform(folder):
+    for settings in (False, {"cli": {"arguments": ["true"], "pre_process": False}}):
+        folder.table(PEOPLE, [{"name": "name", "anonymize": SHA}, "dept", "age"], dpetl_transform=settings)
+        assert "would leave them in clear" in folder.refused()
+
+
+def test_request_credentials_are_not_written(folder):
+    source = {"path": "https://example.org", "method": "get", "headers": {"X-Key": "k1"}, "params": {"key": "k2"}}
+    folder.table("a\n1\n", sources=[source]).transform()
+    assert folder.entry["sources"] == [{"path": "https://example.org", "method": "get"}]

@@ -1,0 +1,64 @@
+import gzip
+
+import pytest
+
+FIELDS = [{"name": "A", "target": "a", "type": "integer", "title": "Id"}, "b"]
+HIDDEN = [FIELDS[0], {"name": "b", "anonymize": {"method": "sha256"}}]
+
+
+def commanded(folder, command, fields=FIELDS, *, raw=None, format="csv.gz", **cli):
+    settings = {"format": format, "cli": {"arguments": [command], "shell": True, **cli}}
+    return folder.table("A,b\n1,Alba\n", fields, path=raw, schema={"primaryKey": "A"}, dpetl_transform=settings)
+
+
+def test_the_built_in_output_is_the_result_of_a_command_that_writes_nothing(folder):
+    folder.write("data/a.csv", "unrelated\n")
+    folder.write("data/t.txt", "stale\n")
+    commanded(folder, "test -f data/t.csv.gz").transform()
+    assert (folder.entry["path"], folder.typed()) == ("data/t.csv.gz", [[[1, "Alba"]]])
+
+
+def test_declared_fields_and_keys_survive_and_new_columns_are_inferred(folder):
+    commanded(folder, r"printf 'a;c\n2;0.5\n' > data/t.csv", format="csv").transform()
+    assert folder.fields == [{"name": "a", "type": "integer", "title": "Id"}, {"name": "c", "type": "number"}]
+    assert (folder.entry["schema"]["primaryKey"], folder.entry["dialect"]) == (["a"], {"csv": {"delimiter": ";"}})
+    assert folder.typed() == [[[2, 0.5]]]
+
+
+def test_without_pre_process_the_commands_make_the_result_alone(folder):
+    commanded(folder, "mkdir -p out && gzip -c raw/t.csv > out/T.csv.gz", pre_process=False, path="out").transform()
+    assert (folder.entry["path"], folder.entry["schema"]["primaryKey"]) == ("out/T.csv.gz", ["A"])
+    assert folder.typed() == [[[1, "Alba"]]] and not (folder.root / "data").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("echo broken > data/t.csv.gz; exit 3", "status 3"),
+        ("rm data/t.csv.gz", "left no result"),
+        (r"printf 'a,b\nx,y\n' > data/t.csv", "type-error"),
+        ("echo a > data/t.csv; echo a > data/t.txt", "several results"),
+    ],
+)
+def test_a_failure_brings_the_old_files_back(folder, command, message):
+    commanded(folder, "true").transform()
+    commanded(folder, command).write("raw/t.csv", "A,b\n2,new\n")
+    assert message in folder.refused()
+
+
+@pytest.mark.parametrize("flags", [[], ["-nv"], ["-ns"]])
+@pytest.mark.parametrize("command", ["cp raw/t.csv data/t.csv", "sed 1s/b/other/ raw/t.csv > data/t.csv"])
+def test_a_command_cannot_bring_back_clear_values(folder, command, flags):
+    assert "may hold clear values of 'b'" in commanded(folder, command, HIDDEN).refused(*flags)
+
+
+def test_the_input_of_an_anonymized_resource_is_never_the_result(folder):
+    commanded(folder, "touch data/t.csv", HIDDEN, raw="data/t.csv").transform()
+    assert folder.entry["path"] == "data/t.csv.gz"
+    assert b"Alba" not in gzip.decompress(folder.files()["data/t.csv.gz"])
+
+
+def test_a_command_cannot_change_the_output_of_another_resource(folder):
+    cli = {"cli": {"arguments": ["cp raw/t.csv data/t.csv.gz"]}}
+    folder.describe(folder.resource("a\n1\n"), folder.resource("a\n1\n", name="u", dpetl_transform=cli))
+    assert "data/t.csv.gz does not match its hash" in folder.refused()

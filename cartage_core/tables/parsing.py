@@ -12,7 +12,7 @@ from typing import Any
 from cartage_core.errors import FatalRunError, Location
 from cartage_core.tables.grid import Misquoted
 from cartage_core.tables.layout import Layout
-from cartage_core.tables.limits import MAX_CELL, too_long
+from cartage_core.tables.limits import MAX_CELL, MAX_COLUMNS, too_long
 from cartage_core.tables.table import Row
 
 
@@ -44,7 +44,7 @@ def lenient_rows(text: str, layout: Layout) -> Iterator[Row]:
     reader = _reader(io.StringIO(text, newline=""), layout, strict=False)
     with suppress(_csv().Error):
         for cells in reader:
-            yield reader.line_num, cells
+            yield reader.line_num, cells[:MAX_COLUMNS]  # the wrong delimiter must not trip the limit
 
 
 class Parser:

@@ -12,8 +12,8 @@ from cartage_core.tables.layout import Layout
 from cartage_core.tables.parsing import lenient_rows
 from cartage_core.tables.titles import Sample, filled, find_header, matches
 
-CANDIDATES = ",;\t|"
-SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?\1*[ \t]*(?:\r|\n|$)', re.IGNORECASE)
+_CANDIDATES = ",;\t|"
+_SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?\1*[ \t]*(?:\r|\n|$)', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,17 @@ class _Reading:
     def header(self) -> list[str]:
         return self.rows[0][1]
 
+    @property
+    def row(self) -> int:
+        return self.rows[0][0]
+
+    @property
+    def splits_rows(self) -> bool:
+        return len(self.rows) == 1 or any(len(cells) > 1 for _, cells in self.rows[1:])
+
+    def reads_as_data(self, row: int) -> bool:
+        return any(number == row and _width(cells, self.header) == len(self.header) for number, cells in self.rows[1:])
+
     def is_regular(self) -> bool:
         """The sniffer sees separators only, as its patterns for quotes take quadratic time on real cells."""
         skeleton = "\n".join(self.delimiter.join("x" * _width(cells, self.header)) for _, cells in self.rows)
@@ -37,20 +48,20 @@ class _Reading:
             return False
 
 
-def shown(delimiter: str) -> str:
+def _shown(delimiter: str) -> str:
     return "tab" if delimiter == "\t" else f"'{delimiter}'"
 
 
 def recognise_dialect(start: str, name: str, layout: Layout) -> tuple[Layout, list[str]]:
     """`layout` with its delimiter and its treatment of spaces settled, and what was recognised on the way."""
-    recognised, announced = [], SEP_LINE.match(start)
+    recognised, announced = [], _SEP_LINE.match(start)
     if announced:
         layout = replace(layout, comment_rows=(1, *layout.comment_rows))
         recognised.append("a 'sep=' line")
     if layout.delimiter is None:
         delimiter = announced[1] if announced else _choose(start, name, layout)
         layout = replace(layout, delimiter=delimiter)
-        recognised += [f"delimiter {shown(delimiter)}"] if delimiter != "," else []
+        recognised += [f"delimiter {_shown(delimiter)}"] if delimiter != "," else []
     if layout.skip_initial_space is None and _is_spaced(start, name, layout):
         layout = replace(layout, skip_initial_space=True)
         recognised.append("a space after each separator")
@@ -58,22 +69,32 @@ def recognise_dialect(start: str, name: str, layout: Layout) -> tuple[Layout, li
 
 
 def _choose(start: str, name: str, layout: Layout) -> str:
-    readings = [_read(start, name, replace(layout, delimiter=one)) for one in CANDIDATES if one in start or one == ","]
+    readings = [_read(start, name, replace(layout, delimiter=one)) for one in _CANDIDATES if one in start or one == ","]
     found = [reading for reading in readings if reading]
     best = max((matches(reading.header, layout.expected) for reading in found), default=0)
     found = [reading for reading in found if matches(reading.header, layout.expected) == best]
     splitting = [reading for reading in found if len(reading.header) > 1]
-    if not splitting:
-        return min(found, key=lambda reading: reading.sure and not best).delimiter if found else ","
-    if len(splitting) > 1:
-        splitting = [reading for reading in splitting if reading.is_regular()] or splitting
-    top = min(reading.rows[0][0] for reading in splitting)
-    first, *others = (reading for reading in splitting if reading.rows[0][0] == top)
-    if others and not (first.delimiter == "," and all(len(first.header) > len(one.header) for one in others)):
-        problem = f"cannot tell whether {' or '.join(shown(one.delimiter) for one in (first, *others))} separates cells"
-        raise FatalRunError(problem, f"Set {layout.option('delimiter')}.", location=Location(name, top))
     unsure = [reading for reading in found if not reading.sure]
-    return unsure[0].delimiter if unsure and not best and not first.is_regular() else first.delimiter
+    if unsure and not best and not any(reading.splits_rows for reading in splitting):
+        return unsure[0].delimiter  # reading its header says what is unclear
+    if len(splitting) > 1:
+        return _among(splitting, name, layout)
+    return (splitting or found)[0].delimiter if found else ","
+
+
+def _among(readings: list[_Reading], name: str, layout: Layout) -> str:
+    """Several candidates split a header. Those that split only a title, or only some cells, drop out."""
+    regular = [reading for reading in readings if reading.is_regular()]
+    left = [one for one in readings if one in regular or all(one.reads_as_data(other.row) for other in regular)]
+    top = min(reading.row for reading in left)
+    first, *others = (reading for reading in left if reading.row == top)
+    # Where commas make the most columns, the file is an ordinary CSV with another candidate in one of its headers.
+    if others and not (first.delimiter == "," and all(len(first.header) > len(one.header) for one in others)):
+        problem = (
+            f"cannot tell whether {' or '.join(_shown(one.delimiter) for one in (first, *others))} separates cells"
+        )
+        raise FatalRunError(problem, f"Set {layout.option('delimiter')}.", location=Location(name, top))
+    return first.delimiter
 
 
 def _read(start: str, name: str, layout: Layout) -> _Reading | None:

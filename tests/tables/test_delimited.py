@@ -257,3 +257,10 @@ def test_the_fast_path_agrees_with_the_exact_one_on_any_text(read, pieces, block
         fast = outcome()
     with mock.patch.object(delimited, "_FAST_COLUMNS", 0):
         assert fast == outcome()
+
+
+def test_commas_inside_the_cells_of_a_semicolon_file_do_not_mislead(read):
+    assert read(f'id;shape\n1;"{"1," * 20_000}"\n').cells == [["1", "1," * 20_000]]
+    for rows in ("x,y,z;2;3\nu,v,w;6\n", "1,5;2;3\n4,5;6\n"):
+        table = read(f"a;b;c\n{rows}")
+        assert (table.columns, table.lines, len(table.faults)) == (["a", "b", "c"], [2], 1)

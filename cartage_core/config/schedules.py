@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import keyword
 import re
+import shlex
 from collections.abc import Collection, Mapping
 from datetime import timedelta
 from typing import Annotated, Any, ClassVar, Self, TypeVar
@@ -17,6 +18,7 @@ from cartage_core.config.model import Model, Names, Text, mistake, parse
 from cartage_core.config.schedule_values import Duration, Literals, TimeZone, check_cron
 from cartage_core.errors import CartageError, Collector, suggest
 
+ENV_VARIABLE = "CARTAGE_ENV"
 _OWN_OPERATOR_ARGS = ("task_id", "bash_command", "executor_config", "env", "append_env")
 
 
@@ -49,6 +51,15 @@ class Schedule(Model):
     @classmethod
     def _valid_cron(cls, cron: str | None) -> str | None:
         return cron if cron is None or cron in cls.presets else check_cron(cron, cls.presets, cls.with_seconds)
+
+    @field_validator("command")
+    @classmethod
+    def _splits_into_words(cls, command: str) -> str:
+        try:
+            shlex.split(command)
+        except ValueError:
+            raise mistake("'command' has a quote that is not closed", "Write it as in a shell.") from None
+        return command
 
     @property
     def explicit_env(self) -> str | None:
@@ -87,6 +98,13 @@ class Sensor(Model):
     running: bool = Field(False, description="Whether the sensor starts switched on.")
     every: Duration = Field(timedelta(seconds=30), description="The least time between two looks.")
     settle: Duration = Field(timedelta(seconds=2), description="How long new files must stay unchanged.")
+
+    @field_validator("settle")
+    @classmethod
+    def _within_a_tick(cls, settle: timedelta) -> timedelta:
+        if settle > timedelta(seconds=30):
+            raise mistake("'settle' is at most 30s", "Dagster gives a sensor one minute to answer.")
+        return settle
 
 
 class Freshness(Model):
@@ -165,13 +183,22 @@ def check_schedules(
 ) -> None:
     """Raise for every mistake in `blocks`, laid over `defaults`. A plugin's block is left to the plugin."""
     found = Collector()
-    for target in blocks:
+    with found.attempt():
+        check_targets(blocks)
+    for target in (target for target in blocks if target in TARGETS):
         with found.attempt():
-            if target in TARGETS:
-                check_environment(schedule_settings(TARGETS[target], defaults or {}, blocks), environments)
-            elif target not in (known := registry.installed("orchestrator")):
+            check_environment(schedule_settings(TARGETS[target], defaults or {}, blocks), environments)
+    found.raise_any()
+
+
+def check_targets(*layers: Mapping[str, Any]) -> None:
+    """A misspelt target would mean that nothing is scheduled, in silence."""
+    found = Collector()
+    for blocks in layers:
+        for target in blocks:
+            if target not in TARGETS and target not in (known := registry.installed("orchestrator")):
                 problem = f"unknown orchestrator '{target}'"
-                raise CartageError(problem, suggest(target, known), location=locate(blocks, target))
+                found.add(CartageError(problem, suggest(target, known), location=locate(blocks, target)))
     found.raise_any()
 
 

@@ -1,0 +1,2 @@
+# Deploys the demo to Dagster+; see docs/deployment.md. The bundler ignores .gitignore, so use a clean checkout.
+directory: .

@@ -1,0 +1,82 @@
+"""Airflow DAGs."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+from typing import Any
+
+from cartage_core.codegen.rendering import TemplateOrchestrator
+from cartage_core.config.names import identifier
+from cartage_core.config.pipeline import Pipeline
+from cartage_core.config.project import Project
+from cartage_core.config.references import airflow_variable, referenced
+from cartage_core.config.scheduled import Scheduled, label
+from cartage_core.config.schedules import AirflowSchedule
+from cartage_core.errors import CartageError, located
+
+
+class AirflowOrchestrator(TemplateOrchestrator[AirflowSchedule]):
+    model = AirflowSchedule
+    base_template = "airflow_dag.py.j2"
+    override = "dag.py.j2"
+
+    def folder(self, settings: AirflowSchedule) -> str:
+        return settings.dags_dir
+
+    def file(self, context: dict[str, Any]) -> Path:
+        return Path(context["dags_dir"], f"{context['dag_id']}.py")
+
+    def own_context(
+        self, project: Project, scheduled: Scheduled, settings: AirflowSchedule, folder: Path
+    ) -> dict[str, Any]:
+        module, _, operator = settings.operator.partition(":")
+        with located(scheduled.at()):
+            task_env = _connection_fields(_used_blocks(project, scheduled)) | settings.task_env
+        context = {
+            "dag_id": settings.dag_id or identifier(label(scheduled)),
+            "dags_dir": str(folder),
+            "tags": list(settings.tags),
+            "operator_module": module,
+            "operator_class": operator,
+            "task_env": task_env,
+            **settings.model_dump(include={"catchup", "default_args", "operator_args", "image"}),
+        }
+        if isinstance(scheduled, Pipeline):
+            context["run_args"] = _run_args(project.relative(scheduled.path), settings.env)
+        return context
+
+
+def _run_args(path: str, env: str) -> str:
+    """Airflow renders the command and then hands it to a shell, so text is protected from both."""
+    quoted = shlex.quote(path).replace("{", "{{ '{' }}")
+    variable = f"""var.value.get('cartage_env', {env!r}) | replace("'", "'\\\\''")"""
+    return f"{quoted} --env '{{{{ {variable} }}}}'"
+
+
+def _used_blocks(project: Project, scheduled: Scheduled) -> list[Any]:
+    """All YAML that a run reads, in any environment."""
+    if not isinstance(scheduled, Pipeline):
+        return [scheduled.block]
+    names = [scheduled.source.connection, *(target.destination.connection for target in scheduled.targets)]
+    names += [state.connection for state in project.settings.state.values()]
+    return [scheduled.block.without("schedule"), *(project.connection(name).block for name in names if name)]
+
+
+def _connection_fields(blocks: list[Any]) -> dict[str, str]:
+    """For each `${airflow:...}`, its variable and the template by which Airflow fills it in."""
+    keys: dict[str, str] = {}
+    for key in sorted(referenced(blocks, "airflow")):
+        if (other := keys.setdefault(airflow_variable(key), key)) != key:
+            problem = f"${{airflow:{key}}} and ${{airflow:{other}}} would share one environment variable"
+            raise CartageError(problem, "Rename one of the connections or keys.")
+    return {variable: _field_template(key) for variable, key in keys.items()}
+
+
+def _field_template(key: str) -> str:
+    connection, field, *path = key.split(".")
+    if field != "extra":
+        return f"{{{{ conn.get({connection!r}).{field} or '' }}}}"
+    value = f"conn.get({connection!r}).extra_dejson{''.join(f'[{part!r}]' for part in path)}"
+    # Not "or ''": that would also blank out 0 and false.
+    return f"{{{{ '' if {value} is none else {value} }}}}"

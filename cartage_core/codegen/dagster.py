@@ -1,0 +1,32 @@
+"""Dagster jobs that call the command. Assets, which call the library, are in `cartage_dagster`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from cartage_core.codegen.rendering import TemplateOrchestrator
+from cartage_core.config.names import dagster_name
+from cartage_core.config.project import Project
+from cartage_core.config.scheduled import Scheduled, label
+from cartage_core.config.schedules import ENV_VARIABLE, DagsterSchedule
+
+
+class DagsterOrchestrator(TemplateOrchestrator[DagsterSchedule]):
+    model = DagsterSchedule
+    base_template = override = "dagster.py.j2"
+
+    def folder(self, settings: DagsterSchedule) -> str:
+        return settings.out_dir
+
+    def own_context(
+        self, project: Project, scheduled: Scheduled, settings: DagsterSchedule, folder: Path
+    ) -> dict[str, Any]:
+        return {
+            "target": settings.target,
+            "name": dagster_name(settings.name or label(scheduled)),
+            "out_dir": str(folder),
+            "cartage_env_var": ENV_VARIABLE,
+            "retry_delay": int(settings.retry_delay.total_seconds()),
+            **settings.model_dump(include={"env", "tags", "timezone", "retries"}),
+        }

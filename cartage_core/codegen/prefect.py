@@ -1,0 +1,33 @@
+"""Prefect flows."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from cartage_core.codegen.rendering import TemplateOrchestrator
+from cartage_core.config.names import identifier
+from cartage_core.config.project import Project
+from cartage_core.config.scheduled import Scheduled, label
+from cartage_core.config.schedules import ENV_VARIABLE, PrefectSchedule
+
+
+class PrefectOrchestrator(TemplateOrchestrator[PrefectSchedule]):
+    model = PrefectSchedule
+    base_template = override = "prefect.py.j2"
+
+    def folder(self, settings: PrefectSchedule) -> str:
+        return settings.out_dir
+
+    def own_context(
+        self, project: Project, scheduled: Scheduled, settings: PrefectSchedule, folder: Path
+    ) -> dict[str, Any]:
+        return {
+            "target": settings.target,
+            "name": settings.name or identifier(label(scheduled)),
+            "out_dir": str(folder),
+            "cartage_env_var": ENV_VARIABLE,
+            "env": settings.env,
+            "tags": list(settings.tags),
+            "retries": settings.retries,
+        }

@@ -1,0 +1,127 @@
+"""What the built-in orchestrators share: settings in, a context, a template, a file out."""
+
+from __future__ import annotations
+
+import os
+import re
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Generic
+
+import jinja2
+
+from cartage_core.config.descriptors import Package
+from cartage_core.config.pipeline import Pipeline
+from cartage_core.config.project import Project
+from cartage_core.config.scheduled import Scheduled, active_phases
+from cartage_core.config.schedules import S, check_environment, schedule_settings
+from cartage_core.errors import CartageError, Collector, Location
+from cartage_core.version import __version__
+
+
+class TemplateOrchestrator(Generic[S]):
+    """Writes one file for each pipeline or data package that has a block for the target."""
+
+    model: type[S]
+    base_template: ClassVar[str]
+    override: ClassVar[str]
+
+    def generate(self, project: Project, pipelines: Sequence[Scheduled], out_dir: Path | None) -> dict[Path, str]:
+        found, files, owners = Collector(), {}, dict[str, Scheduled]()
+        templates = _environment(project)
+        for one in (one for one in pipelines if self.model.target in one.schedule):
+            with found.attempt():
+                context = self.context(project, one, out_dir)
+                path = self.file(context)
+                if (first := owners.setdefault(str(path).casefold(), one)) is not one:
+                    problem = f"{project.relative(path)} is also generated from {project.relative(first.path)}"
+                    raise CartageError(problem, "Give each its own name or dag_id.", location=one.schedule.location)
+                files[path] = _render(project, templates, self._template_names(one), context)
+        found.raise_any()
+        return files
+
+    def context(self, project: Project, pipeline: Scheduled, out_dir: Path | None) -> dict[str, Any]:
+        settings = schedule_settings(self.model, project.settings.orchestrators, pipeline.schedule)
+        check_environment(settings, project.settings.environments if isinstance(pipeline, Pipeline) else ())
+        folder = out_dir.resolve() if out_dir else Path(os.path.normpath(project.root / self.folder(settings)))
+        shared = {
+            "cartage_version": __version__,
+            "schedule": settings.schedule,
+            "command": settings.command,
+            "project_dir": settings.project_dir or Path(os.path.relpath(project.root, folder)).as_posix(),
+        }
+        if isinstance(pipeline, Package):
+            shared |= _package_context(project, pipeline, settings.command, self.model.target)
+        else:
+            shared |= {"pipeline": pipeline.name, "pipeline_path": project.relative(pipeline.path)}
+        return shared | self.own_context(project, pipeline, settings, folder)
+
+    def folder(self, settings: S) -> str:
+        raise NotImplementedError
+
+    def own_context(self, project: Project, scheduled: Scheduled, settings: S, folder: Path) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def file(self, context: dict[str, Any]) -> Path:
+        return Path(context["out_dir"], f"{context['name']}.py")
+
+    def _template_names(self, scheduled: Scheduled) -> list[str]:
+        """Packages have an override of their own: one that was written for pipelines would run the wrong command."""
+        target = self.model.target
+        if isinstance(scheduled, Package):
+            return [f"{target}/package.py.j2", f"cartage/{target}_package.py.j2"]
+        return [f"{target}/{self.override}", f"cartage/{self.base_template}"]
+
+
+def _package_context(project: Project, package: Package, command: str, target: str) -> dict[str, Any]:
+    if "command" not in (package.schedule.get(target) or {}):
+        command = re.sub(r"cartage(?=(\.exe)?['\"]?\s*$)", "dpetl", command)
+    phases = [
+        [
+            f"--descriptor={project.relative(package.path.with_suffix('.json') if phase == 'load' else package.path)}",
+            phase,
+        ]
+        for phase in active_phases(package)
+    ]
+    if not phases:
+        problem = "every phase of this package is switched off"
+        raise CartageError(problem, "Remove 'dpetl_schedule'.", location=package.at("dpetl_schedule"))
+    path = project.relative(package.path)
+    return {"command": command, "package": package.label, "package_path": path, "phases": phases}
+
+
+def _environment(project: Project) -> jinja2.Environment:
+    built_in = jinja2.PrefixLoader({"cartage": jinja2.PackageLoader("cartage_core.codegen")})
+    templates = jinja2.Environment(
+        loader=jinja2.ChoiceLoader([built_in, jinja2.FileSystemLoader(project.root / "templates", "utf-8-sig")]),
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    templates.filters["py"] = _python_literal
+    return templates
+
+
+def _python_literal(value: Any) -> str:
+    return str(value) if isinstance(value, jinja2.Undefined) else repr(value)
+
+
+def _render(project: Project, templates: jinja2.Environment, names: list[str], context: dict[str, Any]) -> str:
+    try:
+        text = templates.select_template(names).render(context)
+    except Exception as error:
+        # Jinja puts the template's own file and line into the traceback.
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.endswith(".j2")]
+        place = Location(project.relative(Path(frames[-1].filename)), frames[-1].lineno) if frames else None
+        hint = "'cartage generate --show-context' lists the variables."
+        problem = f"the template failed: {type(error).__name__}: {error}"
+        raise CartageError(problem, hint, location=place or Location(f"templates/{names[0]}")) from None
+    try:
+        compile(text, names[0], "exec", dont_inherit=True)
+    except SyntaxError as error:
+        problem = f"the template gives invalid Python: {error.msg}, in line {error.lineno} of the result"
+        hint = "Write values with the 'py' filter, and keep the indentation of the block."
+        raise CartageError(problem, hint, location=Location(f"templates/{names[0]}")) from None
+    return text

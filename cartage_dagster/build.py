@@ -1,0 +1,119 @@
+"""A project's YAML as Dagster definitions. Building them reads no secret, data file or user code."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from cartage_core.config.descriptors import Package
+from cartage_core.config.pipeline import Pipeline
+from cartage_core.config.scheduled import Scheduled
+from cartage_core.datapackages.project import open_project, scheduled_in
+from cartage_core.errors import CartageError, Collector, located
+from cartage_dagster.automation import Unit, jobs_and_schedules
+from cartage_dagster.package_assets import PackageKeys, package_asset
+from cartage_dagster.package_specs import package_assets
+from cartage_dagster.pipeline_assets import Load, destination_asset
+from cartage_dagster.pipeline_specs import Upstream, pipeline_assets, target_key
+from cartage_dagster.resources import CartageConnection, CartageResource
+from cartage_dagster.scope import Scope
+from cartage_dagster.sensors import file_sensor, watches_files
+from cartage_dagster.translator import CartageAsset, CartageTranslator, Specs, translate
+
+
+def build_definitions(
+    path: str | Path,
+    *,
+    env: str | None = None,
+    prefix: str | None = None,
+    translator: CartageTranslator | None = None,
+    resources: Mapping[str, Any] | None = None,
+) -> dg.Definitions:
+    """The assets, checks, resources, jobs, schedules and sensors of the project at or above `path`.
+
+    Args:
+        env: The environment. Default: $CARTAGE_ENV, else the project's `default_env`.
+        prefix: Goes before every key and name, so that several projects fit into one code location.
+        translator: Changes asset keys and specs.
+        resources: Take the place of the `cartage` resource or of connections, by key.
+    """
+    try:
+        project = open_project(Path(path))
+        scope = Scope(project, env, prefix)
+        project.environment(scope.named_env)
+        with _collector_paused():
+            return _build(scope, scheduled_in(project), translator or CartageTranslator(), resources or {})
+    except CartageError as error:
+        problem = str(error)
+    raise dg.DagsterInvalidDefinitionError(problem)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """All that is built here lives on, so the garbage collector would only walk it again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def _build(
+    scope: Scope, models: Sequence[Scheduled], translator: CartageTranslator, resources: Mapping[str, Any]
+) -> dg.Definitions:
+    upstream = Upstream(scope, models)
+    specs = translate(scope, _described(scope, models, upstream), translator)
+    steps, units = [], []
+    for model in models:
+        own = _steps(scope, model, specs, upstream)
+        steps += own
+        units.append(Unit(model, scope.settings(model), [key for step in own for key in step.keys]))
+    executed = {key for unit in units for key in unit.keys}
+    jobs, schedules = jobs_and_schedules(scope, units)
+    return dg.Definitions(
+        assets=[*steps, *{spec.key: spec for spec in specs.values() if spec.key not in executed}.values()],
+        resources={**_resources(scope), **resources},
+        jobs=jobs,
+        schedules=schedules,
+        sensors=[
+            file_sensor(scope, unit.model, unit)
+            for unit in units
+            if isinstance(unit.model, Pipeline) and watches_files(scope, unit.model)
+        ],
+    )
+
+
+def _described(scope: Scope, models: Sequence[Scheduled], upstream: Upstream) -> list[CartageAsset]:
+    found, assets = Collector(), list[CartageAsset]()
+    for model in models:
+        with found.attempt(), located(model.at()):
+            assets += (
+                package_assets(scope, model) if isinstance(model, Package) else pipeline_assets(scope, model, upstream)
+            )
+    found.raise_any()
+    return assets
+
+
+def _steps(scope: Scope, model: Scheduled, specs: Specs, upstream: Upstream) -> list[dg.AssetsDefinition]:
+    if isinstance(model, Package):
+        keys = PackageKeys(scope, model, specs, upstream.read_from(model))
+        return [package_asset(scope, model, keys)] if keys.specs else []
+    source = specs[upstream.source_key(model)].key
+    loads = (
+        Load(model, one, specs[target_key(scope, model, one)], source, upstream.resource(model))
+        for one in model.targets
+    )
+    return [destination_asset(scope, load) for load in loads]
+
+
+def _resources(scope: Scope) -> dict[str, Any]:
+    connections = scope.project.connections.items()
+    keys = [scope.claim("resource", scope.connection_key(name), connection.at()) for name, connection in connections]
+    return {scope.cartage_key: CartageResource(), **{key: CartageConnection() for key in keys}}

@@ -1,0 +1,93 @@
+"""Column schemas and column lineage, as far as the YAML tells them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import dagster as dg
+
+from cartage_core.config.pipeline import DestinationSpec, Pipeline
+from cartage_core.config.schemas import Field, Schema
+from cartage_core.config.steps import StepSpec
+from cartage_dagster.translator import LINEAGE
+
+SCHEMA = "dagster/column_schema"
+Types = Mapping[str, str]
+"""The type of each column, in order."""
+
+
+def lineage(upstream: dg.AssetKey, origins: Mapping[str, Iterable[str]]) -> dict[str, Any]:
+    deps = {column: [dg.TableColumnDep(upstream, name) for name in names] for column, names in origins.items()}
+    return {LINEAGE: dg.TableColumnLineage(deps)} if deps else {}
+
+
+def resource_schema(schema: Schema | None, transformed: bool) -> dict[str, Any]:
+    return {SCHEMA: dg.TableSchema([_column(field, transformed) for field in schema.fields])} if schema else {}
+
+
+def _column(field: Field, transformed: bool) -> dg.TableColumn:
+    """No example, enum or pattern is shown: they may hold clear values."""
+    hidden = transformed and field.anonymize is not None
+    limits = field.constraints
+    return dg.TableColumn(
+        field.output_name if transformed else field.name,
+        "string" if hidden else field.type,
+        field.description or field.title,
+        dg.TableColumnConstraints(nullable=hidden or not limits.required, unique=limits.unique and not hidden),
+        tags={"anonymized" if transformed else "sensitive": ""} if field.anonymize else None,
+    )
+
+
+def destination_columns(
+    pipeline: Pipeline, destination: DestinationSpec, source: dg.AssetKey, columns: Types | None
+) -> dict[str, Any]:
+    """`columns` are those that leave the steps, if they are known. A mapping turns them into its targets."""
+    if mapped := _mapped_fields(destination):
+        columns, fields = dict.fromkeys(mapped, "string"), mapped
+    else:
+        named = [name for step in pipeline.transforms for name in _made_by(step)] if columns is None else columns
+        fields = {name: [name] for name in named}
+    origins = {column: _origins(pipeline.transforms, names) for column, names in fields.items()}
+    schema = {SCHEMA: dg.TableSchema.from_name_type_dict(columns)} if columns else {}
+    return schema | lineage(source, origins)
+
+
+def _mapped_fields(destination: DestinationSpec) -> dict[str, list[str]]:
+    """For each target of the destination's `mapping`, the fields that feed it."""
+    mapping, fields = destination.options.get("mapping"), dict[str, list[str]]()
+    for field, targets in mapping.items() if isinstance(mapping, dict) else ():
+        for target in targets if isinstance(targets, list) else [targets]:
+            if isinstance(target, str):
+                fields.setdefault(target.strip(), []).append(field)
+    return fields
+
+
+def after_steps(steps: Sequence[StepSpec], columns: Types | None) -> Types | None:
+    """None where only a run can tell."""
+    for step in steps:
+        if step.select:
+            columns = {name: (columns or {}).get(name, "unknown") for name in step.select}
+        elif columns is None or step.kind in ("map", "batch", "frame"):
+            columns = None
+        elif step.rename:
+            columns = {step.rename.get(name, name): kind for name, kind in columns.items()}
+        elif step.schema_:
+            columns = dict.fromkeys(columns, "unknown")
+        else:
+            columns = {**columns, **dict.fromkeys([*_made_by(step), *(step.anonymize or ())], "string")}
+    return columns
+
+
+def _made_by(step: StepSpec) -> list[str]:
+    return [step.lookup.result] if step.lookup else list((step.rename or {}).values())
+
+
+def _origins(steps: Sequence[StepSpec], names: list[str]) -> list[str]:
+    """The source's columns behind `names`. A Python step is taken to keep the names that it gets."""
+    for step in reversed(steps):
+        before: dict[str, Sequence[str]] = {new: [old] for old, new in (step.rename or {}).items()}
+        if step.lookup:
+            before[step.lookup.result] = step.lookup.field
+        names = [origin for name in names for origin in before.get(name, [name])]
+    return list(dict.fromkeys(names))

@@ -1,0 +1,64 @@
+"""Where the code runs: which project, which environment, and whether the disk outlives a step."""
+
+from __future__ import annotations
+
+import os
+import sys
+import traceback
+from pathlib import Path
+
+import dagster as dg
+
+from cartage_core.config.schedules import ENV_VARIABLE, DagsterSchedule
+from cartage_core.errors import CartageError
+from cartage_dagster.scope import Scope
+
+ENV_TAG = "cartage/env"
+_LOCAL_EXECUTORS = ("in_process", "multiprocess", "multi_or_in_process_executor", "execute_in_process_executor")
+
+
+def project_folder() -> Path:
+    return working_directory() / Path(os.environ.get("CARTAGE_PROJECT_DIR", "")).expanduser()
+
+
+def working_directory() -> Path:
+    """Dagster does not change into its working directory. It puts it first on the path while it imports."""
+    first = Path(sys.path[0]).resolve()
+    return first if first.is_dir() and _loaded_by_dagster() else Path.cwd()
+
+
+def _loaded_by_dagster() -> bool:
+    """In any other program, the first entry of the path is the script's folder, which may be another project."""
+    return any(frame.f_globals.get("__name__", "").startswith("dagster.") for frame, _ in traceback.walk_stack(None))
+
+
+def on_dagster_plus() -> bool:
+    return bool(os.environ.get("DAGSTER_CLOUD_DEPLOYMENT_NAME")) or on_branch_deployment()
+
+
+def on_branch_deployment() -> bool:
+    return os.environ.get("DAGSTER_CLOUD_IS_BRANCH_DEPLOYMENT") == "1"
+
+
+def automated_env(scope: Scope, settings: DagsterSchedule) -> str | None:
+    """The environment of a schedule or sensor. None where it has to be named and is not."""
+    named = scope.named_env or (None if on_branch_deployment() else settings.explicit_env)
+    return named or (None if on_dagster_plus() else scope.project.settings.default_env)
+
+
+def run_env(scope: Scope, tagged: str | None) -> str:
+    """The environment of a run. `tagged` is the one that its schedule or sensor chose."""
+    named = scope.named_env
+    if named and tagged and named != tagged:
+        problem = f"the run is tagged {ENV_TAG}={tagged}, but this code location runs in '{named}'"
+        raise CartageError(problem, f"Remove the tag, or set {ENV_VARIABLE} alike on all machines.")
+    env = named or (None if on_branch_deployment() else tagged)
+    if env is None and on_dagster_plus():
+        choices = ", ".join(scope.project.settings.environments)
+        raise CartageError("on Dagster+ the environment must be named", f"Set {ENV_VARIABLE} to one of: {choices}.")
+    return scope.project.environment(env)
+
+
+def spans_machines(context: dg.AssetExecutionContext) -> bool:
+    """An executor that we do not know counts as remote: a wrong guess the other way would post records twice."""
+    return on_dagster_plus() or context.job_def.executor_def.name not in _LOCAL_EXECUTORS

@@ -1,0 +1,84 @@
+"""What runs of pipelines and data packages show in Dagster."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import dagster as dg
+
+from cartage_core.datapackages.results import ExtractedResource, Loaded
+from cartage_core.datapackages.transform.results import TransformedResource
+from cartage_core.results import RunResult
+from cartage_dagster.columns import SCHEMA
+
+COUNTS = ("read", "added", "filtered", "skipped", "sent", "ok", "warnings", "rejected", "in_doubt", "not_sent")
+_CAUSES_SHOWN = 25
+_LONGEST_CELL = 500
+
+
+def run_metadata(result: RunResult, env: str) -> dict[str, Any]:
+    metadata: dict[str, Any] = {name: getattr(result, name) for name in COUNTS}
+    metadata |= {"duration_seconds": round(float(result.seconds), 3), "environment": env}
+    metadata |= {"state_advanced": result.state_advanced, "cartage_run_id": result.run_id}
+    return metadata | rejects_metadata(result) | ({"preview": table(result.sample)} if result.sample else {})
+
+
+def rejects_metadata(result: RunResult) -> dict[str, Any]:
+    causes = [{"records": count, "cause": cause} for cause, count in result.causes.most_common(_CAUSES_SHOWN)]
+    path = {"rejects_file": dg.MetadataValue.path(result.rejects_path)} if result.rejects_path else {}
+    return ({"errors_by_cause": table(causes)} if causes else {}) | path
+
+
+def extracted_metadata(resource: ExtractedResource, seconds: float) -> dict[str, Any]:
+    rows = resource.report.rows if resource.report else None
+    return {"path": ", ".join(resource.paths), "bytes": resource.bytes, "duration_seconds": seconds, **_rows(rows)}
+
+
+def transformed_metadata(resource: TransformedResource, seconds: float, inferred: bool) -> dict[str, Any]:
+    """A schema that was not `inferred` is on the asset already, with its descriptions and tags."""
+    types = {field["name"]: field.get("type", "string") for field in resource.fields}
+    return {
+        "path": resource.path,
+        "bytes": resource.bytes,
+        "duration_seconds": seconds,
+        "fully_masked": resource.fully_masked,
+        **_rows(resource.rows),
+        **({SCHEMA: dg.TableSchema.from_name_type_dict(types)} if types and inferred else {}),
+    }
+
+
+def published_metadata(loaded: Loaded, seconds: float) -> dict[str, Any]:
+    changes = {f"files_{kind}": len(paths) for kind, paths in vars(loaded.changes).items()}
+    files = [{"change": kind, "file": path} for kind, paths in vars(loaded.changes).items() for path in paths]
+    metadata = {"repository": loaded.repository, "commit": loaded.commit, "duration_seconds": seconds, **changes}
+    link = {"url": dg.MetadataValue.url(loaded.url)} if loaded.url else {}
+    return metadata | link | ({"changes": table(files)} if files else {})
+
+
+def _rows(rows: int | None) -> dict[str, int]:
+    return {} if rows is None else {"dagster/row_count": rows}
+
+
+class Stopwatch:
+    """Each call gives the seconds since the one before."""
+
+    def __init__(self) -> None:
+        self._last = time.monotonic()
+
+    def __call__(self) -> float:
+        started, self._last = self._last, time.monotonic()
+        return round(self._last - started, 3)
+
+
+def table(rows: Iterable[Mapping[str, Any]]) -> dg.TableMetadataValue:
+    """A table and not Markdown, so that a record's text is shown as text."""
+    rows = list(rows)
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    records = [dg.TableRecord({name: _cell(row.get(name)) for name in names}) for row in rows]
+    return dg.MetadataValue.table(records, dg.TableSchema([dg.TableColumn(name) for name in names]))
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else str(value)[:_LONGEST_CELL]

@@ -1,0 +1,91 @@
+"""The resources that assets and sensors use. They hold no secret, as Dagster stores their fields."""
+
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from functools import cache
+from typing import Any
+
+import dagster as dg
+from pydantic import Field
+
+from cartage_core.contracts.context import Services
+from cartage_core.errors import FatalRunError
+from cartage_dagster.scope import Scope
+
+
+class CartageConnection(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """A connection from connections.yaml. Its settings are read from there when a step starts."""
+
+    settings: dict[str, Any] = Field(
+        default={}, description="Laid over the YAML's settings. Write a secret as ${secret:KEY} or ${env:NAME}."
+    )
+
+
+class CartageResource(dg.ConfigurableResource):  # type: ignore[type-arg]
+    """What Dagster lends to Cartage's runs: S3 clients, secrets, and knowledge of the machines."""
+
+    secrets_prefix: str | None = Field(
+        default=None,
+        description="Look ${secret:KEY} up in AWS Secrets Manager as <prefix>KEY. Default: $CARTAGE_SECRETS_PREFIX.",
+    )
+    shared_disk: bool | None = Field(
+        default=None,
+        description="Whether all steps see one lasting disk. Default: $CARTAGE_SHARED_DISK, else by the executor.",
+    )
+    # Typed loosely because importing dagster_aws takes a second, in every step's process.
+    s3: dg.ResourceDependency[Any] = None  # type: ignore[assignment]
+    secrets_manager: dg.ResourceDependency[Any] = None  # type: ignore[assignment]
+
+    def has_shared_disk(self, otherwise: bool) -> bool:
+        if self.shared_disk is not None:
+            return self.shared_disk
+        return {"1": True, "0": False}.get(os.environ.get("CARTAGE_SHARED_DISK", ""), otherwise)
+
+    def s3_client(self, settings: Mapping[str, Any]) -> Any:
+        """A connection's own settings win over those of the `s3` resource."""
+        from dagster_aws.s3 import S3Resource
+
+        given = {name: value for name, value in settings.items() if value is not None}
+        return S3Resource(**(self.s3.model_dump(exclude_none=True) if self.s3 else {}) | given).get_client()
+
+    def secret(self, key: str) -> str | None:
+        prefix = os.environ.get("CARTAGE_SECRETS_PREFIX") if self.secrets_prefix is None else self.secrets_prefix
+        if prefix is None and self.secrets_manager is None:
+            return None
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        name = f"{prefix or ''}{key}"
+        try:
+            value: str | None = self._secrets_client().get_secret_value(SecretId=name).get("SecretString")
+        except (BotoCoreError, ClientError) as error:
+            if isinstance(error, ClientError) and error.response["Error"]["Code"] == "ResourceNotFoundException":
+                return None
+            hint = "Check the region, and that the role may call secretsmanager:GetSecretValue."
+            raise FatalRunError(f"cannot read '{name}' from AWS Secrets Manager: {error}", hint) from None
+        return value
+
+    def _secrets_client(self) -> Any:
+        from dagster_aws.secretsmanager import SecretsManagerResource
+
+        with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+            return (self.secrets_manager or SecretsManagerResource()).get_client()
+
+
+def state_connections(scope: Scope) -> list[str]:
+    names = [state.connection for state in scope.project.settings.state.values()]
+    return [name for name in names if name and name in scope.project.connections]
+
+
+def resource_keys(scope: Scope, connections: Iterable[str]) -> set[str]:
+    return {scope.cartage_key, *map(scope.connection_key, connections)}
+
+
+def services_of(scope: Scope, resources: Any, connections: Iterable[str]) -> Services:
+    cartage: CartageResource = getattr(resources, scope.cartage_key)
+    overrides = {name: getattr(resources, scope.connection_key(name)).settings for name in connections}
+    return Services(
+        s3_client=cartage.s3_client,
+        secret=cache(cartage.secret),
+        connections={name: settings for name, settings in overrides.items() if settings},
+    )

@@ -1,0 +1,91 @@
+"""One project inside a code location: the names that it takes there, and links back to its files."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import dagster as dg
+
+from cartage_core.config.names import dagster_name, identifier
+from cartage_core.config.project import Project
+from cartage_core.config.scheduled import Scheduled
+from cartage_core.config.schedules import (
+    ENV_VARIABLE,
+    DagsterSchedule,
+    check_environment,
+    check_targets,
+    schedule_settings,
+)
+from cartage_core.errors import CartageError, Location
+
+_OWN_RESOURCES = ("cartage", "io_manager")
+
+
+@dataclass(frozen=True)
+class Scope:
+    project: Project
+    env: str | None
+    prefix: str | None
+    _claimed: dict[tuple[str, str], Location | None] = field(default_factory=dict)
+    _settings: dict[Path, DagsterSchedule] = field(default_factory=dict)
+
+    def key(self, *parts: str) -> dg.AssetKey:
+        """A key of one part also names the inputs of downstream steps, where Dagster reserves some words."""
+        path = [identifier(part) for part in (self.prefix, *parts) if part]
+        return dg.AssetKey(path if len(path) > 1 else dagster_name(path[0]))
+
+    def name(self, text: str) -> str:
+        return dagster_name(f"{self.prefix}_{text}" if self.prefix else text)
+
+    def claim(self, kind: str, name: str, location: Location | None) -> str:
+        """Dagster refuses a name that is used twice as well, but cannot say where in the YAML."""
+        if (kind, name) in self._claimed:
+            problem = f"the Dagster {kind} '{name}' is also defined at {self._claimed[kind, name]}"
+            raise CartageError(problem, "Rename one of them.", location=location)
+        self._claimed[kind, name] = location
+        return name
+
+    @property
+    def cartage_key(self) -> str:
+        return self._resource_key("cartage")
+
+    def connection_key(self, connection: str) -> str:
+        return self._resource_key(f"{connection}_connection" if connection in _OWN_RESOURCES else connection)
+
+    def _resource_key(self, text: str) -> str:
+        name = self.name(text)
+        return name if name[0].isalpha() else f"connection_{name}"
+
+    @property
+    def named_env(self) -> str | None:
+        return self.env or os.environ.get(ENV_VARIABLE) or None
+
+    @property
+    def shown_env(self) -> str:
+        return self.named_env or self.project.settings.default_env
+
+    @property
+    def group(self) -> str:
+        return dagster_name(self.project.settings.project)
+
+    def settings(self, scheduled: Scheduled) -> DagsterSchedule:
+        if scheduled.path not in self._settings:
+            layers = (self.project.settings.orchestrators, scheduled.schedule)
+            check_targets(*layers)
+            settings = self._settings[scheduled.path] = schedule_settings(DagsterSchedule, *layers)
+            check_environment(settings, self.project.settings.environments)
+        return self._settings[scheduled.path]
+
+    def link(self, location: Location | None) -> dict[str, Any]:
+        """Metadata that names a line of YAML, and opens it in an editor."""
+        if location is None:
+            return {}
+        with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
+            path = str(self.project.root / location.file)
+            line = dg.LocalFileCodeReference(file_path=path, line_number=location.line, label=str(location))
+            references = dg.CodeReferencesMetadataValue(code_references=[line])
+        return {"defined_in": str(location), "dagster/code_references": references}

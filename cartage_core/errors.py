@@ -46,12 +46,23 @@ class FatalRunError(CartageError):
     """A run cannot go on. `result` holds the counts up to that point, if it had started."""
 
     exit_code = 3
+    retryable = True
 
     def __init__(
         self, message: str, hint: str | None = None, *, location: Location | None = None, result: Any = None
     ) -> None:
         super().__init__(message, hint, location=location)
         self.result = result
+
+
+class DecisionNeeded(FatalRunError):
+    """Going on could lose a record or post one twice. Trying again changes nothing until a person has decided."""
+
+    retryable = False
+
+
+class ResendUnconfirmed(DecisionNeeded):
+    """Starting over would create documents a second time."""
 
 
 class Problems(CartageError):
@@ -69,8 +80,8 @@ class Problems(CartageError):
 class Collector:
     """Gathers the errors of independent checks, so that none hides the next."""
 
-    def __init__(self) -> None:
-        self.errors: list[CartageError] = []
+    def __init__(self, errors: Iterable[CartageError] = ()) -> None:
+        self.errors = list(errors)
 
     def add(self, error: CartageError) -> None:
         self.errors.extend(error.problems)

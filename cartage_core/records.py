@@ -26,6 +26,7 @@ class Origin:
     data: pl.DataFrame | list[Record]
     file: str | None = None
     lines: Sequence[int] | None = None
+    resource: str | None = None  # of a dlt source
 
     def __len__(self) -> int:
         return len(self.data)
@@ -56,20 +57,29 @@ class Batch(Sequence[Record]):
     faults: list[Reject] = field(default_factory=list)
 
     @classmethod
-    def of(cls, data: Any, file: str | None = None, lines: Sequence[int] | None = None) -> Batch:
+    def of(
+        cls, data: Any, file: str | None = None, lines: Sequence[int] | None = None, *, resource: str | None = None
+    ) -> Batch:
         """A fresh batch from dicts, or from a Polars, Arrow or pandas table."""
         if isinstance(data, Batch):
             return data
         if isinstance(data, dict | list | tuple):
             rows = to_rows(data)
-            origin = Origin(rows, file, lines)
+            origin = Origin(rows, file, lines, resource)
             return cls([_working_copy(row, origin.label(at)) for at, row in enumerate(rows)], origin, range(len(rows)))
         frame = _to_frame(data)
-        return cls(frame, Origin(frame, file, lines), range(len(frame)))
+        return cls(frame, Origin(frame, file, lines, resource), range(len(frame)))
 
     @property
     def is_columnar(self) -> bool:
         return not isinstance(self.data, list)
+
+    @property
+    def fields(self) -> list[str]:
+        """The names that any record has, without `_source`."""
+        if not isinstance(self.data, list):
+            return self.data.columns
+        return [name for name in dict.fromkeys(name for row in self.data for name in row) if name != SOURCE]
 
     @cached_property
     def rows(self) -> list[Record]:
@@ -87,8 +97,7 @@ class Batch(Sequence[Record]):
 
         if not isinstance(self.data, list):
             return self.data
-        names = dict.fromkeys(name for row in self.data for name in row if name != SOURCE)
-        return pl.DataFrame([_column(name, [row.get(name) for row in self.data]) for name in names])
+        return pl.DataFrame([_column(name, [row.get(name) for row in self.data]) for name in self.fields])
 
     @property
     def frame_with_source(self) -> pl.DataFrame:
@@ -125,7 +134,7 @@ class Batch(Sequence[Record]):
         """A reject for one record, tied to the row that it was read as."""
         position, source = self.positions[index], self.source(index)
         original = None if position is None else self.origin.row(position)
-        return Reject(stage, message, source, [], self[index], original=original, cause=cause)
+        return Reject(stage, message, source, [], self[index], original=original, cause=cause, position=position)
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -27,9 +27,11 @@ class Reject:
     cause: str | None = field(default=None, kw_only=True)
     id: str | None = field(default=None, kw_only=True)
     withheld: list[str] = field(default_factory=list, kw_only=True)
+    position: int | None = field(default=None, kw_only=True, compare=False)  # the row of its batch's origin
 
     def to_dict(self) -> dict[str, Any]:
-        return dict(vars(self))
+        """A line of the rejects file."""
+        return {name: value for name, value in vars(self).items() if name != "position"} | {"version": 1}
 
 
 @dataclass

@@ -72,6 +72,7 @@ class Model(BaseModel):
 
 
 M = TypeVar("M", bound=BaseModel)
+N = TypeVar("N", bound=BaseModel)
 
 
 def parse(model: type[M], data: Any, what: str, location: Location | None = None) -> M:
@@ -93,6 +94,17 @@ def parse(model: type[M], data: Any, what: str, location: Location | None = None
                 found.add(CartageError(problem, hint, location=where or location))
     found.raise_any()
     raise AssertionError("pydantic reported no error")
+
+
+def parse_both(settings: type[M], config: Any, options: type[N], block: Any, kind: str, role: str) -> tuple[M, N]:
+    """An adapter's connection settings and pipeline options, with the mistakes in both. `kind` is like "an s3"."""
+    found = Collector()
+    with found.attempt():
+        first = parse(settings, config, f"{kind} connection")
+    with found.attempt():
+        second = parse(options, block, f"{kind} {role}")
+    found.raise_any()
+    return first, second
 
 
 _EXPECTED = {

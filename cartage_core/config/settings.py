@@ -21,6 +21,7 @@ class StateSettings(Model):
     path: Text | None = Field(None, description="A folder, relative to the project. Default: .cartage/state.")
     connection: Text | None = Field(None, description="A filesystem or s3 connection.")
     prefix: Text = Field("", description="A folder inside that connection.")
+    lease_seconds: float = Field(60, ge=1, description="On S3: how long the lock of a killed run lasts.")
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:

@@ -22,10 +22,25 @@ class ListsFiles(Protocol):
 
 
 @runtime_checkable
+class TracksFiles(Protocol):
+    def pending(self, state: dict[str, Any]) -> list[tuple[str, str]]:
+        """The files that a run would read, each with a mark that changes with its content."""
+
+    def renamed_files(self, state: dict[str, Any]) -> dict[str, str]:
+        """New name to old name, for loaded files that have moved."""
+
+
+@runtime_checkable
 class DltResources(Protocol):
     """A source that the dlt engine extracts natively."""
 
     def dlt_resources(self) -> Any: ...
+
+
+@runtime_checkable
+class HasCursors(Protocol):
+    def check_without_cursors(self) -> None:
+        """Raise if the source is set up with a cursor, which only the dlt engine can keep."""
 
 
 @runtime_checkable
@@ -68,6 +83,18 @@ class WritesFile(Protocol):
 class NeedsFields(Protocol):
     def check_fields(self, fields: Collection[str]) -> None:
         """Raise if the records, which between them have `fields`, lack one that the destination maps."""
+
+
+@runtime_checkable
+class MatchesHeaders(Protocol):
+    def expect(self, fields: Collection[str]) -> None:
+        """A source that gives headers the spelling of `fields` where only case and spaces differ."""
+
+
+@runtime_checkable
+class ExpectsFields(Protocol):
+    def expected_fields(self) -> Collection[str]:
+        """The fields that a destination maps."""
 
 
 @runtime_checkable

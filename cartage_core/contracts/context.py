@@ -35,8 +35,10 @@ class RunContext:
     services: Services
     note: Callable[[str], None]
     caution: Callable[[str], None]
+    root: Path = Path()
     batch_size: int = 100
     incremental: bool = False
+    retry: bool = False  # only fixed rejects are sent, so they add to what is there and replace nothing
 
 
 @runtime_checkable

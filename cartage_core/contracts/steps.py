@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from cartage_core.records import Batch
 from cartage_core.results import Reject
@@ -39,3 +39,9 @@ class StepContext:
     batch_size: int
     created_keys: Callable[[str], Mapping[tuple[str, ...], Mapping[str, str]]]  # a pipeline's old key -> new keys
     withheld: Collection[str] = ()  # fields, under any of their names, whose clear values no message may quote
+
+
+def apply_steps(records: Any, steps: Any) -> StepResult:
+    """For a plugin's engine: take records from the source through the `steps` that its `run` was given."""
+    result: StepResult = steps.apply(records)
+    return result

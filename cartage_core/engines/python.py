@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from cartage_core.contracts.adapters import DltNative, Source
+from cartage_core.contracts.adapters import DltNative, HasCursors, Source
 from cartage_core.engines.flow import Flow
 from cartage_core.errors import CartageError
 from cartage_core.records import Batch
@@ -14,6 +14,8 @@ class PythonEngine:
     def check(self, source: Source, destination: Any) -> None:
         if isinstance(destination, DltNative):
             raise CartageError("a dlt destination needs the dlt engine", "Add 'engine: dlt' to the pipeline.")
+        if isinstance(source, HasCursors):
+            source.check_without_cursors()
 
     def drive(self, flow: Flow) -> None:
         for data in flow.source.read(flow.state.data):

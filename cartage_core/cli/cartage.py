@@ -1,0 +1,71 @@
+"""The `cartage` command. Each subcommand imports what it needs when it runs, so that `--help` is instant."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cartage_core.cli import connections, ledger, projects, rejects, runs, sap, state
+from cartage_core.cli.generate import generate
+from cartage_core.cli.session import Session, say
+from cartage_core.errors import CartageError
+from cartage_core.version import __version__
+
+app = typer.Typer(
+    help="Data migrations, described in YAML.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+for command in (projects.init, projects.validate, runs.plan, runs.run, runs.retry, rejects.report, generate):
+    app.command()(command)
+for command in (projects.schema, projects.plugins):
+    app.command()(command)
+for name, group in dict(connections=connections, state=state, ledger=ledger, rejects=rejects, sap=sap).items():  # noqa: C408
+    app.add_typer(group.app, name=name, no_args_is_help=True)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        say(f"cartage {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    ctx: typer.Context,
+    project_dir: Annotated[Path, typer.Option("--project-dir", "-C", help="Look for the project here.")] = Path(),
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Show more rejects, and log more.")] = False,
+    debug: Annotated[bool, typer.Option("--debug", help="Show tracebacks, with secrets masked.")] = False,
+    no_color: Annotated[bool, typer.Option("--no-color", help="Plain output.")] = False,
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    session = ctx.ensure_object(Session)
+    session.project_dir, session.verbose, session.debug = project_dir, verbose, debug
+    if no_color or os.environ.get("NO_COLOR"):
+        ctx.color = False
+
+
+def main(argv: list[str] | None = None) -> None:
+    session = Session()
+    if argv is None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop ends a run as tidily as Ctrl-C
+    try:
+        app(argv, prog_name="cartage", obj=session)
+    except Exception as unexpected:
+        from cartage_core.config.masking import Masker
+
+        error: CartageError = Masker().mask_error(unexpected)
+        if session.debug:
+            say(error.trace or "", err=True)
+        for problem in error.problems:
+            say(f"error: {problem}", err=True)
+        sys.exit(error.exit_code)

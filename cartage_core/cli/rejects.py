@@ -1,0 +1,81 @@
+"""`cartage rejects` and `cartage report`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cartage_core.cli.session import AsJson, Destination, Env, PipelineName, say, say_json, selection
+from cartage_core.errors import CartageError
+
+app = typer.Typer(help="Hand the open rejects to whoever can fix them.")
+
+
+@app.command()
+def export(
+    ctx: typer.Context,
+    pipeline: PipelineName,
+    output: Annotated[Path, typer.Option("--output", "-o", help="A .xlsx or .csv file.")] = Path("rejects.xlsx"),
+    run: Annotated[
+        str | None,
+        typer.Option(help="The rejects of this run id, or of the 'last' run that had any; also a rehearsal."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
+    env: Env = None,
+    destination: Destination = None,
+) -> None:
+    """Write the open rejects as a sheet to fix and pass to `cartage retry --from`."""
+    from cartage_core.pipelines.exports import export_rejects
+    from cartage_core.pipelines.site import open_site
+
+    if output.exists() and not force:
+        raise CartageError(f"{output} exists, and may hold someone's fixes", "Choose another name, or pass --force.")
+    found, model, targets = selection(ctx, pipeline, destination)
+    with open_site(found, env) as site:
+        say(f"Wrote {export_rejects(site, model, targets, output, run):,} rejects to {output}")
+
+
+@app.command()
+def dismiss(
+    ctx: typer.Context,
+    pipeline: PipelineName,
+    ids: Annotated[list[str] | None, typer.Argument(help="Reject ids.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every open reject.")] = False,
+    env: Env = None,
+    destination: Destination = None,
+) -> None:
+    """Close open rejects that are not to be loaded."""
+    from cartage_core.pipelines.site import open_site
+    from cartage_core.pipelines.upkeep import dismiss_rejects
+
+    if bool(ids) == everything:
+        raise CartageError("say which rejects to dismiss", "Give their ids, or --all.")
+    found, _, targets = selection(ctx, pipeline, destination)
+    with open_site(found, env) as site:
+        closed = [one for target in targets for one in dismiss_rejects(site.place(target.run_name), ids)]
+    say(f"Dismissed {len(closed):,} rejects.")
+    if unknown := sorted(set(ids or ()) - set(closed)):
+        raise CartageError(f"not open: {', '.join(unknown)}", "'cartage rejects export' lists the open ones.")
+
+
+def report(
+    ctx: typer.Context,
+    pipeline: PipelineName,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: <name>-<env>-report.html.")] = None,
+    env: Env = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write one HTML page to sign off a load: runs, counts, causes, open rejects and records in doubt."""
+    from cartage_core.pipelines.report import gather_report, write_report
+    from cartage_core.pipelines.site import open_site
+
+    found, model, _ = selection(ctx, pipeline)
+    with open_site(found, env) as site:
+        facts = gather_report(site, model)
+    if as_json:
+        say_json(facts, indent=2)
+    if output or not as_json:
+        write_report(facts, path := output or Path(f"{model.name}-{site.env}-report.html"))
+        say(f"Wrote {path}", err=as_json)

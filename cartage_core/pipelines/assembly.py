@@ -1,0 +1,166 @@
+"""From a pipeline's model to the objects that run it. Nothing here moves data or opens a connection."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from cartage_core import registry
+from cartage_core.config.blocks import Block, plain
+from cartage_core.config.model import parse
+from cartage_core.config.pipeline import LedgerOptions, Pipeline, Target
+from cartage_core.contracts.adapters import Described, DltNative, ExpectsFields, MatchesHeaders, RecordSink, Source
+from cartage_core.contracts.context import Bindable, RunContext
+from cartage_core.contracts.posting import PostingSink
+from cartage_core.contracts.steps import StepContext
+from cartage_core.engines.flow import FlowEngine
+from cartage_core.engines.python import PythonEngine
+from cartage_core.errors import CartageError, Collector, Location, located
+from cartage_core.pipelines.keys import created_keys
+from cartage_core.pipelines.plugin_sink import WritesAsPosts
+from cartage_core.pipelines.site import Site
+from cartage_core.results import RunResult
+from cartage_core.transforms.chain import Chain
+
+_NOTES_KEPT = 200
+
+
+@dataclass(frozen=True)
+class Parts:
+    context: RunContext
+    source: Source
+    chain: Chain
+    destination: Any
+    engine: Any
+    poster: PostingSink | None  # the destination, where it posts documents
+    ledger: LedgerOptions
+
+
+def new_run_id() -> str:
+    return dt.datetime.now(dt.UTC).strftime("%Y%m%dT%H%M%S%fZ")
+
+
+def run_context(
+    site: Site, pipeline: Pipeline, target: Target, result: RunResult, *, retry: bool = False
+) -> RunContext:
+    """Its notes and cautions land in `result`."""
+
+    def add(lines: list[str], text: str) -> None:
+        text = site.references.mask(text) if len(lines) < _NOTES_KEPT else "(and more)"
+        if text not in lines:
+            lines.append(text)
+
+    size = 100
+    with suppress(CartageError, ValueError, TypeError):  # the source reports a bad value, with its line
+        size = max(int(site.references.resolve(pipeline.source.options.get("batch_size", size))), 1)
+    return RunContext(
+        pipeline.name,
+        target.run_name,
+        site.env,
+        result.run_id or new_run_id(),
+        site.services,
+        note=partial(add, result.notes),
+        caution=partial(add, result.cautions),
+        root=site.project.root,
+        batch_size=size,
+        incremental=pipeline.source.incremental,
+        retry=retry,
+    )
+
+
+def engine_name(site: Site, pipeline: Pipeline, asked: str | None) -> str:
+    return asked or pipeline.engine or site.project.settings.defaults.engine
+
+
+def build_chain(site: Site, pipeline: Pipeline, context: RunContext) -> Chain:
+    steps = StepContext(site.project.root, context.batch_size, partial(created_keys, site))
+    return Chain(pipeline.transforms, steps, site.references)
+
+
+def build_source(site: Site, pipeline: Pipeline, context: RunContext) -> Source:
+    spec = pipeline.source
+    source: Source = _adapter(site, "source", spec.connection, spec.type, spec.options, spec.at, context)
+    return source
+
+
+def assemble(
+    site: Site, pipeline: Pipeline, target: Target, context: RunContext, engine: str | None, chain: Chain | None = None
+) -> Parts:
+    """Reports the mistakes of all parts together."""
+    found, spec = Collector(), target.destination
+    with found.attempt():
+        chain = chain or build_chain(site, pipeline, context)
+    with found.attempt():
+        source = build_source(site, pipeline, context)
+    with found.attempt():
+        destination = _adapter(site, "destination", spec.connection, None, spec.options, spec.at, context)
+        poster, ledger = _posting(site, destination, target, context)
+    where = None if engine else pipeline.at("engine") if pipeline.engine else site.project.settings.at("defaults")
+    with found.attempt(), located(where):
+        runner = registry.load("engine", engine_name(site, pipeline, engine))()
+    found.raise_any()
+    assert chain is not None
+    with located(pipeline.at("engine") if pipeline.engine else spec.at("connection")):
+        (runner if isinstance(runner, FlowEngine) else PythonEngine()).check(source, destination)
+    # Python steps may rely on the file's own spelling; after them the destination's mapping is taken literally.
+    if isinstance(source, MatchesHeaders) and not chain.has("map", "filter", "batch", "frame", "rename"):
+        mapped = destination.expected_fields() if isinstance(destination, ExpectsFields) else ()
+        source.expect({*mapped, *ledger.key, *ledger.group_by})
+    return Parts(context, source, chain, destination, runner, poster, ledger)
+
+
+def _adapter(
+    site: Site,
+    kind: registry.Kind,
+    connection: str | None,
+    type_name: str | None,
+    options: Block,
+    at: Callable[[str], Location | None],
+    context: RunContext,
+) -> Any:
+    found, config = Collector(), Block()
+    with located(at("connection" if connection else "type")):
+        adapter_class = registry.load(kind, type_name or site.project.connection(connection or "").type)
+        with found.attempt():
+            config = site.connection(connection) if connection else config
+        with found.attempt():
+            options = site.references.resolve(options)
+            site.references.hide_literals(options.get("with"))
+        if found.errors and isinstance(adapter_class, Described):
+            found.errors += unknown_keys(adapter_class.options_model, options, f"this {kind}")
+        found.raise_any()
+        arguments = (config, options) if isinstance(adapter_class, Described) else (plain(config), plain(options))
+        adapter = adapter_class(*arguments, site.project.root)
+        if hasattr(adapter, "run_name"):  # how plugins written for Cartage 0.5 ask for the pipeline's name
+            adapter.run_name = context.pipeline
+        if isinstance(adapter, Bindable):
+            adapter.bind(context)
+    return adapter
+
+
+def unknown_keys(model: Any, block: Block, what: str) -> list[CartageError]:
+    """Misspelt keys show even in a block whose references cannot be resolved."""
+    found = Collector()
+    with found.attempt():
+        parse(model, block, what)
+    return [error for error in found.errors if error.message.startswith("unknown option")]
+
+
+def _posting(
+    site: Site, destination: Any, target: Target, context: RunContext
+) -> tuple[PostingSink | None, LedgerOptions]:
+    spec = target.destination
+    posts = isinstance(destination, PostingSink)
+    if not posts and not isinstance(destination, RecordSink | DltNative):
+        problem = f"the destination of type '{site.project.connection(spec.connection).type}' cannot take records"
+        raise CartageError(problem, "It needs the methods preview and write.", location=spec.at("connection"))
+    if not posts and (spec.options.get("ledger") is not True or isinstance(destination, DltNative)):
+        return None, LedgerOptions.model_validate({"ledger": False})
+    own = spec.options.holding({key: spec.options[key] for key in LedgerOptions.model_fields if key in spec.options})
+    options = parse(LedgerOptions, site.references.resolve(own), "the ledger")
+    scope = {"type": site.project.connection(spec.connection).type, "connection": spec.connection}
+    return (destination if posts else WritesAsPosts(destination, scope)), options

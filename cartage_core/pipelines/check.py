@@ -1,0 +1,176 @@
+"""`cartage validate`: every mistake that shows without moving data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from cartage_core import registry
+from cartage_core.config.pipeline import Pipeline, Target
+from cartage_core.config.project import Project, name_clashes
+from cartage_core.config.schedules import check_schedules
+from cartage_core.contracts.adapters import Described, TracksFiles, WritesFile
+from cartage_core.errors import CartageError, Collector, Problems, located, suggest
+from cartage_core.pipelines.assembly import Parts, assemble, build_chain, run_context, unknown_keys
+from cartage_core.pipelines.connections import adapter_class, shown
+from cartage_core.pipelines.site import Site, open_site
+from cartage_core.pipelines.workdir import dlt_folder
+from cartage_core.results import RunResult
+from cartage_core.state.checkpoint import load_checkpoint
+from cartage_core.storage.local import LocalStore
+
+
+@dataclass
+class Check:
+    label: str
+    ok: bool
+    detail: str
+
+
+@dataclass
+class Verdict:
+    pipeline: str
+    checks: list[Check] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def ok(self) -> bool:
+        return all(check.ok for check in self.checks)
+
+
+def check_pipelines(project: Project, files: list[Path], env: str | None) -> list[Verdict]:
+    readable = project.readable_pipelines()
+    outputs: dict[Path, tuple[Pipeline, Target]] = {}
+    checker = _Checker(project, env, name_clashes(readable), outputs)
+    return [checker.check(path) for path in files]
+
+
+@dataclass
+class _Checker:
+    project: Project
+    env: str | None
+    clashes: dict[Path, CartageError]
+    outputs: dict[Path, tuple[Pipeline, Target]]
+
+    def check(self, path: Path) -> Verdict:
+        verdict, pipeline = Verdict(self.project.relative(path)), None
+        with _checking(verdict, "pipeline file", self.project.relative(path)) as found:
+            pipeline = self.project.read_pipeline(path)
+            verdict.pipeline = pipeline.name
+            found.errors += [self.clashes[path]] if path in self.clashes else []
+            self._schedules(pipeline, found)
+        if pipeline is None:
+            return verdict
+        with _checking(verdict, "environment", self.env or self.project.settings.default_env):
+            self.project.environment(self.env)
+        if verdict.checks[-1].ok:
+            with open_site(self.project, self.env) as site:
+                self._parts(site, pipeline, verdict)
+        return verdict
+
+    def _schedules(self, pipeline: Pipeline, found: Collector) -> None:
+        settings, known = self.project.settings, registry.installed("orchestrator")
+        for blocks, defaults in [(pipeline.schedule, settings.orchestrators), (settings.orchestrators, None)]:
+            for name in blocks.keys() - known.keys():
+                found.add(
+                    CartageError(
+                        f"unknown orchestrator '{name}'", suggest(name, known), location=blocks.lines.get(name)
+                    )
+                )
+            with found.attempt():
+                check_schedules(blocks, defaults, settings.environments)
+
+    def _parts(self, site: Site, pipeline: Pipeline, verdict: Verdict) -> None:
+        notes, chain = RunResult(cautions=verdict.warnings), None
+        context = run_context(site, pipeline, pipeline.targets[0], notes)
+        with _checking(verdict, "transforms", f"{len(pipeline.transforms)} steps"), site.references.guard():
+            chain = build_chain(site, pipeline, context)
+        no_steps = build_chain(site, pipeline.model_copy(update={"transforms": ()}), context)
+        with _checking(verdict, "connections, secrets and adapters", "all resolve") as found:
+            for target in pipeline.targets:
+                with found.attempt(), site.references.guard():
+                    context = run_context(site, pipeline, target, notes)
+                    parts = assemble(site, pipeline, target, context, None, chain or no_steps)
+                    self._output(parts, pipeline, target)
+                    _advise(parts)
+                with found.attempt(), site.references.guard():
+                    _check_state(site, target)
+            for name in {pipeline.source.connection, *(target.destination.connection for target in pipeline.targets)}:
+                if name in self.project.connections:
+                    with found.attempt():
+                        self._connection(name, site.env, verdict)
+
+    def _connection(self, name: str, current: str, verdict: Verdict) -> None:
+        """The other environments too: a typo under `prd` should not wait for go-live."""
+        connection, adapter = self.project.connection(name), adapter_class(self.project, name)
+        for env, settings in connection.envs.items():
+            if env not in self.project.settings.environments:
+                verdict.warnings.append(f"{connection.at('envs', env)}: '{env}' is not listed in 'environments'")
+            if "****" in str(shown(settings)):
+                verdict.warnings.append(f"{settings.location}: a password is typed here; use ${{secret:...}}")
+        if isinstance(adapter, Described):
+            others = [settings for env, settings in connection.envs.items() if env != current]
+            what = f"a connection of type {connection.type}"
+            Collector(
+                [error for one in others for error in unknown_keys(adapter.settings_model, one, what)]
+            ).raise_any()
+
+    def _output(self, parts: Parts, pipeline: Pipeline, target: Target) -> None:
+        if isinstance(parts.destination, WritesFile):
+            path = parts.destination.output_path().resolve()
+            first = self.outputs.setdefault(path, (pipeline, target))[1]
+            if first.run_name != target.run_name:
+                raise same_output(self.project, path, first, target)
+
+
+def same_output(project: Project, path: Path, first: Target, second: Target) -> CartageError:
+    problem = f"{project.relative(path)} is also written by the destination at {first.destination.at()}"
+    return CartageError(problem, "Give each its own 'file'.", location=second.destination.at())
+
+
+def check_before_running(
+    project: Project, pipeline: Pipeline, targets: list[Target], env: str | None, engine: str | None
+) -> None:
+    """With several destinations, a mistake in the last must not show only after the first has loaded."""
+    found, outputs = Collector(), dict[Path, Target]()
+    with open_site(project, env) as site:
+        for target in targets:
+            with found.attempt():
+                sink = assemble(
+                    site, pipeline, target, run_context(site, pipeline, target, RunResult()), engine
+                ).destination
+                if isinstance(sink, WritesFile):
+                    path = sink.output_path().resolve()
+                    if (first := outputs.setdefault(path, target)) is not target:
+                        raise same_output(project, path, first, target)
+        found.raise_any()
+
+
+def _advise(parts: Parts) -> None:
+    by_file = parts.context.incremental and isinstance(parts.source, TracksFiles)
+    has_key = parts.ledger.key or parts.ledger.group_by
+    if parts.poster and not parts.poster.terms().updates and not has_key and not by_file:
+        parts.context.caution(
+            f"{parts.context.run_name} creates documents and has no 'key': once a run has advanced state, "
+            "the next one posts whatever it reads again"
+        )
+
+
+def _check_state(site: Site, target: Target) -> None:
+    """Only a store on this machine is read: validating opens no connection."""
+    with located(site.project.settings.at("state")):
+        place = site.place(target.run_name)
+    if isinstance(place.store, LocalStore):
+        load_checkpoint(place)
+        with dlt_folder(site, place, holds_lock=False):
+            pass
+
+
+@contextmanager
+def _checking(verdict: Verdict, label: str, detail: str) -> Iterator[Collector]:
+    found = Collector()
+    with found.attempt():
+        yield found
+    verdict.checks.append(Check(label, not found.errors, str(Problems(found.errors)) if found.errors else detail))

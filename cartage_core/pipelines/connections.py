@@ -1,0 +1,68 @@
+"""Connections: resolved for a run, listed for a person, and tested."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from cartage_core import registry
+from cartage_core.config.blocks import Block, map_scalars, spelling
+from cartage_core.config.masking import Masker
+from cartage_core.config.project import Project
+from cartage_core.config.references import References
+from cartage_core.contracts.adapters import ChecksConnection
+from cartage_core.errors import CartageError, located, suggest
+
+
+def resolve_connection(
+    project: Project, name: str, env: str, references: References, overrides: Mapping[str, Any] | None = None
+) -> Block:
+    block = project.connection_settings(name, env)
+    resolved: Block = references.resolve(block.holding({**block, **(overrides or {})}))
+    references.hide_literals(resolved)
+    return resolved
+
+
+def shown(settings: Any) -> Any:
+    """Settings as they were typed: references stay references, and passwords typed in their place are masked."""
+    masker = Masker()
+    masker.hide_literals(settings)
+    return masker.mask(map_scalars(settings, lambda value, _: spelling(value) if _is_spelt(value) else value))
+
+
+def _is_spelt(value: Any) -> bool:
+    return type(value) not in (str, int, float, bool, type(None))
+
+
+def list_connections(project: Project, env: str | None) -> Iterator[tuple[str, str, str, Block]]:
+    """Name, type, environment and unresolved settings."""
+    wanted = env and project.environment(env)
+    for name, connection in project.connections.items():
+        yield from (
+            (name, connection.type, one, block) for one, block in connection.envs.items() if wanted in (None, one)
+        )
+
+
+def adapter_class(project: Project, name: str) -> Any:
+    """A type that is both a source and a destination counts as a destination."""
+    connection = project.connection(name)
+    with located(connection.at("type")):
+        for kind in ("destination", "source"):
+            if connection.type in registry.installed(kind):
+                return registry.load(kind, connection.type)
+        known = [*registry.installed("source"), *registry.installed("destination")]
+        raise CartageError(f"unknown connection type '{connection.type}'", suggest(connection.type, known))
+
+
+def probe_connection(project: Project, name: str, env: str | None) -> str:
+    """What answered. Raises FatalRunError if nothing did."""
+    from cartage_core.config.functions import project_imports
+
+    references = References(project.root)
+    with references.guard(), project_imports(project.root):
+        adapter = adapter_class(project, name)
+        settings = resolve_connection(project, name, project.environment(env), references)
+        if not isinstance(adapter, ChecksConnection):
+            return "its references resolve; this type offers no further test"
+        with located(settings.location):
+            return str(references.mask(adapter.check_connection(settings, project.root)))

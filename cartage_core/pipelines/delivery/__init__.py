@@ -1,0 +1,1 @@
+"""How records that have passed the steps reach a destination: written directly, loaded by dlt, or posted."""

@@ -1,0 +1,50 @@
+"""What every way of delivering has in common."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from cartage_core.contracts.steps import StepResult
+from cartage_core.pipelines.assembly import Parts
+from cartage_core.pipelines.options import RunOptions
+from cartage_core.pipelines.tally import Tally
+from cartage_core.pipelines.trace import trace_reject
+from cartage_core.records import Batch
+from cartage_core.state.ledger import Ledger
+from cartage_core.state.lock import Check
+
+
+@dataclass
+class Delivery:
+    parts: Parts
+    options: RunOptions
+    tally: Tally
+    ledger: Ledger
+    check_lock: Check
+    start_state: dict[str, Any]
+    files: set[str] = field(default_factory=set)  # those read so far; "" stands for a source without files
+    replaced_files: set[str] = field(default_factory=set)  # those whose content is a new load, not a fixed one
+    has_begun: bool = False  # whether the destination may have changed
+
+    @property
+    def commits(self) -> bool:
+        return self.options.mode == "post"
+
+    def through_steps(self, batch: Batch) -> StepResult:
+        return self.parts.chain.apply(batch)
+
+    def accept(self, batch: Batch, passed: StepResult) -> Batch:
+        """Take over a batch as read, and what the steps made of it. Returns what is left for dlt to load."""
+        for reject in passed.errors:
+            self.tally.reject(reject, trace_reject(batch.origin, reject))
+        return passed.records
+
+    def loaded(self) -> None:
+        """dlt has loaded all that `accept` returned."""
+
+    def finish(self) -> None:
+        """The source has ended."""
+
+    def abandon(self) -> None:
+        """The run has failed."""

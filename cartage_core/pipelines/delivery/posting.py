@@ -1,0 +1,162 @@
+"""Delivery under the ledger: stage everything, settle what is ambiguous, then post what is not loaded."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from cartage_core.contracts.adapters import Finishes, NeedsFields
+from cartage_core.contracts.posting import PostingSink
+from cartage_core.contracts.steps import StepResult
+from cartage_core.errors import CartageError, Collector, suggest
+from cartage_core.pipelines.delivery.base import Delivery
+from cartage_core.pipelines.delivery.entries import Seen
+from cartage_core.pipelines.delivery.grouping import Grouping, untold_group
+from cartage_core.pipelines.delivery.journaling import LedgerJournal
+from cartage_core.pipelines.delivery.questions import Answer, find_questions, settle
+from cartage_core.pipelines.delivery.selection import Selection
+from cartage_core.pipelines.delivery.staging import Stage
+from cartage_core.pipelines.trace import Trace, trace_reject, traces
+from cartage_core.records import Batch, Record
+from cartage_core.results import Reject
+from cartage_core.state.files import inherited_files
+from cartage_core.state.rejects import read_open_rejects
+
+
+class PostingDelivery(Delivery):
+    _ungrouped: Trace | None = None
+    _finished = False
+
+    @cached_property
+    def _stage(self) -> Stage:
+        return Stage(self.ledger)
+
+    @cached_property
+    def seen(self) -> Seen:
+        return Seen(self.ledger)
+
+    @cached_property
+    def _grouping(self) -> Grouping | None:
+        return Grouping(self.parts.ledger.group_by) if self.parts.ledger.group_by else None
+
+    @cached_property
+    def _fields(self) -> dict[str, None]:
+        return {}
+
+    @cached_property
+    def _has_rows(self) -> bool:
+        """Without entries for rows, and without files of Cartage 0.5, no question can arise."""
+        return bool(self.ledger.count("row IS NOT NULL") or inherited_files(self.start_state))
+
+    @property
+    def _sink(self) -> PostingSink:
+        assert self.parts.poster is not None
+        return self.parts.poster
+
+    @property
+    def _key(self) -> tuple[str, ...]:
+        return self.parts.ledger.key or self.parts.ledger.group_by
+
+    @property
+    def commits(self) -> bool:
+        return super().commits and self._sink.terms().commits
+
+    def through_steps(self, batch: Batch) -> StepResult:
+        if self._grouping is None:
+            return super().through_steps(batch)
+        self._grouping.start(batch)
+        return self.parts.chain.apply(batch, self._grouping.watch)
+
+    def accept(self, batch: Batch, passed: StepResult) -> Batch:
+        rows = list(self._to_stage(batch, passed))
+        self._stage.add(rows)
+        self._fields.update(dict.fromkeys(passed.records.fields if passed.records else ()))
+        if self._has_rows and not self.parts.context.retry:
+            self.seen.add(batch, [trace.row for trace, *_ in rows if trace.original is None])
+        return passed.records
+
+    def _to_stage(
+        self, batch: Batch, passed: StepResult
+    ) -> Iterator[tuple[Trace, Record | None, Reject | None, str | None]]:
+        for record, trace in zip(passed.records.rows, traces(passed.records), strict=True):
+            if trace.original is None and not self._key and not self._sink.terms().updates and self.parts.ledger.ledger:
+                problem = "a step returned records without their '_source', so the ledger cannot tell them apart"
+                raise CartageError(problem, "Keep '_source' in each record, or set 'key' on the destination.")
+            group = self._grouping.of_record(record, trace) if self._grouping else None
+            if self._grouping and group is None:
+                self._ungrouped = self._ungrouped or trace
+            yield trace, record, None, group
+        for reject in passed.errors:
+            if self._grouping:
+                self._grouping.note_reject(reject)
+            yield trace_reject(batch.origin, reject), None, reject, None
+
+    def finish(self) -> None:
+        retry = self.parts.context.retry
+        if self._fields and not retry:
+            self._check_fields()
+        if self._ungrouped:
+            raise untold_group(self._ungrouped, self.parts.ledger.group_by)
+        adopted = set() if retry else self._settle_questions()
+        if not retry:
+            self._stage.match_rows()
+        if self._grouping:
+            self._grouping.place_rejects(self._stage)
+        self._post(adopted)
+
+    def abandon(self) -> None:
+        if not self.has_begun and not self._finished:
+            for row in self._stage.rejected():
+                if row.reject and not row.known:
+                    self.tally.reject(row.reject, row.trace)
+        self._finish_sink(ok=False)
+
+    def _post(self, adopted: set[str]) -> None:
+        key_is_new = bool(self._key) and self.ledger.facts.get("key") == []
+        selection = Selection(self.ledger, self.tally, self._sink, self._key, adopted, key_is_new)
+        if self.files:
+            self.ledger.write(unfinished=sorted({*self.ledger.facts.get("unfinished", ()), *self.files} - {""}))
+        self.has_begun = True
+        journal = LedgerJournal(selection, self.check_lock, reaches_sink=self.options.mode != "dry_run")
+        self._sink.post(selection.documents(self._stage.documents(bool(self._grouping))), journal, self.options.mode)
+        if key_is_new:
+            self.ledger.write(key=list(self._key))
+        self._finish_sink(ok=True)
+
+    def _finish_sink(self, ok: bool) -> None:
+        finished, self._finished = self._finished, True
+        if not finished and self.options.mode == "post" and isinstance(self.parts.destination, Finishes):
+            self.parts.destination.finish(ok)
+
+    def _check_fields(self) -> None:
+        found, options = Collector(), self.parts.ledger
+        if isinstance(self.parts.destination, NeedsFields):
+            with found.attempt():
+                self.parts.destination.check_fields(self._fields.keys())
+        for option, names in {"key": options.key, "group_by": options.group_by}.items():
+            for name in [name for name in names if name not in self._fields]:
+                problem = f"no record has the field '{name}' of '{option}'"
+                found.add(CartageError(problem, suggest(name, self._fields), location=options.at(option)))
+        found.raise_any()
+
+    def _settle_questions(self) -> set[str]:
+        """Returns the files whose rows are all to be recorded as loaded."""
+        if not self._has_rows or self._sink.terms().updates or not self.parts.ledger.ledger:
+            return set()
+        self.seen  # noqa: B018 - its tables must exist even if nothing was read
+        open_files = {*self.ledger.facts.get("unfinished", ()), *(r.file for r in read_open_rejects(self.ledger.place))}
+        questions = list(find_questions(self.ledger, inherited_files(self.start_state), open_files))
+        if self.ledger.facts.get("key"):
+            questions = [question for question in questions if question.inherited]
+        answer = self._answer()
+        settle(self.ledger, questions, answer)
+        if answer == "new_load":
+            self.replaced_files |= {question.file for question in questions}
+        adopted = {question.file for question in questions if question.inherited and answer == "same_load"}
+        for file in adopted:
+            self.parts.context.caution(f"every row of {file} counts as loaded by Cartage 0.5, and none was sent")
+        return adopted
+
+    def _answer(self) -> Answer:
+        options = self.options
+        return "same_load" if options.same_load else "new_load" if options.new_load else self.parts.ledger.on_repeat

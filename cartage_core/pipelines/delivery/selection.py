@@ -1,0 +1,140 @@
+"""For each staged document: send it, skip it, or reject it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cartage_core.contracts.posting import Document, PostingSink
+from cartage_core.pipelines.delivery.entries import row_entry
+from cartage_core.pipelines.delivery.grouping import key_of
+from cartage_core.pipelines.delivery.staging import Staged
+from cartage_core.pipelines.tally import Tally
+from cartage_core.results import Reject
+from cartage_core.state.hashing import digest
+from cartage_core.state.ledger import Entry, Ledger
+
+
+@dataclass(slots=True)
+class Ticket:
+    rows: list[Staged]
+    entry_id: str | None = None  # for a document with a key
+    payload: str = ""
+    follows: bool = False  # an earlier row of this run has the same key, and was skipped as loaded
+    intent: list[Entry] | None = None
+
+
+@dataclass
+class Selection:
+    ledger: Ledger
+    tally: Tally
+    sink: PostingSink
+    key_fields: tuple[str, ...]
+    adopted_files: set[str]  # all their rows count as loaded
+    key_is_new: bool  # the ledger has rows from before the destination had a key
+
+    def __post_init__(self) -> None:
+        self._updates = self.sink.terms().updates
+        self.ledger.db.execute("CREATE TABLE met (id PRIMARY KEY, verdict, payload) WITHOUT ROWID")
+
+    def documents(self, staged: Iterator[list[Staged]]) -> Iterator[Document]:
+        for rows in staged:
+            with self.tally.mutex:
+                document = self._select(rows)
+            if document:
+                yield document
+            self.tally.progress()
+
+    def _select(self, rows: list[Staged]) -> Document | None:
+        result = self.tally.result
+        if all(row.known for row in rows):
+            return self._known(rows)
+        if rows[0].trace.file in self.adopted_files and not any(row.reject for row in rows):
+            return self._adopt(rows)
+        if bad := next((row for row in rows if row.reject), None):
+            where = bad.trace.source or "one of its rows"
+            return self.reject(rows, f"its document is held back, as {where} is rejected", "its document has a bad row")
+        records = [row.record for row in rows if row.record is not None]
+        if not self.key_fields:
+            return Document(records, None, Ticket(rows))
+        if (key := key_of(records[0], self.key_fields)) is None:
+            return self.reject(rows, problem := f"the key ({', '.join(self.key_fields)}) is empty", problem)
+        ticket = Ticket(rows, digest(key), digest(self.sink.content(records)))
+        verdict = self._compare(ticket)
+        result.skipped += len(rows) * (verdict == "skip")
+        result.in_doubt += len(rows) * (verdict == "in_doubt")
+        if verdict in _REFUSALS:
+            return self.reject(rows, f"key {', '.join(key)} {_REFUSALS[verdict]}", f"its key {_REFUSALS[verdict]}")
+        return Document(records, key, ticket) if verdict == "send" else None
+
+    def _compare(self, ticket: Ticket) -> str:
+        """Once a key has been sent in this run, its later rows are compared with that, whatever comes of it."""
+        assert ticket.entry_id is not None
+        met = self.ledger.query("SELECT verdict, payload FROM met WHERE id = ?", ticket.entry_id)
+        earlier, payload = next(met, (None, None))
+        if earlier == "send":
+            verdict = "skip" if payload == ticket.payload else "send" if self._updates else "repeated"
+        elif (entry := self.ledger.entry(ticket.entry_id)) is None:
+            verdict = "send"
+        elif entry["state"] == "in_doubt":
+            verdict = "in_doubt"
+        else:
+            verdict = (
+                "skip" if ticket.payload in self._standing(entry, ticket) else "send" if self._updates else "changed"
+            )
+        if verdict == "send" or (verdict == "skip" and earlier is None and self._updates):
+            self.ledger.execute("INSERT OR REPLACE INTO met VALUES (?, ?, ?)", ticket.entry_id, verdict, ticket.payload)
+        ticket.follows = earlier == "skip"
+        return verdict
+
+    def _standing(self, entry: Entry, ticket: Ticket) -> list[str]:
+        """The payloads that need not be sent: the current one, and earlier ones that it follows in this source too."""
+        payloads = entry.get("payloads", [])
+        if len(payloads) > 1 and ticket.payload in payloads[:-1] and self._is_staged(entry):
+            return payloads
+        return payloads[-1:]
+
+    def _is_staged(self, entry: Entry) -> bool:
+        """Whether the row that the entry was last posted from is in this run."""
+        self.ledger.execute("CREATE INDEX IF NOT EXISTS staged_by_row ON staged (row)")
+        return next(self.ledger.query("SELECT 1 FROM staged WHERE row = ?", entry.get("last_row")), None) is not None
+
+    def _known(self, rows: list[Staged]) -> None:
+        if any(row.known == "in_doubt" for row in rows):
+            self.tally.result.in_doubt += len(rows)
+        else:
+            self.tally.result.skipped += len(rows)
+            if self.key_is_new and all(row.known == "loaded" for row in rows):
+                self._keep_by_key(rows)
+
+    def _adopt(self, rows: list[Staged]) -> None:
+        self.tally.result.skipped += len(rows)
+        if self.key_fields:
+            self._keep_by_key(rows)
+        else:
+            self.ledger.write(
+                [row_entry(rows[0].trace, self.tally.result.run_id, rows[0].number, "loaded")], durable=False
+            )
+
+    def _keep_by_key(self, rows: list[Staged]) -> None:
+        """Rows that were loaded before the destination had a key are known by it from now on."""
+        records = [row.record for row in rows if row.record is not None]
+        key = key_of(records[0], self.key_fields) if len(records) == len(rows) else None
+        if key and self.ledger.entry(digest(key)) is None:
+            entry: Entry = {"id": digest(key), "state": "loaded", "key": list(key), "run": self.tally.result.run_id}
+            self.ledger.write([{**entry, "payloads": [digest(self.sink.content(records))]}], durable=False)
+
+    def reject(
+        self, rows: list[Staged], message: str, cause: str | None, details: list[dict[str, object]] | None = None
+    ) -> None:
+        """Rows that a step rejected keep their own reason."""
+        document = digest([self.tally.result.run_id, rows[0].number]) if len(rows) > 1 else None
+        for row in rows:
+            own = Reject("destination", message, row.trace.source, details or [], row.record, cause=cause)
+            self.tally.reject(row.reject or own, row.trace, document)
+
+
+_REFUSALS = {
+    "changed": "is loaded with other values, and sending it again would create a second document",
+    "repeated": "is also on an earlier row with other values, and sending both would create two documents",
+}

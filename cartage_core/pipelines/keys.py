@@ -1,0 +1,43 @@
+"""A ledger as others read it: its entries, and its old-key to new-key table."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from cartage_core.errors import CartageError
+from cartage_core.pipelines.site import Site
+from cartage_core.state.ledger import Ledger, open_ledger
+
+
+def created_keys(site: Site, pipeline: str) -> dict[tuple[str, ...], dict[str, str]]:
+    """Only confirmed documents count. `pipeline` may also be the run name of one destination."""
+    run_names = {target.run_name for one in site.project.readable_pipelines() for target in one.targets}
+    names = [pipeline] if pipeline in run_names else [t.run_name for t in site.project.pipeline(pipeline).targets]
+    tables = []
+    for name in names:
+        with open_ledger(site.place(name)) as ledger:
+            entries = ledger.entries("state = 'loaded' AND row IS NULL")
+            if table := {tuple(entry["key"]): entry.get("created", {}) for entry in entries}:
+                tables.append(table)
+    if len(tables) > 1:
+        raise CartageError(f"several destinations of '{pipeline}' have keys", f"Name one of: {', '.join(names)}.")
+    return tables[0] if tables else {}
+
+
+def ledger_lines(ledger: Ledger, states: Iterable[str]) -> Iterator[dict[str, Any]]:
+    """One for each document or row. A created key in doubt is provisional: the one to look for in the target."""
+    for state in states:
+        for entry in ledger.entries("state = ?", str(state)):
+            if "of" not in entry:
+                details = {name: entry.get(name) for name in ("key", "source", "created", "run")}
+                yield {"id": entry["id"], "status": entry["state"], **details}
+
+
+def key_table(ledger: Ledger) -> Iterator[dict[str, str]]:
+    """The key fields and the created keys of each confirmed document."""
+    fields = ledger.facts.get("key", ())
+    for entry in ledger.entries("state IN ('loaded', 'closed')"):
+        if "of" not in entry:
+            where = {"_source": entry.get("source", ""), "_run": entry.get("run", "")}
+            yield dict(zip(fields, entry.get("key", ()), strict=False)) | entry.get("created", {}) | where

@@ -1,0 +1,71 @@
+"""The sign-off report: what the state store knows of a pipeline, as data and as one HTML page."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from cartage_core.config.pipeline import Pipeline, Target
+from cartage_core.pipelines.ending import still_open
+from cartage_core.pipelines.keys import ledger_lines
+from cartage_core.pipelines.site import Site
+from cartage_core.state.history import read_history
+from cartage_core.state.ledger import open_ledger
+from cartage_core.storage.atomic import Replacement
+from cartage_core.version import __version__
+
+_REJECTS_LISTED = 1000
+
+
+def gather_report(site: Site, pipeline: Pipeline) -> dict[str, Any]:
+    return {
+        "project": site.project.settings.project,
+        "pipeline": pipeline.name,
+        "description": pipeline.description,
+        "env": site.env,
+        "generated_at": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
+        "cartage_version": __version__,
+        "destinations": [_destination(site, target) for target in pipeline.targets],
+    }
+
+
+def write_report(report: dict[str, Any], path: Path) -> None:
+    import jinja2
+
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader(__name__, ""), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    pages.filters |= {"n": "{:,}".format, "when": _when}
+    with Replacement(path) as file:
+        file.write(pages.get_template("page.html.j2").render(report).encode(errors="replace"))
+
+
+def _destination(site: Site, target: Target) -> dict[str, Any]:
+    place, causes, listed = site.place(target.run_name), Counter[str](), list[dict[str, Any]]()
+    with open_ledger(place) as ledger:
+        for reject in still_open(ledger):
+            causes[reject.cause] += 1
+            if len(listed) < _REJECTS_LISTED:
+                listed.append({"id": reject.id, "source": reject.source, "message": reject.message, "run": reject.run})
+        runs, doubts = read_history(place), list(ledger_lines(ledger, ["in_doubt"]))
+        return {
+            "destination": target.destination.key,
+            "run_name": target.run_name,
+            "complete": bool(runs)
+            and runs[-1]["status"] not in ("failed", "interrupted")
+            and not causes
+            and not doubts,
+            "scope": ledger.facts.get("scope"),
+            "ledger_loaded": ledger.records("loaded") if ledger.exists else None,
+            "runs": runs,
+            "causes": dict(causes.most_common()),
+            "open_reject_count": causes.total(),
+            "open_rejects": listed,
+            "in_doubt": doubts,
+        }
+
+
+def _when(run_id: str) -> str:
+    return f"{dt.datetime.strptime(run_id, '%Y%m%dT%H%M%S%fZ'):%Y-%m-%d %H:%M:%S}"

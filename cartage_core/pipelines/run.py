@@ -1,0 +1,175 @@
+"""Run a pipeline to one of its destinations."""
+
+from __future__ import annotations
+
+import copy
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from cartage_core.config.pipeline import Pipeline, Target
+from cartage_core.config.project import Project
+from cartage_core.contracts.adapters import DltNative, Source, TracksFiles
+from cartage_core.contracts.context import PipelineState, Services
+from cartage_core.engines.flow import FlowEngine
+from cartage_core.errors import CartageError, FatalRunError, ResendUnconfirmed
+from cartage_core.pipelines import ending
+from cartage_core.pipelines.assembly import Parts, assemble, new_run_id, run_context
+from cartage_core.pipelines.delivery.base import Delivery
+from cartage_core.pipelines.delivery.direct import DirectDelivery
+from cartage_core.pipelines.delivery.entries import follow_renames
+from cartage_core.pipelines.delivery.native import NativeDelivery
+from cartage_core.pipelines.delivery.posting import PostingDelivery
+from cartage_core.pipelines.flow import RunFlow
+from cartage_core.pipelines.options import RunOptions
+from cartage_core.pipelines.plugin_engine import drive_plugin
+from cartage_core.pipelines.scope import check_scope, ledger_facts, resend_meaning
+from cartage_core.pipelines.site import Site, open_site
+from cartage_core.pipelines.tally import Discretion, Tally
+from cartage_core.pipelines.workdir import dlt_folder
+from cartage_core.results import RunResult
+from cartage_core.state.checkpoint import clear_checkpoint, load_checkpoint
+from cartage_core.state.history import record_run
+from cartage_core.state.journal import LEDGER
+from cartage_core.state.ledger import Ledger, open_ledger
+from cartage_core.state.lock import locked
+from cartage_core.storage.local import LocalStore
+from cartage_core.storage.plugin import PluginStore
+
+RetrySource = Callable[[Delivery], Source]
+"""Gives the open rejects as a source, once the lock is held."""
+
+
+def run_target(
+    project: Project,
+    pipeline: Pipeline,
+    target: Target,
+    options: RunOptions,
+    services: Services | None = None,
+    retry: RetrySource | None = None,
+) -> RunResult:
+    """Rejects are part of the result. A FatalRunError carries the counts so far in its `result`."""
+    result = RunResult(pipeline=pipeline.name, destination=target.destination.key, run_id=new_run_id())
+    with open_site(project, options.env, services) as site:
+        context = run_context(site, pipeline, target, result, retry=retry is not None)
+        parts = assemble(site, pipeline, target, context, options.engine)
+        if options.simulate and parts.poster is None:
+            raise CartageError("--simulate needs a destination with a test run, such as SAP", "Use --dry-run.")
+        with ExitStack() as held:
+            _Run(site, pipeline, parts, options, result, held, retry).execute()
+    return result
+
+
+class _Run:
+    def __init__(
+        self,
+        site: Site,
+        pipeline: Pipeline,
+        parts: Parts,
+        options: RunOptions,
+        result: RunResult,
+        held: ExitStack,
+        retry: RetrySource | None,
+    ) -> None:
+        self._site, self._parts, self._options, self._result, self._retry = site, parts, options, result, retry
+        self._started = time.monotonic()
+        self._kind = "retry" if retry else "run"
+        self._place = place = site.place(parts.context.run_name)
+        self._is_real = options.mode == "post" and (parts.poster is None or parts.poster.terms().commits)
+        check = held.enter_context(locked(place, f"{self._kind} {result.run_id}")) if self._is_real else None
+        has_ledger = parts.ledger.ledger or isinstance(parts.destination, DltNative)
+        ledger = held.enter_context(open_ledger(place, check, stored=has_ledger))
+        data = {} if options.full_refresh else load_checkpoint(place)
+        if has_ledger:
+            self._take_up(ledger, pipeline, data.pop("has_ledger", False))
+        folder = held.enter_context(dlt_folder(site, place, holds_lock=self._is_real, restore=not options.full_refresh))
+        self._state = PipelineState(data, folder)
+        self._rejects = site.rejects_folder(place.run_name) / f"{result.run_id}.jsonl"
+        discretion = Discretion(site.references, parts.chain.withheld)
+        self._tally = held.enter_context(closing(Tally(result, self._rejects, discretion, site.services)))
+        self._delivery = self._delivery_class()(
+            parts, options, self._tally, ledger, check or (lambda: None), copy.deepcopy(data)
+        )
+
+    def _delivery_class(self) -> type[Delivery]:
+        if self._parts.poster:
+            return PostingDelivery
+        return NativeDelivery if isinstance(self._parts.destination, DltNative) and self._is_real else DirectDelivery
+
+    def _take_up(self, ledger: Ledger, pipeline: Pipeline, expected: bool) -> None:
+        if expected and not ledger.exists:
+            raise self._place.damaged(LEDGER, "it is missing")
+        facts = ledger_facts(self._site, pipeline, self._parts)
+        check_scope(self._site, ledger, facts, pipeline.name)
+        if ledger.count():
+            facts["key"] = ledger.facts["key"]  # a new key takes over only once its entries are written
+        ledger.describe(facts)
+        if isinstance(self._site.store, PluginStore) and self._parts.poster:
+            self._parts.context.caution("this state store has no conditional writes: never start two runs at once")
+
+    def execute(self) -> None:
+        if self._options.full_refresh:
+            self._start_over()
+        source = self._retry(self._delivery) if self._retry else self._parts.source
+        self._record(ended=False)
+        try:
+            self._move(source)
+        except BaseException as error:
+            safe = self._site.references.mask_error(error) if isinstance(error, Exception) else None
+            self._result.fatal = safe.message if safe else "interrupted"
+            with suppress(Exception):  # the first error is the one to report
+                self._delivery.abandon()
+            with suppress(Exception):
+                self._close()
+            if safe is None:
+                raise
+            if isinstance(safe, FatalRunError):
+                safe.result = self._result
+            raise safe from None
+        self._close()
+
+    def _start_over(self) -> None:
+        ledger = self._delivery.ledger
+        if meaning := resend_meaning(ledger):
+            if ledger.facts["creates"] and self._is_real and not self._options.resend:
+                raise ResendUnconfirmed(meaning, "Pass --resend if that is intended.")
+            where = ledger.archive(self._result.run_id)
+            self._parts.context.caution(meaning + (f"; the ledger is archived as {where}" if self._is_real else ""))
+        if self._is_real and self._parts.poster:  # or a run that dies halfway would leave the rest marked as loaded
+            clear_checkpoint(self._place)
+
+    def _move(self, source: Source) -> None:
+        delivery, result, engine = self._delivery, self._result, self._parts.engine
+        if isinstance(source, TracksFiles) and delivery.ledger.exists:
+            follow_renames(delivery.ledger, source.renamed_files(self._state.data))
+        flow = RunFlow(delivery, source, self._state)
+        engine.drive(flow) if isinstance(engine, FlowEngine) else drive_plugin(engine, flow)
+        delivery.finish()
+        self._tally.balance()
+        if self._is_real and result.not_sent:
+            self._parts.context.caution(f"the destination did not account for {result.not_sent:,} records")
+        is_clean = not result.rejected and not result.in_doubt
+        if self._is_real and not self._retry and (is_clean or self._options.advance_state):
+            ending.advance(delivery, self._state)
+
+    def _close(self) -> None:
+        result, delivery = self._result, self._delivery
+        self._tally.balance()
+        result.seconds = round(time.monotonic() - self._started, 3)
+        result.unresolved = delivery.ledger.records("in_doubt")
+        for line in self._parts.chain.summary():
+            self._parts.context.note(line)
+        delivery.check_lock()
+        if result.rejects_path and self._options.rejects_in_store and not isinstance(self._site.store, LocalStore):
+            key = self._place.key(f"rejects/{self._rejects.name}")
+            with Path(result.rejects_path).open("rb") as file:
+                self._site.store.put(key, file)
+            result.rejects_path = self._site.store.url(key)
+        if self._is_real and (delivery.has_begun or not result.fatal):
+            ending.update_open_rejects(delivery)
+        self._record(ended=True)
+
+    def _record(self, ended: bool) -> None:
+        if self._is_real:
+            record_run(self._place, ending.history_entry(self._result, self._kind, ended=ended))

@@ -1,0 +1,72 @@
+"""A ledger speaks for one system, one key and one run name. Where they have changed, the run stops."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cartage_core.config.pipeline import Pipeline
+from cartage_core.errors import DecisionNeeded
+from cartage_core.pipelines.assembly import Parts
+from cartage_core.pipelines.site import Site
+from cartage_core.state.hashing import digest
+from cartage_core.state.journal import LEDGER
+from cartage_core.state.ledger import Ledger, open_ledger
+
+
+def ledger_facts(site: Site, pipeline: Pipeline, parts: Parts) -> dict[str, Any]:
+    """What a ledger written by this run would say of itself."""
+    terms = parts.poster.terms() if parts.poster else None
+    return {
+        "project": site.project.settings.project,
+        "pipeline_file": site.project.relative(pipeline.path),
+        "scope": site.references.mask(dict(terms.scope)) if terms else {"table": "dlt append"},
+        "scope_hash": digest(terms.scope if terms else {}),  # the scope itself may be masked in part
+        "creates": terms is not None and not terms.updates,
+        "key": list(parts.ledger.key or parts.ledger.group_by),
+    }
+
+
+def check_scope(site: Site, ledger: Ledger, facts: dict[str, Any], name: str) -> None:
+    """`name` is how commands call the pipeline."""
+    known, move = ledger.facts, f"cartage ledger move {name} --env {site.env}"
+    forget = f"cartage ledger forget {name} --env {site.env}"
+    if not ledger.count():
+        _check_former_names(site, ledger, facts, move)
+    elif known.get("scope_hash") != facts["scope_hash"]:
+        raise DecisionNeeded(
+            f"the ledger is about {_words(known.get('scope', {}))}, but this run goes to {_words(facts['scope'])}",
+            f"If that is the same system under a new address, run '{move}'.\n"
+            f"If it is another one and is to get every record, run '{forget}'.",
+        )
+    elif known.get("key") not in ([], facts["key"]):
+        raise DecisionNeeded(
+            f"the ledger knows records by the key {known['key']}, but the destination now has {facts['key'] or 'none'}",
+            f"Put the key back. If the fields were only renamed, run '{move}'; to send everything again, '{forget}'.",
+        )
+
+
+def _check_former_names(site: Site, ledger: Ledger, facts: dict[str, Any], move: str) -> None:
+    in_use = {target.run_name for pipeline in site.project.readable_pipelines() for target in pipeline.targets}
+    for name in set(site.store.folders()) - in_use - {ledger.place.run_name}:
+        place = site.place(name)
+        with open_ledger(place) as former:
+            theirs, entries = former.facts, former.count()
+        same_file = theirs.get("pipeline_file") == facts["pipeline_file"]
+        same_target = theirs.get("scope_hash") == facts["scope_hash"] and theirs.get("project") == facts["project"]
+        if entries and same_target and (same_file or "table" not in facts["scope"]):
+            raise DecisionNeeded(
+                f"{place.url(LEDGER)} holds {entries:,} entries under '{name}', a run name that no pipeline has now",
+                f"If this pipeline was renamed, run '{move} --from {name}'.\n"
+                f"If that ledger is done with, run 'cartage ledger forget {name} --env {site.env}'.",
+            )
+
+
+def resend_meaning(ledger: Ledger) -> str | None:
+    """What starting over would do, if anything."""
+    loaded = ledger.records("loaded")
+    effect = ", each creating a second document" if ledger.facts.get("creates") else ""
+    return f"{loaded:,} loaded records of {ledger.place.run_name} would be sent again{effect}" if loaded else None
+
+
+def _words(scope: dict[str, str]) -> str:
+    return ", ".join(f"{name} {value}" for name, value in scope.items())

@@ -1,0 +1,71 @@
+"""Tables for people: open rejects out to a spreadsheet and back, and the ledger's keys."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import IO
+
+from cartage_core.errors import CartageError, Location
+from cartage_core.storage.atomic import Replacement
+
+ID, REASON, SOURCE, DESTINATION = OWN_COLUMNS = ("_id", "_reason", "_source", "_destination")
+
+Rows = Callable[[], Iterable[Mapping[str, str]]]
+"""Is called twice: for the columns, and for the rows."""
+
+
+def write_sheet(path: Path, rows: Rows, last: Iterable[str]) -> int:
+    """Every cell is text. The columns named in `last` come last. Returns the number of rows."""
+    kind = path.suffix.lower().removeprefix(".")
+    if kind not in ("xlsx", "csv"):
+        raise CartageError(f"cannot tell what to write from the name '{path.name}'", "End it in .xlsx or .csv.")
+    with Replacement(path) as stream:
+        return write_rows(stream, rows, last, kind, "utf-8-sig" if kind == "csv" else "utf-8")
+
+
+def write_rows(stream: IO[bytes], rows: Rows, last: Iterable[str], kind: str = "csv", encoding: str = "utf-8") -> int:
+    from cartage_core.tables.writer import WriteOptions, open_writer
+
+    tail, count = list(last), 0
+    columns = [name for name in dict.fromkeys(name for row in rows() for name in row) if name not in tail] + tail
+    remaining = iter(rows())
+    with open_writer(stream, columns, WriteOptions(format=kind, encoding=encoding, escape_formulas=True)) as writer:
+        while some := [{name: row.get(name, "") for name in columns} for row in islice(remaining, 5000)]:
+            writer.write(some)
+            count += len(some)
+    return count
+
+
+def read_fixes(path: Path, encoding: str | None = None) -> dict[str | None, dict[str, dict[str, str]]]:
+    """By destination (None where the sheet names none) and reject id: the row's cells."""
+    fixes: dict[str | None, dict[str, dict[str, str]]] = {}
+    for line, row in _rows(path, encoding):
+        reject_id, of_destination = row[ID].strip(), fixes.setdefault(row.get(DESTINATION) or None, {})
+        if not reject_id or reject_id in of_destination:
+            problem = f"reject {reject_id} is in the sheet twice" if reject_id else f"this row has no {ID}"
+            hint = "A retry takes each reject once, and no new rows: add those to the source."
+            raise CartageError(problem, hint, location=Location(path.name, line))
+        of_destination[reject_id] = {name: text for name, text in row.items() if name not in OWN_COLUMNS}
+    return fixes
+
+
+def _rows(path: Path, encoding: str | None) -> Iterator[tuple[int | None, dict[str, str]]]:
+    from cartage_core.tables.layout import ReadOptions
+    from cartage_core.tables.reader import read_table
+    from cartage_core.tables.writer import unescape_formula
+
+    if not path.is_file():
+        raise CartageError(f"{path} does not exist", "Make it with 'cartage rejects export'.")
+    options = ReadOptions.model_validate({"encoding": encoding} if encoding else {})
+    table = read_table(path, path.name, options, expected=OWN_COLUMNS[:2])
+    if ID not in table.columns:
+        hint = "Start from a file made by 'cartage rejects export', and keep that column."
+        raise CartageError(f"there is no column '{ID}'", hint, location=Location(path.name))
+    unescape = unescape_formula if path.suffix.lower() == ".csv" else str
+    for batch in table.batches():
+        for fault in batch.faults:
+            raise CartageError(f"{fault.source}: {fault.message}", "Fix that line of the sheet.")
+        for line, row in zip(batch.origin.lines or (), batch.frame.to_dicts(), strict=True):
+            yield line, {unescape(name): unescape(text or "") for name, text in row.items()}

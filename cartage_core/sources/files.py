@@ -1,0 +1,150 @@
+"""What all sources of table files share: which files are new, and their rows in batches."""
+
+from __future__ import annotations
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from cartage_core.config.model import Text
+from cartage_core.contracts.context import RunContext
+from cartage_core.records import Batch
+from cartage_core.sources.alignment import aligned
+from cartage_core.state.files import HASH_PREFIX, forget_file, inherited_files, remember_file
+from cartage_core.tables.layout import ReadOptions
+
+if TYPE_CHECKING:
+    from cartage_core.tables.reader import Table
+
+
+class FileOptions(ReadOptions):
+    path: Text = Field(min_length=1, description="A glob, relative to the connection.")
+    incremental: bool = Field(False, description="Skip files whose content has been loaded.")
+    batch_size: int = Field(100, ge=1, description="Rows that a batch step, or a per_batch commit, takes at a time.")
+
+
+@dataclass(frozen=True)
+class ListedFile:
+    name: str
+    stamp: str  # changes whenever the content may have
+    former_mark: str | None = None  # how Cartage 0.5 would have recorded the file
+
+
+class FileSource(ABC):
+    def __init__(self, incremental: bool, batch_size: int) -> None:
+        self._incremental, self._batch_size = incremental, batch_size
+        self._context: RunContext | None = None
+        self._expected: Collection[str] = ()
+        self._hashes: dict[ListedFile, str] = {}
+
+    @abstractmethod
+    def _list(self) -> list[ListedFile]:
+        """In the order in which they are read."""
+
+    @abstractmethod
+    def _local(self, file: ListedFile) -> AbstractContextManager[Path]:
+        """The file on this machine's disk."""
+
+    @abstractmethod
+    def _table(self, file: ListedFile, path: Path) -> Table: ...
+
+    def bind(self, context: RunContext) -> None:
+        self._context = context
+
+    def expect(self, fields: Collection[str]) -> None:
+        self._expected = fields
+
+    def plan_files(self, state: dict[str, Any]) -> list[tuple[str, bool]]:
+        files = self._list()
+        renamed = self._renamed(files, state)
+        return [(file.name, file.name not in renamed and not self._is_loaded(file, state)) for file in files]
+
+    def pending(self, state: dict[str, Any]) -> list[tuple[str, str]]:
+        """The files that a run would read, each with a mark that changes with its content."""
+        wanted = {name for name, process in self.plan_files(state) if process}
+        return [(file.name, file.stamp) for file in self._list() if file.name in wanted]
+
+    def renamed_files(self, state: dict[str, Any]) -> dict[str, str]:
+        return self._renamed(self._list(), state)
+
+    def read(self, state: dict[str, Any]) -> Iterator[Batch]:
+        state.setdefault("files", {})
+        files, inherited = self._list(), inherited_files(state)
+        renamed = self._renamed(files, state)
+        for old in renamed.values():
+            forget_file(state, old)
+        for file in files:
+            if old := renamed.get(file.name, ""):
+                self._caution(f"{file.name} has the very content that was loaded as {old}, so it is not loaded again")
+            if old or self._is_loaded(file, state):
+                content = self._content(file, state)
+                remember_file(state, file.name, content, file.stamp, inherited=(old or file.name) in inherited)
+            else:
+                yield from self._read_file(file, state)
+
+    def _read_file(self, file: ListedFile, state: dict[str, Any]) -> Iterator[Batch]:
+        with self._local(file) as path:
+            table = self._table(file, path)
+            if table.recognised and self._context:
+                self._context.note(f"{file.name}: {', '.join(table.recognised)}")
+            yield from aligned(table.batches(), self._batch_size)
+            if self._incremental:
+                remember_file(state, file.name, self._hashes.get(file) or _hash(path), file.stamp, inherited=False)
+
+    def _is_loaded(self, file: ListedFile, state: dict[str, Any]) -> bool:
+        mark = state.get("files", {}).get(file.name) if self._incremental else None
+        return mark is not None and mark in (file.former_mark, self._content(file, state))
+
+    def _renamed(self, files: list[ListedFile], state: dict[str, Any]) -> dict[str, str]:
+        """New name to old name, where loaded content has left its file and turned up in another."""
+        loaded = state.get("files", {}) if self._incremental else {}
+        unknown = [file for file in files if not self._is_loaded(file, state)]
+        in_place = {file.name for file in files} - {file.name for file in unknown}
+        left = {mark: name for name, mark in loaded.items() if name not in in_place}
+        found = {file.name: left.pop(self._content(file, state), None) for file in unknown if left}
+        return {new: old for new, old in found.items() if old}
+
+    def _content(self, file: ListedFile, state: dict[str, Any]) -> str:
+        if state.get("stamps", {}).get(file.name) == file.stamp and file.name in state["files"]:
+            return str(state["files"][file.name])
+        if file not in self._hashes:
+            with self._local(file) as path:
+                self._hashes[file] = _hash(path)
+        return self._hashes[file]
+
+    def _caution(self, text: str) -> None:
+        if self._context:
+            self._context.caution(text)
+
+
+class GlobSource(FileSource):
+    """The files that match a pipeline's `path`."""
+
+    options_model = FileOptions
+
+    def __init__(self, options: FileOptions) -> None:
+        super().__init__(options.incremental, options.batch_size)
+        self._options = options
+
+    def _table(self, file: ListedFile, path: Path) -> Table:
+        from cartage_core.tables.reader import read_table
+
+        return read_table(path, file.name, self._options, expected=self._expected)
+
+    def _matches(self, files: Iterable[ListedFile], place: str) -> list[ListedFile]:
+        """Sorted, and without the companions that Office and macOS leave beside a file."""
+        found = [file for file in files if not PurePosixPath(file.name).name.startswith(("~$", "._", ".~lock."))]
+        if not found:
+            self._caution(f"no file in {place} matches '{self._options.path}'")
+        return sorted(found, key=lambda file: file.name.split("/"))
+
+
+def _hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return HASH_PREFIX + hashlib.file_digest(file, "sha256").hexdigest()

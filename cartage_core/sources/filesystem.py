@@ -1,0 +1,65 @@
+"""Table files in a folder."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from cartage_core.config.model import Model, Text, parse, parse_both
+from cartage_core.errors import CartageError, FatalRunError
+from cartage_core.sources.files import FileOptions, GlobSource, ListedFile
+from cartage_core.storage.local import LocalStore
+
+_CONNECTION = "a filesystem connection"
+
+
+class FilesystemSettings(Model):
+    path: Text = Field(".", description="A folder, relative to the project.")
+
+
+class FilesystemSource(GlobSource):
+    settings_model = FilesystemSettings
+
+    def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:
+        settings, parsed = parse_both(FilesystemSettings, config, FileOptions, options, "a filesystem", "source")
+        super().__init__(parsed)
+        self._base = root / settings.path
+        if Path(parsed.path).anchor or any("**" in part and part != "**" for part in Path(parsed.path).parts):
+            hint = "Write it relative to the connection's path, with ** only as a whole folder: orders/**/*.csv."
+            raise CartageError(f"'{parsed.path}' is not a usable pattern", hint, location=parsed.at("path"))
+
+    @classmethod
+    def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
+        return f"folder {_existing(root / parse(FilesystemSettings, config, _CONNECTION).path)}"
+
+    @classmethod
+    def state_backend(cls, config: Mapping[str, Any], prefix: str, root: Path) -> LocalStore:
+        return LocalStore(root / parse(FilesystemSettings, config, _CONNECTION).path / prefix.strip("/"))
+
+    def _list(self) -> list[ListedFile]:
+        paths = (path for path in _existing(self._base).glob(self._options.path) if path.is_file())
+        return self._matches((listed(path, path.relative_to(self._base).as_posix()) for path in paths), str(self._base))
+
+    @contextmanager
+    def _local(self, file: ListedFile) -> Iterator[Path]:
+        path = self._base / file.name
+        yield path
+        if listed(path, file.name) != file:
+            raise FatalRunError(f"{file.name} changed while it was being read", "Run again once it is complete.")
+
+
+def listed(path: Path, name: str) -> ListedFile:
+    """The stamp includes the change time, which `touch` and `cp -p` cannot set back."""
+    stat = path.stat()
+    mark = f"{stat.st_mtime_ns}-{stat.st_size}"
+    return ListedFile(name, f"{mark}-{stat.st_ctime_ns}", mark)
+
+
+def _existing(folder: Path) -> Path:
+    if not folder.is_dir():
+        raise FatalRunError(f"the folder {folder} does not exist", "Create it, or correct the connection's 'path'.")
+    return folder

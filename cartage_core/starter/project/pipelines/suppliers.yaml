@@ -1,0 +1,16 @@
+# yaml-language-server: $schema=../.schemas/pipeline.json
+name: suppliers_to_warehouse
+description: Who supplies which material, validated and anonymized by the data package.
+group: warehouse
+depends_on: [materials_to_warehouse] # a DuckDB file takes one writer at a time
+
+source:
+  type: datapackage
+  descriptor: datapackages/suppliers/datapackage.yaml
+  resource: contacts
+
+destination:
+  connection: warehouse
+  dataset_name: erp
+  table_name: supplier_contacts
+  write_disposition: replace

@@ -1,0 +1,1 @@
+"""The project's own steps. Pipelines name them as transforms.<module>:<function>."""

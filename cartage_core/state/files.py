@@ -1,0 +1,30 @@
+"""Which files have been loaded, as `state.json` keeps it.
+
+`files` maps a path to the hash of its content. `stamps` holds what the file system or S3 said about the file at the
+time, which saves hashing it again. `inherited` lists the files that Cartage 0.5 loaded, whose rows no ledger knows.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+HASH_PREFIX = "sha256:"
+
+
+def inherited_files(state: dict[str, Any]) -> set[str]:
+    older = {name for name, mark in state.get("files", {}).items() if not str(mark).startswith(HASH_PREFIX)}
+    return older | set(state.get("inherited", ()))
+
+
+def remember_file(state: dict[str, Any], name: str, content: str, stamp: str, *, inherited: bool) -> None:
+    others = set(state.pop("inherited", ())) - {name}
+    if listed := sorted(others | {name} if inherited else others):
+        state["inherited"] = listed
+    state.setdefault("files", {})[name] = content
+    state.setdefault("stamps", {})[name] = stamp
+
+
+def forget_file(state: dict[str, Any], name: str) -> None:
+    """The next run reads the file again."""
+    state.get("files", {}).pop(name, None)
+    state.get("stamps", {}).pop(name, None)

@@ -1,0 +1,46 @@
+"""The corner of the state store that belongs to one run name and environment."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from cartage_core.errors import DecisionNeeded
+from cartage_core.storage.local import LocalStore
+from cartage_core.storage.store import RemoteStore
+
+VERSION = 1
+"""Of every format in the state store. Files of Cartage 0.5 carry none, and are read as this one."""
+
+
+@dataclass(frozen=True)
+class Place:
+    store: LocalStore | RemoteStore
+    run_name: str
+    env: str
+    lease_seconds: float = 60
+
+    def key(self, name: str) -> str:
+        return f"{self.run_name}/{self.env}/{name}"
+
+    def url(self, name: str) -> str:
+        return self.store.url(self.key(name))
+
+    def damaged(self, name: str, how: str) -> DecisionNeeded:
+        hint = f"Restore it from a backup. To load everything again instead, remove {self.url('')}."
+        return DecisionNeeded(f"{self.url(name)} is damaged: {how}", hint)
+
+    def parse(self, name: str, data: bytes) -> dict[str, Any]:
+        """A JSON object from the file `name`, in a format that this release knows."""
+        try:
+            parsed = orjson.loads(data)
+        except orjson.JSONDecodeError:
+            raise self.damaged(name, "it is not valid JSON" if data.strip() else "it is empty") from None
+        if not isinstance(parsed, dict):
+            raise self.damaged(name, "it does not hold a JSON object")
+        if parsed.get("version", VERSION) != VERSION:
+            problem = f"{self.url(name)} has format version {parsed['version']}, and this release reads {VERSION}"
+            raise DecisionNeeded(problem, "Upgrade Cartage.")
+        return parsed

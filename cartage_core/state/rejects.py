@@ -1,0 +1,76 @@
+"""The rejects that are still open: those that no later run has read again, and no retry has loaded."""
+
+from __future__ import annotations
+
+import json
+import tempfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from cartage_core.state.place import VERSION, Place
+
+OPEN_REJECTS = "rejects.jsonl"
+
+
+@dataclass
+class OpenReject:
+    id: str
+    run: str
+    stage: str
+    message: str
+    cause: str
+    source: str | None
+    file: str  # empty where the source has no files
+    resource: str | None
+    row: str  # the hash of the row as it stands in the source, whatever fixes were tried since
+    part: int | None  # which record, where steps made several of the row and the others went through
+    document: str | None  # equal for rejects that have to be retried together
+    cells: dict[str, str] | None  # None where a step hid which row it was
+    types: dict[str, str]
+    withheld: list[str]
+    passed: bool = False  # state has advanced beyond it, so an incremental run will not read it again
+
+
+def json_line(value: Any) -> bytes:
+    """Whatever a record holds, as one line of UTF-8."""
+    try:
+        options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS | orjson.OPT_PASSTHROUGH_DATETIME
+        return orjson.dumps(value, default=str, option=options)
+    except orjson.JSONEncodeError:  # an integer beyond 64 bits, or half of a surrogate pair
+        return json.dumps(value, default=str, ensure_ascii=False, skipkeys=True).encode(errors="replace") + b"\n"
+
+
+def read_open_rejects(place: Place) -> Iterator[OpenReject]:
+    file = place.store.open(place.key(OPEN_REJECTS))
+    if file is None:
+        return
+    with file:
+        place.parse(OPEN_REJECTS, file.readline())
+        for data in file:
+            line = place.parse(OPEN_REJECTS, data)
+            if "end" in line:
+                return
+            try:
+                yield OpenReject(**line)
+            except TypeError:
+                raise place.damaged(OPEN_REJECTS, "a line is not a reject") from None
+    raise place.damaged(OPEN_REJECTS, "it is cut short")
+
+
+def write_open_rejects(place: Place, rejects: Iterable[OpenReject]) -> int:
+    """Returns how many there are. `rejects` may be reading the file that this replaces."""
+    count = 0
+    with tempfile.TemporaryFile() as file:
+        file.write(json_line({"version": VERSION}))
+        for count, reject in enumerate(rejects, 1):  # noqa: B007
+            file.write(json_line(vars(reject)))
+        file.write(json_line({"end": count}))
+        file.seek(0)
+        if count:
+            place.store.put(place.key(OPEN_REJECTS), file)
+        else:
+            place.store.delete(place.key(OPEN_REJECTS))
+    return count

@@ -1,0 +1,127 @@
+"""A store under a prefix of an S3 bucket."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from email.utils import parsedate_to_datetime
+from functools import cached_property
+from typing import IO, Any
+
+from cartage_core.contracts.context import S3ClientFactory
+from cartage_core.errors import FatalRunError
+from cartage_core.storage.store import Version
+
+_LOST_RACE = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
+_DELETES_PER_REQUEST = 1000
+
+
+class S3Store:
+    def __init__(self, bucket: str, prefix: str, client_settings: Mapping[str, Any]) -> None:
+        self.bucket = bucket
+        self.prefix = "".join(f"{part}/" for part in prefix.split("/") if part)
+        self.client_factory: S3ClientFactory | None = None
+        self._client_settings = client_settings
+
+    @cached_property
+    def _client(self) -> Any:
+        if self.client_factory:
+            return self.client_factory(self._client_settings)
+        import boto3
+
+        return boto3.Session().client("s3", **self._client_settings)
+
+    def url(self, key: str) -> str:
+        return f"s3://{self.bucket}/{self.prefix}{key}"
+
+    def get(self, key: str) -> bytes | None:
+        found = self.read(key)
+        return found.data if found else None
+
+    def read(self, key: str) -> Version | None:
+        with self._reaching(key):
+            if (reply := self._fetch(key)) is None:
+                return None
+            now = parsedate_to_datetime(reply["ResponseMetadata"]["HTTPHeaders"]["date"])
+            return Version(reply["Body"].read(), reply["ETag"], (now - reply["LastModified"]).total_seconds())
+
+    def open(self, key: str) -> IO[bytes] | None:
+        with self._reaching(key):
+            if (reply := self._fetch(key)) is None:
+                return None
+            file = tempfile.TemporaryFile()  # noqa: SIM115 - the caller closes it
+            shutil.copyfileobj(reply["Body"], file)
+        file.seek(0)
+        return file
+
+    def download(self, key: str, etag: str, file: IO[bytes]) -> None:
+        """Fails if the object has changed since it was listed."""
+        with self._reaching(key):
+            reply = self._client.get_object(**self._object(key), IfMatch=f'"{etag}"')
+            shutil.copyfileobj(reply["Body"], file, 2**20)
+        file.flush()
+
+    def put(self, key: str, data: bytes | IO[bytes]) -> None:
+        with self._reaching(key):
+            self._client.put_object(**self._object(key), Body=data)
+
+    def swap(self, key: str, data: bytes, tag: str | None) -> str | None:
+        condition = {"IfMatch": tag} if tag else {"IfNoneMatch": "*"}
+        with self._reaching(key):
+            try:
+                return str(self._client.put_object(**self._object(key), Body=data, **condition)["ETag"])
+            except self._client.exceptions.ClientError as error:
+                if error.response["Error"]["Code"] not in _LOST_RACE:
+                    raise
+        # The client repeats a request whose reply was lost, and so can lose the race against itself.
+        found = self.read(key)
+        return found.tag if found and found.data == data else None
+
+    def delete(self, key: str) -> None:
+        with self._reaching(key):
+            self._client.delete_object(**self._object(key))
+
+    def delete_all(self, keys: list[str]) -> None:
+        for start in range(0, len(keys), _DELETES_PER_REQUEST):
+            objects = [{"Key": self.prefix + key} for key in keys[start : start + _DELETES_PER_REQUEST]]
+            with self._reaching(""):
+                self._client.delete_objects(Bucket=self.bucket, Delete={"Objects": objects, "Quiet": True})
+
+    def folders(self) -> list[str]:
+        found = self._list("CommonPrefixes", Prefix=self.prefix, Delimiter="/")
+        return [item["Prefix"].removeprefix(self.prefix).rstrip("/") for item in found]
+
+    def etags(self, start: str) -> dict[str, str]:
+        """Each object whose key begins with `start`, and its ETag."""
+        found = self._list("Contents", Prefix=self.prefix + start)
+        return {item["Key"].removeprefix(self.prefix): item["ETag"].strip('"') for item in found}
+
+    def probe(self) -> None:
+        with self._reaching(""):
+            self._client.list_objects_v2(Bucket=self.bucket, Prefix=self.prefix, MaxKeys=1)
+
+    def _list(self, part: str, **query: str) -> list[dict[str, Any]]:
+        with self._reaching(""):
+            pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=self.bucket, **query)
+            return [item for page in pages for item in page.get(part, [])]
+
+    def _fetch(self, key: str) -> Any:
+        try:
+            return self._client.get_object(**self._object(key))
+        except self._client.exceptions.NoSuchKey:
+            return None
+
+    def _object(self, key: str) -> dict[str, str]:
+        return {"Bucket": self.bucket, "Key": self.prefix + key}
+
+    @contextmanager
+    def _reaching(self, key: str) -> Iterator[None]:
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            yield
+        except (BotoCoreError, ClientError) as error:
+            hint = "Check the connection's bucket, endpoint and credentials."
+            raise FatalRunError(f"{self.url(key)}: {error}", hint) from error

@@ -1,0 +1,82 @@
+"""A pipeline's steps, one after the other."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from cartage_core.config.model import parse
+from cartage_core.config.references import References
+from cartage_core.config.steps import StepSpec
+from cartage_core.contracts.steps import Step, StepContext, StepResult, Summarizes
+from cartage_core.errors import Collector, FatalRunError, located
+from cartage_core.records import Batch
+from cartage_core.results import Reject
+from cartage_core.transforms.rows import NOT_A_RECORD, ROW_STEPS
+
+Watcher = Callable[[int, StepResult], None]
+"""Is shown the number of each step, from 0, and what came of it."""
+
+
+class StepFailed(FatalRunError):
+    """A step with `on_error: fail` met a bad record."""
+
+    retryable = False
+
+    def __init__(self, reject: Reject, spec: StepSpec) -> None:
+        hint = "Fix the record, or remove 'on_error: fail' to have it rejected instead."
+        super().__init__("a step with 'on_error: fail' stopped the run", hint, location=spec.at(spec.kind))
+        self.reject = reject
+
+
+class Chain:
+    def __init__(self, specs: Sequence[StepSpec], context: StepContext, references: References) -> None:
+        self.withheld = _withheld(specs)
+        self.steps: list[tuple[StepSpec, Step]] = []
+        found = Collector()
+        for spec in specs:
+            with found.attempt(), located(spec.at(spec.kind)):
+                block = references.resolve(spec.block)
+                references.hide_literals(block.get("with"))
+                resolved = parse(StepSpec, block, "a step")
+                self.steps.append((resolved, _build(resolved, replace(context, withheld=self.withheld))))
+        found.raise_any()
+
+    def has(self, *kinds: str) -> bool:
+        return any(spec.kind in kinds for spec, _ in self.steps)
+
+    def apply(self, batch: Batch, watch: Watcher | None = None) -> StepResult:
+        total = StepResult(batch)
+        for number, (spec, step) in enumerate(self.steps):
+            if not total.records:
+                break
+            with located(spec.at(spec.kind)):
+                result = step.apply(total.records)
+            if spec.on_error == "fail":
+                for reject in result.errors:
+                    if NOT_A_RECORD not in reject.message:
+                        raise StepFailed(reject, spec)
+            if watch:
+                watch(number, result)
+            filtered, added = total.filtered + result.filtered, total.added + result.added
+            total = StepResult(result.records, filtered, total.errors + result.errors, added)
+        return total
+
+    def summary(self) -> list[str]:
+        return [line for _, step in self.steps if isinstance(step, Summarizes) for line in step.summary()]
+
+
+def _build(spec: StepSpec, context: StepContext) -> Step:
+    if spec.kind in ROW_STEPS:
+        return ROW_STEPS[spec.kind](spec, context)
+    from cartage_core.transforms.builtin import build_builtin
+
+    return build_builtin(spec, context)
+
+
+def _withheld(specs: Sequence[StepSpec]) -> set[str]:
+    if not any(spec.anonymize for spec in specs):
+        return set()
+    from cartage_core.transforms.builtin import withheld_fields
+
+    return withheld_fields(specs)

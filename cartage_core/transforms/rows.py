@@ -1,0 +1,113 @@
+"""The steps that call the user's Python on dicts: `map`, `filter` and `batch`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+from cartage_core.config.blocks import plain
+from cartage_core.config.functions import check_call, load_function
+from cartage_core.config.steps import StepSpec
+from cartage_core.contracts.steps import StepContext, StepResult
+from cartage_core.records import SOURCE, Batch, Record
+from cartage_core.results import Reject
+
+
+class _FunctionStep:
+    def __init__(self, spec: StepSpec, context: StepContext) -> None:
+        self._ref: str = getattr(spec, spec.kind)
+        self._batch_size = context.batch_size
+        function, keywords = load_function(self._ref), plain(spec.with_)
+        check_call(function, self._ref, 1, keywords)
+        self._call: Callable[[Any], Any] = partial(function, **keywords) if keywords else function
+
+    def _failed(self, batch: Batch, index: int, error: Exception) -> Reject:
+        cause = f"{self._ref}: {type(error).__name__}"
+        return batch.reject(index, "transform", f"{cause}: {error}", cause=cause)
+
+
+class MapStep(_FunctionStep):
+    def apply(self, batch: Batch) -> StepResult:
+        call, rows, kept, errors = self._call, list[Record](), list[int | None](), list[Reject]()
+        for index, (row, position) in enumerate(zip(batch.rows, batch.positions, strict=True)):
+            source = row.get(SOURCE)
+            try:
+                changed = call(row)
+            except Exception as error:
+                errors.append(self._failed(batch, index, error))
+                continue
+            if not isinstance(changed, dict):
+                problem = f"{self._ref}{NOT_A_RECORD}"
+                errors.append(batch.reject(index, "transform", f"{problem}{type(changed).__name__}", cause=problem))
+                continue
+            if source is not None and SOURCE not in changed:
+                changed[SOURCE] = source
+            rows.append(changed)
+            kept.append(position)
+        return StepResult(batch.with_data(rows, kept if errors else None), errors=errors)
+
+
+NOT_A_RECORD = ": a map step must return a dict, not "
+"""Such a reject never stops the run, whatever `on_error` says."""
+
+
+class FilterStep(_FunctionStep):
+    def apply(self, batch: Batch) -> StepResult:
+        call, rows, kept, errors = self._call, list[Record](), list[int | None](), list[Reject]()
+        for index, (row, position) in enumerate(zip(batch.rows, batch.positions, strict=True)):
+            try:
+                if call(row):
+                    rows.append(row)
+                    kept.append(position)
+            except Exception as error:
+                errors.append(self._failed(batch, index, error))
+        return StepResult(batch.with_data(rows, kept), len(batch) - len(rows) - len(errors), errors)
+
+
+class BatchStep(_FunctionStep):
+    def apply(self, batch: Batch) -> StepResult:
+        result = StepResult(batch)
+        rows, positions = list[Record](), list[int | None]()
+        for window in self._windows(batch):
+            given = [batch.rows[index] for index in window]
+            by_identity = {id(row): batch.positions[index] for index, row in zip(window, given, strict=True)}
+            by_source = {row.get(SOURCE): by_identity[id(row)] for row in given if row.get(SOURCE)}
+            try:
+                returned = _records(self._call(given.copy()))
+            except Exception as error:
+                result.errors += [self._failed(batch, index, error) for index in window]
+                continue
+            rows += returned
+            positions += [by_identity.get(id(row), by_source.get(row.get(SOURCE))) for row in returned]
+            result.filtered += max(len(given) - len(returned), 0)
+            result.added += max(len(returned) - len(given), 0)
+        result.records = batch.with_data(rows, positions)
+        return result
+
+    def _windows(self, batch: Batch) -> Iterator[range]:
+        """What is left of each `batch_size` rows of the source."""
+        start, current = 0, 0
+        for index, position in enumerate(batch.positions):
+            window = current + (index - start >= self._batch_size) if position is None else position // self._batch_size
+            if window != current and index > start:
+                yield range(start, index)
+                start = index
+            current = window
+        if start < len(batch):
+            yield range(start, len(batch))
+
+
+def _records(returned: Any) -> list[Record]:
+    records = [returned] if returned is None else list(returned)
+    for record in records:
+        if not isinstance(record, dict):
+            raise TypeError(f"a batch step must return dicts, not {type(record).__name__}")
+    return records
+
+
+ROW_STEPS: dict[str, type[MapStep | FilterStep | BatchStep]] = {
+    "map": MapStep,
+    "filter": FilterStep,
+    "batch": BatchStep,
+}

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import json
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from cartage_core.config.blocks import Block, plain
 from cartage_core.config.functions import FunctionRef
-from cartage_core.config.model import Model, Names, Plain, Raw, Text
+from cartage_core.config.model import Model, Names, Plain, Raw, Text, mistake
+from cartage_core.errors import suggest
 
+Mode = Literal["append", "replace", "merge", "skip"]
 DataType = Literal["text", "double", "bool", "timestamp", "bigint", "binary", "json", "decimal", "wei", "date", "time"]
 
 
@@ -60,12 +62,18 @@ class Disposition(Model):
     """Other keys are dlt's settings of the strategy."""
 
     model_config = ConfigDict(extra="allow")
-    disposition: Literal["append", "replace", "merge", "skip"] = Field(description="append, replace or merge.")
+    disposition: Mode = Field(description="append, replace or merge.")
     strategy: Text | None = Field(None, description="A merge strategy of dlt's, such as upsert or scd2.")
 
 
-def _long_form(key: str) -> Any:
-    return lambda value: {key: value} if isinstance(value, str) else value
+def _as_hook(value: Any) -> Any:
+    return {"ref": value} if isinstance(value, str) else value
+
+
+def _as_disposition(value: Any) -> Any:
+    if isinstance(value, str) and value not in get_args(Mode):
+        raise mistake(f"'write_disposition' cannot be '{value}'", suggest(value, get_args(Mode)))
+    return {"disposition": value} if isinstance(value, str) else value
 
 
 def _listed(value: Any) -> Any:
@@ -79,7 +87,7 @@ def _by_name(columns: Any) -> Any:
     return columns
 
 
-HookEntry = Annotated[Hook, BeforeValidator(_long_form("ref"), json_schema_input_type=Hook | str)]
+HookEntry = Annotated[Hook, BeforeValidator(_as_hook, json_schema_input_type=Hook | str)]
 
 
 class DltOptions(Tuning):
@@ -87,9 +95,7 @@ class DltOptions(Tuning):
     table_name: Text | None = Field(None, description="Default: the resource's name, or for files the pipeline's.")
     write_disposition: Annotated[
         Disposition | None,
-        BeforeValidator(
-            _long_form("disposition"), json_schema_input_type=Literal["append", "replace", "merge"] | Disposition
-        ),
+        BeforeValidator(_as_disposition, json_schema_input_type=Mode | Disposition | None),
     ] = Field(None, description="append, replace or merge. Default: the resource's hint, else append.")
     primary_key: Names | None = Field(None, description="The fields that identify a row in a merge.")
     merge_key: Names | None = Field(None, description="A merge replaces all rows that agree on these fields.")

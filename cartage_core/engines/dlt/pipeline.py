@@ -56,7 +56,7 @@ def destination_hints(flow: Flow) -> dict[str, Any]:
 
 @contextmanager
 def _folder(kept: Path | None, name: str) -> Iterator[Path]:
-    """dlt writes a file's path into DuckDB's SQL as it is, so it cannot work under a name with a quote or a wildcard."""
+    """dlt writes a file's path into DuckDB's SQL unescaped, so it cannot work in a path with a quote or a wildcard."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch) if kept is None or set("'*?[") & set(str(kept.resolve())) else kept
         _copy(kept, folder)

@@ -11,8 +11,8 @@ from dlt.common.destination.utils import resolve_merge_strategy
 from dlt.common.schema.utils import dlt_id_column, dlt_load_id_column, new_table
 from dlt.extract import DltResource
 
-from cartage_core.engines.dlt.arrow import loadable
 from cartage_core.engines.dlt.pipeline import destination_hints
+from cartage_core.engines.dlt.shaping import Shaper
 from cartage_core.engines.flow import Flow
 from cartage_core.errors import FatalRunError, suggest
 from cartage_core.records import Batch
@@ -65,8 +65,9 @@ class Table:
         resource, table_name = dlt.current.resource(), route(read)[1]
         if not self._described:
             self._describe(resource, read, batch)
-        caution = self._flow.context.caution
-        items = batch.rows if _needs_rows(self.hints) else loadable(batch, _table(resource, table_name), caution)
+        table = resource.compute_table_schema(batch[0]) | ({"name": table_name} if table_name else {})
+        shaper = Shaper(batch, table, self._flow.context.caution)
+        items = shaper.rows() if _needs_rows(self.hints) else shaper.items()
         return dlt.mark.with_table_name(items, table_name) if table_name else items
 
     def _describe(self, resource: DltResource, read: Batch, batch: Batch) -> None:
@@ -91,7 +92,7 @@ class Table:
         hints = self.hints
         if _disposition(hints) != "merge":
             return bool(_disposition(hints) != "replace")
-        table = new_table(self.name, write_disposition="merge", table_format=hints.get("table_format"))
+        table = new_table(self.name, write_disposition="merge", table_format=hints.get("table_format", "native"))
         can_merge = resolve_merge_strategy({self.name: table}, table, dlt.current.pipeline().destination.capabilities())
         return not (can_merge and (_needs_rows(hints) or any(map(hints.get, _KEYS))))
 
@@ -127,11 +128,6 @@ def _needs_rows(hints: dict[str, Any]) -> bool:
     disposition = hints.get("write_disposition")
     strategy = disposition.get("strategy") if isinstance(disposition, dict) else None
     return strategy not in (None, "delete-insert") or any(map(callable, hints.values()))
-
-
-def _table(resource: DltResource, name: str) -> Any:
-    table = resource.compute_table_schema()
-    return table | {"name": name} if name else table
 
 
 def _file_format() -> str:

@@ -77,7 +77,7 @@ def batches(source: DltSource, batch_size: int) -> Generator[Batch]:
         if rows and (is_table or len(rows) == size):
             yield Batch.of(waiting.pop(label), resource=label)
         if is_table:
-            yield Batch.of(item, resource=label)
+            yield Batch.of(item.to_pylist() if _is_too_wide(item) else item, resource=label)
     yield from (Batch.of(rows, resource=label) for label, rows in waiting.items() if rows)
 
 
@@ -126,3 +126,10 @@ def _record_or_table(resource: str, item: Any) -> Any:
         return item
     problem = f"the dlt resource '{resource}' yielded {type(item).__name__}, which is not a record"
     raise FatalRunError(problem, "Yield dicts, lists of dicts, or Arrow, pandas or Polars tables.")
+
+
+def _is_too_wide(table: Any) -> bool:
+    """Polars has no decimals of more than 38 digits."""
+    import pyarrow as pa
+
+    return isinstance(table, pa.Table | pa.RecordBatch) and any(map(pa.types.is_decimal256, table.schema.types))

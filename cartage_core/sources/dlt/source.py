@@ -48,6 +48,7 @@ class DltSource:
         """The selected resources, each with the cursor."""
         import dlt
 
+        from cartage_core.sources.dlt.bounds import TypedBounds
         from cartage_core.sources.dlt.items import selected_resources
 
         options = self._options
@@ -58,6 +59,7 @@ class DltSource:
             if cursor := options.incremental:
                 for resource in resources:
                     resource.apply_hints(incremental=dlt.sources.incremental(**cursor.arguments))
+                    resource.add_step(TypedBounds())
         return resources
 
     def _checked_function(self) -> Callable[..., Any]:

@@ -1,0 +1,4 @@
+project: t
+environments: [dev]
+default_env: dev
+defaults: {engine: dlt}

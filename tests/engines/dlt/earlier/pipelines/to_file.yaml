@@ -1,0 +1,3 @@
+name: to_file
+source: {type: dlt, ref: "erp:erp", incremental: {cursor: u}}
+destination: {connection: exports}

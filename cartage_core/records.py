@@ -97,7 +97,7 @@ class Batch(Sequence[Record]):
 
         if not isinstance(self.data, list):
             return self.data
-        return pl.DataFrame([_column(name, [row.get(name) for row in self.data]) for name in self.fields])
+        return pl.DataFrame({name: _column(name, [row.get(name) for row in self.data]) for name in self.fields})
 
     @property
     def frame_with_source(self) -> pl.DataFrame:

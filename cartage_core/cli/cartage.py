@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -23,12 +24,14 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-for command in (projects.init, projects.validate, runs.plan, runs.run, runs.retry, rejects.report, generate):
+_COMMANDS: list[Callable[..., None]] = [
+    *(projects.init, projects.validate, runs.plan, runs.run, runs.retry),
+    *(rejects.report, generate, projects.schema, projects.plugins),
+]
+for command in _COMMANDS:
     app.command()(command)
-for command in (projects.schema, projects.plugins):
-    app.command()(command)
-for name, group in dict(connections=connections, state=state, ledger=ledger, rejects=rejects, sap=sap).items():  # noqa: C408
-    app.add_typer(group.app, name=name, no_args_is_help=True)
+for group in (connections, state, ledger, rejects, sap):
+    app.add_typer(group.app, name=group.__name__.rpartition(".")[2], no_args_is_help=True)
 
 
 def _print_version(wanted: bool) -> None:

@@ -15,6 +15,7 @@ from cartage_core.contracts.adapters import Described, TracksFiles, WritesFile
 from cartage_core.errors import CartageError, Collector, Problems, located, suggest
 from cartage_core.pipelines.assembly import Parts, assemble, build_chain, run_context, unknown_keys
 from cartage_core.pipelines.connections import adapter_class, shown
+from cartage_core.pipelines.keys import run_names_of
 from cartage_core.pipelines.site import Site, open_site
 from cartage_core.pipelines.workdir import dlt_folder
 from cartage_core.results import RunResult
@@ -87,6 +88,7 @@ class _Checker:
         context = run_context(site, pipeline, pipeline.targets[0], notes)
         with _checking(verdict, "transforms", f"{len(pipeline.transforms)} steps"), site.references.guard():
             chain = build_chain(site, pipeline, context)
+            _check_lookups(site, pipeline)
         no_steps = build_chain(site, pipeline.model_copy(update={"transforms": ()}), context)
         with _checking(verdict, "connections, secrets and adapters", "all resolve") as found:
             for target in pipeline.targets:
@@ -98,7 +100,7 @@ class _Checker:
                 with found.attempt(), site.references.guard():
                     _check_state(site, target)
             for name in {pipeline.source.connection, *(target.destination.connection for target in pipeline.targets)}:
-                if name in self.project.connections:
+                if name and name in self.project.connections:
                     with found.attempt():
                         self._connection(name, site.env, verdict)
 
@@ -146,6 +148,13 @@ def check_before_running(
                     if (first := outputs.setdefault(path, target)) is not target:
                         raise same_output(project, path, first, target)
         found.raise_any()
+
+
+def _check_lookups(site: Site, pipeline: Pipeline) -> None:
+    for lookup in (step.lookup for step in pipeline.transforms):
+        if lookup and lookup.pipeline:
+            with located(lookup.at("pipeline")):
+                run_names_of(site.project, lookup.pipeline)
 
 
 def _advise(parts: Parts) -> None:

@@ -53,7 +53,8 @@ def show_state(project: Project, target: Target, env: str | None) -> dict[str, A
 def needs_state(project: Project, pipeline: Pipeline, target: Target) -> bool:
     """Whether a run would send something twice if the last one's state were lost."""
     options, kind = target.destination.options, project.connection(target.destination.connection).type
-    appends = kind == "dlt" and options.get("write_disposition", "append") == "append"
+    how = options.get("write_disposition") or "append"
+    appends = kind == "dlt" and (how.get("disposition", "append") if isinstance(how, dict) else how) == "append"
     return pipeline.source.incremental or appends or bool(options.get("ledger", kind == "sap"))
 
 

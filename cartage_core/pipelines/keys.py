@@ -5,16 +5,22 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from cartage_core.config.project import Project
 from cartage_core.errors import CartageError
 from cartage_core.pipelines.site import Site
 from cartage_core.state.ledger import Ledger, open_ledger
 
 
+def run_names_of(project: Project, name: str) -> list[str]:
+    """`name` is a pipeline, or the run name of one of its destinations."""
+    if any(target.run_name == name for pipeline in project.readable_pipelines() for target in pipeline.targets):
+        return [name]
+    return [target.run_name for target in project.pipeline(name).targets]
+
+
 def created_keys(site: Site, pipeline: str) -> dict[tuple[str, ...], dict[str, str]]:
-    """Only confirmed documents count. `pipeline` may also be the run name of one destination."""
-    run_names = {target.run_name for one in site.project.readable_pipelines() for target in one.targets}
-    names = [pipeline] if pipeline in run_names else [t.run_name for t in site.project.pipeline(pipeline).targets]
-    tables = []
+    """Only confirmed documents count."""
+    names, tables = run_names_of(site.project, pipeline), []
     for name in names:
         with open_ledger(site.place(name)) as ledger:
             entries = ledger.entries("state = 'loaded' AND row IS NULL")

@@ -20,7 +20,7 @@ from cartage_core.state.files import HASH_PREFIX, forget_file, inherited_files, 
 from cartage_core.tables.layout import ReadOptions
 
 if TYPE_CHECKING:
-    from cartage_core.tables.reader import Table
+    from cartage_core.tables.table import Table
 
 
 class FileOptions(ReadOptions):

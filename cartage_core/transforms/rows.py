@@ -99,7 +99,7 @@ class BatchStep(_FunctionStep):
 
 
 def _records(returned: Any) -> list[Record]:
-    records = [returned] if returned is None else list(returned)
+    records: list[Any] = [returned] if returned is None else list(returned)
     for record in records:
         if not isinstance(record, dict):
             raise TypeError(f"a batch step must return dicts, not {type(record).__name__}")

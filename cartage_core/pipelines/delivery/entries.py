@@ -63,7 +63,8 @@ def follow_renames(ledger: Ledger, renamed: Mapping[str, str]) -> None:
 
         def moved() -> Iterator[Entry]:
             for old, new in new_names.items():
-                yield from ({**entry, "file": new} for entry in ledger.entries("file = ?", old))
+                for entry in ledger.entries("file = ?", old):
+                    yield {**entry, "file": new}
 
         if entries := list(moved()):
             ledger.write(entries, renamed=dict(renamed))

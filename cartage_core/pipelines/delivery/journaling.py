@@ -46,7 +46,9 @@ class LedgerJournal:
         else:
             # A retried row is recorded as well as its key, for the source still holds it as it was before the fix.
             fixed = [row_entry(row.trace, self._run_id, row.number, "in_doubt") for row in ticket.rows if row.trace.fix]
-            entries = [self._keyed(document, ticket.entry_id), *({**entry, "of": ticket.entry_id} for entry in fixed)]
+            for entry in fixed:
+                entry["of"] = ticket.entry_id
+            entries = [self._keyed(document, ticket.entry_id), *fixed]
         return [{**entries[0], "created": dict(created)}, *entries[1:]] if created else entries
 
     def _keyed(self, document: Document, entry_id: str) -> Entry:

@@ -10,6 +10,7 @@ from cartage_core.pipelines.delivery.entries import row_entry
 from cartage_core.pipelines.delivery.grouping import key_of
 from cartage_core.pipelines.delivery.staging import Staged
 from cartage_core.pipelines.tally import Tally
+from cartage_core.records import Record
 from cartage_core.results import Reject
 from cartage_core.state.hashing import digest
 from cartage_core.state.ledger import Entry, Ledger
@@ -46,25 +47,29 @@ class Selection:
             self.tally.progress()
 
     def _select(self, rows: list[Staged]) -> Document | None:
-        result = self.tally.result
+        bad = next((row for row in rows if row.reject), None)
         if all(row.known for row in rows):
-            return self._known(rows)
-        if rows[0].trace.file in self.adopted_files and not any(row.reject for row in rows):
-            return self._adopt(rows)
-        if bad := next((row for row in rows if row.reject), None):
+            self._known(rows)
+        elif bad:
             where = bad.trace.source or "one of its rows"
-            return self.reject(rows, f"its document is held back, as {where} is rejected", "its document has a bad row")
-        records = [row.record for row in rows if row.record is not None]
-        if not self.key_fields:
-            return Document(records, None, Ticket(rows))
+            self.reject(rows, f"its document is held back, as {where} is rejected", "its document has a bad row")
+        elif rows[0].trace.file in self.adopted_files:
+            self._adopt(rows)
+        else:
+            records = [row.record for row in rows if row.record is not None]
+            return self._by_key(rows, records) if self.key_fields else Document(records, None, Ticket(rows))
+        return None
+
+    def _by_key(self, rows: list[Staged], records: list[Record]) -> Document | None:
         if (key := key_of(records[0], self.key_fields)) is None:
-            return self.reject(rows, problem := f"the key ({', '.join(self.key_fields)}) is empty", problem)
+            self.reject(rows, problem := f"the key ({', '.join(self.key_fields)}) is empty", problem)
+            return None
         ticket = Ticket(rows, digest(key), digest(self.sink.content(records)))
         verdict = self._compare(ticket)
-        result.skipped += len(rows) * (verdict == "skip")
-        result.in_doubt += len(rows) * (verdict == "in_doubt")
+        self.tally.result.skipped += len(rows) * (verdict == "skip")
+        self.tally.result.in_doubt += len(rows) * (verdict == "in_doubt")
         if verdict in _REFUSALS:
-            return self.reject(rows, f"key {', '.join(key)} {_REFUSALS[verdict]}", f"its key {_REFUSALS[verdict]}")
+            self.reject(rows, f"key {', '.join(key)} {_REFUSALS[verdict]}", f"its key {_REFUSALS[verdict]}")
         return Document(records, key, ticket) if verdict == "send" else None
 
     def _compare(self, ticket: Ticket) -> str:

@@ -1,7 +1,6 @@
 # yaml-language-server: $schema=../.schemas/pipeline.json
 name: materials_to_sap
 description: The material master of a bicycle works, from the old system into SAP.
-group: migration
 on_rejects: warn # two rows are wrong on purpose; without this line they fail the Dagster run
 
 source:

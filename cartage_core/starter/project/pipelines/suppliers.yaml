@@ -1,8 +1,7 @@
 # yaml-language-server: $schema=../.schemas/pipeline.json
 name: suppliers_to_warehouse
 description: Who supplies which material, validated and anonymized by the data package.
-group: warehouse
-depends_on: [materials_to_warehouse] # a DuckDB file takes one writer at a time
+depends_on: [materials_to_warehouse] # its rows refer to materials
 
 source:
   type: datapackage

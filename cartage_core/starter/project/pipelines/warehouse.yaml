@@ -1,7 +1,6 @@
 # yaml-language-server: $schema=../.schemas/pipeline.json
 name: materials_to_warehouse
 description: Every material, obsolete ones too, for reporting.
-group: warehouse
 
 source:
   connection: local_files

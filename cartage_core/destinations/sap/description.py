@@ -43,7 +43,9 @@ class Parameter(Model):
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
-        if (self.kind == "scalar") != (self.type is not None) or (self.kind == "scalar") == bool(self.types):
+        if (self.kind == "scalar") != (self.type is not None) or (self.kind == "scalar") == bool(
+            self.fields or self.flags
+        ):
             raise mistake("a scalar has a 'type'; a structure or table has 'fields'", "Give the one that fits 'kind'.")
         if self.items and self.distinct:
             raise mistake("an item table cannot be distinct", "Remove 'items' or 'distinct'.", "distinct")
@@ -54,8 +56,8 @@ class Parameter(Model):
 
     @cached_property
     def types(self) -> dict[str, FieldType]:
-        """Fields and flags together."""
-        return self.fields | dict.fromkeys(self.flags, FLAG)
+        """Fields and flags together. A scalar has one field, with the empty name."""
+        return {"": self.type} if self.type else self.fields | dict.fromkeys(self.flags, FLAG)
 
 
 class Description(Model):
@@ -68,6 +70,7 @@ class Description(Model):
     created: Names = Field((), description="The export parameters that hold the new document's key.")
     object_key: Names = Field((), description="PARAMETER.FIELD of what a call locks. Such calls keep their order.")
     messages: Names = Field(("RETURN",), description="The parameters that hold messages.")
+    exceptions: Names = Field((), description="The function's own exceptions. One of them rejects the record.")
     parameters: dict[Name, Parameter] = Field(description="What can be sent.")
 
     @model_validator(mode="after")
@@ -103,8 +106,7 @@ class Description(Model):
     def every_field(self) -> Iterator[tuple[str, str, FieldType]]:
         """Parameter, field (empty for a scalar) and type."""
         for name, parameter in self.parameters.items():
-            types = {"": parameter.type} if parameter.type else parameter.types
-            yield from ((name, field, kind) for field, kind in types.items())
+            yield from ((name, field, kind) for field, kind in parameter.types.items())
 
 
 def file_name(function: str) -> str:

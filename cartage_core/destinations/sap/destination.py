@@ -3,26 +3,28 @@
 from __future__ import annotations
 
 import itertools
-import threading
 from collections.abc import Collection, Hashable, Iterable, Iterator
 from collections.abc import Mapping as AnyMapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from cartage_core.config.blocks import Block
 from cartage_core.config.model import parse
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.posting import Document, Journal, Mode, Outcome, PostingTerms
 from cartage_core.destinations.sap.description import FOLDER, file_name, load_description
 from cartage_core.destinations.sap.mapping import Mapping
+from cartage_core.destinations.sap.mock.volatile import VolatileJournal
 from cartage_core.destinations.sap.options import SapOptions, SapSettings
+from cartage_core.destinations.sap.outcomes import Call, spoilt
 from cartage_core.destinations.sap.payload import Payloads, Unfit
-from cartage_core.destinations.sap.posting import Call, Poster, spoilt
+from cartage_core.destinations.sap.posting import Job, Poster
 from cartage_core.destinations.sap.sessions import Sessions
-from cartage_core.destinations.sap.transports.connect import connector
+from cartage_core.destinations.sap.transports.connect import Connector
 from cartage_core.destinations.sap.transports.session import Session
 from cartage_core.errors import CartageError, Collector, located, suggest
-from cartage_core.records import Record
+from cartage_core.records import SOURCE, Record
 
 
 class SapDestination:
@@ -36,8 +38,10 @@ class SapDestination:
         found = Collector()
         with found.attempt():
             self._settings = parse(SapSettings, config, "a sap connection")
+            if self._settings.transport == "rfc":
+                Connector(self._settings)  # says what to install, if anything
         with found.attempt():
-            self._options = parse(SapOptions, options, "a sap destination")
+            self._options = _parse_options(options, found)
             with located(self._options.at("bapi")):
                 self._bapi = load_description(self._options.bapi, root)
             with found.attempt():
@@ -48,7 +52,7 @@ class SapDestination:
 
     @classmethod
     def check_connection(cls, config: AnyMapping[str, Any], root: Path) -> str:
-        with closing(connector(parse(SapSettings, config, "a sap connection"), ())()) as session:
+        with closing(Connector(parse(SapSettings, config, "a sap connection"))()) as session:
             return f"reached {session.peer}"
 
     def bind(self, context: RunContext) -> None:
@@ -60,7 +64,7 @@ class SapDestination:
     def check_fields(self, fields: Collection[str]) -> None:
         found = Collector()
         for column in self._options.mapping:
-            if column not in fields:
+            if column not in fields and column != SOURCE:
                 problem, where = f"no record has the mapped field '{column}'", self._options.at("mapping", column)
                 found.add(CartageError(problem, suggest(column, fields), location=where))
         found.raise_any()
@@ -124,23 +128,21 @@ class SapDestination:
                 yield calls
 
     def _send(self, units: Iterable[list[Call]], journal: Journal, mode: Mode) -> None:
-        connect, stop = connector(self._settings, [self._bapi]), threading.Event()
-        if self._settings.transport == "mock" and not self._settings.url:
-            # There is nothing to wait for, so threads would only slow it down.
-            with closing(Poster(connect, self._bapi, self._options, journal, mode, stop)) as poster:
+        connect = Connector(self._settings, [self._bapi], self._warn)
+        job = Job(lambda: self._usable(connect()), self._bapi, self._options, self._payloads, mode)
+        if self._settings.transport == "rfc" or self._settings.url:
+            posters = [Poster(job, journal) for _ in range(self._options.sessions)]
+            Sessions(posters, job.stop).post((calls, self._keys(calls)) for calls in units)
+        else:  # there is nothing to wait for, so threads would only slow it down
+            with closing(VolatileJournal(journal)) as volatile, closing(Poster(job, volatile)) as poster:
                 for calls in units:
                     poster.post(calls)
-            return
 
-        def checked() -> Session:
-            return self._check_session(connect())
+    def _warn(self, text: str) -> None:
+        if self._context:
+            self._context.caution(text)
 
-        posters = [
-            Poster(checked, self._bapi, self._options, journal, mode, stop) for _ in range(self._options.sessions)
-        ]
-        Sessions(posters, stop).post((calls, self._keys(calls)) for calls in units)
-
-    def _check_session(self, session: Session) -> Session:
+    def _usable(self, session: Session) -> Session:
         if self._options.sessions > 1 and not session.isolated:
             session.close()
             problem = f"{session.peer} has one transaction for all clients, so it cannot take parallel sessions"
@@ -150,3 +152,14 @@ class SapDestination:
 
     def _keys(self, calls: list[Call]) -> set[Hashable]:
         return {key for call in calls for key in (call.document.key, self._bapi.object_of(call.params)) if key}
+
+
+def _parse_options(options: AnyMapping[str, Any], found: Collector) -> SapOptions:
+    """After a mistake, go on with what the mapping needs, so that its mistakes are reported in the same round."""
+    with found.attempt():
+        return parse(SapOptions, options, "a sap destination")
+    block = options if isinstance(options, Block) else Block(options)
+    try:
+        return parse(SapOptions, block.without(*block.keys() - {"bapi", "mapping", "constants"}), "a sap destination")
+    except CartageError:
+        raise found.errors.pop() from None

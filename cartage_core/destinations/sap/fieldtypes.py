@@ -34,6 +34,8 @@ class FieldType:
 
     @classmethod
     def parse(cls, text: Any) -> FieldType:
+        if text is None:
+            raise mistake("a field has no type", "Inside { }, put quotes around a type with a comma: 'QUAN 13,3'.")
         if not isinstance(text, str) or not (written := _WRITTEN.fullmatch(text.strip())):
             raise mistake(f"'{text}' is not a field type", "Write it like CHAR 10, CHAR 10 ALPHA, QUAN 13,3 or DATS.")
         name, length, decimals, exit = written.groups()

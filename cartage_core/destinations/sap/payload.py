@@ -53,6 +53,16 @@ class Payloads:
         ]
         return sorted(rows, key=lambda row: sorted(row.items())) if len(rows) > 1 else rows
 
+    def source_of(self, records: list[Record], table: object, number: object) -> str | None:
+        """The `_source` of the record that gave a table its row of this number, counted from 1."""
+        params: Params = {}
+        for row in (row for row in self._mapping.rows if row.parameter == table and row.kind == "table"):
+            for at, record in enumerate(records if row.per_record else records[:1]):
+                self._place(params, row, [record] if row.per_record else records, at)
+                if number and len(params.get(row.parameter, ())) == number:
+                    return record.get(SOURCE) if row.per_record else None
+        return None
+
     def _place(self, params: Params, row: Row, records: list[Record], at: int) -> None:
         values = self._cells(row, records[0]) if len(records) == 1 else self._agreed(row, records)
         if row.index is not None and row.cells and not values:
@@ -72,7 +82,7 @@ class Payloads:
         values = {}
         for column, name, format, _ in row.cells:
             value = record.get(column)
-            if value is not None and value != "":
+            if _filled(value):
                 values[name] = "" if value == self._clear_with else format(value)
         return values
 
@@ -124,7 +134,8 @@ def _disagreement(cell: Cell, records: list[Record], other: Record) -> Unfit:
 
 
 def _filled(value: Any) -> bool:
-    return value is not None and not (isinstance(value, str) and not value)
+    """SAP cannot tell blanks from nothing, and old exports pad their empty cells."""
+    return bool(value.strip()) if isinstance(value, str) else value is not None
 
 
 def _place_of(record: Record) -> str:

@@ -60,6 +60,6 @@ def message_id(row: Message) -> str:
     return f"{str(row['ID']).strip()} {str(row.get('NUMBER', '')).zfill(3)}" if row.get("ID") else ""
 
 
-def error_row(text: str, message_class: str = "", number: str = "") -> Message:
-    """A failure that SAP reported in another way than by a message row."""
-    return {"TYPE": "E", "ID": message_class, "NUMBER": number, "MESSAGE": text}
+def error_reply(text: str) -> Reply:
+    """A failure that came in another way than as a message row."""
+    return Reply(errors=[{"TYPE": "E", "MESSAGE": text}])

@@ -7,7 +7,8 @@ import threading
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
 
-from cartage_core.destinations.sap.posting import Call, Poster
+from cartage_core.destinations.sap.outcomes import Call
+from cartage_core.destinations.sap.posting import Poster
 
 Unit = tuple[list[Call], Collection[Hashable]]
 """Calls that are committed together, and the keys that they touch."""

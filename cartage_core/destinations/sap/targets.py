@@ -41,6 +41,6 @@ def parse_target(written: str, bapi: Description) -> Target:
         shape = {"scalar": name, "structure": f"{name}.", "table": f"{name}[]."}[parameter.kind]
         example = shape if parameter.type else shape + (field_name or "FIELD")
         raise CartageError(f"'{written}' does not fit: {name} is a {parameter.kind}", f"Write {example}.")
-    if (kind := parameter.type or parameter.types.get(field_name)) is None:
+    if (kind := parameter.types.get(field_name or "")) is None:
         raise CartageError(f"{name} has no field '{field_name}'", suggest(field_name, parameter.types) + missing)
     return Target(name, int(index) if index else None, field_name or "", kind, written)

@@ -17,8 +17,9 @@ Formatter = Callable[[Any], str]
 
 _MATERIAL_DIGITS = 18  # also in the 40-character fields of S/4HANA
 _NUMBER = re.compile(r"([-+]?)(?=\.?\d)(\d*)(?:\.(\d*))?(-?)", re.ASCII)  # SAP's own extracts put the minus last
+_FLOAT = re.compile(r"[-+.\deE]+", re.ASCII)
 _DATE = re.compile(r"\d{8}|\d{4}-\d\d-\d\d([T ].+)?", re.ASCII)
-_TIME = re.compile(r"([01]\d|2[0-3])(:?)([0-5]\d)(?:\2([0-5]\d))?|240000", re.ASCII)
+_TIME = re.compile(r"([01]\d|2[0-3])(:?)([0-5]\d)(?:\2([0-5]\d))?", re.ASCII)
 _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -111,7 +112,7 @@ def _integer(allowed: range, value: Any) -> str:
 
 def _float(value: Any) -> str:
     with suppress(ValueError):
-        if math.isfinite(float(text := as_text(value).strip())):
+        if _FLOAT.fullmatch(text := as_text(value).strip()) and math.isfinite(float(text)):
             return text
     raise Misfit("is not a number like 1234.56")
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any
 
 from cartage_core.destinations.sap.description import Description
-from cartage_core.destinations.sap.fieldtypes import TEXT
+from cartage_core.destinations.sap.fieldtypes import TEXT, FieldType
 from cartage_core.destinations.sap.mock.customizing import CUSTOMIZING, Customizing
 from cartage_core.destinations.sap.replies import Message
 from cartage_core.destinations.sap.values import Formatter, Misfit, formatter
@@ -27,16 +27,29 @@ def message(kind: str, number: str, text: str, parameter: str = "", field: str =
     }
 
 
+def _strict(kind: FieldType) -> Formatter:
+    """SAP converts nothing, so a date or time must already be in its internal format."""
+    format = formatter(kind)
+
+    def unchanged(value: Any) -> str:
+        if format(value) != value:
+            raise Misfit("is not in SAP's internal format")
+        return str(value)
+
+    return unchanged if kind.name in ("DATS", "TIMS") else format
+
+
 class Checks:
     def __init__(self, bapi: Description) -> None:
         self.bapi = bapi
         self.rules = CUSTOMIZING.get(bapi.function, Customizing())
         self._kinds = {name: parameter.kind for name, parameter in bapi.parameters.items()}
+        self._unchecked = {name for name, parameter in bapi.parameters.items() if parameter.flags_for}
         # Per field: its formatter, the length up to which text needs no closer look, and the allowed values.
         self._fields: dict[str, dict[str, tuple[Formatter, int, tuple[str, ...]]]] = {name: {} for name in self._kinds}
         for name, field, kind in bapi.every_field():
             short = kind.length if kind.name in TEXT else 0
-            self._fields[name][field] = (formatter(kind), short, self.rules.allowed.get((name, field), ()))
+            self._fields[name][field] = (_strict(kind), short, self.rules.allowed.get((name, field), ()))
 
     def errors(self, params: dict[str, Any]) -> list[Message]:
         errors: list[Message] = []
@@ -46,6 +59,8 @@ class Checks:
                 errors.append(message("E", "101", f"Parameter {name} is unknown", name))
             elif not isinstance(value, _SHAPES[kind]) or (kind == "table" and any(type(r) is not dict for r in value)):
                 errors.append(message("E", "106", f"Parameter {name} must be a {kind}", name))
+            elif name in self._unchecked:
+                continue
             elif kind == "table":
                 for number, row in enumerate(value, 1):
                     self._check_row(errors, name, row, number)
@@ -62,7 +77,7 @@ class Checks:
                 continue
             format, short, allowed = fields[field]
             try:
-                if value is not None and (type(value) is not str or len(value) > short):
+                if value and (type(value) is not str or len(value) > short):
                     format(value)
             except Misfit as limit:
                 errors.append(message("E", "103", f"{name}-{field}: '{value}' {limit}", name, field, number))

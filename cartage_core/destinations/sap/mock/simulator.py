@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from cartage_core.destinations.sap.description import Description
 from cartage_core.destinations.sap.mock.checks import Checks, message
+from cartage_core.destinations.sap.mock.dictionary import READ_ONLY, Dictionary
 from cartage_core.destinations.sap.replies import Message
 from cartage_core.destinations.sap.transports.session import COMMIT, ROLLBACK
 
@@ -24,12 +25,13 @@ class Simulator:
     """It remembers only the keys of objects that can be changed. `on_commit` sees everything that is committed."""
 
     def __init__(self, bapis: Iterable[Description], on_commit: Callable[[Posting], None] | None = None) -> None:
-        self.bapis = {bapi.function: bapi for bapi in bapis}
-        checks = [Checks(bapi) for bapi in self.bapis.values()]
+        self._bapis = {bapi.function: bapi for bapi in bapis}
+        checks = [Checks(bapi) for bapi in self._bapis.values()]
         self._checks = {name: one for one in checks for name in (one.bapi.function, one.bapi.check_function) if name}
         self._numbers = {one.bapi.function: itertools.count(one.rules.first_number) for one in checks}
-        self._objects: dict[str, set[str]] = {name: set() for name in self.bapis}
+        self._objects: dict[str, set[str]] = {name: set() for name in self._bapis}
         self._pending: dict[Hashable, dict[tuple[str, str], list[Posting]]] = {}  # by session, then object
+        self._dictionary = Dictionary(self._bapis.values())
         self._on_commit = on_commit
         self._lock = threading.Lock()
 
@@ -40,6 +42,8 @@ class Simulator:
                 for posting in itertools.chain(*pending.values()) if function == COMMIT else ():
                     self._commit(posting)
                 return {"RETURN": []}
+            if function in READ_ONLY:
+                return self._dictionary.call(function, params) | {"RETURN": []}
             if function not in self._checks:
                 return self.answer(function, [message("E", "100", f"Function {function} is unknown")])
             return self._run(session, function, params)
@@ -83,7 +87,7 @@ class Simulator:
         return message("S", "800", f"{posting.key or 'The document'} was created")
 
     def _commit(self, posting: Posting) -> None:
-        if self.bapis[posting.function].updates:
+        if self._bapis[posting.function].updates:
             self._objects[posting.function].add(posting.key)
         if self._on_commit:
             self._on_commit(posting)

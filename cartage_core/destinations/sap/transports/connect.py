@@ -1,17 +1,46 @@
-"""Which transport a connection's settings mean."""
+"""From a connection's settings to open sessions."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from cartage_core.destinations.sap.description import Description
 from cartage_core.destinations.sap.options import SapSettings
-from cartage_core.destinations.sap.transports.session import Session
+from cartage_core.destinations.sap.transports.session import CallFailed, Session
+from cartage_core.errors import located
 
 
-def connector(settings: SapSettings, bapis: Iterable[Description]) -> Callable[[], Session]:
-    """What opens a session. `bapis` are the functions that will be called."""
+class Connector:
+    """Opens sessions in which `bapis` will be called. Making it touches no system."""
+
+    def __init__(
+        self, settings: SapSettings, bapis: Sequence[Description] = (), warn: Callable[[str], None] = lambda text: None
+    ) -> None:
+        self._open = _opener(settings, bapis, warn)
+        self._lock = threading.Lock()
+        self._refusal: CallFailed | None = None
+
+    def __call__(self) -> Session:
+        """One logon at a time and none after a refusal: parallel tries with a wrong password would lock the user."""
+        with self._lock:
+            if self._refusal:
+                raise self._refusal
+            try:
+                return self._open()
+            except CallFailed as failure:
+                self._refusal = failure
+                raise
+
+
+def _opener(settings: SapSettings, bapis: Sequence[Description], warn: Callable[[str], None]) -> Callable[[], Session]:
+    if settings.transport == "rfc":
+        from cartage_core.destinations.sap.transports.libraries import rfc_library
+        from cartage_core.destinations.sap.transports.rfc import RfcSession
+
+        with located(settings.at("transport")):
+            return partial(RfcSession, rfc_library(), settings.logon, f"the SAP system {settings.system}", bapis, warn)
     if settings.url:
         from cartage_core.destinations.sap.transports.http import HttpSession
 

@@ -13,7 +13,7 @@ ROLLBACK = "BAPI_TRANSACTION_ROLLBACK"
 class CallFailed(FatalRunError):
     """A call that gave no result, and how far it got.
 
-    `unsent`: it certainly did not run. `raised`: it ended with one of the function's exceptions.
+    `unsent`: it certainly did not run. `raised`: this call was refused, as by one of the function's exceptions.
     `dumped`: SAP aborted it, and the session with it. `lost`: the connection broke. `failed`: anything else.
     """
 
@@ -25,7 +25,7 @@ class CallFailed(FatalRunError):
 
 
 class Session(Protocol):
-    """Used by one thread at a time. After a failed call it is closed, never used again."""
+    """Used by one thread at a time. No commit follows a failed call unless a rollback came between."""
 
     isolated: bool  # its unit of work is its own, and is never committed once the session has ended
     peer: str  # what answered, for people

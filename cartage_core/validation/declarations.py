@@ -24,6 +24,9 @@ SUPPORTED = {
 
 def constraints_of(field: Field) -> dict[str, Any]:
     """The field's constraints as frictionless reads them."""
+    if "required" in field.block:
+        hint = "Write 'constraints: {required: true}'."
+        raise CartageError("'required' has no effect directly on a field", hint, location=field.at("required"))
     declared = {name: limit for name, limit in field.constraints.descriptor().items() if limit is not None}
     for name in declared:
         if name not in (allowed := ("required", "unique", *SUPPORTED[field.type])):

@@ -47,7 +47,7 @@ class Judge:
             return None, ["type"]
         try:
             value, notes = self._read(self._ungrouped(cell))
-        except (TypeError, ArithmeticError):  # such as a time with an offset, against a limit without one
+        except (TypeError, ValueError, ArithmeticError):  # such as a time with an offset, against a limit without one
             return None, self._limits[:1] or ["type"]
         return None if value is None else _standard(value, cell), list(notes or ())
 

@@ -11,7 +11,10 @@ from cartage_core.validation.report import ErrorGroup
 
 
 class Tally:
-    """No example quotes a cell of a `withheld` field. None quotes a key, which another table may anonymize."""
+    """With `withheld` fields no example quotes a cell, as a shifted row has their values in other columns.
+
+    None ever quotes a key, which another table may anonymize.
+    """
 
     def __init__(self, withheld: Collection[str] = ()) -> None:
         self._withheld = withheld
@@ -25,7 +28,8 @@ class Tally:
     def add_findings(self, findings: Iterable[Finding], batch: Batch) -> None:
         for finding in sorted(findings, key=lambda finding: finding.rows[0]):
             row, name = finding.rows[0], finding.fields[0]
-            value = batch.frame[name][row] if finding.code in ("type-error", "constraint-error") else None
+            quotable = not self._withheld and finding.code in ("type-error", "constraint-error")
+            value = batch.frame[name][row] if quotable else None
             message = finding.message(value, withheld=name in self._withheld)
             self.add(finding.code, f"{batch.source(row)}: {message}", len(finding.rows))
 

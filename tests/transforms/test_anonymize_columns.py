@@ -36,7 +36,7 @@ def test_values_that_no_mask_fits_are_fully_masked_and_counted_by_cell():
 def test_the_patterns_admit_every_output():
     rng = random.Random(5)
     for _ in range(150):
-        variants = ["".join(rng.choices("##**-.(x \\", k=rng.randrange(1, 6))) for _ in range(rng.randrange(1, 3))]
+        variants = ["".join(rng.choices("##**-.(x {}\\", k=rng.randrange(1, 6))) for _ in range(rng.randrange(1, 3))]
         masks = anonymizer(method=f"[{'|'.join(variants)}]")
         cells = ["".join(rng.choices("0123²٣a*\n -", k=rng.randrange(1, 7))) for _ in range(40)]
         for output in masks.apply(pl.DataFrame({"a": cells}))["a"]:

@@ -103,6 +103,7 @@ def test_an_offset_against_a_limit_without_one_breaks_the_limit(checker):
         ("type: integer, constraints: {pattern: x}", "has no constraint 'pattern'"),
         ("constraints: {pattern: '('}", "not a regular expression"),
         ("type: date, constraints: {minimum: soon}", "the minimum of field 'a' is not a value of its type"),
+        ("required: true", "has no effect directly on a field"),
         ("format: emial", "field 'a' is not valid"),
     ],
 )

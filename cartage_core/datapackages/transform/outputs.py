@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import posixpath
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from cartage_core.config.descriptors import Package, Resource
 from cartage_core.config.phases import Transform
@@ -50,6 +51,8 @@ class Claims:
         self._owners = {self._key(package.path.name): "the descriptor itself"}
         for resource in package.resources:
             self._owners |= {self._key(part): f"an input of resource '{resource.name}'" for part in resource.parts}
+            included = _included_files(package, resource) - {package.path.name}
+            self._owners |= {self._key(name): f"a schema or dialect of '{resource.name}'" for name in included}
 
     def claim(self, path: str, owner: str, hint: str, location: Location | None) -> None:
         if self._key(path) in self._owners:
@@ -61,3 +64,11 @@ class Claims:
 
     def _key(self, path: str) -> str:
         return str((self._folder / path).resolve()).casefold()
+
+
+def _included_files(package: Package, resource: Resource) -> set[str]:
+    """The files that its schema, fields and dialect came from, relative to the package."""
+    fields = resource.table_schema.fields if resource.table_schema else ()
+    places = [resource.dialect.at(), *(field.at(key) for field in fields for key in field.block)]
+    home = posixpath.dirname(place.file) if (place := package.at()) else ""
+    return {posixpath.relpath(place.file, home or ".") for place in places if place}

@@ -16,6 +16,7 @@ from cartage_core.datapackages.transform.anonymization import Anonymization
 from cartage_core.datapackages.transform.entries import Built, Entry
 from cartage_core.datapackages.transform.output_checker import OutputChecker
 from cartage_core.datapackages.transform.outputs import Output
+from cartage_core.datapackages.transform.overlap import pump
 from cartage_core.datapackages.transform.staging import Staging
 from cartage_core.errors import CartageError, FatalRunError, Location, located
 from cartage_core.records import Batch
@@ -43,12 +44,14 @@ class Rewrite:
         header = self._header(table.columns, names)
         inference = TypeInference(column for column in table.columns if column not in names)
         checker = OutputChecker(schema, self._anonymization) if validate else None
+
+        def change(batch: Batch) -> pl.DataFrame:
+            inference.see(batch.frame)
+            return self._anonymized(batch, checker).rename(names)
+
         staged = staging.stage(folder / self.output.path)
         with located(Location(self.output.path)), open_writer(staged.stream, header, self.output.options) as writer:
-            for batch in table.batches():
-                frame = self._anonymized(batch, checker)
-                inference.see(frame)
-                writer.write(frame.rename(names))
+            pump(table.batches(), change, writer.write)
         staged.stream.flush()
         described = {field.name: self._describe(field) for field in schema.fields}
         fields = [described.get(column) or inference.field(column) for column in table.columns]

@@ -70,7 +70,7 @@ class Staging:
 @contextmanager
 def staging_for(descriptor: Path) -> Iterator[Staging]:
     """Without a `commit`, nothing has changed afterwards. Runs on one machine take turns."""
-    name = hashlib.sha256(bytes(descriptor.parent.resolve())).hexdigest()[:16]
+    name = hashlib.sha256(bytes(descriptor.resolve())).hexdigest()[:16]
     try:
         with FileLock(Path(tempfile.gettempdir(), f"dpetl-{_user()}-{name}.lock")), ExitStack() as undo:
             yield Staging(undo)

@@ -121,7 +121,7 @@ def _column_of(name: str, visible: Mapping[str, str], key: str) -> str:
 
 def _method(rule: Anonymize, environ: Mapping[str, str]) -> Method:
     pairs = [label.split(":") for label in rule.annotation.split("|")] if rule.annotation else []
-    labels = [(label.strip(), int(digits)) for label, digits in pairs]
+    labels = [(label, int(digits)) for label, digits in pairs]
     if rule.method == "sha256":
         return tokens.sha256(labels)
     if rule.method != "aes_siv":

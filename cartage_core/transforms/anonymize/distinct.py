@@ -7,8 +7,10 @@ from typing import Any
 
 import polars as pl
 
-REMEMBERED_BYTES = 64 * 2**20
+REMEMBERED_BYTES = 96 * 2**20
 """Past this, new rows are worked out again in each batch that has them."""
+
+_CELL_BYTES = 32  # Polars leaves the 16 bytes that point to each text, in and out, out of its estimate
 
 
 class OncePerDistinct:
@@ -21,13 +23,18 @@ class OncePerDistinct:
 
     def apply(self, columns: list[pl.Series]) -> pl.DataFrame:
         """The results, row for row. The columns are text without nulls."""
-        rows = pl.DataFrame({f"_{at}": column for at, column in enumerate(columns)})
-        known = self._known if self._known is not None else self._work_out(rows.clear())
-        new = self._work_out(rows.join(known, on=rows.columns, how="anti").unique(maintain_order=True))
-        known = pl.concat([known, new])
-        if known.estimated_size() + 16 * known.width * known.height <= REMEMBERED_BYTES:
-            self._known = known
-        return rows.join(known, on=rows.columns, how="left", maintain_order="left").select(*self._results)
+        keys = [f"_{at}" for at in range(len(columns))]
+        rows = pl.DataFrame(dict(zip(keys, columns, strict=True))).with_row_index("_row")
+        known = self._known if self._known is not None else self._work_out(rows[keys].clear())
+        # An inner join, unlike a left join, builds its table from the smaller side.
+        found = rows.join(known, on=keys).drop(keys)
+        if len(found) < len(rows):
+            unknown = rows.filter(pl.repeat(True, len(rows), eager=True).scatter(found["_row"], False))
+            new = self._work_out(unknown[keys].unique(maintain_order=True))
+            found = found.vstack(unknown.join(new, on=keys).drop(keys))
+            if known.estimated_size() + _CELL_BYTES * len(keys) * len(known) < REMEMBERED_BYTES:
+                self._known = known.vstack(new).rechunk()
+        return found.sort("_row").drop("_row")
 
     def _work_out(self, rows: pl.DataFrame) -> pl.DataFrame:
         # Built from Python values: a slice of the batch would keep the whole batch in memory.

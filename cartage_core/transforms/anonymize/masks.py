@@ -35,16 +35,15 @@ class _Variant:
         self.slots = [at for at, character in enumerate(text) if character in "#*"]
         self.has_literals = len(self.slots) < len(text)
         self.pattern = _pattern(text) if self.has_literals or not text else _STARTS_CLEAR
-        self._shown = [(at, index) for index, at in enumerate(self.slots) if text[at] == "#"]
+        shown = {at: f"{{{index}}}" for index, at in enumerate(self.slots) if text[at] == "#"}
+        pieces = [shown.get(at) or re.sub("[{}]", r"\g<0>\g<0>", character) for at, character in enumerate(text)]
+        self._ends = [*self.slots, len(text)]
+        self._templates = ["".join(pieces[:end]) for end in self._ends]
 
     def fill(self, consumed: str) -> tuple[str, str]:
         """The output stops at the first slot with nothing left to consume."""
-        used = self.text if len(consumed) >= len(self.slots) else self.text[: self.slots[len(consumed)]]
-        characters = list(used)
-        for at, index in self._shown:
-            if at < len(used):
-                characters[at] = consumed[index]
-        output = "".join(characters)
+        consumed = consumed[: len(self.slots)]
+        used, output = self.text[: self._ends[len(consumed)]], self._templates[len(consumed)].format(*consumed)
         if not self.has_literals:
             return output, _ANY_TEXT if output[0] == "*" or "\n" in output else _STARTS_CLEAR
         pattern = self.pattern if used == self.text else _pattern(used)

@@ -177,6 +177,25 @@ def test_no_report_quotes_a_clear_value(folder, content, flags):
     assert not re.search("Alba|Bruno", ran.text + written.decode())
 
 
+def test_nor_one_that_slipped_into_another_column(folder):
+    people(folder, SHA).write("raw/t.csv", "name,dept,age\n12,Finance,Alba Example\n")
+    text = folder.refused()
+    assert "raw/t.csv:2: 'age' is not a valid integer" in text and "Alba" not in text
+
+
+def test_column_names_that_polars_could_take_for_patterns(folder):
+    fields = [{"name": "*", "anonymize": {**SHA, "filter": "nº == '1'"}}, {"name": "^a.*$", "target": "cell"}, "nº"]
+    folder.table("*,^a.*$,nº\nx,y,1\n", fields, schema={"primaryKey": ["*", "^a.*$"]}).transform()
+    assert folder.rows() == [["*", "cell", "nº"], [sha("x"), "y", "1"]]
+
+
+def test_a_pattern_widens_for_a_value_in_a_later_batch(folder):
+    rows = f"12,{'x' * 1000}\n" * 6000 + "123,y\n"
+    folder.table("a,b\n" + rows, [{"name": "a", "anonymize": {**SHA, "annotation": "ID:2"}}, "b"]).transform()
+    assert folder.fields[0]["constraints"]["pattern"] == "^(ID:[0-9a-f]{16}|[0-9a-f]{16})$"
+    assert (folder.entry["rows"], folder.rows()[-1]) == (6001, [sha("123"), "y"])
+
+
 def test_a_resource_that_anonymizes_cannot_skip_the_transform(folder):
     for settings in (False, {"cli": {"arguments": ["true"], "pre_process": False}}):
         folder.table(PEOPLE, [{"name": "name", "anonymize": SHA}, "dept", "age"], dpetl_transform=settings)

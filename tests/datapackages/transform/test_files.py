@@ -167,6 +167,9 @@ def test_nor_through_a_link_nor_the_descriptor(folder):
     assert "which is an input" in folder.refused()
     folder.write("own.json", '{"resources": [{"name": "t", "path": "raw/t.csv"}]}')
     assert "which is the descriptor itself" in folder.refused("-d", "own.json")
+    folder.write("sub/t.json", '{"fields": [{"name": "a"}]}')
+    folder.write("sub/t.yaml", "resources: [{name: t, path: t.csv, schema: t.json}]")
+    assert "which is a schema or dialect of 't'" in folder.refused("-d", "sub/t.yaml")
 
 
 @pytest.mark.parametrize(("content", "message"), [(None, "there is no file 'raw/t.csv'"), ("", "the table is empty")])

@@ -1,0 +1,99 @@
+"""A resource of a data package, as its transform wrote it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import Field
+
+from cartage_core.config.descriptors import Resource, load_package
+from cartage_core.config.model import Model, Text, parse_both
+from cartage_core.errors import CartageError, FatalRunError, located
+from cartage_core.records import Batch
+from cartage_core.sources.files import FileSource, ListedFile
+from cartage_core.sources.filesystem import listed
+from cartage_core.validation.stats import as_written, why_outdated
+
+if TYPE_CHECKING:
+    from cartage_core.tables.table import Table
+
+
+class DataPackageSettings(Model):
+    """It needs no connection."""
+
+
+class DataPackageOptions(Model):
+    descriptor: Text = Field(min_length=1, description="The package's YAML descriptor, relative to the project.")
+    resource: Text = Field(min_length=1, description="The name of one of its resources.")
+    incremental: bool = Field(False, description="Skip the resource while its content is what was last loaded.")
+    batch_size: int = Field(100, ge=1, description="Rows that a batch step, or a per_batch commit, takes at a time.")
+
+
+class DataPackageSource(FileSource):
+    settings_model = DataPackageSettings
+    options_model = DataPackageOptions
+
+    def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:
+        _, parsed = parse_both(DataPackageSettings, config, DataPackageOptions, options, "a datapackage", "source")
+        super().__init__(parsed.incremental, parsed.batch_size)
+        self._options, self._root = parsed, root
+        if not (root / parsed.descriptor).is_file():
+            problem, hint = f"there is no descriptor '{parsed.descriptor}'", f"Looked for {root / parsed.descriptor}."
+            raise CartageError(problem, hint, location=parsed.at("descriptor"))
+        self._package = load_package(root / parsed.descriptor, root)
+        try:
+            self._declared = self._package.resource(parsed.resource)
+        except CartageError as error:
+            raise CartageError(error.message, error.hint, location=parsed.at("resource")) from None
+        self._entries: dict[ListedFile, Resource] = {}
+
+    def _list(self) -> list[ListedFile]:
+        with located(self._options.at("resource")):
+            written = self._written()
+        if written.path is None or written.extrapaths:
+            problem = f"resource '{written.name}' is not one file"
+            raise FatalRunError(problem, "Remove its 'dpetl_transform: false'.", location=self._options.at("resource"))
+        file = listed(self._package.folder / written.path, written.path)
+        self._entries[file] = written
+        return [file]
+
+    @contextmanager
+    def _local(self, file: ListedFile) -> Iterator[Path]:
+        path = self._package.folder / file.name
+        yield path
+        if listed(path, file.name) != file:
+            raise FatalRunError(f"{file.name} changed while it was being read", "Run again after the transform.")
+
+    def _table(self, file: ListedFile, path: Path) -> Table:
+        from cartage_core.tables.header import respell
+        from cartage_core.tables.resources import is_table, read_resource
+
+        written = as_written(self._entries[file]) if self._declared.transform else self._entries[file]
+        if not is_table(written):
+            problem = f"resource '{written.name}' is not a table"
+            raise FatalRunError(problem, "Name one that has rows.", location=self._options.at("resource"))
+        dialect = written.dialect.model_copy(update={"skip_blank_rows": True})
+        table = read_resource(written.model_copy(update={"dialect": dialect}), self._package.folder)
+        names = dict(zip(table.columns, respell(table.columns, [*self._expected]), strict=True))
+        return replace(table, columns=[*names.values()], batches=lambda: (_renamed(b, names) for b in table.batches()))
+
+    def _written(self) -> Resource:
+        """The entry in `<descriptor>.json`, once it is known to be true of the file and of today's rules."""
+        descriptor, name = self._package.path.with_suffix(".json"), self._declared.name
+        resources = load_package(descriptor, self._root).resources if descriptor.is_file() else ()
+        written = next((resource for resource in resources if resource.name == name), None)
+        if written is None or written.anonymizes:
+            reason: str | None = f"resource '{name}' has not been transformed"
+        elif not (reason := why_outdated(written, self._declared, self._package.folder)):
+            return written
+        raise FatalRunError(str(reason), f"Run 'dpetl transform -d {self._options.descriptor}' first.")
+
+
+def _renamed(batch: Batch, names: dict[str, str]) -> Batch:
+    renamed = Batch.of(batch.frame.rename(names), batch.origin.file, batch.origin.lines)
+    renamed.faults = batch.faults
+    return renamed

@@ -5,9 +5,9 @@ from decimal import Decimal
 from types import ModuleType
 from typing import NamedTuple
 
+from cartage_core.destinations.sap.description import load_descriptions
 from cartage_core.destinations.sap.fieldtypes import INTEGERS, PACKED, FieldType
 from cartage_core.destinations.sap.mock.simulator import Simulator
-from tests.support.sap import bapis
 
 LOGON = {"transport": "rfc", "ashost": "127.0.0.1", "sysnr": "00", "client": "010", "user": "U", "passwd": "s3cret-pw"}
 
@@ -29,8 +29,8 @@ def scalar(direction, kind):
 RET2 = typed("TYPE CHAR 1, ID CHAR 20, NUMBER NUMC 3, MESSAGE CHAR 220, PARAMETER CHAR 32, ROW INT4, FIELD CHAR 30")
 RFCTEST = typed("RFCFLOAT FLTP, RFCINT4 INT4, RFCCHAR4 CHAR 4, RFCTIME TIMS, RFCDATE DATS")
 PARAMS = typed(
-    "PARAMCLASS CHAR 1, PARAMETER CHAR 30, TABNAME CHAR 30, FIELDNAME CHAR 30, EXID CHAR 1, POSITION INT4, OFFSET INT4, "
-    "INTLENGTH INT4, DECIMALS INT4, DEFAULT CHAR 21, PARAMTEXT CHAR 79, OPTIONAL CHAR 1"
+    "PARAMCLASS CHAR 1, PARAMETER CHAR 30, TABNAME CHAR 30, FIELDNAME CHAR 30, EXID CHAR 1, POSITION INT4, "
+    "OFFSET INT4, INTLENGTH INT4, DECIMALS INT4, DEFAULT CHAR 21, PARAMTEXT CHAR 79, OPTIONAL CHAR 1"
 )
 DFIES = typed(
     "TABNAME CHAR 30, FIELDNAME CHAR 30, LANGU LANG 1, POSITION NUMC 4, OFFSET NUMC 6, DOMNAME CHAR 30, "
@@ -70,7 +70,7 @@ class System:
 
     def __init__(self, root=None):
         self.committed, self.calls, self.trouble = [], [], {}
-        described = bapis(root)
+        described = load_descriptions(root)
         self._simulator = Simulator(described, self.committed.append)
         self.functions = BASIS | {bapi.function: self._interface(bapi) for bapi in described}
         self._tables = []

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from cartage_core.contracts.context import RunContext, Services
 from cartage_core.contracts.posting import Document
 from cartage_core.destinations.sap import SapDestination
-from cartage_core.destinations.sap.description import BUNDLED, described_functions, load_description
+from cartage_core.destinations.sap.description import BUNDLED, load_descriptions
 from cartage_core.destinations.sap.mock.faults import Faults
 from cartage_core.destinations.sap.mock.server import MockServer
 
@@ -38,10 +38,6 @@ def order(number, material="PUMP", **more):
     return {"order": str(number), "customer": "7", "material": material, **more}
 
 
-def bapis(root=None):
-    return [load_description(function, root) for function in described_functions(root)]
-
-
 @contextmanager
 def running(server):
     thread = threading.Thread(target=server.serve_forever, args=[0.01])
@@ -56,7 +52,7 @@ def running(server):
 
 def serve(root=None, **faults):
     """The HTTP mock. It has `url`, `committed()`, and `faults` that may be changed while it runs."""
-    return running(MockServer(0, bapis(root), Faults(**faults)))
+    return running(MockServer(0, load_descriptions(root), Faults(**faults)))
 
 
 def scripted(answer=lambda function, params: None, ping=None):
@@ -95,12 +91,12 @@ def scripted(answer=lambda function, params: None, ping=None):
 def destination(options, url=None, root=BUNDLED, settings=None, batch_size=100, **more):
     sink = SapDestination(settings or {"transport": "mock", "url": url}, options | more if more else options, root)
     sink.cautions = []
-    sink.bind(RunContext("p", "p", "dev", "1", Services(), print, sink.cautions.append, batch_size))
+    sink.bind(RunContext("p", "p", "dev", "1", Services(), print, sink.cautions.append, batch_size=batch_size))
     return sink
 
 
 class Journal:
-    """Holds a sink to the contract: one outcome for a document, and no intent on top of another."""
+    """Holds a sink to the contract: one outcome for a document, and no second intent but to add its keys."""
 
     def __init__(self, rows):
         self.documents = [Document(row if isinstance(row, list) else [row]) for row in rows]
@@ -108,7 +104,7 @@ class Journal:
 
     def intend(self, documents, created=()):
         for at, document in enumerate(documents):
-            assert document not in self.intents and document not in self.outcomes
+            assert (created or document not in self.intents) and document not in self.outcomes
             self.intents[document] = created[at] if created else {}
 
     def settle(self, outcomes):

@@ -32,6 +32,8 @@ def check_system(connect: Callable[[], Session], bapis: Iterable[Description]) -
         f"{COMMIT} can wait for the update": _check_commit,
         **{f"{bapi.function} matches its description": partial(_differences, bapi) for bapi in bapis},
     }
+    with closing(connect()) as session:
+        yield Finding(f"reached {session.peer}", [])
     for subject, check in checks.items():
         with closing(connect()) as session:
             try:

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
+from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -10,33 +13,50 @@ import yaml
 
 from cartage_core.destinations.sap.description import (
     FOLDER,
+    NAME,
     Description,
     described_functions,
     file_name,
     load_description,
 )
 from cartage_core.destinations.sap.fieldtypes import FLAG
-from cartage_core.destinations.sap.interface import Interface
+from cartage_core.destinations.sap.interface import Interface, read_interface
+from cartage_core.destinations.sap.transports.session import Session
+from cartage_core.errors import CartageError
 from cartage_core.storage.atomic import Replacement
 
 _BEHAVIOUR = {"updates", "commits_itself", "test_run", "check_function", "created", "object_key", "messages"}
 _ROW_RULES = {"items", "distinct", "item_number", "only_with"}
 
 
-def write_description(interface: Interface, root: Path) -> Path:
-    """A dictionary does not say how a function behaves. That is kept from the description there was, if any."""
-    known = interface.function in described_functions(root)
-    earlier = load_description(interface.function, root) if known else None
-    document = {"version": 1, "function": interface.function, **_behaviour(interface, earlier)}
-    document["parameters"] = {name: _parameter(interface, name, earlier) for name in interface.kinds}
+def describe_function(
+    connect: Callable[[], Session], function: str, root: Path, *, replace: bool
+) -> tuple[str, list[str]]:
+    """Returns the file's name, and what a person should look at. That is also at the top of the file.
+
+    A dictionary does not say how a function behaves, so that is kept from the description there was, if any.
+    """
+    if not re.fullmatch(NAME, function):
+        raise CartageError(f"'{function}' cannot be a function's name", "Use letters, digits, _ and /.")
+    name = f"{FOLDER}/{file_name(function)}"
+    if (root / name).exists() and not replace:
+        raise CartageError(f"{name} exists", "Pass --force to replace its parameters. Its comments are lost.")
+    earlier = load_description(function, root) if function in described_functions(root) else None
+    with closing(connect()) as session:
+        interface = read_interface(session, function)
     notes = [] if earlier else _advice(interface)
     if interface.unsupported:
         notes.append(f"Left out, as their types cannot be mapped: {', '.join(interface.unsupported)}.")
+    with Replacement(root / name) as file:
+        file.write(_text(interface, earlier, notes).encode())
+    return name, notes
+
+
+def _text(interface: Interface, earlier: Description | None, notes: list[str]) -> str:
+    document = {"version": 1, "function": interface.function, **_behaviour(interface, earlier)}
+    document["parameters"] = {name: _parameter(interface, name, earlier) for name in interface.kinds}
     comments = [f"# {line}\n" for note in notes for line in textwrap.wrap(note, 118)]
-    path = root / FOLDER / file_name(interface.function)
-    with Replacement(path) as file:
-        file.write("".join([*comments, yaml.safe_dump(document, sort_keys=False)]).encode())
-    return path
+    return "".join([*comments, yaml.safe_dump(document, sort_keys=False)])
 
 
 def _advice(interface: Interface) -> list[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -132,3 +132,8 @@ def load_description(function: str, root: Path | None) -> Description:
         problem = f"this file describes '{description.function}', not '{function}'"
         raise CartageError(problem, "Name the file after its function.", location=description.at("function"))
     return description
+
+
+def load_descriptions(root: Path | None, functions: Sequence[str] = ()) -> list[Description]:
+    """Those of `functions`, or all that there are."""
+    return [load_description(function, root) for function in functions or described_functions(root)]

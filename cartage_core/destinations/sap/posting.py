@@ -171,13 +171,14 @@ class Poster:
 
     def _commit(self, calls: list[Call], replies: list[Reply]) -> Reply:
         assert self._session is not None, "a commit belongs to the session that made the calls"
-        if not self._intends_first:
-            self._journal.intend([call.document for call in calls], [reply.created for reply in replies])
+        created = [reply.created for reply in replies]
+        if not self._intends_first or any(created):
+            self._journal.intend([call.document for call in calls], created)
         try:
             return read_reply(self._session.call(COMMIT, {"WAIT": "X"}), ["RETURN"])
         except CallFailed as failure:
             if failure.how == "unsent" and not self._intends_first:
                 self._journal.settle(withdrawn(calls))
                 raise FatalRunError(failure.message, failure.hint) from failure
-            keys = "".join(f" ({name} {key})" for name, key in replies[0].created.items()) if len(calls) == 1 else ""
+            keys = "".join(f" ({name} {key})" for name, key in created[0].items()) if len(calls) == 1 else ""
             raise FatalRunError(f"a commit was not confirmed{keys}: {failure.message}", _IN_DOUBT) from failure

@@ -2,11 +2,11 @@ import csv
 
 import pytest
 
-from cartage_core.destinations.sap.description import load_description
+from cartage_core.destinations.sap.description import load_description, load_descriptions
 from cartage_core.destinations.sap.fieldtypes import INTEGERS, PACKED, TEXT, UNSIZED
 from cartage_core.errors import CartageError
 from tests.support.needs import reference
-from tests.support.sap import MATERIALS, Journal, bapis, destination
+from tests.support.sap import MATERIALS, Journal, destination
 
 
 def table(name):
@@ -19,10 +19,16 @@ def family(name):
 
 
 def test_five_are_bundled():
-    assert [bapi.function.split("_")[1] for bapi in bapis()] == ["ACC", "GOODSMVT", "MATERIAL", "PO", "SALESORDER"]
+    assert [bapi.function.split("_")[1] for bapi in load_descriptions(None)] == [
+        "ACC",
+        "GOODSMVT",
+        "MATERIAL",
+        "PO",
+        "SALESORDER",
+    ]
 
 
-@pytest.mark.parametrize("bapi", bapis(), ids=lambda bapi: bapi.function)
+@pytest.mark.parametrize("bapi", load_descriptions(None), ids=lambda bapi: bapi.function)
 def test_bundled_descriptions_agree_with_the_published_interfaces(bapi):
     rows = {(row["parameter"], row["field"]): row for row in table("bapi_fields.csv") if row["bapi"] == bapi.function}
     exits = {

@@ -24,7 +24,7 @@ _MAX_BODY = 64 * 2**20
 
 
 class MockServer(socketserver.ThreadingTCPServer):
-    """`on_call` is told each function and its answer, or None where the connection is dropped instead."""
+    """`log` gets a line for each call."""
 
     allow_reuse_address = sys.platform != "win32"  # where it would let two mocks share a port
     daemon_threads = True
@@ -35,9 +35,9 @@ class MockServer(socketserver.ThreadingTCPServer):
         port: int,
         bapis: Iterable[Description],
         faults: Faults,
-        on_call: Callable[[str, Answer | None], None] = lambda function, answer: None,
+        log: Callable[[str], None] | None = None,
     ) -> None:
-        self.faults, self._on_call = faults, on_call
+        self.faults, self._log = faults, log
         self._postings: list[tuple[str, str, bytes]] = []
         self._simulator = Simulator(bapis, self._keep)
         try:
@@ -63,7 +63,8 @@ class MockServer(socketserver.ThreadingTCPServer):
         if fault in ("drop_before", "drop_after", "lose_commit_reply"):
             self._simulator.call(session, ROLLBACK, {})  # as SAP does when a connection ends
             answer = None
-        self._on_call(function, answer)
+        if self._log:
+            self._log(f"{function}  {'connection dropped' if answer is None else _summary(answer)}".rstrip())
         return answer
 
     def committed(self) -> list[dict[str, Any]]:
@@ -85,6 +86,11 @@ class MockServer(socketserver.ThreadingTCPServer):
         # orjson's result holds on to a buffer much larger than its contents.
         params = bytes(memoryview(orjson.dumps(posting.params, option=orjson.OPT_SORT_KEYS)))
         self._postings.append((posting.function, posting.key, params))
+
+
+def _summary(answer: Answer) -> str:
+    rows = [row for value in answer.values() if isinstance(value, list) for row in value if "MESSAGE" in row]
+    return "; ".join(f"{row['TYPE']} {row['NUMBER']} {row['MESSAGE']}" for row in rows)
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -111,7 +117,7 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(*call)
 
     def log_message(self, format: str, *args: Any) -> None:
-        """The server's `on_call` reports instead."""
+        """The server's `log` reports instead."""
 
     def _read_call(self) -> tuple[str, dict[str, Any]] | None:
         try:

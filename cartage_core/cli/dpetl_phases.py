@@ -9,7 +9,8 @@ from dataclasses import fields
 from pathlib import Path
 
 from cartage_core.cli.dpetl_output import Output
-from cartage_core.config.descriptors import load_package
+from cartage_core.config.descriptors import Package, load_package
+from cartage_core.config.masking import Masker
 from cartage_core.datapackages import workflow
 from cartage_core.datapackages.discover import SOURCE_NAMES, WRITTEN_NAMES, descriptor_in, find_descriptors
 from cartage_core.datapackages.options import Host, PackageOptions, with_dotenv
@@ -23,8 +24,9 @@ def run_phase(arguments: Namespace) -> bool:
     """Whether all went well. A mistake in a package stops that package; invalid data or a failure stops the run."""
     output = Output(arguments.command, verbose=arguments.verbose, quiet=arguments.quiet)
     try:
-        host = Host(Path.cwd(), with_dotenv(Path.cwd(), os.environ), log=output.log, progress=output.progress)
-        return _run_packages(_descriptors(arguments, host.workdir), arguments, host, output)
+        with Masker().guard():  # turns what nobody foresaw into an error without a traceback
+            host = Host(Path.cwd(), with_dotenv(Path.cwd(), os.environ), log=output.log, progress=output.progress)
+            return _run_packages(_descriptors(arguments, host.workdir), arguments, host, output)
     except CartageError as error:
         output.error(error)
     except KeyboardInterrupt:
@@ -44,10 +46,13 @@ def _descriptors(arguments: Namespace, workdir: Path) -> list[Path]:
 
 def _run_packages(paths: list[Path], arguments: Namespace, host: Host, output: Output) -> bool:
     flags = {flag.name: getattr(arguments, flag.name) for flag in fields(PackageOptions) if flag.name in arguments}
-    succeeded = True
+    succeeded, claimed = True, dict[str, Package]()
     for path in paths:
         try:
-            if _run_package(path, arguments.command, PackageOptions(**flags), host, output).stopped:
+            package = load_package(path, host.workdir)
+            if arguments.command == "load":
+                _claim_repository(package, claimed)
+            if _run_package(package, arguments.command, PackageOptions(**flags), host, output).stopped:
                 raise FatalRunError("stopped, as a resource is invalid", "Correct it, or go on with --no-stop.")
         except FatalRunError:
             raise
@@ -57,8 +62,15 @@ def _run_packages(paths: list[Path], arguments: Namespace, host: Host, output: O
     return succeeded
 
 
-def _run_package(path: Path, phase: str, options: PackageOptions, host: Host, output: Output) -> Outcome:
-    package = load_package(path, host.workdir)
+def _claim_repository(package: Package, claimed: dict[str, Package]) -> None:
+    if (target := package.load) and target.repo and target.enabled:
+        first = claimed.setdefault(name := f"{target.owner}/{target.repo}".lower(), package)
+        if first.path != package.path:
+            hint = "Give each package its own 'repo'; they would delete each other's files."
+            raise CartageError(f"{name} is also the repository of {first.at()}", hint, location=target.at("repo"))
+
+
+def _run_package(package: Package, phase: str, options: PackageOptions, host: Host, output: Output) -> Outcome:
     for warning in package.warnings:
         output.log(logging.WARNING, warning)
     output.log(logging.INFO, f"{_DOING[phase]} package {package.label}.")

@@ -13,6 +13,7 @@ from cartage_core.config.dialects import Dialect
 from cartage_core.config.inlining import Inliner
 from cartage_core.config.model import Raw, Text, mistake, parse
 from cartage_core.config.phases import OFF_IS_NONE, SWITCH, Extract, InnerPath, Load, Transform
+from cartage_core.config.private import anchor_keys
 from cartage_core.config.published import Json, Published
 from cartage_core.config.schemas import Schema
 from cartage_core.errors import CartageError, Location, suggest
@@ -130,6 +131,14 @@ class Package(_Licensed):
     def warnings(self) -> list[str]:
         return [f"{one.at(key)}: {text}" for one in (self, *self.resources) for key, text in one._cautions()]
 
+    def descriptor(self) -> dict[str, Any]:
+        """A key that lends credentials through a YAML anchor is left out, as it would publish a copy of them."""
+        lending = self._anchor_keys()
+        return {key: value for key, value in super().descriptor().items() if key not in lending}
+
+    def _anchor_keys(self) -> list[str]:
+        return anchor_keys(self.block, set(self.model_extra or ()))
+
     def enabled(self, phase: Phase) -> bool:
         block = {"extract": self.extract, "transform": self.transform, "load": self.load}[phase]
         return block is None or block.enabled
@@ -158,6 +167,12 @@ class Package(_Licensed):
         for key, block in (("dpetl_extract", self.extract), ("dpetl_transform", self.transform)):
             if block and block.model_fields_set - {"enabled"}:
                 yield key, f"resources do not inherit the package's '{key}'; only 'enabled' counts here"
+        for key in self._anchor_keys():
+            if not key.startswith(("x-", "_", ".")):
+                yield (
+                    key,
+                    f"'{key}' is not published, as extraction uses its anchor; call it 'x-{key}' if that is meant",
+                )
 
 
 def load_package(path: Path, root: Path | None = None) -> Package:

@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from cartage_core.config.blocks import Block
+from cartage_core.config.blocks import Block, Items
 from cartage_core.errors import CartageError, Location
 
 
@@ -31,18 +31,28 @@ def _decode(text: str, name: str) -> Any:
     line_starts = [0, *(newline.end() for newline in re.finditer("\n", text))]
     decoder: Any = json.JSONDecoder(object_pairs_hook=list)
     parse_pairs = decoder.parse_object
+    parse_values = decoder.parse_array
 
     def at(offset: int) -> Location:
         return Location(name, bisect.bisect(line_starts, offset))
 
-    def parse_block(start: tuple[str, int], strict: bool, scan: Any, *hooks: Any) -> tuple[Block, int]:
-        places: list[Location] = []
-
+    def noting(places: list[Location], scan: Any) -> Any:
         def scan_value(source: str, offset: int) -> Any:
             places.append(at(offset))
             return scan(source, offset)
 
-        pairs, end = parse_pairs(start, strict, scan_value, *hooks)
+        return scan_value
+
+    def parse_items(start: tuple[str, int], scan: Any) -> tuple[Items, int]:
+        places: list[Location] = []
+        values, end = parse_values(start, noting(places, scan))
+        items = Items(values)
+        items.lines.update(enumerate(places))
+        return items, end
+
+    def parse_block(start: tuple[str, int], strict: bool, scan: Any, *hooks: Any) -> tuple[Block, int]:
+        places: list[Location] = []
+        pairs, end = parse_pairs(start, strict, noting(places, scan), *hooks)
         block = Block()
         block.location = at(start[1] - 1)
         for (key, value), place in zip(pairs, places, strict=True):
@@ -51,6 +61,6 @@ def _decode(text: str, name: str) -> Any:
             block[key], block.lines[key] = value, place
         return block, end
 
-    decoder.parse_object = parse_block
+    decoder.parse_object, decoder.parse_array = parse_block, parse_items
     decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
     return decoder.decode(text)

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
+from requests import RequestException
+from urllib3.exceptions import ResponseError
+
 from cartage_core.datapackages.options import Host
 
 
@@ -36,5 +39,5 @@ def root_cause(error: BaseException) -> str:
     """Why a connection failed. The outer exceptions of requests quote the URL, with its query and headers."""
     while inner := error.__cause__ or error.__context__:
         error = inner
-    from_system = isinstance(error, OSError) and not type(error).__module__.startswith("requests")
-    return str(error) if from_system else type(error).__name__
+    is_safe = isinstance(error, OSError | ResponseError) and not isinstance(error, RequestException)
+    return str(error) if is_safe else type(error).__name__

@@ -4,6 +4,7 @@ import io
 import json
 import os
 import textwrap
+import time
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from unittest import mock
 
@@ -27,7 +28,12 @@ class Folder:
 
     def __init__(self, root):
         self.root = root
-        self.environ = {"PATH": os.environ["PATH"], "GH_API_URL": "http://127.0.0.1:1", **GIT_ENVIRON}
+        self.environ = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(root),
+            "GH_API_URL": "http://127.0.0.1:1",
+            **GIT_ENVIRON,
+        }
         self.write(".env", "")
 
     def write(self, name, content):
@@ -70,3 +76,16 @@ class Folder:
         assert ran.code == 1, ran.text
         assert "--debug" not in ran.text, "an exception that nobody explained"
         return ran.text
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Folder(tmp_path / "work")
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The seconds that the product would have slept."""
+    waited, sleep = [], time.sleep
+    monkeypatch.setattr(time, "sleep", lambda seconds: waited.append(seconds) if seconds > 0.1 else sleep(seconds))
+    return waited

@@ -57,7 +57,8 @@ def http_server(answer, tls=None):
             for name, value in {"Content-Length": len(reply.body), **reply.headers}.items():
                 self.send_header(name, str(value))
             self.end_headers()
-            self.wfile.write(reply.body)
+            with suppress(ConnectionError):
+                self.wfile.write(reply.body)
 
         do_GET = do_POST = do_PUT = do_PATCH = respond
 
@@ -98,6 +99,10 @@ class Proxy:
     address: str = ""
     tunnels: list = field(default_factory=list)
     logins: list = field(default_factory=list)
+    clients: list = field(default_factory=list)
+
+    def hang_up(self):
+        self.clients.pop().shutdown(socket.SHUT_RDWR)
 
 
 @contextmanager
@@ -109,6 +114,7 @@ def tunnel_proxy():
         def handle(self):
             host, port = self.socks() if self.rfile.peek(1)[:1] == b"\x05" else self.connect()
             proxy.tunnels.append((host, port))
+            proxy.clients.append(self.connection)
             with socket.create_connection(("127.0.0.1", port)) as far, suppress(OSError):
                 other = {far: self.connection, self.connection: far}
                 while data := (ready := select.select(list(other), [], [])[0][0]).recv(65536):

@@ -77,6 +77,12 @@ class _Session(requests.Session):
         self.verify = http_verify(run.host)
         self._environ = run.host.environ
 
+    def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
+        prepared = super().prepare_request(request)
+        if "Authorization" not in prepared.headers:
+            prepared.prepare_auth(requests.utils.get_netrc_auth(prepared.url or ""))
+        return prepared
+
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
         return super().send(request, **{**options, "proxies": http_proxies(request.url or "", self._environ)})
 

@@ -93,7 +93,7 @@ def _log_in(box: BaseMailBox, user: str, password: str) -> None:
         login = box.login if is_plain(user + password) else box.login_utf8
         login(user, password, initial_folder=None)
     except (MailboxLoginError, imaplib.IMAP4.error) as error:
-        raise CartageError(f"the mail server refused the login: {error}", "Check EMAIL_USER and EMAIL_PWD.") from None
+        raise FatalRunError(f"the mail server refused the login: {error}", "Check EMAIL_USER and EMAIL_PWD.") from None
 
 
 def is_plain(text: str) -> bool:

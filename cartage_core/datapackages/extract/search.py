@@ -68,7 +68,7 @@ def _text(key: str, value: Any) -> str:
 def _search_literal(box: BaseMailBox, query: str, key: str, value: Any) -> set[str] | None:
     """None if the server refuses it."""
     up_to_text = _key(key, (value[0], "") if key == "header" else "").removesuffix(' ""')
-    box.client.literal = _text(key, value).encode()
+    box.client.literal = _text(key, value).encode()  # type: ignore[assignment]
     try:
         status, found = box.client.uid("SEARCH", "CHARSET", "UTF-8", query, up_to_text)
     except imaplib.IMAP4.abort:

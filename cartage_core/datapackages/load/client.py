@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import datetime as dt
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import jwt
 import requests
@@ -30,7 +30,9 @@ def connect(target: Load, run: PackageRun) -> Iterator[Github]:
         "base_url": url,
         "timeout": 120,
         "verify": http_verify(run.host),
-        "retry": _Retry(total=5, connect=2, other=0, backoff_factor=1, status_forcelist=[429, 500, 502, 503, 504]),
+        "retry": _Retry(
+            run.warn, total=5, connect=2, other=0, backoff_factor=1, status_forcelist=[429, 500, 502, 503, 504]
+        ),
         "seconds_between_requests": None,
     }
     try:
@@ -117,8 +119,18 @@ class _InstallationAuth(Auth.Auth):
 class _Retry(GithubRetry):
     """PyGithub knows rate limits only by status 403, and does not repeat the PATCH that moves a branch."""
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, warn: Callable[[str], None], **settings: Any) -> None:
         super().__init__(**{**settings, "allowed_methods": {"GET", "POST", "PUT", "PATCH"}})
+        self._warn = warn
+
+    def new(self, **settings: Any) -> Self:
+        return super().new(warn=self._warn, **settings)
+
+    def sleep(self, response: Any = None) -> None:
+        if response is not None:
+            seconds = self.get_retry_after(response) or self.get_backoff_time()
+            self._warn(f"GitHub answered {response.status}. Trying again in {seconds:.0f} s.")
+        super().sleep(response)
 
     def get_retry_after(self, response: Any) -> float | None:
         asked = super().get_retry_after(response)

@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from cartage_core.config.descriptors import Package, Resource
-from cartage_core.datapackages.load.public import public_descriptor
+from cartage_core.config.private import REQUEST_KEYS, sources_of
+from cartage_core.config.published import PRIVATE_PREFIX
 from cartage_core.errors import CartageError, Collector, located
 
 LARGEST_FILE = 100 * 2**20
 """GitHub refuses a larger one, through its API and through git."""
 
+_USER_IN_URL = re.compile(r"(?<=://)[^/]*@")
 _AGAIN = "Run 'dpetl transform', and publish what it writes."
 
 
@@ -56,7 +58,7 @@ def prepare(package: Package) -> Publication:
         with found.attempt(), located(resource.at("path")):
             files |= _checked_files(package, resource)
     found.raise_any()
-    return Publication(public_descriptor(package), files)
+    return Publication(_public(package.descriptor()), files)
 
 
 def refuse_oversized(files: dict[str, File]) -> None:
@@ -85,7 +87,7 @@ def _checked_files(package: Package, resource: Resource) -> dict[str, File]:
     if {package.path.name, "datapackage.json"} & set(names):
         raise CartageError(f"resource '{resource.name}' has the descriptor's own path", "Give it another one.")
     algorithm, _, expected = (resource.hash or "").lower().rpartition(":")
-    if algorithm not in {"", *hashlib.algorithms_guaranteed}:
+    if algorithm not in ("", "md5", "sha1", "sha256", "sha384", "sha512"):
         raise CartageError(f"cannot check a '{algorithm}' hash", _AGAIN)
     digest = hashlib.new(algorithm or "md5", usedforsecurity=False)
     files = {name: _read(package.folder / name, digest) for name in names}
@@ -106,6 +108,18 @@ def _read(path: Path, digest: Any) -> File:
     except OSError as error:
         raise CartageError(f"cannot read {path}: {error.strerror}", _AGAIN) from None
     return File(path, size, blob.hexdigest())
+
+
+def _public(descriptor: dict[str, Any]) -> dict[str, Any]:
+    for holder in (descriptor, *descriptor["resources"]):
+        for key in [key for key in holder if key.startswith(PRIVATE_PREFIX)]:
+            del holder[key]
+    for source in sources_of(descriptor):
+        for key in REQUEST_KEYS:
+            source.pop(key, None)
+        if isinstance(source.get("path"), str):
+            source["path"] = _USER_IN_URL.sub("", source["path"])
+    return descriptor
 
 
 def _listed_paths(descriptor: dict[str, Any]) -> Iterator[str]:

@@ -91,6 +91,7 @@ def check_output(command, expected, output):
     rest = " ".join(output.split())
     for line in filter(str.strip, expected.splitlines()):
         pattern = ".*?".join(re.escape(part.strip()) for part in " ".join(line.split()).split("..."))
-        found = re.search(rf"(?<!\d){pattern}(?!\d)" if "..." not in line else pattern, rest)
+        whole_number = r"(?!\d)" if line.rstrip()[-1].isdigit() else ""
+        found = re.search(pattern + whole_number, rest)
         assert found, f"$ {command}\ndid not print:\n{line}\nbut:\n{output}"
         rest = rest[found.end() :]

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import io
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import islice
 
 import polars as pl
@@ -32,10 +34,19 @@ def read_delimited(file: Stored, layout: Layout) -> Table:
         rows = Parser(file.name, layout).rows(io.StringIO(start, newline=""), text)
         header = read_header(rows, file.name, layout)
     recognised += header.recognised
-    return Table(header.columns, recognised, lambda: _batches(file, layout, header), layout.delimiter)
+    return Table(header.columns, recognised, lambda: _ahead(_batches(file, layout, header)), layout.delimiter)
 
 
-def _batches(file: Stored, layout: Layout, header: Header) -> Iterator[Batch]:
+def _ahead(batches: Generator[Batch]) -> Iterator[Batch]:
+    """The next batch is read while the caller works on this one, as both mostly run outside the interpreter."""
+    with closing(batches), ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch
+
+
+def _batches(file: Stored, layout: Layout, header: Header) -> Generator[Batch]:
     width = len(header.names)
     grid, above = Grid(header, file.name, layout), Parser(file.name, layout)
     with open_text(file, layout.encoding) as text:

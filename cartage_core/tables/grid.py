@@ -117,7 +117,7 @@ class Grid:
         elif found > width or stray is not None:
             cause, detail = "the row has too many cells", f"{found} for {len(self._columns)} columns"
         elif found < width and not (found == self._named and cells[-1]):  # else it only lacks the trailing separator
-            cause, detail = "the row has too few cells", f"{found} where others have {width}"
+            cause, detail = "the row has too few cells", f"{found} in place of {width}"
         else:
             return None
         original = self._by_header(cells)

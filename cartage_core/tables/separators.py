@@ -114,6 +114,4 @@ def _is_spaced(start: str, name: str, layout: Layout) -> bool:
     """Judged by the header alone: in the rows, a leading space may be data."""
     reading = _read(start, name, layout)
     labels = [label for label in reading.header[1:] if label] if reading else []
-    if not reading or not labels or not all(label.startswith(" ") for label in labels):
-        return False
-    return all(cell.startswith(" ") for _, cells in reading.rows for cell in cells[1:2] if cell)
+    return bool(labels) and all(label.startswith(" ") for label in labels)

@@ -74,6 +74,7 @@ def test_a_file_as_people_save_it_gives_the_records_of_the_clean_one(read, conte
 @pytest.mark.parametrize(
     ("content", "cells"),
     [
+        ('a, b, c\n1,"x, y", z\n', [["1", "x, y", "z"]]),
         ("a,b\n x , y \n", [[" x ", " y "]]),
         ('a,b\npipe 5",x"y"z\n', [['pipe 5"', 'x"y"z']]),
         ("a,b\nx;y;z,1|2|3\nu;v;w,4|5|6\n", [["x;y;z", "1|2|3"], ["u;v;w", "4|5|6"]]),

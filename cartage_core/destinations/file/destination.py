@@ -11,12 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cartage_core.config.model import parse
+from cartage_core.config.model import parse, parse_both
 from cartage_core.contracts.context import RunContext
 from cartage_core.destinations.file.naming import OutputName
 from cartage_core.destinations.file.options import FileOptions, FileSettings
 from cartage_core.destinations.file.partials import replacing
-from cartage_core.errors import Collector, FatalRunError
+from cartage_core.errors import FatalRunError
 from cartage_core.records import SOURCE, Batch, Record, without_source
 from cartage_core.results import BatchResult
 from cartage_core.tables.compression import split_name
@@ -32,12 +32,8 @@ class FileDestination:
     preview_label = "output"
 
     def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:
-        found = Collector()
-        with found.attempt():
-            self._folder = _folder(config, root)
-        with found.attempt():
-            self._options = parse(FileOptions, options, "a file destination")
-        found.raise_any()
+        settings, self._options = parse_both(FileSettings, config, FileOptions, options, "a file", "destination")
+        self._folder = root / settings.path
         self.preview_syntax = _SYNTAX.get(self._options.format, "json")
         self._name = OutputName(self._options.file, self._options.format)
         self._output = ExitStack()
@@ -47,7 +43,7 @@ class FileDestination:
 
     @classmethod
     def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
-        folder = _folder(config, root)
+        folder = (root / parse(FileSettings, config, "a file connection").path).resolve()
         nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
         if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
             problem = f"cannot write to {folder}: {nearest} is not a writable folder"
@@ -135,10 +131,6 @@ class FileDestination:
 
 class _Abandoned(Exception):
     """Tells the open writer and file that the run failed."""
-
-
-def _folder(config: Mapping[str, Any], root: Path) -> Path:
-    return (root / parse(FileSettings, config, "a file connection").path).resolve()
 
 
 def _without_source(batch: Batch) -> Data:

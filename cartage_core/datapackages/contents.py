@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cartage_core.config.descriptors import Package, Resource
-from cartage_core.config.schemas import Schema
-from cartage_core.errors import FatalRunError, Location, suggest
+from cartage_core.config.schemas import ForeignKey, Schema
+from cartage_core.errors import CartageError, FatalRunError, Location, suggest
 from cartage_core.records import Batch
 from cartage_core.tables.resources import read_resource
 from cartage_core.tables.table import Table
 from cartage_core.validation.declarations import source_names
-from cartage_core.validation.references import ReferenceChecker
+from cartage_core.validation.references import ReferenceChecker, referenced_names
 from cartage_core.validation.tally import Tally
 
 _FAULT_CODES = {"the row has too many cells": "extra-cell", "the row has too few cells": "missing-cell"}
@@ -93,7 +93,7 @@ def referenced_resources(package: Package, resource: Resource) -> Iterable[Resou
         name = key.reference.resource or resource.name
         if name not in known:
             problem = f"this foreign key refers to '{name}', which is not a resource"
-            raise FatalRunError(problem, suggest(name, known), location=key.at("reference", "resource"))
+            raise CartageError(problem, suggest(name, known), location=key.at("reference", "resource"))
         yield known[name]
 
 
@@ -102,13 +102,20 @@ def check_references(own: Contents, others: Mapping[str, Contents], tally: Tally
     schema = own.resource.table_schema
     if schema is None or not schema.foreign_keys:
         return
-    table, checkers = own.table(), []
+    table, checkers = own.table(), list[ReferenceChecker]()
     for key in schema.foreign_keys:
         other = own if key.reference.resource in ("", own.resource.name) else others.get(key.reference.resource)
         if other is not None and set(source_names(schema, key.fields)) <= set(table.columns):
-            target = other.table()
-            untyped = Schema.model_validate({"fields": [{"name": name} for name in target.columns]})
-            referenced = restricted(other.resource.table_schema or untyped, target.columns)
-            checkers.append(ReferenceChecker(key, schema, referenced, (batch.frame for batch in target.batches())))
+            checkers += _reference_checker(key, schema, other)
     for batch in table.batches() if checkers else ():
         tally.add_findings([finding for checker in checkers for finding in checker.check(batch.frame)], batch)
+
+
+def _reference_checker(key: ForeignKey, schema: Schema, other: Contents) -> list[ReferenceChecker]:
+    """None where the referenced table lacks the column, which is an error of that table."""
+    table = other.table()
+    untyped = Schema.model_validate({"fields": [{"name": name} for name in table.columns]})
+    referenced = other.resource.table_schema or untyped
+    if not set(referenced_names(key, referenced)) <= set(table.columns):
+        return []
+    return [ReferenceChecker(key, schema, referenced, (batch.frame for batch in table.batches()))]

@@ -59,6 +59,7 @@ CASES = [
     ({"type": "geojson"}, ['{"type": "Point", "coordinates": [1, 2]}', "{}"], {}),
     ({"type": "array", "arrayItem": {"type": "integer"}}, ["[1, 2]", "[]", '["a"]', "{}"], {"minLength": 1}),
     ({"type": "object"}, ['{"a": 1}', "{}", "[]"], {"maxLength": 0}),
+    ({"type": "list", "itemType": "integer", "delimiter": ";"}, ["1;2", "1", "1;x"], {"maxLength": 1}),
 ]
 
 

@@ -67,6 +67,11 @@ def test_a_foreign_key_without_a_match(folder):
     assert "Did you mean 'ID'?" in linked(folder, "Customer,n\n", "IDs").refused("-nv")
 
 
+def test_a_referenced_column_that_is_absent_is_an_error_of_its_own_table(folder):
+    linked(folder, "Customer,n\n1,a\n").write("raw/customers.csv", "other\n1\n")
+    assert validated(folder).valid and "no column for the field 'ID'" in folder.refused()
+
+
 def test_a_foreign_key_to_a_later_row_of_the_same_table(folder):
     keys = {"foreignKeys": [{"fields": ["boss"], "reference": {"fields": ["id"]}}]}
     folder.table("id,boss\n1,2\n2,\n", ["id", "boss"], schema=keys).transform()

@@ -12,7 +12,7 @@ from cartage_core.config.functions import FunctionRef
 from cartage_core.config.model import Model, Names, Plain, Raw, Text, mistake
 from cartage_core.errors import suggest
 
-Mode = Literal["append", "replace", "merge", "skip"]
+Mode = Literal["append", "replace", "merge"]
 DataType = Literal["text", "double", "bool", "timestamp", "bigint", "binary", "json", "decimal", "wei", "date", "time"]
 
 

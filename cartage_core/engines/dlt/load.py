@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,10 @@ from dlt.common.data_writers.writers import count_rows_in_items
 from dlt.extract import DltResource, DltSource
 
 from cartage_core.config.dlt_failures import dlt_failures
-from cartage_core.contracts.adapters import AfterLoad, DltResources
+from cartage_core.contracts.adapters import AfterLoad, DltResources, TracksFiles
 from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, resources_of, source_of
-from cartage_core.engines.dlt.tables import Table, table_resources
+from cartage_core.engines.dlt.resources import table_resources
+from cartage_core.engines.dlt.tables import Table
 from cartage_core.engines.flow import Flow
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.items import Tap, batches
@@ -26,8 +28,8 @@ _PARTLY_LOADED = "The state was not saved. dlt loads a table at a time, so check
 
 def load(flow: Flow) -> None:
     with opened_pipeline(flow) as pipeline:
-        with dlt_failures("dlt's extract step", _NOTHING_LOADED):
-            source = _source(flow, pipeline)
+        with dlt_failures("dlt's extract step", _NOTHING_LOADED), closing(_read(flow)) as read:
+            source = _source(flow, pipeline, read)
             pipeline.extract(source, loader_file_format=getattr(flow.destination, "loader_file_format", None))
         with dlt_failures("dlt's normalize step", _NOTHING_LOADED):
             pipeline.normalize()
@@ -42,15 +44,17 @@ def load(flow: Flow) -> None:
             on_load(pipeline, info, list(source.selected_resources.values()))
 
 
-def _source(flow: Flow, pipeline: dlt.Pipeline) -> DltSource:
+def _source(flow: Flow, pipeline: dlt.Pipeline, read: Iterator[Batch]) -> DltSource:
+    """In a retry `read` gives the fixed rejects, and the real source gives only its hints."""
     real = getattr(flow.source, "original", flow.source)
     if not isinstance(real, DltResources):
-        return source_of(pipeline, _from_records(flow))
+        return source_of(pipeline, _from_records(flow, pipeline.destination, read))
     source = source_of(pipeline, resources_of(real))
-    if not flow.has_steps and not flow.context.retry:
-        return _untouched(flow, source)
-    read = _read(flow) if flow.context.retry else batches(source, flow.context.batch_size)
-    tables = [Table(flow, name, resource) for name, resource in source.selected_resources.items()]
+    if not flow.context.retry:
+        if not flow.has_steps:
+            return _untouched(flow, source)
+        read = batches(source, flow.context.batch_size)
+    tables = [Table(flow, pipeline.destination, *named) for named in source.selected_resources.items()]
     return source_of(pipeline, table_resources(read, tables))
 
 
@@ -62,9 +66,8 @@ def _untouched(flow: Flow, source: DltSource) -> DltSource:
     return source
 
 
-def _from_records(flow: Flow) -> list[DltResource]:
-    table, read = Table(flow, flow.context.pipeline), _read(flow)
-    first = next(read, None)
+def _from_records(flow: Flow, destination: Any, read: Iterator[Batch]) -> list[DltResource]:
+    table, first = Table(flow, destination, flow.context.pipeline), next(read, None)
     if first is None:  # with nothing to read, dlt would empty a table that it replaces
         return [dlt.resource([], name=table.name)]
     if flow.context.incremental and table.hints.get("write_disposition") == "replace":
@@ -72,8 +75,17 @@ def _from_records(flow: Flow) -> list[DltResource]:
     return table_resources(itertools.chain([first], read), [table])
 
 
-def _read(flow: Flow) -> Iterator[Batch]:
-    return map(Batch.of, flow.source.read(flow.state.data))
+def _read(flow: Flow) -> Generator[Batch]:
+    """Files are read one batch ahead, while dlt writes the last. A plugin's source may not bear another thread."""
+    read = map(Batch.of, flow.source.read(flow.state.data))
+    if not isinstance(flow.source, TracksFiles):
+        yield from read
+        return
+    with ThreadPoolExecutor(1) as reader:
+        ahead = reader.submit(next, read, None)
+        while (batch := ahead.result()) is not None:
+            ahead = reader.submit(next, read, None)
+            yield batch
 
 
 def _turn_at_database(pipeline: dlt.Pipeline) -> AbstractContextManager[Any]:

@@ -5,8 +5,7 @@ For dicts, dlt coerces each value to its column's type and adds its two own colu
 
 from __future__ import annotations
 
-import base64
-import os
+import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from decimal import ROUND_HALF_UP, Context, Decimal
@@ -15,7 +14,9 @@ from typing import Any
 import dlt
 import polars as pl
 import pyarrow as pa
+from dlt.common.configuration.container import Container
 from dlt.common.data_types.type_helpers import coerce_value, py_type_to_sc_type
+from dlt.common.destination import DestinationCapabilitiesContext
 from dlt.common.libs.pyarrow import get_py_arrow_datatype
 from dlt.common.schema.typing import C_DLT_ID, C_DLT_LOAD_ID
 from dlt.common.schema.utils import normalize_table_identifiers
@@ -37,8 +38,6 @@ _TYPES: dict[Any, str] = {
 }
 _NOT_FOR_ARROW = (ValueError, TypeError, SyntaxError, ArithmeticError, pa.ArrowException, pl.exceptions.PolarsError)
 _AS_DATABASES_ROUND = Context(prec=1000, rounding=ROUND_HALF_UP)
-_ID_BYTES = 12
-"""A multiple of 3, so that one base64 text of all ids can be cut into equal pieces."""
 
 
 class Shaper:
@@ -48,7 +47,7 @@ class Shaper:
         self._batch, self._caution = batch, caution
         self._frame = batch.frame_with_source.drop(C_DLT_ID, C_DLT_LOAD_ID, strict=False)
         self._columns = _known_columns(self._frame.columns, table)
-        self._capabilities = dlt.current.pipeline().destination.capabilities()
+        self._capabilities = Container()[DestinationCapabilitiesContext]
 
     def items(self) -> pa.Table | list[Record]:
         """Dicts where only dlt can place a value: one that is nested, or does not fit its column."""
@@ -56,8 +55,8 @@ class Shaper:
             arrays = {_named(cells.name): self._array(cells) for cells in self._frame if self._has_type(cells)}
         except _NOT_FOR_ARROW:
             return self.rows()
-        count, load_id = len(self._batch), dlt.current.load_package_state()["load_id"]
-        return pa.table(arrays | {C_DLT_LOAD_ID: pa.repeat(load_id, count), C_DLT_ID: _random_ids(count)})
+        arrays |= {cells.name: cells.to_arrow().cast(pa.string()) for cells in _own_columns(len(self._batch))}
+        return pa.Table.from_arrays(list(arrays.values()), list(arrays))
 
     def rows(self) -> list[Record]:
         return [{field: self._value(field, value) for field, value in row.items()} for row in self._batch]
@@ -132,6 +131,8 @@ def _coerced(cells: pl.Series, wanted: Any) -> pl.Series:
     return cells.replace_strict(distinct, coerced, default=None)
 
 
-def _random_ids(count: int) -> Any:
-    text = pa.py_buffer(base64.b64encode(os.urandom(_ID_BYTES * count)))
-    return pa.Array.from_buffers(pa.binary(_ID_BYTES * 4 // 3), count, [None, text]).cast(pa.string())
+def _own_columns(count: int) -> pl.DataFrame:
+    """A row's id is random for the batch and counts up within it, which is quick to make and to store."""
+    load_id, stem = dlt.current.load_package_state()["load_id"], secrets.token_urlsafe(9)
+    ids = stem + pl.int_range(count).cast(pl.String)
+    return pl.select(pl.lit(load_id).alias(C_DLT_LOAD_ID), ids.alias(C_DLT_ID))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import dlt
@@ -14,7 +14,7 @@ from dlt.extract import DltResource
 from cartage_core.engines.dlt.pipeline import destination_hints
 from cartage_core.engines.dlt.shaping import Shaper
 from cartage_core.engines.flow import Flow
-from cartage_core.errors import FatalRunError, suggest
+from cartage_core.errors import CartageError
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.items import route
 
@@ -29,8 +29,9 @@ _PARQUET_IS_FASTEST = ("duckdb", "motherduck", "ducklake")
 class Table:
     """Where the batches of one resource go. `origin` is the user's resource, if they come from dlt."""
 
-    def __init__(self, flow: Flow, name: str, origin: DltResource | None = None) -> None:
+    def __init__(self, flow: Flow, destination: Any, name: str, origin: DltResource | None = None) -> None:
         self.name, self._flow, self._origin = name, flow, origin
+        self._destination = destination
         self._chosen = destination_hints(flow)
         self._described = False
 
@@ -38,31 +39,26 @@ class Table:
     def hints(self) -> dict[str, Any]:
         """The resource's own, overlaid with the destination's."""
         hints = self._own | self._chosen
-        if self._flow.context.retry and hints.get("write_disposition") == "replace":
-            hints["write_disposition"] = "append"
-        return hints
+        return _for_retry(hints) if self._flow.context.retry else hints
 
     @property
     def _own(self) -> dict[str, Any]:
         own: Any = self._origin._hints if self._origin else None  # dlt has no public way to read hints back
         return {name: own[name] for name in _INHERITED if own and own.get(name)}
 
-    def resource(self, feed: DltResource) -> DltResource:
+    def resource(self, items: Iterator[Any]) -> DltResource:
         """The hints that name fields wait for the first batch, which shows what the steps make of the fields."""
-
-        def take(parcel: _Parcel) -> Any:
-            return self._items(parcel.batch) if parcel.table is self else None
-
-        resource = dlt.transformer(take, data_from=feed, name=self.name)
+        resource = dlt.resource(items, name=self.name)
         resource.max_table_nesting = (self._origin and self._origin.max_table_nesting) or 0
         hints = {name: hint for name, hint in self.hints.items() if name not in ("columns", *_KEYS)}
-        return resource.apply_hints(**{"file_format": _file_format(), **hints})
+        return resource.apply_hints(**{"file_format": _file_format(self._destination), **hints})
 
-    def _items(self, read: Batch) -> Any:
-        batch = self._flow.transform(read, appends=self._appends())
+    def items(self, read: Batch) -> Any:
+        """What dlt must load of a batch, or None."""
+        batch = self._flow.transform(read, appends=self._appends)
         if not batch:
             return None
-        resource, table_name = dlt.current.resource(), route(read)[1]
+        resource, table_name = dlt.current.source().resources[self.name], route(read)[1]
         if not self._described:
             self._describe(resource, read, batch)
         table = resource.compute_table_schema(batch[0]) | ({"name": table_name} if table_name else {})
@@ -87,35 +83,28 @@ class Table:
             resource.apply_hints(columns=[dlt_load_id_column(), dlt_id_column()])
         self._described = True
 
+    @cached_property
     def _appends(self) -> bool:
         """dlt appends in a merge that has no key, or that the destination cannot do."""
         hints = self.hints
         if _disposition(hints) != "merge":
             return bool(_disposition(hints) != "replace")
         table = new_table(self.name, write_disposition="merge", table_format=hints.get("table_format", "native"))
-        can_merge = resolve_merge_strategy({self.name: table}, table, dlt.current.pipeline().destination.capabilities())
+        can_merge = resolve_merge_strategy({self.name: table}, table)
         return not (can_merge and (_needs_rows(hints) or any(map(hints.get, _KEYS))))
 
 
-@dataclass
-class _Parcel:
-    table: Table
-    batch: Batch
+def _for_retry(hints: dict[str, Any]) -> dict[str, Any]:
+    """A retry has only the fixed rejects, so it must remove nothing that the run loaded."""
+    if _disposition(hints) == "merge" and (hints.get("merge_key") or _strategy(hints) == "scd2"):
+        problem = "a retry would remove this table's other rows, because it merges by 'merge_key' or as scd2"
+        raise CartageError(problem, "Fix the rows in the source and run again: a merge loads no row twice.")
+    return hints | {"write_disposition": "append"} if _disposition(hints) == "replace" else hints
 
 
-def table_resources(read: Iterator[Batch], tables: list[Table]) -> list[DltResource]:
-    """One pass over `read` feeds all tables."""
-    by_name = {table.name: table for table in tables}
-
-    def parcels() -> Iterator[_Parcel]:
-        for batch in read:
-            name = route(batch)[0] or tables[0].name
-            if name not in by_name:
-                raise FatalRunError(f"the dlt source no longer has the resource '{name}'", suggest(name, by_name))
-            yield _Parcel(by_name[name], batch)
-
-    feed = dlt.resource(parcels(), name="cartage_batches", selected=False)
-    return [table.resource(feed) for table in tables]
+def _strategy(hints: dict[str, Any]) -> Any:
+    disposition = hints.get("write_disposition")
+    return disposition.get("strategy") if isinstance(disposition, dict) else None
 
 
 def _disposition(hints: dict[str, Any]) -> Any:
@@ -125,12 +114,10 @@ def _disposition(hints: dict[str, Any]) -> Any:
 
 def _needs_rows(hints: dict[str, Any]) -> bool:
     """dlt computes these from dicts only: hints that are functions of a row, and ids that are hashes of one."""
-    disposition = hints.get("write_disposition")
-    strategy = disposition.get("strategy") if isinstance(disposition, dict) else None
-    return strategy not in (None, "delete-insert") or any(map(callable, hints.values()))
+    return _strategy(hints) not in (None, "delete-insert") or any(map(callable, hints.values()))
 
 
-def _file_format() -> str:
+def _file_format(destination: Any) -> str:
     """Left to itself, dlt would load Arrow in another format than dicts: as CSV, PostgreSQL takes "" for null."""
-    kind = dlt.current.pipeline().destination.destination_type.rpartition(".")[2]
+    kind = destination.destination_type.rpartition(".")[2]
     return "parquet" if kind in _PARQUET_IS_FASTEST else "preferred"

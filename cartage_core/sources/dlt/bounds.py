@@ -31,7 +31,7 @@ class TypedBounds(ItemTransform[Any, dict[str, Any]]):
     def __call__(self, item: Any, meta: Any = None) -> Any:
         if self._pipe is not None:
             step = self._pipe.get_by_type(IncrementalResourceWrapper, Incremental)
-            cursor = step.incremental if isinstance(step, IncrementalResourceWrapper) else step
+            cursor: Any = step.incremental if isinstance(step, IncrementalResourceWrapper) else step
             values = (value for row in _first_rows(item) for value in find_values(cursor.cursor_path, row))
             if (sample := next((value for value in values if value is not None), None)) is not None:
                 self._pipe = None

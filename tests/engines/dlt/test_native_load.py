@@ -240,3 +240,24 @@ def test_a_project_folder_with_an_awkward_name(warehouse, workspace):
     warehouse.load()
     assert warehouse.sql("select count(*) from raw.t") == [(2,)]
     assert workspace.cartage("state", "show", "p").json["dlt_archive"]
+
+
+def test_scd2_keeps_an_unchanged_row(warehouse, workspace):
+    warehouse.pipeline(write_disposition={"disposition": "merge", "strategy": "scd2"})
+    warehouse.load()
+    workspace.write("data/a.csv", "id,Full Name\n0010,NA\n2,b\n")
+    warehouse.load()
+    assert warehouse.sql("select count(*), count(_dlt_valid_to) from raw.t") == [(3, 1)]
+
+
+@pytest.mark.parametrize(
+    ("options", "code", "rows"),
+    [({"write_disposition": "replace"}, 0, 2), ({"write_disposition": "merge", "merge_key": "order"}, 2, 1)],
+)
+def test_a_retry_removes_no_row(warehouse, workspace, options, code, rows):
+    workspace.write("data/a.csv", "order,id\nA,1\nA,0\n")
+    warehouse.pipeline(transforms=[{"map": "code_:fussy"}], **options)
+    assert workspace.run().counts("ok", "rejected") == (1, 1)
+    warehouse.pipeline(transforms=[SAME], **options)
+    assert workspace.cartage("retry", "p").code == code
+    assert warehouse.sql("select count(*) from raw.t") == [(rows,)]

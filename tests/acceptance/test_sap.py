@@ -116,7 +116,7 @@ def vars_of(bapi):
 
 def test_a_z_function_is_described_and_then_posted(workspace, system):
     system.functions["Z_POST"] = {
-        "IV_ID": scalar("I", "CHAR 5 ALPHA"),
+        "IV_ID": Parameter("I", "scalar", {"": FieldType("CHAR", 5, exit="MATN5")}),
         "DATA": Parameter("I", "structure", typed("KEY CHAR 4, PRICE CURR 11,2") | {"DEEP": FieldType("TTYP")}),
         "DATAX": Parameter("I", "structure", typed("KEY CHAR 4, PRICE CHAR 1")),
         "EV_NEW": scalar("E", "CHAR 10"),

@@ -85,3 +85,10 @@ def test_check_and_describe(workspace, system, cartage):
     assert (checked.code, checked.out.count("ok "), "through saprfclib" in checked.out) == (0, 9, True), checked.text
     assert cartage("sap", "describe", CREATE).code == 0
     assert "REQ_QTY: QUAN 13,3" in workspace.read(f"sap/{CREATE}.yaml")
+
+
+def test_validate_catches_a_setting_that_only_pyrfc_has(workspace, cartage):
+    workspace.connection("sap", "sap", **LOGON, snc_mode=1)
+    workspace.pipeline(destination={"connection": "sap", **ORDERS})
+    ran = cartage("validate")
+    assert (ran.code, "saprfclib has no setting 'snc_mode'" in ran.text) == (2, True)

@@ -26,7 +26,6 @@ from cartage_core.errors import CartageError
 from cartage_core.storage.atomic import Replacement
 
 _BEHAVIOUR = {"updates", "commits_itself", "test_run", "check_function", "created", "object_key", "messages"}
-_ROW_RULES = {"items", "distinct", "item_number", "only_with"}
 
 
 def describe_function(
@@ -89,6 +88,12 @@ def _parameter(interface: Interface, name: str, earlier: Description | None) -> 
         keys = {field: str(one) for field, one in types.items() if one != FLAG}
         return written | {"flags_for": name[:-1], **({"fields": keys} if keys else {}), "flags": flags}
     if earlier and name in earlier.parameters:
-        rules = earlier.parameters[name].model_dump(include=_ROW_RULES, exclude_defaults=True)
-        written |= {key: value for key, value in rules.items() if value is True or value in types}
+        before = earlier.parameters[name]
+        rules = {
+            "items": before.items,
+            "distinct": before.distinct,
+            "item_number": before.item_number in types and before.item_number,
+            "only_with": [field for field in before.only_with if field in types],
+        }
+        written |= {key: value for key, value in rules.items() if value}
     return written | {"fields": {field: str(one) for field, one in types.items()}}

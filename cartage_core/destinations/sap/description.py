@@ -36,10 +36,10 @@ class Parameter(Model):
     fields: dict[Name, Typed] = Field({}, description="The fields of a structure or table, with their types.")
     flags_for: Name | None = Field(None, description="Makes this the X structure or X table of that parameter.")
     flags: Names = Field((), description="Its one-character flags. Its 'fields' are keys, and get their value.")
-    items: bool = Field(False, description="An item table: identical rows never collapse.")
+    items: bool = Field(False, description="An item table: a row for each record, even an identical one.")
     distinct: bool = Field(False, description="Identical rows of one document collapse.")
     item_number: Name | None = Field(None, description="The field that links a row to its item.")
-    only_with: Name | None = Field(None, description="A row is left out where this field is mapped and empty.")
+    only_with: Names = Field((), description="A row is left out where these fields, as far as mapped, are all empty.")
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
@@ -49,7 +49,7 @@ class Parameter(Model):
             raise mistake("a scalar has a 'type'; a structure or table has 'fields'", "Give the one that fits 'kind'.")
         if self.items and self.distinct:
             raise mistake("an item table cannot be distinct", "Remove 'items' or 'distinct'.", "distinct")
-        for key, name in [("item_number", self.item_number), ("only_with", self.only_with)]:
+        for key, name in [("item_number", self.item_number), *(("only_with", name) for name in self.only_with)]:
             if name and name not in self.fields:
                 raise mistake(f"'{name}' is not among the fields", suggest(name, self.fields), key)
         return self
@@ -116,7 +116,8 @@ def file_name(function: str) -> str:
 
 def described_functions(root: Path | None) -> list[str]:
     folders = [BUNDLED] if root is None else [BUNDLED, root / FOLDER]
-    return sorted({path.stem.replace("#", "/") for folder in folders for path in folder.glob("*.yaml")})
+    names = {path.stem.replace("#", "/") for folder in folders for path in folder.glob("*.yaml")}
+    return sorted(name for name in names if re.fullmatch(NAME, name))
 
 
 def load_description(function: str, root: Path | None) -> Description:

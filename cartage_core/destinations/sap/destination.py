@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Collection, Hashable, Iterable, Iterator
-from collections.abc import Mapping as AnyMapping
-from contextlib import closing
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from cartage_core.config.model import parse
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.posting import Document, Journal, Mode, Outcome, PostingTerms
 from cartage_core.destinations.sap.description import FOLDER, file_name, load_description
-from cartage_core.destinations.sap.mapping import Mapping
+from cartage_core.destinations.sap.mapping import CompiledMapping
 from cartage_core.destinations.sap.mock.volatile import VolatileJournal
 from cartage_core.destinations.sap.options import SapOptions, SapSettings
 from cartage_core.destinations.sap.outcomes import Call, spoilt
@@ -33,7 +32,7 @@ class SapDestination:
     preview_label = "bapi"
     preview_syntax = "json"
 
-    def __init__(self, config: AnyMapping[str, Any], options: AnyMapping[str, Any], root: Path) -> None:
+    def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:
         self._context: RunContext | None = None
         found = Collector()
         with found.attempt():
@@ -46,12 +45,12 @@ class SapDestination:
                 self._bapi = load_description(self._options.bapi, root)
             with found.attempt():
                 self._check_commit()
-            self._mapping = Mapping(self._options, self._bapi)
+            mapping = CompiledMapping(self._options, self._bapi)
         found.raise_any()
-        self._payloads = Payloads(self._mapping, self._options.clear_with)
+        self._payloads = Payloads(mapping, self._options.clear_with)
 
     @classmethod
-    def check_connection(cls, config: AnyMapping[str, Any], root: Path) -> str:
+    def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
         with closing(Connector(parse(SapSettings, config, "a sap connection"))()) as session:
             return f"reached {session.peer}"
 
@@ -128,6 +127,8 @@ class SapDestination:
                 yield calls
 
     def _send(self, units: Iterable[list[Call]], journal: Journal, mode: Mode) -> None:
+        if self._options.commit == "none" and not self._bapi.rolls_back and self._settings.transport == "rfc":
+            self._warn(f"{self._bapi.function} may commit by itself, so 'commit: none' can still change SAP")
         connect = Connector(self._settings, [self._bapi], self._warn)
         job = Job(lambda: self._usable(connect()), self._bapi, self._options, self._payloads, mode)
         if self._settings.transport == "rfc" or self._settings.url:
@@ -154,12 +155,14 @@ class SapDestination:
         return {key for call in calls for key in (call.document.key, self._bapi.object_of(call.params)) if key}
 
 
-def _parse_options(options: AnyMapping[str, Any], found: Collector) -> SapOptions:
+def _parse_options(options: Mapping[str, Any], found: Collector) -> SapOptions:
     """After a mistake, go on with what the mapping needs, so that its mistakes are reported in the same round."""
-    with found.attempt():
-        return parse(SapOptions, options, "a sap destination")
-    block = options if isinstance(options, Block) else Block(options)
     try:
-        return parse(SapOptions, block.without(*block.keys() - {"bapi", "mapping", "constants"}), "a sap destination")
-    except CartageError:
-        raise found.errors.pop() from None
+        return parse(SapOptions, options, "a sap destination")
+    except CartageError as mistakes:
+        block = options if isinstance(options, Block) else Block(options)
+        with suppress(CartageError):
+            essentials = parse(SapOptions, block.without(*block.keys() - {"bapi", "mapping", "constants"}), "")
+            found.add(mistakes)
+            return essentials
+        raise

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
-from cartage_core.destinations.sap.fieldtypes import EXITS, KNOWN, UNSIZED, FieldType
+from cartage_core.destinations.sap.fieldtypes import KNOWN, UNSIZED, FieldType
 from cartage_core.destinations.sap.transports.session import CallFailed, Session
 
 GET_INTERFACE = "RFC_GET_FUNCTION_INTERFACE"
@@ -16,8 +16,10 @@ GET_FIELDS = "DDIF_FIELDINFO_GET"
 Layout = dict[str, dict[str, FieldType]]
 """Types by parameter and field. The field of a scalar is the empty name."""
 
-EXIDS = {"C": "CHAR", "N": "NUMC", "D": "DATS", "T": "TIMS", "P": "DEC", "F": "FLTP", "X": "RAW", "g": "STRG"}
-EXIDS |= {"b": "INT1", "s": "INT2", "I": "INT4", "8": "INT8"}
+# S/4HANA has a conversion of its own for the 18-character material fields that it keeps.
+_CONVERSIONS = {"ALPHA": "ALPHA", "MATN1": "MATN1", "MATN5": "MATN1"}
+_EXIDS = {"C": "CHAR", "N": "NUMC", "D": "DATS", "T": "TIMS", "P": "DEC", "F": "FLTP", "X": "RAW", "g": "STRG"}
+_EXIDS |= {"b": "INT1", "s": "INT2", "I": "INT4", "8": "INT8"}
 
 
 @dataclass
@@ -91,9 +93,9 @@ def _scalar_type(row: dict[str, Any], lookup: Callable[[str], dict[str, Any]]) -
     """Only the dictionary knows the conversion, so the interface's own figures come last."""
     answer = lookup(row["TABNAME"]) if row["TABNAME"] else {}
     known = _field_types(answer).get(row["FIELDNAME"]) or _type(_stripped(answer.get("DFIES_WA") or {}))
-    if known or row["EXID"] not in EXIDS:
+    if known or row["EXID"] not in _EXIDS:
         return known
-    return sized(EXIDS[row["EXID"]], int(row["INTLENGTH"]), int(row["DECIMALS"]))
+    return sized(_EXIDS[row["EXID"]], int(row["INTLENGTH"]), int(row["DECIMALS"]))
 
 
 def _type(row: dict[str, Any]) -> FieldType | None:
@@ -101,8 +103,7 @@ def _type(row: dict[str, Any]) -> FieldType | None:
         return None
     if name in UNSIZED:
         return FieldType(name)
-    conversion = row["CONVEXIT"] if row.get("CONVEXIT") in EXITS else None
-    return FieldType(name, int(row["LENG"]), int(row["DECIMALS"]), conversion)
+    return FieldType(name, int(row["LENG"]), int(row["DECIMALS"]), _CONVERSIONS.get(row.get("CONVEXIT", "")))
 
 
 def _stripped(row: dict[str, Any]) -> dict[str, Any]:

@@ -31,7 +31,8 @@ class Row:
     cells: list[Cell] = field(default_factory=list)
     constants: dict[str, str] = field(default_factory=dict)
     distinct: bool = False
-    only_with: str | None = None
+    only_with: frozenset[str] = frozenset()
+    is_item: bool = False  # sent even when empty, so that SAP objects and no item goes missing
     counter: tuple[str, Formatter] | None = None  # the item number, where no column gives it
     flags: Flags | None = None
 
@@ -39,7 +40,7 @@ class Row:
     def per_record(self) -> bool:
         return self.kind == "table" and self.index is None
 
-    def sets(self, name: str | None) -> bool:
+    def sets(self, name: str) -> bool:
         return name in self.constants or any(cell.name == name for cell in self.cells)
 
 
@@ -53,7 +54,7 @@ class Flags:
     own: Row | None
 
 
-class Mapping:
+class CompiledMapping:
     def __init__(self, options: SapOptions, bapi: Description) -> None:
         self._options, self._bapi = options, bapi
         self._rows: dict[tuple[str, int | None], Row] = {}
@@ -149,7 +150,8 @@ class Mapping:
     def _finish(self, row: Row) -> Row:
         parameter = self._bapi.parameters[row.parameter]
         row.distinct = self._is_distinct(row, parameter)
-        row.only_with = parameter.only_with if row.sets(parameter.only_with) else None
+        row.only_with = frozenset(cell.name for cell in row.cells if cell.name in parameter.only_with)
+        row.is_item = parameter.items and row.per_record
         for name, other in self._bapi.parameters.items():
             if other.flags_for == row.parameter:
                 marks = {key: f"{key}X" for key in other.fields if f"{key}X" in other.flags}

@@ -52,7 +52,7 @@ class SapSettings(Model):
     snc_lib: Text | None = Field(None, description="The path of the SNC library.")
     snc_myname: Text | None = Field(None, description="The caller's SNC name.")
     snc_partnername: Text | None = Field(None, description="The system's SNC name.")
-    snc_qop: Text | None = Field(None, description="The SNC quality of protection.")
+    snc_qop: int | None = Field(None, description="The SNC quality of protection.")
     trace: Text | None = Field(None, description="The SDK's trace level (PyRFC only).")
     rfc_options: dict[str, Plain] = Field({}, description="More connection parameters, passed on as they are.")
 

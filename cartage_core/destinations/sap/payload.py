@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
-from cartage_core.destinations.sap.mapping import Cell, Flags, Mapping, Row
+from cartage_core.destinations.sap.mapping import Cell, CompiledMapping, Flags, Row
 from cartage_core.destinations.sap.values import Misfit
 from cartage_core.records import SOURCE, Record
 
@@ -24,7 +25,7 @@ class Unfit(Exception):
 
 
 class Payloads:
-    def __init__(self, mapping: Mapping, clear_with: str | None) -> None:
+    def __init__(self, mapping: CompiledMapping, clear_with: str | None) -> None:
         self._mapping = mapping
         self._clear_with = clear_with
 
@@ -47,7 +48,7 @@ class Payloads:
         constants = {target.written: value for target, value in self._mapping.constants.items()}
         columns = self._mapping.columns.items()
         rows = [
-            {target.written: str(record[column]) for target, column in columns if _filled(record.get(column))}
+            {target.written: _raw(record[column]) for target, column in columns if _filled(record.get(column))}
             | constants
             for record in records
         ]
@@ -68,7 +69,7 @@ class Payloads:
         if row.index is not None and row.cells and not values:
             return
         values.update(row.constants)
-        if not values or (row.only_with and row.only_with not in values):
+        if not (values or row.is_item) or (row.only_with and row.only_with.isdisjoint(values)):
             return
         if row.counter:
             values[row.counter[0]] = row.counter[1]((at + 1) * _ITEM_STEP)
@@ -136,6 +137,12 @@ def _disagreement(cell: Cell, records: list[Record], other: Record) -> Unfit:
 def _filled(value: Any) -> bool:
     """SAP cannot tell blanks from nothing, and old exports pad their empty cells."""
     return bool(value.strip()) if isinstance(value, str) else value is not None
+
+
+def _raw(value: Any) -> str:
+    """A decimal's trailing zeros depend on the other values in its column, so they are no part of the record."""
+    text = f"{value:f}" if isinstance(value, Decimal) else str(value)
+    return text.rstrip("0").rstrip(".") if isinstance(value, Decimal) and "." in text else text
 
 
 def _place_of(record: Record) -> str:

@@ -121,10 +121,12 @@ def _date(value: Any) -> str:
     text = as_text(value).strip()
     if text == "00000000":
         return text
-    with suppress(ValueError):
-        if _DATE.fullmatch(text):
-            return as_text(dt.datetime.fromisoformat(text))
-    raise Misfit("is not a date like 2026-12-31 or 20261231")
+    if not _DATE.fullmatch(text):
+        raise Misfit("is not a date like 2026-12-31 or 20261231")
+    try:
+        return as_text(dt.datetime.fromisoformat(text))
+    except ValueError:
+        raise Misfit("is not a date that exists") from None
 
 
 def _time(value: Any) -> str:

@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import pytest
 
 from cartage_core.config.yamlfile import read_yaml
@@ -107,6 +109,12 @@ def test_linked_tables_share_a_mapped_item_number():
     assert built["POSCHEDULEX"] == [{"PO_ITEM": "00007", "PO_ITEMX": "X", "QUANTITY": "X"}]
 
 
+def test_an_item_without_an_account_assignment_gets_no_row_for_one():
+    mapping = {"item": "POITEM[].PO_ITEM", "account": "POACCOUNT[].GL_ACCOUNT", "centre": "POACCOUNT[].COSTCENTER"}
+    built = payload({"bapi": "BAPI_PO_CREATE1", "mapping": mapping}, {"item": "1"}, {"item": "2", "centre": "A"})
+    assert built["POACCOUNT"] == [{"PO_ITEM": "00002", "COSTCENTER": "A"}]
+
+
 def test_each_accounting_line_goes_to_the_table_of_its_account():
     mapping = {
         "account": "ACCOUNTGL[].GL_ACCOUNT",
@@ -149,6 +157,8 @@ def test_content_ignores_formatting_row_order_and_unmapped_fields():
     content = destination(ORDERS).content(rows)
     assert destination(ORDERS, leading_zeros=False).content([rows[1] | {"_source": "x:1"}, rows[0]]) == content
     assert destination(ORDERS).content([rows[0], order(1, "3")]) != content
+    assert destination(ORDERS).content([rows[0], order(1, Decimal("2.000"))]) == content
+    assert destination(ORDERS).content([rows[0], order(1, Decimal("20"))]) != content
     assert destination(ORDERS, constants={"ORDER_HEADER_IN.DOC_TYPE": "ZA"}).content(rows) != content
 
 

@@ -61,10 +61,9 @@ def test_the_cause_is_the_message_less_its_variables():
     assert journal[0].cause == journal[1].cause == "M3 305 Material ... is unknown"
 
 
-def test_a_message_about_an_item_names_its_line():
+def test_an_empty_item_is_not_dropped_and_the_message_about_it_names_its_line():
     rows = [order(1, name, _source=f"o.csv:{line}") for line, name in [(2, "PUMP"), (7, ""), (9, "PUMP")]]
-    options = ORDERS | {"constants": ORDERS["constants"] | {"ORDER_ITEMS_IN[].PLANT": "1"}}
-    assert Journal([rows]).post(destination(options))[0].message == "ORDER_ITEMS_IN-MATERIAL is required (at o.csv:7)"
+    assert Journal([rows]).post(destination(ORDERS))[0].message == "ORDER_ITEMS_IN-MATERIAL is required (at o.csv:7)"
 
 
 def test_a_commit_that_answers_with_an_error_is_a_reject():

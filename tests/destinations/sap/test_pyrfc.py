@@ -110,3 +110,9 @@ def test_without_a_library_it_says_what_to_install(monkeypatch, module, problem)
     with pytest.raises(CartageError, match=problem) as raised:
         destination(ORDERS, settings=LOGON)
     assert "[rfc]" in raised.value.hint
+
+
+def test_commit_none_warns_where_the_bapi_may_commit_anyway(system):
+    sinks = [destination(options, settings=LOGON, commit="none") for options in (MATERIALS, ORDERS)]
+    assert [Journal([material(1) | order(1)]).post(sink).statuses for sink in sinks] == [["rehearsed"]] * 2
+    assert [len(sink.cautions) for sink in sinks] == [1, 0]

@@ -73,6 +73,7 @@ parameters:
     kind: table
     items: true
     item_number: PO_ITEM
+    only_with: [QUANTITY, DELIVERY_DATE, STAT_DATE]
     fields:
       PO_ITEM: NUMC 5
       SCHED_LINE: NUMC 4
@@ -90,6 +91,7 @@ parameters:
     kind: table
     items: true
     item_number: PO_ITEM
+    only_with: [GL_ACCOUNT, COSTCENTER, ORDERID, ASSET_NO, PROFIT_CTR, WBS_ELEMENT]
     fields:
       PO_ITEM: NUMC 5
       SERIAL_NO: NUMC 2

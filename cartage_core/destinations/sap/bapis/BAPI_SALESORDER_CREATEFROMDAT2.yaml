@@ -89,6 +89,7 @@ parameters:
     kind: table
     items: true
     item_number: ITM_NUMBER
+    only_with: [REQ_QTY, REQ_DATE]
     fields:
       ITM_NUMBER: NUMC 6
       SCHED_LINE: NUMC 4

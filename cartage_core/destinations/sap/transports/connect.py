@@ -40,7 +40,7 @@ def _opener(settings: SapSettings, bapis: Sequence[Description], warn: Callable[
         from cartage_core.destinations.sap.transports.rfc import RfcSession
 
         with located(settings.at("transport")):
-            return partial(RfcSession, rfc_library(), settings.logon, f"the SAP system {settings.system}", bapis, warn)
+            return partial(RfcSession, rfc_library(settings.logon), f"the SAP system {settings.system}", bapis, warn)
     if settings.url:
         from cartage_core.destinations.sap.transports.http import HttpSession
 

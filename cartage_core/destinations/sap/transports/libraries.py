@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
+from inspect import signature
 from typing import Any
 
 from cartage_core.destinations.sap.fieldtypes import FieldType
 from cartage_core.destinations.sap.interface import Layout, read_interface, sized
 from cartage_core.destinations.sap.transports.rfc import Library
 from cartage_core.destinations.sap.transports.session import CallFailed, Session
-from cartage_core.errors import CartageError
+from cartage_core.errors import CartageError, suggest
 
 _INSTALL = (
     "On Python 3.12 or newer, install this project with its rfc extra: pip install '.[rfc]' in the clone.\n"
@@ -22,12 +25,12 @@ _RFCTYPES |= {8: "INT4", 9: "INT2", 10: "INT1", 31: "INT8"}
 _INITIAL = {"DATS": "00000000", "TIMS": "000000"}
 
 
-def rfc_library() -> Library:
+def rfc_library(logon: dict[str, Any]) -> Library:
     try:
         if _installed("pyrfc"):
-            return _PyRfc()
+            return _PyRfc(logon)
         if _installed("saprfclib"):
-            return _SapRfcLib()
+            return _SapRfcLib(logon)
     except (ImportError, AttributeError) as error:  # PyRFC without the SDK imports, and then lacks its names
         raise CartageError(f"the RFC library is installed, but cannot be loaded: {error}", _INSTALL) from error
     raise CartageError("'transport: rfc' needs an RFC library, and neither pyrfc nor saprfclib is installed", _INSTALL)
@@ -40,17 +43,15 @@ def _installed(name: str) -> bool:
 class _PyRfc:
     name = "pyrfc"
 
-    def __init__(self) -> None:
+    def __init__(self, logon: dict[str, Any]) -> None:
         import pyrfc
 
-        self._open = pyrfc.Connection
+        texts = {name: value if name == "config" else str(value) for name, value in logon.items()}
+        self.connect: Callable[[], Any] = partial(pyrfc.Connection, **texts)
         # After a broken connection it logs on again by itself, and reports that attempt's failure instead.
         self.lost: tuple[type[Exception], ...] = (pyrfc.CommunicationError, pyrfc.LogonError)
         self.raised: tuple[type[Exception], ...] = (pyrfc.ABAPApplicationError,)
         self.dumped: tuple[type[Exception], ...] = (pyrfc.ABAPRuntimeError,)
-
-    def connect(self, logon: dict[str, Any]) -> Any:
-        return self._open(**{name: value if name == "config" else str(value) for name, value in logon.items()})
 
     def layout(self, connection: Any, session: Session, function: str) -> Layout:
         """Its providers disagree on what get_function_description returns."""
@@ -63,22 +64,23 @@ class _PyRfc:
 class _SapRfcLib:
     name = "saprfclib"
 
-    def __init__(self) -> None:
+    def __init__(self, logon: dict[str, Any]) -> None:
         import saprfclib
 
-        self._module = saprfclib
+        known = set(signature(saprfclib.connect).parameters) - {"trace"}  # which it takes as an object
+        if unknown := [name for name in logon if name not in known]:
+            raise CartageError(f"saprfclib has no setting '{unknown[0]}'", suggest(unknown[0], known))
+        # Without strict_params it drops a parameter that it does not know, TESTRUN included, and calls anyway.
+        arguments = {"ashost": "", "sysnr": "00", **logon, "strict_params": True}
+        self.connect: Callable[[], Any] = partial(saprfclib.connect, **arguments)
+        self._describe = saprfclib.get_function_desc
         self.lost: tuple[type[Exception], ...] = (saprfclib.CommunicationError,)
         self.raised: tuple[type[Exception], ...] = ()  # its AbapApplicationError also stands for short dumps
         self.dumped: tuple[type[Exception], ...] = (saprfclib.AbapApplicationError, saprfclib.AbapSystemFailure)
 
-    def connect(self, logon: dict[str, Any]) -> Any:
-        """Without strict_params it drops a parameter that it does not know, TESTRUN included, and calls anyway."""
-        typed = {"snc_qop": int(logon["snc_qop"])} if "snc_qop" in logon else {}
-        return self._module.connect(**{"ashost": "", "sysnr": "00", **logon, **typed, "strict_params": True})
-
     def layout(self, connection: Any, session: Session, function: str) -> Layout:
         """The very sizes to which it would cut."""
-        parameters = self._module.get_function_desc(connection, function).parameters
+        parameters = self._describe(connection, function).parameters
         return {
             one.name: _types({field.name: field for field in one.type_desc.fields} if one.type_desc else {"": one})
             for one in parameters

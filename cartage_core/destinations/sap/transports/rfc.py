@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 
 from cartage_core.destinations.sap.description import Description
 from cartage_core.destinations.sap.fieldtypes import INTEGERS, PACKED, TEXT, FieldType
@@ -21,11 +21,10 @@ class Library(Protocol):
     """What differs between the RFC libraries."""
 
     name: str
+    connect: Callable[[], Any]
     lost: tuple[type[Exception], ...]
     raised: tuple[type[Exception], ...]  # certain to be one of the function's own exceptions
     dumped: tuple[type[Exception], ...]
-
-    def connect(self, logon: dict[str, Any]) -> Any: ...
 
     def layout(self, connection: Any, session: Session, function: str) -> Layout: ...
 
@@ -39,7 +38,6 @@ class RfcSession:
     def __init__(
         self,
         library: Library,
-        logon: dict[str, Any],
         peer: str,
         bapis: Iterable[Description],
         warn: Callable[[str], None],
@@ -49,7 +47,7 @@ class RfcSession:
         self._bapis = {name: bapi for bapi in bapis for name in (bapi.function, bapi.check_function)}
         self._layouts: dict[str, Layout] = {}
         try:
-            self._connection = library.connect(logon)
+            self._connection = library.connect()
         except Exception as error:
             hint = "Check the connection's settings, the password, and the route to the system's gateway."
             raise CallFailed("unsent", f"cannot log on to {self.peer}: {_said(error)}", hint) from error
@@ -104,7 +102,7 @@ class RfcSession:
         key, problem = getattr(error, "key", None), f"{function}: {_said(error)}"
         if any(name in problem for name in _NOT_ALLOWED):
             # If SAP names another function, this one had already begun.
-            how: Any = "unsent" if function in _said(error) else "failed"
+            how: Literal["unsent", "failed"] = "unsent" if function in _said(error) else "failed"
             return CallFailed(how, problem, "The function must be remote-enabled, and the user needs S_RFC for it.")
         if isinstance(error, self._library.raised) or (
             function in self._bapis and key in self._bapis[function].exceptions

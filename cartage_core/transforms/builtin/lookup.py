@@ -33,21 +33,14 @@ class LookUp:
         lookup = self._lookup
         found = self._fields.find(batch, lookup.field, "field")
         parts = pl.DataFrame({str(at): text_of(batch, found[name]) for at, name in enumerate(lookup.field)})
-        answers = parts.join(
-            self._answers(parts), on=parts.columns, how="left", nulls_equal=True, maintain_order="left"
-        )
-        rows = answers["unmapped"].arg_true()
-        keys = [_key(row) for row in parts[rows].iter_rows()]
-        self._unmapped.update(keys)
+        answers = parts.join(self._answers(parts), parts.columns, "left", nulls_equal=True, maintain_order="left")
         target = matching(lookup.target, field_names(batch), lookup.at("target")) if lookup.target else None
         after = with_cells(batch, [answers["result"].alias(target or lookup.target or found[lookup.field[0]])])
         if lookup.has_default or lookup.unmapped == "keep":
             return StepResult(after)
-        problems = {
-            at: (f"{self._fields.quote(lookup.field, key)} {self._lacks}", f"{quoted(lookup.field)} {self._lacks}")
-            for at, key in zip(rows, keys, strict=True)
-        }
-        return rejecting(batch, after, problems)
+        rows, cause = answers["unmapped"].arg_true(), f"{quoted(lookup.field)} {self._lacks}"
+        messages = (f"{self._fields.quote(lookup.field, key)} {self._lacks}" for key in parts[rows].iter_rows())
+        return rejecting(batch, after, {at: (message, cause) for at, message in zip(rows, messages, strict=True)})
 
     def summary(self) -> list[str]:
         if not self._unmapped:
@@ -71,17 +64,14 @@ class LookUp:
         return f"was not loaded by {name}" if name else f"is not in {self._lookup.file or 'the lookup'}"
 
     def _answers(self, parts: pl.DataFrame) -> pl.DataFrame:
-        distinct = parts.unique()
-        answers = [self._answer(row) for row in distinct.iter_rows()]
+        distinct = parts.group_by(parts.columns, maintain_order=True).len()
+        answers = [self._answer(row, count) for *row, count in distinct.iter_rows()]
         return distinct.hstack(pl.DataFrame(answers, {"result": pl.String, "unmapped": pl.Boolean}, orient="row"))
 
-    def _answer(self, row: tuple[str | None, ...]) -> tuple[str | None, bool]:
-        if (key := _key(row)) in self._map:
+    def _answer(self, row: list[str | None], count: int) -> tuple[str | None, bool]:
+        if (key := tuple(part or "" for part in row)) in self._map:
             return self._map[key], False
         if not any(key):
             return row[0], False
+        self._unmapped[key] += count
         return self._lookup.default if self._lookup.has_default else row[0], True
-
-
-def _key(row: tuple[str | None, ...]) -> Key:
-    return tuple(part or "" for part in row)

@@ -58,7 +58,12 @@ def test_a_host_sees_the_load_while_dlts_folder_is_there(warehouse, workspace, m
     def on_load(pipeline, info, resources):
         rows = pipeline.last_trace.last_normalize_info.row_counts["t"]
         seen.append(
-            (rows, info.dataset_name, [one.name for one in resources], pipeline.runtime_config.dlthub_telemetry)
+            (
+                rows,
+                info.dataset_name,
+                [one.name for one in resources],
+                pipeline.run_context.runtime_config.dlthub_telemetry,
+            )
         )
 
     project = load_project(workspace.root)

@@ -34,8 +34,8 @@ lint: .venv/installed-dev
 bench: .venv/installed-dev .envs/peer-cartage .envs/peer-dpetl
 	$(BIN)/python -m tests.benchmarks.compare $(ARGS)
 
-# What the tests of Airflow, Prefect and RFC need. Without them those tests skip.
-environments: .envs/airflow .envs/prefect .envs/rfc
+# What the tests of Airflow, Prefect, RFC and switching need. Without them those tests skip.
+environments: .envs/airflow .envs/prefect .envs/rfc .envs/peer-cartage
 
 pins:
 	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate --quiet -o $(PINS)

@@ -31,6 +31,11 @@ class Origin:
     def __len__(self) -> int:
         return len(self.data)
 
+    @cached_property
+    def rows(self) -> list[Record]:
+        """All of them, without `_source`."""
+        return [without_source(row) for row in self.data] if isinstance(self.data, list) else self.data.to_dicts()
+
     def row(self, position: int) -> Record:
         if isinstance(self.data, list):
             return without_source(self.data[position])
@@ -159,6 +164,12 @@ def to_rows(data: Any) -> list[Record]:
     return list(data) if isinstance(data, list | tuple | Batch) else _to_frame(data).to_dicts()
 
 
+def line_of(source: str | None) -> int:
+    """The line in a `_source`, or 0 if it has none."""
+    line = str(source).rpartition(":")[2]
+    return int(line) if line.isdecimal() else 0
+
+
 def without_source(record: Record) -> Record:
     return {name: value for name, value in record.items() if name != SOURCE}
 
@@ -184,6 +195,6 @@ def _column(name: str, values: list[Any]) -> pl.Series:
     if len(kinds) <= 1 and not kinds & {dict, list, tuple, set}:
         try:
             return pl.Series(name, values, dtype=None if kinds else pl.String)
-        except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+        except (TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
             pass
     return pl.Series(name, values, dtype=pl.Object)

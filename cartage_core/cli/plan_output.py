@@ -29,8 +29,8 @@ def show_plan(plan: dict[str, Any], color: bool) -> None:
         zip_longest(plan["records"], plan["transformed"], plan["payloads"])
     ):
         say(f"\nRecord {index + 1}", bold=True)
-        _show("before", before, "json", color)
-        _show("after", after, "json", color)
+        _show("before", before, None, color)
+        _show("after", after, None, color)
         _show("dropped", plan["skipped"].get(str(index)), None, color)
         _show(plan["payload_label"], payload, plan["payload_syntax"], color)
     for error in plan["transform_errors"]:
@@ -43,6 +43,7 @@ def _show(label: str, value: Any, syntax: str | None, color: bool) -> None:
     if value is None:
         return
     text = value if isinstance(value, str) else json.dumps(value, default=str, ensure_ascii=False)
+    syntax = syntax if isinstance(value, str) else "json"
     lines = f"  {label:<8}" + textwrap.indent(text.rstrip("\n"), " " * 10).lstrip(" ")
     if color and syntax and lines.replace("\n", "").isprintable():
         from rich.console import Console

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import json
 import re
 import traceback
@@ -91,12 +92,9 @@ class Masker:
 
 
 def _spellings(value: str) -> set[str]:
-    """The forms that a value takes in URLs, in JSON and in a repr."""
-    escaped = {repr(value)[1:-1], json.dumps(value)[1:-1], repr(value.encode(errors="replace"))[2:-1]}
-    return {
-        value,
-        value.upper(),
-        quote(value, safe="", errors="replace"),
-        quote_plus(value, errors="replace"),
-        *escaped,
-    }
+    """The forms that a value takes in a repr, a URL, JSON, XML, CSV and SQL."""
+    reprs = {repr(value)[1:-1], repr(value.encode(errors="replace"))[2:-1]}
+    urls = {quote(value, safe, errors="replace") for safe in ("", "/")} | {quote_plus(value, errors="replace")}
+    jsons = {json.dumps(value, ensure_ascii=ascii_only)[1:-1] for ascii_only in (True, False)}
+    doubled = {value.replace(mark, mark * 2) for mark in "\"'"}
+    return {value, value.upper(), html.escape(value, quote=False), *reprs, *urls, *jsons, *doubled}

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from cartage_core.contracts.adapters import TracksFiles
 from cartage_core.contracts.context import PipelineState
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.entries import LEFT_ITS_FILE, retire
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import pack_dlt_state, save_checkpoint
-from cartage_core.state.ledger import Ledger
-from cartage_core.state.rejects import OpenReject, read_open_rejects, write_open_rejects
+from cartage_core.state.rejects import OpenReject, still_open, write_open_rejects
 
 
 def advance(delivery: Delivery, state: PipelineState) -> None:
@@ -24,20 +25,31 @@ def advance(delivery: Delivery, state: PipelineState) -> None:
     last_run = {"errors": result.rejected, "ok": result.ok, "read": result.read, "run_id": result.run_id}
     save_checkpoint(ledger.place, state.data | {"last_run": last_run} | ({"has_ledger": True} if ledger.exists else {}))
     result.state_advanced = True
-    if not ledger.exists:
-        return
-    if not (delivery.parts.context.incremental and state.data.get("files")):
-        retire(ledger, "fixed_row IS NULL" if ledger.facts.get("key") else "true")
-    elif next(ledger.query("SELECT 1 FROM sqlite_master WHERE name = 'seen'"), None):
-        retire(ledger, LEFT_ITS_FILE)
-    if ledger.facts.get("unfinished") or ledger.facts.get("renamed"):
-        ledger.write(unfinished=[], renamed={})
+    if ledger.exists:
+        _end_the_load(delivery)
 
 
-def still_open(ledger: Ledger) -> Iterator[OpenReject]:
-    """The stored open rejects, less those that a retry posted before it could say so."""
-    posted = {entry["reject"]: entry["run"] for entry in ledger.entries("fixed_row IS NOT NULL")}
-    return (reject for reject in read_open_rejects(ledger.place) if posted.get(reject.id, "") <= reject.run)
+def _end_the_load(delivery: Delivery) -> None:
+    """Only of the files that were read: one that is away for a moment may come back with its load unfinished."""
+    ledger, loads = delivery.ledger, delivery.ledger.facts.get("loads", {})
+    done = delivery.files_and_their_loads()
+    if ledger.count("fixed_row IS NOT NULL"):  # these entries may be all that closes the rejects of a killed retry
+        write_open_rejects(ledger.place, still_open(ledger))
+    if delivery.parts.context.incremental and isinstance(delivery.parts.source, TracksFiles):
+        loads = {file: load for file, load in loads.items() if file != load}
+        if next(ledger.query("SELECT 1 FROM sqlite_master WHERE name = 'seen'"), None):
+            retire(ledger, LEFT_ITS_FILE)
+    else:
+        loads = {file: load for file, load in loads.items() if file not in done}
+        rows = "fixed_row IS NULL" if ledger.facts.get("key") else "true"
+        retire(ledger, f"{rows} AND file IN (SELECT value FROM json_each(?))", json.dumps(sorted(done)))
+    facts: dict[str, Any] = {
+        "loads": loads,
+        "unfinished": sorted({*ledger.facts.get("unfinished", ())} - done),
+        "renamed": {},
+    }
+    if any(ledger.facts.get(name, value) != value for name, value in facts.items()):
+        ledger.write(**facts)
 
 
 def update_open_rejects(delivery: Delivery) -> None:
@@ -62,9 +74,7 @@ def update_open_rejects(delivery: Delivery) -> None:
             if reject.id not in ids and stays(reject):
                 yield replace(reject, passed=reject.passed or tally.result.state_advanced)
 
-    # A fixed copy of a file stands for the file as well.
-    loads = delivery.ledger.facts.get("loads", {})
-    superseded = {name for file in delivery.files - delivery.replaced_files for name in (file, loads.get(file))}
+    superseded = delivery.files_and_their_loads() - delivery.replaced_files
     write_open_rejects(delivery.ledger.place, merged())
 
 

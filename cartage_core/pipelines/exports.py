@@ -8,11 +8,11 @@ from pathlib import Path
 
 from cartage_core.config.pipeline import Pipeline, Target
 from cartage_core.errors import CartageError
-from cartage_core.pipelines.ending import still_open
 from cartage_core.pipelines.sheets import DESTINATION, ID, OWN_COLUMNS, REASON, SOURCE, write_sheet
 from cartage_core.pipelines.site import Site
 from cartage_core.state.cells import to_cells
 from cartage_core.state.ledger import open_ledger
+from cartage_core.state.rejects import still_open
 
 
 def export_rejects(site: Site, pipeline: Pipeline, targets: list[Target], path: Path, run: str | None) -> int:

@@ -11,7 +11,7 @@ from cartage_core.contracts.steps import StepResult
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.native import NativeDelivery
 from cartage_core.pipelines.trace import RetryOrigin, trace_reject
-from cartage_core.records import Batch, without_source
+from cartage_core.records import Batch, line_of, without_source
 from cartage_core.transforms.chain import StepFailed
 
 
@@ -57,7 +57,7 @@ class RunFlow:
         self._result.filtered += passed.filtered
         self._result.added += passed.added
         passed = _whole_rows(passed)
-        passed.errors = batch.faults + passed.errors
+        passed.errors = sorted(batch.faults + passed.errors, key=lambda reject: line_of(reject.source))
         return self._only_the_rejected_parts(passed) if isinstance(batch.origin, RetryOrigin) else passed
 
     def deliver(self, batch: Batch, passed: StepResult) -> Batch:

@@ -9,12 +9,12 @@ from cartage_core.config.project import Project
 from cartage_core.contracts.adapters import ListsFiles, TracksFiles
 from cartage_core.contracts.context import Services
 from cartage_core.pipelines.assembly import build_source, run_context
-from cartage_core.pipelines.ending import still_open
 from cartage_core.pipelines.site import open_site
 from cartage_core.pipelines.workdir import dlt_folder
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import load_checkpoint
 from cartage_core.state.ledger import open_ledger
+from cartage_core.state.rejects import still_open
 
 
 def pending_files(

@@ -12,16 +12,15 @@ from cartage_core.contracts.adapters import Source
 from cartage_core.contracts.context import Services
 from cartage_core.errors import DecisionNeeded
 from cartage_core.pipelines.delivery.base import Delivery
-from cartage_core.pipelines.ending import still_open
 from cartage_core.pipelines.options import RunOptions
 from cartage_core.pipelines.run import run_target
 from cartage_core.pipelines.trace import RetryOrigin
-from cartage_core.records import Batch, Record, without_source
+from cartage_core.records import Batch, Record, line_of, without_source
 from cartage_core.results import RunResult
 from cartage_core.state.cells import from_cells
 from cartage_core.state.hashing import row_digest
 from cartage_core.state.history import read_history
-from cartage_core.state.rejects import OpenReject
+from cartage_core.state.rejects import OpenReject, still_open
 
 Sheet = Mapping[str, Mapping[str, str]]
 """Reject id to its cells."""
@@ -51,7 +50,7 @@ class OpenRejects:
     def read(self, state: dict[str, Any]) -> Iterator[Batch]:
         for (file, resource), group in groupby(self._rejects, lambda reject: (reject.file, reject.resource)):
             fixes = list(group)
-            lines = [_line(fix) for fix in fixes] if file else None
+            lines = [line_of(fix.source) for fix in fixes] if file else None
             fresh = Batch.of([self._row(fix) for fix in fixes], file or None, lines)
             origin = RetryOrigin(fresh.origin.data, file or None, lines, resource, fixes=fixes)
             yield Batch(fresh.data, origin, fresh.positions)
@@ -73,7 +72,7 @@ class OpenRejects:
             context.caution(why)
         usable = [reject for reject in rejects if (reject.document or reject.id) not in stuck]
         result.read += len(rejects) - len(usable)
-        return sorted(usable, key=lambda reject: (reject.file, reject.resource or "", _line(reject)))
+        return sorted(usable, key=lambda reject: (reject.file, reject.resource or "", line_of(reject.source)))
 
     def _obstacle(self, reject: OpenReject) -> str | None:
         if reject.cells is None:
@@ -127,10 +126,6 @@ def _refuse_after_a_killed_run(delivery: Delivery) -> None:
     if unfinished and unfinished["status"] == "interrupted":
         problem = f"run {unfinished['run_id']} was killed, and may have loaded rows that are still listed as rejects"
         raise DecisionNeeded(problem, "Run the pipeline to its end first.")
-
-
-def _line(reject: OpenReject) -> int:
-    return int(reject.source.rpartition(":")[2]) if reject.file and reject.source else 0
 
 
 def _is_surplus(name: str) -> bool:

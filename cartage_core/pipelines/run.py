@@ -141,8 +141,10 @@ class _Run:
 
     def _move(self, source: Source) -> None:
         delivery, result, engine = self._delivery, self._result, self._parts.engine
-        if isinstance(source, TracksFiles) and delivery.ledger.exists:
-            follow_renames(delivery.ledger, source.renamed_files(self._state.data))
+        if isinstance(source, TracksFiles) and (renamed := source.renamed_files(self._state.data)):
+            delivery.replaced_files |= set(renamed.values())
+            if delivery.ledger.exists:
+                follow_renames(delivery.ledger, renamed)
         flow = RunFlow(delivery, source, self._state)
         engine.drive(flow) if isinstance(engine, FlowEngine) else drive_plugin(engine, flow)
         delivery.finish()

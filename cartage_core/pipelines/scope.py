@@ -16,14 +16,25 @@ from cartage_core.state.ledger import Ledger, open_ledger
 def ledger_facts(site: Site, pipeline: Pipeline, parts: Parts) -> dict[str, Any]:
     """What a ledger written by this run would say of itself."""
     terms = parts.poster.terms() if parts.poster else None
+    scope = dict(terms.scope) if terms else _table(site, pipeline, parts.context.run_name)
     return {
         "project": site.project.settings.project,
         "pipeline_file": site.project.relative(pipeline.path),
-        "scope": site.references.mask(dict(terms.scope)) if terms else {"table": "dlt append"},
-        "scope_hash": digest(terms.scope if terms else {}),  # the scope itself may be masked in part
+        "scope": site.references.mask(scope),
+        "scope_hash": digest(scope),  # the scope itself may be masked in part
         "creates": terms is not None and not terms.updates,
         "key": list(parts.ledger.key or parts.ledger.group_by),
     }
+
+
+def _table(site: Site, pipeline: Pipeline, run_name: str) -> dict[str, str]:
+    """Where a dlt destination appends, as the YAML says it. Credentials are left out, since they rotate."""
+    spec = next(target.destination for target in pipeline.targets if target.run_name == run_name)
+    declared = {**site.project.connection_settings(spec.connection, site.env), **spec.options}
+    named: dict[str, str] = {
+        name: str(declared[name]) for name in ("destination", "dataset_name", "table_name") if name in declared
+    }
+    return {"connection": spec.connection, **named}
 
 
 def check_scope(site: Site, ledger: Ledger, facts: dict[str, Any], name: str) -> None:
@@ -53,7 +64,7 @@ def _check_former_names(site: Site, ledger: Ledger, facts: dict[str, Any], move:
             theirs, entries = former.facts, former.count()
         same_file = theirs.get("pipeline_file") == facts["pipeline_file"]
         same_target = theirs.get("scope_hash") == facts["scope_hash"] and theirs.get("project") == facts["project"]
-        if entries and same_target and (same_file or "table" not in facts["scope"]):
+        if entries and same_target and (same_file or "bapi" in facts["scope"]):
             raise DecisionNeeded(
                 f"{place.url(LEDGER)} holds {entries:,} entries under '{name}', a run name that no pipeline has now",
                 f"If this pipeline was renamed, run '{move} --from {name}'.\n"

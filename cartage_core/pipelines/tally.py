@@ -22,6 +22,7 @@ from cartage_core.results import ERRORS_KEPT, Reject, RunResult
 from cartage_core.state.cells import to_cells
 from cartage_core.state.hashing import digest
 from cartage_core.state.rejects import OpenReject, json_line
+from cartage_core.tables.titles import folded
 
 _CAUSES_KEPT = 100
 _PROGRESS_SECONDS = 0.2
@@ -33,7 +34,7 @@ class Discretion:
 
     def __init__(self, masker: Masker, withheld: Collection[str]) -> None:
         self._masker = masker
-        self._withheld = {name.strip().casefold() for name in withheld}
+        self._withheld = set(map(folded, withheld))
 
     def record(self, record: Any) -> Any:
         if self._withheld and isinstance(record, dict):
@@ -65,7 +66,7 @@ class Discretion:
         )
 
     def _withholds(self, name: object) -> bool:
-        return bool(self._withheld) and str(name).strip().casefold() in self._withheld
+        return bool(self._withheld) and folded(str(name)) in self._withheld
 
 
 class Tally:

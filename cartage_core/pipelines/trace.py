@@ -51,14 +51,13 @@ def trace_reject(origin: Origin, reject: Reject) -> Trace:
 def traces(batch: Batch) -> Iterator[Trace]:
     """One for each record. Where steps made several records of a row, they are numbered."""
     origin = batch.origin
-    rows = origin.data if isinstance(origin.data, list) else origin.data.to_dicts()
     made = Counter[int]()
     for index, position in enumerate(batch.positions):
         if position is None:
             trace = trace_of(origin, None, batch[index])
             trace.part = 0
         else:
-            trace = trace_of(origin, position, None, None if rows is origin.data else rows[position])
+            trace = trace_of(origin, position, None, origin.rows[position])
             trace.part = made[position] + (trace.part or 0)
             made[position] += 1
         yield trace

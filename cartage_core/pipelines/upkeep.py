@@ -9,7 +9,6 @@ from cartage_core.config.pipeline import Pipeline, Target
 from cartage_core.errors import CartageError, DecisionNeeded, suggest
 from cartage_core.pipelines.assembly import assemble, new_run_id, run_context
 from cartage_core.pipelines.delivery.journaling import as_loaded, as_not_loaded
-from cartage_core.pipelines.ending import still_open
 from cartage_core.pipelines.scope import ledger_facts, resend_meaning
 from cartage_core.pipelines.site import Site
 from cartage_core.results import RunResult
@@ -26,7 +25,7 @@ from cartage_core.state.history import HISTORY
 from cartage_core.state.ledger import Entry, Ledger, open_ledger
 from cartage_core.state.lock import locked
 from cartage_core.state.place import Place
-from cartage_core.state.rejects import OPEN_REJECTS, write_open_rejects
+from cartage_core.state.rejects import OPEN_REJECTS, still_open, write_open_rejects
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from cartage_core.state.ledger import Ledger
 from cartage_core.state.place import VERSION, Place
 
 OPEN_REJECTS = "rejects.jsonl"
@@ -43,7 +44,7 @@ def json_line(value: Any) -> bytes:
         return json.dumps(value, default=str, ensure_ascii=False, skipkeys=True).encode(errors="replace") + b"\n"
 
 
-def read_open_rejects(place: Place) -> Iterator[OpenReject]:
+def _stored(place: Place) -> Iterator[OpenReject]:
     file = place.store.open(place.key(OPEN_REJECTS))
     if file is None:
         return
@@ -58,6 +59,12 @@ def read_open_rejects(place: Place) -> Iterator[OpenReject]:
             except TypeError:
                 raise place.damaged(OPEN_REJECTS, "a line is not a reject") from None
     raise place.damaged(OPEN_REJECTS, "it is cut short")
+
+
+def still_open(ledger: Ledger) -> Iterator[OpenReject]:
+    """The stored open rejects, less those that a retry posted before it could say so."""
+    posted = {entry["reject"]: entry["run"] for entry in ledger.entries("fixed_row IS NOT NULL")}
+    return (reject for reject in _stored(ledger.place) if posted.get(reject.id, "") <= reject.run)
 
 
 def write_open_rejects(place: Place, rejects: Iterable[OpenReject]) -> int:

@@ -31,6 +31,11 @@ class Delivery:
     def commits(self) -> bool:
         return self.options.mode == "post"
 
+    def files_and_their_loads(self) -> set[str]:
+        """A fixed copy of a file stands for that file as well."""
+        loads = self.ledger.facts.get("loads", {})
+        return self.files | {loads[file] for file in self.files if file in loads}
+
     def through_steps(self, batch: Batch) -> StepResult:
         return self.parts.chain.apply(batch)
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from cartage_core.pipelines.trace import Trace
-from cartage_core.records import Batch
+from cartage_core.records import Batch, Origin
 from cartage_core.state.hashing import digest, row_digest
 from cartage_core.state.ledger import Entry, Ledger
 
@@ -21,17 +21,22 @@ class Seen:
 
     def __init__(self, ledger: Ledger) -> None:
         self._db = ledger.db
+        self._last: Origin | None = None
         self._db.execute("CREATE TABLE seen (file, row, PRIMARY KEY (file, row)) WITHOUT ROWID")
         self._db.execute("CREATE TABLE seen_files (file PRIMARY KEY)")
 
     def add(self, batch: Batch, made: Collection[str] = ()) -> None:
         """`made` are the hashes of records whose row a step hid."""
-        file, data = batch.origin.file, batch.origin.data
-        if file:
-            rows = [*(data if isinstance(data, list) else data.to_dicts()), *(f.original or {} for f in batch.faults)]
-            hashes = [*map(row_digest, rows), *made]
-            self._db.executemany("INSERT OR IGNORE INTO seen VALUES (?, ?)", ((file, row) for row in hashes))
-            self._db.execute("INSERT OR IGNORE INTO seen_files VALUES (?)", (file,))
+        origin, hashes = batch.origin, [*made, *(row_digest(fault.original or {}) for fault in batch.faults)]
+        if origin.file:
+            hashes += [] if origin is self._last else map(row_digest, origin.rows)
+            self._db.executemany("INSERT OR IGNORE INTO seen VALUES (?, ?)", ((origin.file, row) for row in hashes))
+            self._db.execute("INSERT OR IGNORE INTO seen_files VALUES (?)", (origin.file,))
+        self._last = origin
+
+    def lacking(self) -> dict[str, int]:
+        """For each file, how many of its loaded rows have left it."""
+        return dict(self._db.execute(f"SELECT file, count(*) FROM entries WHERE {LEFT_ITS_FILE} GROUP BY file"))
 
 
 def row_entry(trace: Trace, run_id: str, number: int, state: Any) -> Entry:
@@ -66,5 +71,4 @@ def follow_renames(ledger: Ledger, renamed: Mapping[str, str]) -> None:
                 for entry in ledger.entries("file = ?", old):
                     yield {**entry, "file": new}
 
-        if entries := list(moved()):
-            ledger.write(entries, renamed=dict(renamed))
+        ledger.write(list(moved()), renamed=dict(renamed))

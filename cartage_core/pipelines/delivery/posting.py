@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -13,14 +14,14 @@ from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.entries import Seen
 from cartage_core.pipelines.delivery.grouping import Grouping, untold_group
 from cartage_core.pipelines.delivery.journaling import LedgerJournal
-from cartage_core.pipelines.delivery.questions import Answer, find_questions, settle
+from cartage_core.pipelines.delivery.questions import Answer, entries_by_file, find_questions, settle
 from cartage_core.pipelines.delivery.selection import Selection
-from cartage_core.pipelines.delivery.staging import Stage
+from cartage_core.pipelines.delivery.staging import Stage, ToStage
 from cartage_core.pipelines.trace import Trace, trace_reject, traces
-from cartage_core.records import Batch, Record
+from cartage_core.records import Batch, line_of
 from cartage_core.results import Reject
 from cartage_core.state.files import inherited_files
-from cartage_core.state.rejects import read_open_rejects
+from cartage_core.state.rejects import still_open
 
 
 class PostingDelivery(Delivery):
@@ -68,17 +69,16 @@ class PostingDelivery(Delivery):
         return self.parts.chain.apply(batch, self._grouping.watch)
 
     def accept(self, batch: Batch, passed: StepResult) -> Batch:
-        rows = list(self._to_stage(batch, passed))
+        both = self._records(passed.records), self._rejects(batch, passed.errors)
+        rows = list(heapq.merge(*both, key=lambda row: line_of(row[0].source)) if passed.errors else both[0])
         self._stage.add(rows)
         self._fields.update(dict.fromkeys(passed.records.fields if passed.records else ()))
         if self._has_rows and not self.parts.context.retry:
             self.seen.add(batch, [trace.row for trace, *_ in rows if trace.original is None])
         return passed.records
 
-    def _to_stage(
-        self, batch: Batch, passed: StepResult
-    ) -> Iterator[tuple[Trace, Record | None, Reject | None, str | None]]:
-        for record, trace in zip(passed.records.rows, traces(passed.records), strict=True):
+    def _records(self, records: Batch) -> Iterator[ToStage]:
+        for record, trace in zip(records.rows, traces(records), strict=True):
             if trace.original is None and not self._key and not self._sink.terms().updates and self.parts.ledger.ledger:
                 problem = "a step returned records without their '_source', so the ledger cannot tell them apart"
                 raise CartageError(problem, "Keep '_source' in each record, or set 'key' on the destination.")
@@ -86,7 +86,9 @@ class PostingDelivery(Delivery):
             if self._grouping and group is None:
                 self._ungrouped = self._ungrouped or trace
             yield trace, record, None, group
-        for reject in passed.errors:
+
+    def _rejects(self, batch: Batch, rejects: list[Reject]) -> Iterator[ToStage]:
+        for reject in rejects:
             if self._grouping:
                 self._grouping.note_reject(reject)
             yield trace_reject(batch.origin, reject), None, reject, None
@@ -141,11 +143,16 @@ class PostingDelivery(Delivery):
 
     def _settle_questions(self) -> set[str]:
         """Returns the files whose rows are all to be recorded as loaded."""
-        if not self._has_rows or self._sink.terms().updates or not self.parts.ledger.ledger:
+        if not self._has_rows or not self.parts.ledger.ledger:
             return set()
-        self.seen  # noqa: B018 - its tables must exist even if nothing was read
-        open_files = {*self.ledger.facts.get("unfinished", ()), *(r.file for r in read_open_rejects(self.ledger.place))}
-        questions = list(find_questions(self.ledger, inherited_files(self.start_state), open_files))
+        lacking = self.seen.lacking()
+        self.replaced_files |= {
+            file for file, count in entries_by_file(self.ledger).items() if lacking.get(file) == count
+        }
+        if self._sink.terms().updates:
+            return set()
+        open_files = {*self.ledger.facts.get("unfinished", ()), *(reject.file for reject in still_open(self.ledger))}
+        questions = list(find_questions(self.ledger, lacking, inherited_files(self.start_state), open_files))
         if self.ledger.facts.get("key"):
             questions = [question for question in questions if question.inherited]
         answer = self._answer()

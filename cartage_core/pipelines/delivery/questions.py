@@ -8,7 +8,7 @@ from functools import partial
 from typing import Literal
 
 from cartage_core.errors import DecisionNeeded
-from cartage_core.pipelines.delivery.entries import LEFT_ITS_FILE, retire
+from cartage_core.pipelines.delivery.entries import retire
 from cartage_core.state.ledger import Ledger
 
 Answer = Literal["ask", "same_load", "new_load"]
@@ -23,13 +23,18 @@ class Question:
     choices: str
     copy_of: str | None = None
     inherited: bool = False
+    can_be_same: bool = True
 
 
-def find_questions(ledger: Ledger, inherited: set[str], open_files: set[str]) -> Iterator[Question]:
-    """`inherited` are changed files that Cartage 0.5 loaded; `open_files` belong to loads that are not complete."""
-    loads = ledger.facts.get("loads", {})
-    in_ledger = dict(ledger.query("SELECT file, count(*) FROM entries WHERE state != 'closed' GROUP BY file"))
-    lacking = dict(ledger.query(f"SELECT file, count(*) FROM entries WHERE {LEFT_ITS_FILE} GROUP BY file"))
+def entries_by_file(ledger: Ledger) -> dict[str, int]:
+    return dict(ledger.query("SELECT file, count(*) FROM entries WHERE state != 'closed' GROUP BY file"))
+
+
+def find_questions(
+    ledger: Ledger, lacking: dict[str, int], inherited: set[str], open_files: set[str]
+) -> Iterator[Question]:
+    """`inherited` are files that Cartage 0.5 loaded; `open_files` belong to loads that are not complete."""
+    loads, in_ledger = ledger.facts.get("loads", {}), entries_by_file(ledger)
     copies = _copies(ledger, in_ledger, open_files)
     for (file,) in list(ledger.query("SELECT file FROM seen_files ORDER BY file")):
         if file in lacking and (lacking[file] < in_ledger[file] or file in open_files):
@@ -42,9 +47,9 @@ def find_questions(ledger: Ledger, inherited: set[str], open_files: set[str]) ->
 
 
 def settle(ledger: Ledger, questions: list[Question], answer: Answer) -> None:
-    if questions and answer == "ask":
-        first = questions[0]
-        more = f" ({len(questions) - 1} more files raise such a question)" if len(questions) > 1 else ""
+    if unsettled := [one for one in questions if answer == "ask" or (answer == "same_load" and not one.can_be_same)]:
+        first = unsettled[0]
+        more = f" ({len(unsettled) - 1} more files raise such a question)" if len(unsettled) > 1 else ""
         raise DecisionNeeded(f"{first.problem}{more}; nothing was sent", f"{first.choices}\n{_FOR_GOOD}")
     for question in questions:
         loads = ledger.facts.get("loads", {})
@@ -52,7 +57,7 @@ def settle(ledger: Ledger, questions: list[Question], answer: Answer) -> None:
             ledger.write(loads=loads | {question.file: loads.get(question.copy_of, question.copy_of)})
         elif answer == "new_load":
             retire(ledger, "file = ?", question.file)
-            ledger.write(loads=loads | {question.file: question.file})
+            ledger.write(loads=loads | {question.file: question.file})  # so that a rerun does not ask again
 
 
 def _copies(ledger: Ledger, in_ledger: dict[str, int], open_files: set[str]) -> dict[str, tuple[str, int]]:
@@ -74,6 +79,14 @@ def _is_in(files: set[str], file: str) -> bool:
 
 
 def _changed(file: str, kept: int, lacking: int) -> Question:
+    if not kept:
+        return Question(
+            file,
+            f"{file} has changed in every one of its {lacking:,} loaded rows, and its load was not complete",
+            "If it is the same data (a column added, numbers reformatted), no row can be recognised: put the old file "
+            "back and fix only the rejected rows.\nIf it is a new export, pass --new-load: all its rows are sent.",
+            can_be_same=False,
+        )
     return Question(
         file,
         f"{file} has changed: it keeps {kept:,} of its loaded rows and lacks {lacking:,}",

@@ -18,6 +18,9 @@ from cartage_core.records import Record
 from cartage_core.results import Reject
 from cartage_core.state.ledger import Ledger
 
+ToStage = tuple[Trace, Record | None, Reject | None, str | None]
+"""A record or a reject, and its group."""
+
 
 @dataclass(slots=True)
 class Staged:
@@ -37,7 +40,7 @@ class Stage:
         ledger.db.execute("CREATE TABLE staged (number INTEGER PRIMARY KEY, file, row, part, rejected, grp, content)")
         ledger.db.execute("CREATE TABLE known (number INTEGER PRIMARY KEY, state)")
 
-    def add(self, rows: list[tuple[Trace, Record | None, Reject | None, str | None]]) -> None:
+    def add(self, rows: list[ToStage]) -> None:
         self._ledger.db.executemany(
             "INSERT INTO staged VALUES (NULL, ?, ?, ?, ?, ?, ?)",
             (

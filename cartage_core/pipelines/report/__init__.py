@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from cartage_core.config.pipeline import Pipeline, Target
-from cartage_core.pipelines.ending import still_open
 from cartage_core.pipelines.keys import ledger_lines
 from cartage_core.pipelines.site import Site
 from cartage_core.state.history import read_history
 from cartage_core.state.ledger import open_ledger
+from cartage_core.state.rejects import still_open
 from cartage_core.storage.atomic import Replacement
 from cartage_core.version import __version__
 

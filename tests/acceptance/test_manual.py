@@ -1,0 +1,80 @@
+"""The manual's examples run, and nothing that a user can type is missing from it."""
+
+import re
+
+import pytest
+import typer
+
+import cartage_core
+import cartage_dagster
+from cartage_core.cli.cartage import app
+from cartage_core.pipelines.schemas import schemas
+from cartage_core.results import Reject, RunResult
+from tests.support.guides import run_guide
+from tests.support.needs import REPOSITORY
+
+PAGES = {path: path.read_text() for path in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]}
+MANUAL = "\n".join(PAGES.values())
+
+
+@pytest.mark.parametrize("page", ["cli", "pipelines", "rejects"])
+def test_examples(page, tmp_path):
+    run_guide(f"docs/{page}.md", tmp_path)
+
+
+def commands(command, name="cartage"):
+    yield name, [flag for param in command.params for flag in param.opts + param.secondary_opts if flag[0] == "-"]
+    for child_name, child in getattr(command, "commands", {}).items():
+        yield from commands(child, f"{name} {child_name}")
+
+
+def described(name):
+    """The table row of a command, and the sections that are headed by it or show it."""
+    rows = re.findall(rf"^\| `{name}\b.*", MANUAL, re.MULTILINE)
+    sections = [
+        part
+        for part in re.split(r"^(?=#+ )", MANUAL, flags=re.MULTILINE)
+        if name in part and "| `cartage init" not in part
+    ]
+    return "\n".join([*rows, *sections, PAGES[REPOSITORY / "docs/cli.md"] if name == "cartage" else ""])
+
+
+@pytest.mark.parametrize(("name", "flags"), commands(typer.main.get_command(app)))
+def test_every_command_and_option_is_documented(name, flags):
+    assert name in MANUAL
+    text = described(name) + " -e"
+    assert [flag for flag in flags if not re.search(rf"(?<![\w-]){flag}(?![\w-])", text)] == []
+
+
+def keys(schema):
+    if isinstance(schema, dict):
+        yield from schema.get("properties", {})
+        for value in schema.values():
+            yield from keys(value)
+    elif isinstance(schema, list):
+        for item in schema:
+            yield from keys(item)
+
+
+def test_every_key_and_public_name_is_documented():
+    quoted = set(re.findall(r"\w+", " ".join(re.findall(r"`[^`\n]+`", MANUAL))))
+    names = {
+        *keys(schemas()),
+        *RunResult().to_dict(),
+        *Reject("", "").to_dict(),
+        *cartage_core.__all__,
+        *cartage_dagster.__all__,
+    }
+    assert sorted(names - quoted) == []
+
+
+def test_links_lead_somewhere_and_the_readme_lists_every_page():
+    for path, text in PAGES.items():
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
+            target = (path.parent / file).resolve() if file else path
+            assert target.exists(), (path.name, file)
+            headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
+            assert not anchor or anchor in [
+                re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings
+            ], (path.name, anchor)
+        assert path.name == "README.md" or f"(docs/{path.name})" in PAGES[REPOSITORY / "README.md"]

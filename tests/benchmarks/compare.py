@@ -1,0 +1,157 @@
+"""`make bench`: this project beside cartage 0.5.0, dpetl 0.17.0 and a minimal script. Exits 1 if a target is missed."""
+
+import argparse
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.benchmarks.measure import measure, median, workloads
+from tests.support.needs import BIN, REPOSITORY
+
+HERE = Path(__file__).parent
+PEERS = {name: REPOSITORY / f".envs/peer-{name}/bin/{name}" for name in ("cartage", "dpetl")}
+
+# name: folder, command, output
+WORKLOADS = {
+    "copy_jsonl": ("migration", ["cartage", "run", "copy_jsonl"], "output/copy_jsonl.jsonl"),
+    "steps_jsonl": ("migration", ["cartage", "run", "steps_jsonl"], "output/steps_jsonl.jsonl"),
+    "copy_duckdb": ("migration", ["cartage", "run", "copy_duckdb"], "bench.duckdb"),
+    "steps_duckdb": ("migration", ["cartage", "run", "steps_duckdb"], "bench.duckdb"),
+    "package": ("package", ["dpetl", "-d", "plain.yaml", "transform"], "data/payments.csv.gz"),
+    "anonymized": ("package", ["dpetl", "transform"], "data/payments.csv.gz"),
+}
+# name, rows, and how many times as fast as the peer; without one, the target is 1.4 times the script's time
+RACES = [
+    ("copy_jsonl", 1_000_000, 5),
+    ("steps_jsonl", 1_000_000, 1.8),
+    ("copy_duckdb", 100_000, 10),
+    ("steps_duckdb", 100_000, 8),
+    ("copy_duckdb", 1_000_000, None),
+    ("package", 1_000_000, 25),
+    ("anonymized", 1_000_000, 20),
+]
+
+
+def row(*cells, met):
+    print("| " + " | ".join(map(str, cells)) + f" | {'met' if met else 'MISSED'} |", flush=True)
+    return met
+
+
+def header(*names):
+    print("\n| " + " | ".join(names) + " | |\n" + "|---" * (len(names) + 1) + "|")
+
+
+def peers(scratch, args):
+    header("Workload", "Rows", "Cartage for Dagster", "Peer", "Script", "Ratio", "Target")
+    for name, rows, factor in (race for race in RACES if race[0] in args.workloads):
+        place, (tool, *arguments), output = WORKLOADS[name]
+        folder = workloads(scratch, rows) / place
+        commands = {"ours": [BIN / tool, *arguments], "script": [sys.executable, HERE / "floor.py", name]}
+        commands |= {"peer": [PEERS[tool], *arguments]} if factor else {}
+        costs, digests = {who: [] for who in commands}, {}
+        for turn in range(args.repeat):  # in turns, so that a busy minute strikes all alike
+            for who, command in commands.items():
+                if who != "peer" or turn < args.peer_repeat:
+                    costs[who].append(measure(command, folder))
+                if turn == 0:
+                    digests[who] = subprocess.check_output([sys.executable, HERE / "outputs.py", folder / output])
+        if len(set(digests.values())) > 1:
+            sys.exit(f"{name}: the outputs differ: {digests}")
+        ours, script = median(costs["ours"]), median(costs["script"])
+        if factor:
+            ratio = (peer := median(costs["peer"])).seconds / ours.seconds
+            yield row(
+                name, f"{rows:,}", ours, peer, script, f"{ratio:.1f}x the peer's speed", factor, met=ratio >= factor
+            )
+        else:
+            ratio = ours.seconds / script.seconds
+            yield row(name, f"{rows:,}", ours, "", script, f"{ratio:.2f}x the script's time", 1.4, met=ratio <= 1.4)
+
+
+def start(scratch, args):
+    header("Command", "Cartage for Dagster", "Peer")
+    for tool, peer in PEERS.items():
+        ours, theirs = (
+            median([measure([one, "--help"], Path(scratch)) for _ in range(9)]) for one in (BIN / tool, peer)
+        )
+        yield row(f"`{tool} --help`", ours, theirs, met=ours.seconds <= theirs.seconds)
+
+
+def sessions(scratch, args):
+    header("2,000 rows to SAP at 20 ms a call", "1 session", "8 sessions", "Ratio", "Target")
+    folder, costs = workloads(scratch, 2000) / "migration", []
+    command = [BIN / "cartage", "sap", "mock", "--port", "0", "--quiet", "--latency-ms", "20"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as mock:
+        try:
+            url = mock.stdout.readline().split()[-1]
+            connections = folder / "connections.yaml"
+            with connections.open("a") as file:
+                file.write(f"  slow{mock.pid}: {{ type: sap, envs: {{ dev: {{ transport: mock, url: '{url}' }} }} }}\n")
+            pipeline = (
+                (folder / "pipelines/steps_sap.yaml")
+                .read_text()
+                .replace("connection: sap", f"connection: slow{mock.pid}")
+            )
+            for count, repeat in [(1, 1), (8, args.repeat)]:
+                (folder / "slow.yaml").write_text(f"{pipeline}  sessions: {count}\n")
+                costs.append(median([measure([BIN / "cartage", "run", "slow.yaml"], folder) for _ in range(repeat)]))
+        finally:
+            mock.kill()
+    ratio = costs[0].seconds / costs[1].seconds
+    yield row("ledger on", *costs, f"{ratio:.1f}x", 6, met=ratio >= 6)
+
+
+def scale(scratch, args):
+    header("Workload", "1,000,000 rows", "10,000,000 rows", "Ratio (at most 11, under 1 GB)")
+    for name in args.workloads:
+        place, (tool, *arguments), _ = WORKLOADS[name]
+        small = median([measure([BIN / tool, *arguments], workloads(scratch, 10**6) / place) for _ in range(3)])
+        large = measure([BIN / tool, *arguments], workloads(scratch, 10**7) / place)
+        ratio = large.seconds / small.seconds
+        yield row(name, small, large, f"{ratio:.1f}", met=ratio <= 11 and large.megabytes < 1000)
+
+
+def rejects(scratch, args):
+    header("200,000 rows", "All filtered", "All rejected", "Added (under 100 MB)")
+    folder, costs = workloads(scratch, 200_000) / "migration", []
+    (folder / "steps/strict.py").write_text(
+        "def drop(row):\n    return False\n\ndef fail(row):\n    raise ValueError(row['material'])\n"
+    )
+    for function, exits in [("drop", 0), ("fail", 1)]:
+        pipeline = (folder / "pipelines/copy_jsonl.yaml").read_text()
+        (folder / "strict.yaml").write_text(f"{pipeline}transforms: [filter: 'steps.strict:{function}']\n")
+        costs.append(measure([BIN / "cartage", "run", "strict.yaml", "--json"], folder, exits))
+    added = costs[1].megabytes - costs[0].megabytes
+    yield row("`run --json`", *costs, f"{added:.0f} MB", met=added < 100)
+
+
+def ledger(scratch, args):
+    header("To the mock in the same process", "First run", "First run and rerun")
+    folder = workloads(scratch, 1_120_000) / "migration"  # a tenth of the rows is filtered
+    pipeline = (folder / "pipelines/steps_sap.yaml").read_text().replace("format: csv,", "incremental: true,")
+    (folder / "kept.yaml").write_text(pipeline)
+    run = f"{BIN / 'cartage'} run kept.yaml"
+    first = measure(run.split(), folder)
+    both = measure(["sh", "-c", f"{run} && rm .cartage/state/*/dev/state.json && {run} | grep 'skipped 1,0'"], folder)
+    yield row("over 1,000,000 ledger entries", first, both, met=both.megabytes < 1000)
+
+
+PARTS = {part.__name__: part for part in (peers, start, sessions, rejects, scale, ledger)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--repeat", type=int, default=5)
+    parser.add_argument("--peer-repeat", type=int, default=3)
+    parser.add_argument("--scratch", help="a folder that keeps the generated inputs between calls")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as temporary:
+        results = [met for name in args.parts for met in PARTS[name](args.scratch or temporary, args)]
+    sys.exit(not all(results))
+
+
+if __name__ == "__main__":
+    main()

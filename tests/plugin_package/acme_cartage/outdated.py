@@ -1,0 +1,6 @@
+from cartage.core import BatchResult
+
+
+class Sink:
+    def write(self, batch):
+        return BatchResult(ok=len(batch))

@@ -5,12 +5,14 @@ from __future__ import annotations
 import datetime as dt
 import json
 import os
+import re
 from collections.abc import Callable, Collection, Mapping
 
 from cartage_core.config.descriptors import Package, Resource
+from cartage_core.config.private import REQUEST_KEYS, sources_of
 from cartage_core.datapackages.contents import Contents, check_references, referenced_resources
 from cartage_core.datapackages.transform import entries
-from cartage_core.datapackages.transform.entries import Built, Entry
+from cartage_core.datapackages.transform.entries import Built
 from cartage_core.datapackages.transform.plan import Job, plan_jobs
 from cartage_core.datapackages.transform.results import TransformedPackage, TransformedResource
 from cartage_core.datapackages.transform.staging import Staging, staging_for
@@ -18,6 +20,8 @@ from cartage_core.datapackages.transform.unchanged import adopt_input, earlier_o
 from cartage_core.errors import FatalRunError
 from cartage_core.validation.report import ValidationReport
 from cartage_core.validation.stats import as_written, why_outdated
+
+_LOGIN = re.compile(r"(?<=://)[^/?#]*@")
 
 
 def transform_package(
@@ -114,18 +118,16 @@ class _Run:
 
 
 def _descriptor(package: Package, built: Mapping[str, Built]) -> bytes:
-    resources = [_without_credentials(built[resource.name].entry) for resource in package.resources]
+    """It holds no credentials of requests: only extraction needs them, and that reads the YAML."""
+    resources = [built[resource.name].entry for resource in package.resources]
     now = dt.datetime.now().isoformat(timespec="seconds")
-    descriptor = _without_credentials(package.descriptor()) | {"resources": resources, "updated_at": now}
-    return json.dumps(descriptor, indent=2, ensure_ascii=False).encode()
-
-
-def _without_credentials(entry: Entry) -> Entry:
-    """Only extraction needs a request's headers and params, and it reads the YAML."""
-    for source in entry["sources"] if isinstance(entry.get("sources"), list) else ():
-        for key in ("headers", "params") if isinstance(source, dict) else ():
+    descriptor = package.descriptor() | {"resources": resources, "updated_at": now}
+    for source in sources_of(descriptor):
+        for key in REQUEST_KEYS:
             source.pop(key, None)
-    return entry
+        if isinstance(source.get("path"), str):
+            source["path"] = _LOGIN.sub("", source["path"])
+    return json.dumps(descriptor, indent=2, ensure_ascii=False).encode()
 
 
 def _result(built: Built, validated: bool) -> TransformedResource:

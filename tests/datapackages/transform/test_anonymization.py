@@ -203,6 +203,7 @@ def test_a_resource_that_anonymizes_cannot_skip_the_transform(folder):
 
 
 def test_request_credentials_are_not_written(folder):
-    source = {"path": "https://example.org", "method": "get", "headers": {"X-Key": "k1"}, "params": {"key": "k2"}}
+    source = {"path": "https://me:k0@example.org", "method": "get", "headers": {"X-Key": "k1"}, "params": {"k": "k2"}}
+    source |= {"auth": ["me", "k3"], "cookies": {"session": "k4"}}
     folder.table("a\n1\n", sources=[source]).transform()
     assert folder.entry["sources"] == [{"path": "https://example.org", "method": "get"}]

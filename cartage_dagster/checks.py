@@ -19,15 +19,15 @@ SCHEMA_VALID = "schema_valid"
 def pipeline_checks(key: dg.AssetKey, pipeline: Pipeline, posts: bool) -> list[dg.AssetCheckSpec]:
     """Only a destination that `posts` records one by one can leave any in doubt."""
     blocking = pipeline.on_rejects == "error"
-    rejects = dg.AssetCheckSpec(NO_REJECTS, asset=key, description="No record was rejected.", blocking=blocking)
-    doubt = dg.AssetCheckSpec(NONE_IN_DOUBT, asset=key, description="Every commit's outcome is known.", blocking=True)
+    rejects = dg.AssetCheckSpec(NO_REJECTS, asset=key, description="Fails if a record is rejected.", blocking=blocking)
+    doubt = dg.AssetCheckSpec(NONE_IN_DOUBT, asset=key, description="Fails while a record is in doubt.", blocking=True)
     return [rejects, doubt] if posts else [rejects]
 
 
 def rejects_result(
-    key: dg.AssetKey, pipeline: Pipeline, rejected: int, metadata: Mapping[str, Any]
+    key: dg.AssetKey, pipeline: Pipeline, env: str, rejected: int, metadata: Mapping[str, Any]
 ) -> dg.AssetCheckResult:
-    remedy = f"Fix them with 'cartage rejects export {pipeline.name}' and 'cartage retry {pipeline.name}'."
+    remedy = f"Fix them with 'cartage rejects export {pipeline.name} -e {env}' and 'cartage retry'."
     return dg.AssetCheckResult(
         asset_key=key,
         check_name=NO_REJECTS,
@@ -38,8 +38,8 @@ def rejects_result(
     )
 
 
-def doubt_result(key: dg.AssetKey, pipeline: Pipeline, in_doubt: int) -> dg.AssetCheckResult:
-    remedy = f"Look them up in the target ('cartage ledger list {pipeline.name}'), then 'cartage ledger resolve'."
+def doubt_result(key: dg.AssetKey, pipeline: Pipeline, env: str, in_doubt: int) -> dg.AssetCheckResult:
+    remedy = f"Look up what 'cartage ledger list {pipeline.name} -e {env}' shows, then 'cartage ledger resolve'."
     return dg.AssetCheckResult(
         asset_key=key,
         check_name=NONE_IN_DOUBT,
@@ -50,7 +50,7 @@ def doubt_result(key: dg.AssetKey, pipeline: Pipeline, in_doubt: int) -> dg.Asse
 
 
 def schema_check(key: dg.AssetKey) -> dg.AssetCheckSpec:
-    return dg.AssetCheckSpec(SCHEMA_VALID, asset=key, description="The data meets its Table Schema.", blocking=True)
+    return dg.AssetCheckSpec(SCHEMA_VALID, asset=key, description="Fails if the data breaks its schema.", blocking=True)
 
 
 def schema_result(key: dg.AssetKey, report: ValidationReport, tolerated: bool) -> dg.AssetCheckResult:

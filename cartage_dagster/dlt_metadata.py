@@ -2,17 +2,25 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from types import SimpleNamespace
 from typing import Any
 
 import dagster as dg
 
+from cartage_core.config.blocks import Block
+from cartage_core.config.references import referenced
+
+_NAMES = ("dataset_name", "table_name", "destination_name")
+
 
 class DltMetadata:
     """Its `record` is the core's `on_dlt_load`."""
 
-    def __init__(self, context: dg.AssetExecutionContext) -> None:
+    def __init__(self, context: dg.AssetExecutionContext, options: Block, settings: Mapping[str, Block]) -> None:
+        names = [block.get(key) for block in (options, *settings.values()) for key in _NAMES]
         self._context = context
+        self._named_by_secret = bool(referenced(names, "secret") or referenced(names, "airflow"))
         self.entries: dict[str, Any] = {}
 
     def record(self, pipeline: Any, info: Any, resources: list[Any]) -> None:
@@ -22,10 +30,12 @@ class DltMetadata:
             # The rows are loaded. Failing now would keep the state from being saved, and load them again.
             self._context.log.warning(f"dlt's load metadata could not be read: {type(error).__name__}")
             return
-        if len(tables) == 1:
+        rows = {name: entries["rows_loaded"] for name, entries in tables.items()}
+        if self._named_by_secret or not tables:
+            self.entries = {"rows_loaded": sum(rows.values())}
+        elif len(tables) == 1:
             (self.entries,) = tables.values()
-        elif tables:
-            rows = {name: entries["rows_loaded"] for name, entries in tables.items()}
+        else:
             own = {key: value for key, value in tables.popitem()[1].items() if not key.startswith("dagster/")}
             self.entries = own | {"rows_loaded": sum(rows.values()), "rows_by_table": rows}
 

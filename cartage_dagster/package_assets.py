@@ -145,18 +145,15 @@ class _Step:
         if not all(report.valid for report in self._reports.values()):
             raise self._invalid("nothing was published")
         written, clock = self._written(), Stopwatch()
-        if on_branch_deployment():
-            self._context.log.warning("A branch deployment publishes nothing, so this is a dry run.")
-            self._flags = replace(self._flags, dry_run=True)
         unchecked = any(("transformed", resource.name) not in self._reports for resource in written.resources)
         options = replace(self._flags, no_stop=False, validate_before=unchecked and not self._flags.no_validate)
-        loaded = workflow.load(written, options, self._host)
+        if on_branch_deployment():
+            self._context.log.warning("A branch deployment publishes nothing, so this is a dry run.")
+            options = replace(options, dry_run=True)
+        loaded = workflow.load(self._package, options, self._host)
         if loaded.stopped:
             self._reports |= {("transformed", report.name): report for report in loaded.reports_before}
             raise self._invalid("nothing was published")
-        if loaded.skipped:
-            problem = f"{written.path.name} was written while 'dpetl_load' was off"
-            raise CartageError(problem, "Materialize the transformed assets first.")
         metadata = published_metadata(loaded, clock())
         if options.dry_run:
             yield dg.AssetObservation(self._keys.published, "A dry run: nothing was published.", metadata=metadata)

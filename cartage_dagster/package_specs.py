@@ -64,7 +64,7 @@ def _raw(scope: Scope, package: Package, resource: Resource, shared: dict[str, A
     spec = dg.AssetSpec(
         resource_key(scope, package, resource, "raw"),
         description=f"{files}, as {f'fetched by {mode}' if mode else 'it lies in the package'}.",
-        kinds={mode or "file", *file_kind(resource.format or resource.path or "")},
+        kinds={"raw", mode or "file", *file_kind(resource.format or resource.path or "")},
         metadata=scope.link(resource.at()) | resource_schema(resource.table_schema, transformed=False),
         **shared,
     )
@@ -78,7 +78,7 @@ def _transformed(scope: Scope, package: Package, resource: Resource, shared: dic
         resource_key(scope, package, resource, "transformed"),
         deps=[raw],
         description=resource.description or resource.title or f"{resource.name}, transformed and validated.",
-        kinds={"datapackage", *file_kind(resource.transform.format if resource.transform else "")},
+        kinds={"transformed", *file_kind(resource.transform.format if resource.transform else "")},
         metadata=scope.link(resource.at()) | resource_schema(schema, transformed=True) | lineage(raw, origins),
         **shared,
     )
@@ -92,7 +92,7 @@ def _published(scope: Scope, package: Package, shared: dict[str, Any]) -> Cartag
         published_key(scope, package),
         deps=[last_key(scope, package, resource) for resource in package.resources],
         description=f"{package.title or package.label}, published to {place}.",
-        kinds={"datapackage", "github" if load and load.repo else "git"},
+        kinds={"github" if load and load.repo else "git"},
         metadata=scope.link(location),
         **shared,
     )

@@ -57,7 +57,7 @@ def destination_asset(scope: Scope, load: Load) -> dg.AssetsDefinition:
         pool=f"cartage_{name}",
     )
     def run(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        config = PipelineConfig(**context.op_config)
+        config = PipelineConfig(**context.op_execution_context.op_config)
         with as_failure(retries=not config.forgets):
             step = _Step(load, context, Surroundings(scope, context, connections))
             yield from step.run(config) if context.selected_asset_keys else step.check_alone()
@@ -74,7 +74,8 @@ class _Step:
     def run(self, config: PipelineConfig) -> Iterator[Any]:
         from cartage_core.pipelines.run import run_target
 
-        options, loaded, here = self._options(config), DltMetadata(self._context), self._here
+        options, here, destination = self._options(config), self._here, self._load.target.destination
+        loaded = DltMetadata(self._context, destination.options, here.project.connection(destination.connection).envs)
         if self._load.resource and here.hands_files_over:
             package, resource = self._load.resource
             collect(here.project, package, resource.name, here.env, here.services)
@@ -89,7 +90,6 @@ class _Step:
         if options.mode != "post":
             yield from self._rehearsed(result, metadata | {"mode": options.mode})
             return
-        destination = self._load.target.destination
         columns = destination_columns(self._pipeline, destination, self._load.source, result.columns or None)
         yield dg.MaterializeResult(asset_key=self._key, metadata=metadata | columns | loaded.entries)
         yield from self._checks(result.rejected, result.unresolved, rejects_metadata(result))
@@ -127,8 +127,8 @@ class _Step:
     def _checks(self, rejected: int, in_doubt: int, metadata: dict[str, Any]) -> Iterator[dg.AssetCheckResult]:
         selected = {key.name for key in self._context.selected_asset_check_keys}
         if NO_REJECTS in selected:
-            yield rejects_result(self._key, self._pipeline, rejected, metadata)
-        doubt = doubt_result(self._key, self._pipeline, in_doubt)
+            yield rejects_result(self._key, self._pipeline, self._here.env, rejected, metadata)
+        doubt = doubt_result(self._key, self._pipeline, self._here.env, in_doubt)
         if NONE_IN_DOUBT in selected:
             yield doubt
         elif in_doubt and self._context.selected_asset_keys:
@@ -141,7 +141,7 @@ class _Step:
             self._key, "A fatal error ended the run.", metadata=run_metadata(result, self._here.env)
         )
         if result.unresolved and any(key.name == NONE_IN_DOUBT for key in self._context.selected_asset_check_keys):
-            yield doubt_result(self._key, self._pipeline, result.unresolved)
+            yield doubt_result(self._key, self._pipeline, self._here.env, result.unresolved)
 
     def _rehearsed(self, result: RunResult, metadata: dict[str, Any]) -> Iterator[dg.AssetObservation]:
         """Nothing was written, so neither the asset nor its checks get a new result."""

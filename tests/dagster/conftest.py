@@ -1,5 +1,7 @@
 import pytest
 
+from tests.support.sap import serve
+
 
 @pytest.fixture(autouse=True)
 def no_deployment(monkeypatch):
@@ -7,3 +9,11 @@ def no_deployment(monkeypatch):
         monkeypatch.delenv(f"CARTAGE_{name}", raising=False)
     for name in ("DEPLOYMENT_NAME", "IS_BRANCH_DEPLOYMENT"):
         monkeypatch.delenv(f"DAGSTER_CLOUD_{name}", raising=False)
+
+
+@pytest.fixture
+def sap(workspace):
+    """The HTTP mock, as the workspace's `sap` connection."""
+    with serve() as mock:
+        workspace.connection("sap", "sap", transport="mock", url=mock.url)
+        yield mock

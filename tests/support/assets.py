@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import dagster as dg
 
 from cartage_dagster import build_definitions
+from tests.support.sap import ORDERS
 
 MATERIALS = "material,description,uom\nM1,Bolt,EA\nM2,Nut,EA\nM3,Washer,EA\n"
 TO_SAP = {
@@ -13,6 +14,7 @@ TO_SAP = {
     "mapping": {"material": "HEADDATA.MATERIAL", "uom": "CLIENTDATA.BASE_UOM"},
     "constants": {"HEADDATA.IND_SECTOR": "M", "HEADDATA.MATL_TYPE": "ROH"},
 }
+TO_ORDERS = {"connection": "sap", **ORDERS}
 INCREMENTAL = {"connection": "files", "path": "*.csv", "incremental": True}
 
 
@@ -71,7 +73,7 @@ class Run:
         return sum(event.is_step_up_for_retry for event in self.result.all_events)
 
 
-def materialize(project, select="*", config=None, tags=None, **arguments):
+def materialize(project, select=None, config=None, tags=None, **arguments):
     """`project` is a workspace or definitions. `config` is run config by op."""
     defs = project if isinstance(project, dg.Definitions) else build_definitions(project.root, **arguments)
     job = dg.define_asset_job("test", selection=select)
@@ -80,3 +82,12 @@ def materialize(project, select="*", config=None, tags=None, **arguments):
     with dg.DagsterInstance.ephemeral() as instance:
         result = job.execute_in_process(run_config, instance=instance, tags=tags, raise_on_error=False)
         return Run(result, "\n".join(map(dg.serialize_value, instance.all_logs(result.run_id))))
+
+
+def orders(*numbers):
+    return "order,customer,material\n" + "".join(f"{number},7,PUMP\n" for number in numbers)
+
+
+def posted(mock):
+    """How often the SAP mock has committed each order."""
+    return {one["params"]["ORDER_HEADER_IN"]["PURCH_NO_C"]: one["times"] for one in mock.committed()}

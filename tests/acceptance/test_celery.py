@@ -1,0 +1,111 @@
+"""Steps on two Celery workers with Redis, state on S3, and a worker that is killed while it posts."""
+
+import os
+import signal
+import subprocess
+from contextlib import ExitStack
+
+import dagster as dg
+import pytest
+
+from tests.support import needs
+from tests.support.assets import INCREMENTAL, TO_ORDERS, orders, posted
+from tests.support.dagster_ui import dagster_home, process_group, until
+from tests.support.sap import serve
+
+pytestmark = pytest.mark.slow
+ORDERS = 60
+DEFINITIONS = """\
+    import dagster as dg
+    from dagster_celery import celery_executor
+
+    from cartage_dagster import build_definitions
+
+    defs = dg.Definitions.merge(build_definitions("."), dg.Definitions(executor=celery_executor))
+    """
+NOTE_WORKER = """\
+    import os, pathlib
+
+    def note_worker(record):
+        pathlib.Path(__file__).with_name("posting").write_text(os.environ["WORKER"])
+        return record
+    """
+
+
+@pytest.fixture
+def project(workspace, bucket):
+    workspace.connection("store", "s3", **bucket.settings)
+    workspace.settings(state={"dev": {"connection": "store", "lease_seconds": 5}})
+    workspace.write("definitions.py", DEFINITIONS)
+    workspace.write("steps.py", NOTE_WORKER)
+    workspace.write("data/o.csv", orders(*range(ORDERS)))
+    workspace.write("datapackage.yaml", {"name": "x", "resources": [{"name": "t", "path": "data/o.csv"}]})
+    workspace.pipeline("orders", source=INCREMENTAL, transforms=[{"map": "steps:note_worker"}], destination=TO_ORDERS)
+    workspace.pipeline("copy", source={"type": "datapackage", "descriptor": "datapackage.yaml", "resource": "t"})
+    return workspace
+
+
+@pytest.fixture
+def cluster(project, tmp_path):
+    """The environment of its commands, and the workers by name."""
+    port, env = needs.free_port(), dagster_home(tmp_path / "home")
+    redis = [needs.program("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    urls = {"broker": f"redis://127.0.0.1:{port}/0", "backend": f"redis://127.0.0.1:{port}/1"}
+    project.write("celery.yaml", {"execution": {"config": urls}})
+    dg.DagsterInstance.from_config(env["DAGSTER_HOME"]).dispose()  # creates the storage before the workers race to
+    with ExitStack() as running:
+        needs.wait_for_port(port, running.enter_context(process_group(redis, tmp_path, env, tmp_path / "redis.log")))
+        start = [needs.BIN / "dagster-celery", "worker", "start", "-A", "dagster_celery.app", "-y", "celery.yaml"]
+        workers = {}
+        for name in ("one", "two"):
+            command, log = [*start, "-n", name, "--", "--concurrency=1"], tmp_path / f"{name}.log"
+            workers[name] = running.enter_context(process_group(command, project.root, env | {"WORKER": name}, log))
+        for log in (tmp_path / f"{name}.log" for name in workers):
+            until(lambda log=log: "ready." in log.read_text(), log.read_text)
+        yield env, workers
+
+
+def materialize(selection):
+    return [
+        needs.BIN / "dagster",
+        "asset",
+        "materialize",
+        "-m",
+        "definitions",
+        "-c",
+        "celery.yaml",
+        "--select",
+        selection,
+    ]
+
+
+def test_every_record_arrives_once_although_a_worker_is_killed(project, cluster, tmp_path):
+    env, workers = cluster
+    log = tmp_path / "first.log"
+    with serve(latency_ms=1000) as sap:
+        project.connection("sap", "sap", transport="mock", url=sap.url)
+        with process_group(materialize("*"), project.root, env, log) as first:
+            until(lambda: len(posted(sap)) >= 2, log.read_text)
+            sap.faults.latency_ms = 5000
+            until(lambda: "Materialized value copy" in log.read_text(), log.read_text)
+            os.killpg(workers[project.read("posting")].pid, signal.SIGKILL)
+            os.killpg(first.pid, signal.SIGKILL)
+        assert len(project.jsonl("output/copy.jsonl")) == ORDERS
+        assert 2 <= len(posted(sap)) < ORDERS
+        sap.faults.latency_ms = 0
+
+        def run_again():
+            ran = subprocess.run(materialize("orders"), cwd=project.root, env=env, capture_output=True, text=True)
+            return "Materialized value orders" in ran.stderr and ran
+
+        second = until(run_again, "the killed run's lease to end")
+        if second.returncode:  # the kill fell between a commit's intent and its outcome, so a person looks it up
+            (doubt,) = project.cartage("ledger", "list", "orders", "--status", "in_doubt", "--json").lines
+            number = str(int(doubt["source"].rpartition(":")[2]) - 2)
+            answer = "--loaded" if number in posted(sap) else "--not-loaded"
+            assert project.cartage("ledger", "resolve", "orders", "--all", answer).code == 0
+            assert run_again().returncode == 0
+        assert posted(sap) == {str(number): 1 for number in range(ORDERS)}
+
+    assert all("Task execute_plan" in (tmp_path / f"{name}.log").read_text() for name in workers)
+    assert not (project.root / ".cartage/state").exists()

@@ -11,7 +11,7 @@ from cartage_core.errors import FatalRunError, Location
 from cartage_core.tables.layout import Layout
 from cartage_core.tables.limits import check_width
 from cartage_core.tables.table import Row
-from cartage_core.tables.titles import Sample, filled, find_header, folded
+from cartage_core.tables.titles import Sample, filled, find_header, folded, looks_like_units
 
 SAMPLE_ROWS = 100
 SAMPLE_SIZE = 2**20
@@ -43,6 +43,9 @@ def read_header(rows: Iterable[Row], name: str, layout: Layout) -> Header:
     names = _names(_to_width(labels, below), below, layout)
     refuse_duplicates(names, Location(name, lines.get(last)), layout)
     recognised = [f"header on line {lines[last]}"] if layout.header_rows is None and last > 1 else []
+    if numbers and below and looks_like_units(below[0], below[1:]):
+        line = lines[sample[-len(below)][0]]
+        recognised.append(f"line {line} is read as a record, though it has text where the others have numbers")
     return Header(names, last, recognised + _remarks(labels, names))
 
 

@@ -56,7 +56,7 @@ def _next_batch(lines: Iterator[tuple[int, str]], file: Stored, layout: Layout) 
                 record = _object(list(zip(names, record.values(), strict=True)))
             records[number] = record
         except ValueError as error:
-            original = {"_line": line.rstrip("\r\n")}
+            original = {"_extra_line": line.rstrip("\r\n")}
             faults.append(Reject("source", str(error), f"{file.name}:{number}", original=original, cause=str(error)))
         size += len(line)
         if size > _BATCH_SIZE or len(records) + len(faults) >= _BATCH_LINES:

@@ -66,6 +66,13 @@ def _heads_numbers(cells: list[str], below: list[list[str]]) -> bool:
     return any(_mostly(bool(_NUMBER.fullmatch(cell)) for cell in column) for column in columns)
 
 
+def looks_like_units(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a row has no number, and has text in a column where every row below has a number."""
+    texts = [at for at, cell in enumerate(cells) if cell.strip()]
+    numeric = (all(at < len(row) and _NUMBER.fullmatch(row[at]) for row in below) for at in texts)
+    return len(below) > 1 and not any(map(_NUMBER.fullmatch, cells)) and any(numeric)
+
+
 def _mostly(facts: Iterable[bool]) -> bool:
     listed = list(facts)
     return 2 * sum(listed) > len(listed)

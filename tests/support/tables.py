@@ -1,6 +1,7 @@
 """Table files for tests, and all that the reader makes of them."""
 
 import io
+import zipfile
 from dataclasses import dataclass
 
 import xlsxwriter
@@ -24,6 +25,14 @@ class Read:
     @property
     def cells(self):
         return [list(row.values()) for row in self.rows]
+
+
+def zipped(**files):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return stream.getvalue()
 
 
 def workbook(*, hidden=(), **sheets):

@@ -3,7 +3,6 @@ import csv
 import gzip
 import io
 import lzma
-import zipfile
 from unittest import mock
 
 import pytest
@@ -12,6 +11,7 @@ from hypothesis import strategies as st
 
 from cartage_core.errors import FatalRunError
 from cartage_core.tables import delimited
+from tests.support.tables import zipped
 
 CLEAN = 'material,text,plant\n100001,"Gehäuse, groß",0010\n100002,NA,\n'
 RECORDS = [
@@ -19,14 +19,6 @@ RECORDS = [
     {"material": "100002", "text": "NA", "plant": ""},
 ]
 SEMICOLONS = "material;text;plant\n100001;Gehäuse, groß;0010\n100002;NA;\n"
-
-
-def zipped(**files):
-    stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return stream.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -265,3 +257,10 @@ def test_commas_inside_the_cells_of_a_semicolon_file_do_not_mislead(read):
     for rows in ("x,y,z;2;3\nu,v,w;6\n", "1,5;2;3\n4,5;6\n"):
         table = read(f"a;b;c\n{rows}")
         assert (table.columns, table.lines, len(table.faults)) == (["a", "b", "c"], [2], 1)
+
+
+def test_a_row_of_units_is_kept_and_pointed_out(read):
+    table = read("part,weight\n,kg\nPump,1.5\nValve,2\n")
+    assert table.lines == [2, 3, 4]
+    assert table.recognised == ["line 2 is read as a record, though it has text where the others have numbers"]
+    assert read("part,weight\nSeal,\nPump,1.5\nValve,2\n").recognised == []

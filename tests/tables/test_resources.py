@@ -1,7 +1,6 @@
 import datetime as dt
 import gzip
 import io
-import zipfile
 
 import polars as pl
 import pytest
@@ -10,7 +9,7 @@ import yaml
 from cartage_core.config.descriptors import load_package
 from cartage_core.errors import CartageError
 from cartage_core.tables.resources import read_resource
-from tests.support.tables import Read, workbook
+from tests.support.tables import Read, workbook, zipped
 
 
 @pytest.fixture
@@ -25,14 +24,6 @@ def resource(tmp_path):
         return Read.of(read_resource(load_package(tmp_path / "datapackage.yaml").resources[0], tmp_path))
 
     return resource
-
-
-def zipped(**files):
-    stream = io.BytesIO()
-    with zipfile.ZipFile(stream, "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return stream.getvalue()
 
 
 @pytest.mark.parametrize(

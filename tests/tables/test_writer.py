@@ -59,6 +59,11 @@ def test_csv_is_quoted_as_the_standard_library_quotes_it(rows, delimiter, width)
 
 
 VALUES = [TEXT, st.integers(-(2**63), 2**63 - 1), st.booleans(), st.floats(), st.dates(), st.datetimes()]
+VALUES += [
+    st.times(),
+    st.binary(max_size=3),
+    *(st.decimals(-999, 999, places=n).map(lambda d: d + 0) for n in (0, 2, 9)),
+]
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -73,6 +78,12 @@ def test_frames_and_dicts_give_the_same_bytes_however_they_are_split(kind, value
 
     frame = pl.DataFrame({"a": values, "b": ["x"] * len(values)})
     assert offered(frame) == offered(*([{"a": value, "b": "x"}] for value in values))
+
+
+@given(st.lists(st.floats(allow_nan=False, allow_infinity=False), min_size=20))
+def test_json_spells_floats_the_same_way_on_both_paths(values):
+    frame = pl.DataFrame({"a": [*values, *(1.5 * 10.0**power for power in range(-30, 30))]})
+    assert written(frame, format="jsonl") == written(frame.to_dicts(), format="jsonl")
 
 
 def test_json_holds_every_character_the_same_way_on_both_paths():

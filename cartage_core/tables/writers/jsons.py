@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import io
+from decimal import Decimal
 
 import orjson
 import polars as pl
 
 from cartage_core.records import Record
 from cartage_core.tables.writers.base import Data, Refusals, Unwritable, Writer, encode_each
-from cartage_core.tables.writers.values import as_json
+from cartage_core.tables.writers.values import as_json, text_column
 
 _AS_TEXT = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
-_SPELT_ALIKE = (pl.String, pl.Boolean, pl.Date, pl.Null)
-"""With the integers, the types that Polars writes byte for byte as `_dumps` does."""
+_HIDE_NO_FLOAT = {str, int, bool, type(None), Decimal, dt.date, dt.datetime, dt.time}
 
 
 def _dumps(record: Record, options: int = _AS_TEXT) -> bytes:
     try:
-        content = orjson.dumps(record, option=options)
-        if b"null" not in content:  # which is also how orjson writes NaN
+        content = orjson.dumps(record, as_json, options)
+        if b"null" not in content or _HIDE_NO_FLOAT.issuperset(map(type, record.values())):  # orjson writes NaN as null
             return content
     except TypeError:
         pass
@@ -29,11 +30,25 @@ def _dumps(record: Record, options: int = _AS_TEXT) -> bytes:
         raise Unwritable("a value is nested too deeply, or holds half of a surrogate pair") from None
 
 
+def _for_polars(frame: pl.DataFrame) -> pl.DataFrame | None:
+    """A frame that Polars writes byte for byte as `_dumps` writes its rows, if there is one."""
+    columns = {}
+    for column in frame:
+        kind = column.dtype
+        if kind.is_nested() or kind.is_object() or (kind.is_float() and not column.is_finite().all()):
+            return None
+        if kind.is_float():
+            columns[column.name] = column.cast(pl.Float64)
+        else:
+            columns[column.name] = column if kind.is_integer() or kind == pl.Boolean else text_column(column)
+    return pl.DataFrame(columns)
+
+
 class JsonLinesWriter(Writer):
     def _write(self, data: Data) -> Refusals:
-        if isinstance(data, pl.DataFrame) and all(kind.is_integer() or kind in _SPELT_ALIKE for kind in data.dtypes):
+        if isinstance(data, pl.DataFrame) and (frame := _for_polars(data)) is not None:
             buffer = io.BytesIO()
-            data.write_ndjson(buffer)
+            frame.write_ndjson(buffer)
             self.stream.write(buffer.getbuffer())
             return {}
         lines, refused = encode_each(data, _dumps)

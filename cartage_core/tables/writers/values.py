@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Callable, Sequence
+from enum import Enum
 from typing import Any
 
 import polars as pl
@@ -29,6 +30,8 @@ def as_json(value: Any, big_integer: Callable[[int], Any] = int) -> Any:
         return converted
     if isinstance(value, list | tuple):
         return [as_json(item, big_integer) for item in value]
+    if isinstance(value, Enum):
+        return as_json(value.value, big_integer)
     if value is None or isinstance(value, str | bool):
         return value
     if isinstance(value, int):
@@ -38,8 +41,12 @@ def as_json(value: Any, big_integer: Callable[[int], Any] = int) -> Any:
 
 def text_column(column: pl.Series) -> pl.Series:
     """`as_text` of each value, but with nulls kept."""
-    if column.dtype.is_integer() or column.dtype in (pl.String, pl.Date, pl.Null, pl.Categorical, pl.Enum):
+    kind = column.dtype
+    plain_decimal = isinstance(kind, pl.Decimal) and kind.scale <= 6  # Python gives smaller ones an exponent
+    if plain_decimal or kind.is_integer() or kind in (pl.String, pl.Date, pl.Null, pl.Categorical, pl.Enum):
         return column.cast(pl.String)
+    if kind == pl.Boolean:
+        return column.replace_strict([True, False], ["True", "False"], return_dtype=pl.String)
     values = [None if value is None else as_text(value) for value in column.to_list()]
     return pl.Series(column.name, values, pl.String)
 

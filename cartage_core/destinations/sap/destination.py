@@ -30,7 +30,6 @@ class SapDestination:
     settings_model = SapSettings
     options_model = SapOptions
     preview_label = "bapi"
-    preview_syntax = "json"
 
     def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:
         self._context: RunContext | None = None

@@ -45,6 +45,7 @@ class Checks:
         self.rules = CUSTOMIZING.get(bapi.function, Customizing())
         self._kinds = {name: parameter.kind for name, parameter in bapi.parameters.items()}
         self._unchecked = {name for name, parameter in bapi.parameters.items() if parameter.flags_for}
+        self._required = [(name, fields) for name, *fields in self.rules.required if name in self._kinds]
         # Per field: its formatter, the length up to which text needs no closer look, and the allowed values.
         self._fields: dict[str, dict[str, tuple[Formatter, int, tuple[str, ...]]]] = {name: {} for name in self._kinds}
         for name, field, kind in bapi.every_field():
@@ -87,11 +88,12 @@ class Checks:
                 errors.append(message("E", "104", text, name, field, number))
 
     def _missing(self, params: dict[str, Any]) -> Iterator[Message]:
-        for rule in self.rules.required:
-            name, fields = rule[0], rule[1:]
+        for name, fields in self._required:
             value = params.get(name)
+            if type(value) is dict and value.get(fields[0]):
+                continue
             for number, row in enumerate(value, 1) if isinstance(value, list) and value else [(0, value)]:
-                if name in self._kinds and not (isinstance(row, dict) and any(map(row.get, fields))):
+                if not (isinstance(row, dict) and any(map(row.get, fields))):
                     yield message("E", "105", f"{name}-{fields[0]} is required", name, fields[0], number)
 
     def _unbalanced(self, params: dict[str, Any]) -> list[Message]:

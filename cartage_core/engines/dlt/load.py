@@ -5,8 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, nullcontext
-from pathlib import Path
+from contextlib import closing
 from typing import Any
 
 import dlt
@@ -15,6 +14,7 @@ from dlt.extract import DltResource, DltSource
 
 from cartage_core.config.dlt_failures import dlt_failures
 from cartage_core.contracts.adapters import AfterLoad, DltResources, TracksFiles
+from cartage_core.engines.dlt.duckdb_file import bounded_memory, turn_at_file
 from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, resources_of, source_of
 from cartage_core.engines.dlt.resources import table_resources
 from cartage_core.engines.dlt.tables import Table
@@ -33,8 +33,8 @@ def load(flow: Flow) -> None:
             pipeline.extract(source, loader_file_format=getattr(flow.destination, "loader_file_format", None))
         with dlt_failures("dlt's normalize step", _NOTHING_LOADED):
             pipeline.normalize()
-        with _turn_at_database(pipeline):
-            with dlt_failures("dlt's load step", _PARTLY_LOADED):
+        with turn_at_file(pipeline):
+            with dlt_failures("dlt's load step", _PARTLY_LOADED), bounded_memory(pipeline):
                 info = pipeline.load()
                 info.raise_on_failed_jobs()
             flow.loaded()
@@ -86,17 +86,3 @@ def _read(flow: Flow) -> Generator[Batch]:
         while (batch := ahead.result()) is not None:
             ahead = reader.submit(next, read, None)
             yield batch
-
-
-def _turn_at_database(pipeline: dlt.Pipeline) -> AbstractContextManager[Any]:
-    """A DuckDB file needs its folder, and has one writer: runs that share it wait for each other."""
-    if pipeline.destination.destination_type != "dlt.destinations.duckdb":
-        return nullcontext()
-    from filelock import FileLock
-
-    with dlt_failures("finding the DuckDB file", _NOTHING_LOADED):
-        database = Path(str(pipeline.destination_client().config.credentials.database))  # type: ignore[union-attr]
-        if not database.is_absolute():  # a connection that a factory opened itself
-            return nullcontext()
-        database.parent.mkdir(parents=True, exist_ok=True)
-    return FileLock(database.with_name(f".{database.name}.lock"))

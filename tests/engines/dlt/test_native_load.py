@@ -5,7 +5,10 @@ import os
 import tarfile
 from decimal import Decimal
 
+import dlt
 import pytest
+
+from cartage_core.engines.dlt import duckdb_file
 
 SAME = {"map": "code_:same"}
 NEW_FILES = {"connection": "files", "path": "*.csv", "incremental": True}
@@ -261,3 +264,27 @@ def test_a_retry_removes_no_row(warehouse, workspace, options, code, rows):
     warehouse.pipeline(transforms=[SAME], **options)
     assert workspace.cartage("retry", "p").code == code
     assert warehouse.sql("select count(*) from raw.t") == [(rows,)]
+
+
+@pytest.mark.parametrize(
+    ("own", "disposition", "limit"),
+    [({}, "append", "400.0 MiB"), ({"memory_limit": "1GiB"}, "replace", "1.0 GiB"), ({}, "merge", None)],
+)
+def test_duckdbs_memory_is_bounded_in_a_large_insert(warehouse, workspace, monkeypatch, own, disposition, limit):
+    def current():
+        return warehouse.sql("select current_setting('memory_limit')")[0][0]
+
+    def load(pipeline, real=dlt.Pipeline.load):
+        info = real(pipeline)
+        seen.append(current())
+        return info
+
+    seen = []
+    monkeypatch.setattr(dlt.Pipeline, "load", load)
+    monkeypatch.setattr(duckdb_file, "LARGE_LOAD", 2)
+    monkeypatch.setattr(os, "cpu_count", lambda: 1)
+    credentials = {"database": "output/warehouse.duckdb", "global_config": own}
+    workspace.connection("warehouse", "dlt", destination="duckdb", credentials=credentials)
+    warehouse.pipeline(write_disposition=disposition, primary_key="id")
+    warehouse.load()
+    assert seen == [limit or current()] and current() != limit

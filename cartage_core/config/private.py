@@ -2,10 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 REQUEST_KEYS = ("headers", "params", "auth", "cookies")
+_LOGIN = re.compile(r"(?<=://)[^/]*@")
+
+
+def remove_credentials(package: dict[str, Any]) -> None:
+    for source in sources_of(package):
+        for key in REQUEST_KEYS:
+            source.pop(key, None)
+        if isinstance(source.get("path"), str):
+            source["path"] = _LOGIN.sub("", source["path"])
 
 
 def sources_of(package: dict[str, Any]) -> Iterator[dict[str, Any]]:

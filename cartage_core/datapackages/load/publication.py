@@ -12,14 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from cartage_core.config.descriptors import Package, Resource
-from cartage_core.config.private import REQUEST_KEYS, sources_of
+from cartage_core.config.private import remove_credentials
 from cartage_core.config.published import PRIVATE_PREFIX
 from cartage_core.errors import CartageError, Collector, located
 
 LARGEST_FILE = 100 * 2**20
 """GitHub refuses a larger one, through its API and through git."""
 
-_USER_IN_URL = re.compile(r"(?<=://)[^/]*@")
 _AGAIN = "Run 'dpetl transform', and publish what it writes."
 
 
@@ -114,11 +113,7 @@ def _public(descriptor: dict[str, Any]) -> dict[str, Any]:
     for holder in (descriptor, *descriptor["resources"]):
         for key in [key for key in holder if key.startswith(PRIVATE_PREFIX)]:
             del holder[key]
-    for source in sources_of(descriptor):
-        for key in REQUEST_KEYS:
-            source.pop(key, None)
-        if isinstance(source.get("path"), str):
-            source["path"] = _USER_IN_URL.sub("", source["path"])
+    remove_credentials(descriptor)
     return descriptor
 
 

@@ -5,11 +5,10 @@ from __future__ import annotations
 import datetime as dt
 import json
 import os
-import re
 from collections.abc import Callable, Collection, Mapping
 
 from cartage_core.config.descriptors import Package, Resource
-from cartage_core.config.private import REQUEST_KEYS, sources_of
+from cartage_core.config.private import remove_credentials
 from cartage_core.datapackages.contents import Contents, check_references, referenced_resources
 from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.entries import Built
@@ -20,8 +19,6 @@ from cartage_core.datapackages.transform.unchanged import adopt_input, earlier_o
 from cartage_core.errors import FatalRunError
 from cartage_core.validation.report import ValidationReport
 from cartage_core.validation.stats import as_written, why_outdated
-
-_LOGIN = re.compile(r"(?<=://)[^/?#]*@")
 
 
 def transform_package(
@@ -122,11 +119,7 @@ def _descriptor(package: Package, built: Mapping[str, Built]) -> bytes:
     resources = [built[resource.name].entry for resource in package.resources]
     now = dt.datetime.now().isoformat(timespec="seconds")
     descriptor = package.descriptor() | {"resources": resources, "updated_at": now}
-    for source in sources_of(descriptor):
-        for key in REQUEST_KEYS:
-            source.pop(key, None)
-        if isinstance(source.get("path"), str):
-            source["path"] = _LOGIN.sub("", source["path"])
+    remove_credentials(descriptor)
     return json.dumps(descriptor, indent=2, ensure_ascii=False).encode()
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, get_args
 
-from dlt.common.normalizers.naming.exceptions import NormalizersException
 from dlt.common.schema.normalizers import naming_from_reference
 from dlt.common.schema.typing import TColumnSchema, TLoaderMergeStrategy, TScd2StrategyDict
 from dlt.common.typing import TLoaderFileFormat
@@ -22,9 +21,8 @@ def check_naming(tuning: Tuning) -> None:
     try:
         naming_from_reference(tuning.naming)
     except Exception as error:
-        reason = error.__cause__ or error if not isinstance(error, NormalizersException) else error
         hint = f"Use one of {', '.join(_CONVENTIONS)}, or a module of the project with a NamingConvention class."
-        problem = f"cannot load the naming convention '{tuning.naming}': {reason}"
+        problem = f"cannot load the naming convention '{tuning.naming}': {error}"
         raise CartageError(problem, hint, location=tuning.at("naming")) from error
 
 

@@ -163,3 +163,13 @@ def test_a_key_that_only_a_later_item_has_is_a_column(resource):
 def test_mistakes(resource, files, keys, message):
     with pytest.raises(CartageError, match=message):
         resource(files, **keys)
+
+
+def test_an_old_excel_file(resource):
+    book, stream = pytest.importorskip("xlwt").Workbook(), io.BytesIO()
+    sheet = book.add_sheet("S")
+    for row, cells in enumerate([["a", "b"], [100001.0, "ação"]]):
+        for column, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    book.save(stream)
+    assert resource({"t.xls": stream.getvalue()}, ["a", "b"]).rows == [{"a": "100001", "b": "ação"}]

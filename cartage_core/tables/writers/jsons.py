@@ -14,10 +14,12 @@ from cartage_core.tables.writers.base import Data, Refusals, Unwritable, Writer,
 from cartage_core.tables.writers.values import as_json, text_column
 
 _AS_TEXT = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
+_LINE = _AS_TEXT | orjson.OPT_APPEND_NEWLINE
+_INDENTED = _AS_TEXT | orjson.OPT_INDENT_2
 _HIDE_NO_FLOAT = {str, int, bool, type(None), Decimal, dt.date, dt.datetime, dt.time}
 
 
-def _dumps(record: Record, options: int = _AS_TEXT) -> bytes:
+def _dumps(record: Record, options: int) -> bytes:
     try:
         content = orjson.dumps(record, as_json, options)
         if b"null" not in content or _HIDE_NO_FLOAT.issuperset(map(type, record.values())):  # orjson writes NaN as null
@@ -46,22 +48,22 @@ def _for_polars(frame: pl.DataFrame) -> pl.DataFrame | None:
 
 class JsonLinesWriter(Writer):
     def _write(self, data: Data) -> Refusals:
+        buffer = io.BytesIO()
         if isinstance(data, pl.DataFrame) and (frame := _for_polars(data)) is not None:
-            buffer = io.BytesIO()
             frame.write_ndjson(buffer)
-            self.stream.write(buffer.getbuffer())
-            return {}
-        lines, refused = encode_each(data, _dumps)
-        self.stream.write(b"\n".join([*lines, b""]))
+            refused: Refusals = {}
+        else:  # each of orjson's results holds kilobytes of spare room, so none is kept
+            _, refused = encode_each(data, lambda record: buffer.write(_dumps(record, _LINE)))
+        self.stream.write(buffer.getbuffer())
         return refused
 
 
 class JsonWriter(Writer):
     def _write(self, data: Data) -> Refusals:
-        items, refused = encode_each(data, lambda record: _dumps(record, _AS_TEXT | orjson.OPT_INDENT_2))
+        # A line feed in JSON is always layout: inside a value it is escaped.
+        items, refused = encode_each(data, lambda record: b"  " + _dumps(record, _INDENTED).replace(b"\n", b"\n  "))
         if items:
-            # A line feed in JSON is always layout: inside a value it is escaped.
-            self.stream.write((b",\n" if self.rows else b"[\n").join([b"", b",\n".join(items)]).replace(b"\n", b"\n  "))
+            self.stream.write((b",\n" if self.rows else b"[\n") + b",\n".join(items))
         return refused
 
     def end(self) -> None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import signal
 import sys
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -14,6 +13,7 @@ import typer
 
 from cartage_core.cli import connections, ledger, projects, rejects, runs, sap, state
 from cartage_core.cli.generate import generate
+from cartage_core.cli.process import tune_process
 from cartage_core.cli.session import Session, say
 from cartage_core.errors import CartageError
 from cartage_core.version import __version__
@@ -59,7 +59,8 @@ def _global_options(
 
 def main(argv: list[str] | None = None) -> None:
     session = Session()
-    if argv is None and threading.current_thread() is threading.main_thread():
+    if argv is None:
+        tune_process()
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop ends a run as tidily as Ctrl-C
     try:
         app(argv, prog_name="cartage", obj=session)

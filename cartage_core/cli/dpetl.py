@@ -6,6 +6,7 @@ import argparse
 import sys
 from typing import NoReturn
 
+from cartage_core.cli.process import tune_process
 from cartage_core.version import __version__
 
 _SWITCHES = {
@@ -25,6 +26,8 @@ _DESCRIPTOR = "A descriptor, or its folder. Repeatable. Default: ./datapackage.y
 
 def main(argv: list[str] | None = None) -> NoReturn:
     """Exits with 0 for success, 1 for invalid data or any other failure, and 2 for wrong usage."""
+    if argv is None:
+        tune_process()
     arguments = _parse(argv)
     if arguments.action == "keygen":
         from cartage_core.transforms.anonymize.tokens import new_key

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+import os
 import re
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -58,11 +60,14 @@ def one_of(targets: list[Target]) -> Target:
 
 def say(text: str = "", color: str | None = None, *, err: bool = False, bold: bool = False) -> None:
     shown = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
-    typer.secho(shown, fg=color, bold=bold or None, err=err)
+    try:
+        typer.secho(shown, fg=color, bold=bold or None, err=err)
+    except BrokenPipeError:  # as after `| head`; the flush at exit must not fail again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def say_json(value: Any, indent: int | None = None) -> None:
-    typer.echo(json.dumps(value, indent=indent, default=str))
+    say(json.dumps(value, indent=indent, default=str).replace("\x7f", "\\u007f"))
 
 
 def say_table(header: list[str], rows: list[list[str]]) -> None:

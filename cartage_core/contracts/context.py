@@ -38,6 +38,7 @@ class RunContext:
     root: Path = Path()
     batch_size: int = 100
     incremental: bool = False
+    as_dicts: bool = False  # a step turns every row into a dict, which is quickest in small batches
     retry: bool = False  # only fixed rejects are sent, so they add to what is there and replace nothing
 
 

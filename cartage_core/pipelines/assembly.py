@@ -25,6 +25,7 @@ from cartage_core.pipelines.plugin_sink import WritesAsPosts
 from cartage_core.pipelines.site import Site
 from cartage_core.results import RunResult
 from cartage_core.transforms.chain import Chain
+from cartage_core.transforms.rows import ROW_STEPS
 
 _NOTES_KEPT = 200
 
@@ -68,6 +69,7 @@ def run_context(
         root=site.project.root,
         batch_size=size,
         incremental=pipeline.source.incremental,
+        as_dicts=any(step.kind in ROW_STEPS for step in pipeline.transforms),
         retry=retry,
     )
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from cartage_core.records import Batch
 
+_DICTS_AT_A_TIME = 4000
+
 
 def aligned(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
     """Cut only at multiples of `size`, so that where the reader's chunks end has no bearing on any result."""
@@ -23,6 +25,14 @@ def aligned(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
             yield batch if rest is None else _part(batch, slice(whole), with_faults=True)
     if rest is not None:
         yield rest
+
+
+def small(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
+    """Dicts that fit the processor's cache, in memory that is used again, take about half the time."""
+    rows = max(_DICTS_AT_A_TIME // size, 1) * size
+    for batch in batches:
+        for start in range(0, len(batch) or 1, rows):
+            yield _part(batch, slice(start, start + rows), with_faults=start == 0)
 
 
 def _can_join(first: Batch, second: Batch) -> bool:

@@ -15,7 +15,7 @@ from pydantic import Field
 from cartage_core.config.model import Text
 from cartage_core.contracts.context import RunContext
 from cartage_core.records import Batch
-from cartage_core.sources.alignment import aligned
+from cartage_core.sources.alignment import aligned, small
 from cartage_core.state.files import HASH_PREFIX, forget_file, inherited_files, remember_file
 from cartage_core.tables.layout import ReadOptions
 
@@ -93,7 +93,8 @@ class FileSource(ABC):
             table = self._table(file, path)
             if table.recognised and self._context:
                 self._context.note(f"{file.name}: {', '.join(table.recognised)}")
-            yield from aligned(table.batches(), self._batch_size)
+            batches = aligned(table.batches(), self._batch_size)
+            yield from small(batches, self._batch_size) if self._context and self._context.as_dicts else batches
             if self._incremental:
                 remember_file(state, file.name, self._hashes.get(file) or _hash(path), file.stamp, inherited=False)
 

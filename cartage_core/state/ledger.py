@@ -149,12 +149,14 @@ class Ledger:
         rows = [
             (e["id"], e["state"], e.get("file"), e.get("row"), e.get("part", 0), e.get("fixed_row"), orjson.dumps(e))
             for e in entries
+            if e["state"] != "gone"
         ]
         with self._mutex:
             self.facts |= facts
             self.db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
-            if gone := [row[:1] for row in rows if row[1] == "gone"]:
-                self.db.executemany("DELETE FROM entries WHERE id = ? AND state = 'gone'", gone)
+            if len(rows) < len(entries):
+                gone = [(entry["id"],) for entry in entries if entry["state"] == "gone"]
+                self.db.executemany("DELETE FROM entries WHERE id = ?", gone)
 
     def _snapshot(self, file: IO[bytes], more: dict[str, Any]) -> None:
         file.write(orjson.dumps({"version": VERSION, "count": self.count(), "facts": self.facts, **more}) + b"\n")

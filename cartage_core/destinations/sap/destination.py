@@ -16,7 +16,7 @@ from cartage_core.destinations.sap.description import FOLDER, file_name, load_de
 from cartage_core.destinations.sap.mapping import CompiledMapping
 from cartage_core.destinations.sap.mock.volatile import VolatileJournal
 from cartage_core.destinations.sap.options import SapOptions, SapSettings
-from cartage_core.destinations.sap.outcomes import Call, spoilt
+from cartage_core.destinations.sap.outcomes import Call, Unit, spoilt
 from cartage_core.destinations.sap.payload import Payloads, Unfit
 from cartage_core.destinations.sap.posting import Job, Poster
 from cartage_core.destinations.sap.sessions import Sessions
@@ -85,10 +85,10 @@ class SapDestination:
         if mode == "simulate" and not (self._bapi.test_run or self._bapi.check_function):
             hint = "Rehearse with --dry-run, or load into a test system. A call that is rolled back is no safe test."
             raise CartageError(f"{self._bapi.function} has no test run", hint, location=self._options.at("bapi"))
-        units = self._units(documents, journal)
+        units = self._units(documents)
         if mode == "dry_run":
-            for calls in units:
-                journal.settle([Outcome(call.document, "rehearsed") for call in calls])
+            for unit in units:
+                journal.settle(unit.unfit + [Outcome(call.document, "rehearsed") for call in unit.calls])
         else:
             self._send(units, journal, mode)
 
@@ -107,8 +107,7 @@ class SapDestination:
         except Unfit as problem:
             return {"rejected": str(problem)}
 
-    def _units(self, documents: Iterable[Document], journal: Journal) -> Iterator[list[Call]]:
-        """The calls of each unit of work. Documents that do not fit are settled here, and never sent."""
+    def _units(self, documents: Iterable[Document]) -> Iterator[Unit]:
         batch_size = self._context.batch_size if self._context else RunContext.batch_size
         size, remaining = batch_size if self._options.commit == "per_batch" else 1, iter(documents)
         while unit := list(itertools.islice(remaining, size)):
@@ -120,23 +119,20 @@ class SapDestination:
                     unfit.append(Outcome(document, "rejected", str(problem), problem.cause))
             if unfit and self._options.on_batch_error == "reject":
                 unfit, calls = unfit + spoilt(calls, unfit[0].document), []
-            if unfit:
-                journal.settle(unfit)
-            if calls:
-                yield calls
+            yield Unit(calls, unfit)
 
-    def _send(self, units: Iterable[list[Call]], journal: Journal, mode: Mode) -> None:
+    def _send(self, units: Iterable[Unit], journal: Journal, mode: Mode) -> None:
         if self._options.commit == "none" and not self._bapi.rolls_back and self._settings.transport == "rfc":
             self._warn(f"{self._bapi.function} may commit by itself, so 'commit: none' can still change SAP")
         connect = Connector(self._settings, [self._bapi], self._warn)
         job = Job(lambda: self._usable(connect()), self._bapi, self._options, self._payloads, mode)
         if self._settings.transport == "rfc" or self._settings.url:
             posters = [Poster(job, journal) for _ in range(self._options.sessions)]
-            Sessions(posters, job.stop).post((calls, self._keys(calls)) for calls in units)
+            Sessions(posters, job.stop).post((unit, self._keys(unit.calls)) for unit in units)
         else:  # there is nothing to wait for, so threads would only slow it down
             with closing(VolatileJournal(journal)) as volatile, closing(Poster(job, volatile)) as poster:
-                for calls in units:
-                    poster.post(calls)
+                for unit in units:
+                    poster.post(unit)
 
     def _warn(self, text: str) -> None:
         if self._context:

@@ -20,6 +20,17 @@ class Call:
     reply: Reply | None = None
 
 
+@dataclass(slots=True)
+class Unit:
+    """Calls that are committed together. `unfit` were rejected beforehand, and come along to keep their turn."""
+
+    calls: list[Call]
+    unfit: list[Outcome]
+
+    def __len__(self) -> int:
+        return len(self.calls) + len(self.unfit)
+
+
 def refused(call: Call, reply: Reply, payloads: Payloads) -> Outcome:
     """In a document of several rows, the message also says which one SAP meant, if SAP said."""
     records, error = call.document.records, reply.errors[0]

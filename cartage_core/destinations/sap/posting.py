@@ -10,7 +10,7 @@ from typing import Literal
 from cartage_core.contracts.posting import Journal, Mode, Outcome
 from cartage_core.destinations.sap.description import Description
 from cartage_core.destinations.sap.options import SapOptions
-from cartage_core.destinations.sap.outcomes import Call, not_committed, refused, spoilt, withdrawn
+from cartage_core.destinations.sap.outcomes import Call, Unit, not_committed, refused, spoilt, withdrawn
 from cartage_core.destinations.sap.payload import Params, Payloads
 from cartage_core.destinations.sap.replies import Reply, error_reply, read_reply
 from cartage_core.destinations.sap.transports.session import COMMIT, ROLLBACK, CallFailed, Session
@@ -45,8 +45,10 @@ class Poster:
         self._test_run = {job.bapi.test_run: "X"} if self._simulates and job.bapi.test_run else {}
         self._session: Session | None = None
 
-    def post(self, calls: list[Call]) -> None:
-        waits = replays = 0
+    def post(self, unit: Unit) -> None:
+        if unit.unfit:
+            self._journal.settle(unit.unfit)
+        calls, waits, replays = unit.calls, 0, 0
         while calls and not self._job.stop.is_set():
             try:
                 replies = self._call_all(calls)

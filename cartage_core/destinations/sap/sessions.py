@@ -7,11 +7,11 @@ import threading
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
 
-from cartage_core.destinations.sap.outcomes import Call
+from cartage_core.destinations.sap.outcomes import Unit
 from cartage_core.destinations.sap.posting import Poster
 
-Unit = tuple[list[Call], Collection[Hashable]]
-"""Calls that are committed together, and the keys that they touch."""
+Keyed = tuple[Unit, Collection[Hashable]]
+"""A unit, and the keys that it touches."""
 
 _QUEUED_CALLS = 64
 """How far the reader runs ahead of a session. It lets other keys overtake a long run of one."""
@@ -20,7 +20,7 @@ _QUEUED_CALLS = 64
 class _Lane:
     def __init__(self, poster: Poster) -> None:
         self.poster = poster
-        self.units: queue.SimpleQueue[Unit | None] = queue.SimpleQueue()
+        self.units: queue.SimpleQueue[Keyed | None] = queue.SimpleQueue()
         self.calls = 0
         self.keys: Counter[Hashable] = Counter()
         self.done = threading.Event()
@@ -35,13 +35,13 @@ class Sessions:
         self._changed = threading.Condition()
         self._failures: list[BaseException] = []
 
-    def post(self, units: Iterable[Unit]) -> None:
+    def post(self, units: Iterable[Keyed]) -> None:
         """After a failure or an interrupt, units that have begun are finished, and the others are not sent."""
         for lane in self._lanes:
             threading.Thread(target=self._work, args=[lane], name="cartage-sap", daemon=True).start()
         try:
-            for unit in units:
-                if not self._assign(unit):
+            for unit, keys in units:
+                if not self._assign(unit, keys):
                     break
             self._drain()
         except BaseException:
@@ -57,26 +57,25 @@ class Sessions:
         for lane in self._lanes:
             lane.done.wait()
 
-    def _assign(self, unit: Unit) -> bool:
-        calls, keys = unit
+    def _assign(self, unit: Unit, keys: Collection[Hashable]) -> bool:
         with self._changed:
             while not self._stop.is_set():
                 holders = [lane for lane in self._lanes if not lane.keys.keys().isdisjoint(keys)]
                 lane = min(holders or self._lanes, key=lambda lane: lane.calls)
                 if len(holders) <= 1 and lane.calls < _QUEUED_CALLS:
-                    lane.calls += len(calls)
+                    lane.calls += len(unit)
                     lane.keys.update(keys)
-                    lane.units.put(unit)
+                    lane.units.put((unit, keys))
                     return True
                 self._changed.wait()
         return False
 
     def _work(self, lane: _Lane) -> None:
         try:
-            for calls, keys in iter(lane.units.get, None):
-                lane.poster.post(calls)
+            for unit, keys in iter(lane.units.get, None):
+                lane.poster.post(unit)
                 with self._changed:
-                    lane.calls -= len(calls)
+                    lane.calls -= len(unit)
                     lane.keys -= Counter(keys)
                     self._changed.notify()
         except BaseException as failure:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from cartage_core.pipelines.trace import Trace
@@ -40,7 +41,7 @@ class Seen:
 
 
 def row_entry(trace: Trace, run_id: str, number: int, state: Any) -> Entry:
-    entry: Entry = {"id": digest(f"{run_id} {number}")[:20], "state": state, "run": run_id}
+    entry: Entry = {"id": f"{_short(run_id)}-{number}", "state": state, "run": run_id}
     entry["file"], entry["row"] = trace.file, trace.row
     if trace.source:
         entry["source"] = trace.source
@@ -49,6 +50,11 @@ def row_entry(trace: Trace, run_id: str, number: int, state: Any) -> Entry:
     if trace.fix:
         entry["fixed_row"], entry["reject"] = row_digest(trace.original or {}), trace.fix.id
     return entry
+
+
+@lru_cache(maxsize=8)
+def _short(run_id: str) -> str:
+    return digest(run_id)[:14]
 
 
 def retire(ledger: Ledger, where: str, *values: Any) -> None:

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import time
 from contextlib import ExitStack
 
 import dagster as dg
@@ -14,7 +15,7 @@ from tests.support.dagster_ui import dagster_home, process_group, until
 from tests.support.sap import serve
 
 pytestmark = pytest.mark.slow
-ORDERS = 60
+ORDERS, LEASE = 100, 10
 DEFINITIONS = """\
     import dagster as dg
     from dagster_celery import celery_executor
@@ -35,7 +36,7 @@ NOTE_WORKER = """\
 @pytest.fixture
 def project(workspace, bucket):
     workspace.connection("store", "s3", **bucket.settings)
-    workspace.settings(state={"dev": {"connection": "store", "lease_seconds": 5}})
+    workspace.settings(state={"dev": {"connection": "store", "lease_seconds": LEASE}})
     workspace.write("definitions.py", DEFINITIONS)
     workspace.write("steps.py", NOTE_WORKER)
     workspace.write("data/o.csv", orders(*range(ORDERS)))
@@ -65,47 +66,37 @@ def cluster(project, tmp_path):
         yield env, workers
 
 
-def materialize(selection):
-    return [
-        needs.BIN / "dagster",
-        "asset",
-        "materialize",
-        "-m",
-        "definitions",
-        "-c",
-        "celery.yaml",
-        "--select",
-        selection,
-    ]
+MATERIALIZE = [needs.BIN / "dagster", "asset", "materialize", "-m", "definitions", "-c", "celery.yaml", "--select", "*"]
 
 
 def test_every_record_arrives_once_although_a_worker_is_killed(project, cluster, tmp_path):
     env, workers = cluster
-    log = tmp_path / "first.log"
+
+    def logs():
+        return "".join(path.read_text()[-3000:] for path in tmp_path.glob("*.log"))
+
+    def run_again():
+        return subprocess.run(MATERIALIZE, cwd=project.root, env=env, capture_output=True, timeout=400).returncode
+
     with serve(latency_ms=1000) as sap:
         project.connection("sap", "sap", transport="mock", url=sap.url)
-        with process_group(materialize("*"), project.root, env, log) as first:
-            until(lambda: len(posted(sap)) >= 2, log.read_text)
-            sap.faults.latency_ms = 5000
-            until(lambda: "Materialized value copy" in log.read_text(), log.read_text)
+        with process_group(MATERIALIZE, project.root, env, tmp_path / "first.log") as first:
+            until(lambda: len(posted(sap)) >= 2 and (project.root / "datapackage.json").exists(), logs)
             os.killpg(workers[project.read("posting")].pid, signal.SIGKILL)
             os.killpg(first.pid, signal.SIGKILL)
-        assert len(project.jsonl("output/copy.jsonl")) == ORDERS
-        assert 2 <= len(posted(sap)) < ORDERS
+        assert len(posted(sap)) < ORDERS
         sap.faults.latency_ms = 0
+        time.sleep(LEASE + 2)
 
-        def run_again():
-            ran = subprocess.run(materialize("orders"), cwd=project.root, env=env, capture_output=True, text=True)
-            return "Materialized value orders" in ran.stderr and ran
-
-        second = until(run_again, "the killed run's lease to end")
-        if second.returncode:  # the kill fell between a commit's intent and its outcome, so a person looks it up
-            (doubt,) = project.cartage("ledger", "list", "orders", "--status", "in_doubt", "--json").lines
-            number = str(int(doubt["source"].rpartition(":")[2]) - 2)
+        if run_again():  # the kill fell between a commit's intent and its outcome, so a person looks it up
+            doubts = project.cartage("ledger", "list", "orders", "--status", "in_doubt", "--json").lines
+            assert len(doubts) == 1, logs()
+            number = str(int(doubts[0]["source"].rpartition(":")[2]) - 2)
             answer = "--loaded" if number in posted(sap) else "--not-loaded"
             assert project.cartage("ledger", "resolve", "orders", "--all", answer).code == 0
-            assert run_again().returncode == 0
+            assert run_again() == 0, logs()
         assert posted(sap) == {str(number): 1 for number in range(ORDERS)}
 
-    assert all("Task execute_plan" in (tmp_path / f"{name}.log").read_text() for name in workers)
+    assert len(project.jsonl("output/copy.jsonl")) == ORDERS
+    assert all("STEP_START" in (tmp_path / f"{name}.log").read_text() for name in workers)
     assert not (project.root / ".cartage/state").exists()

@@ -1,6 +1,6 @@
 # What `dagster dev` loads.
 load_from:
-  - python_module:
-      module_name: definitions
+  - python_file:
+      relative_path: definitions.py
       location_name: cartage
       working_directory: .

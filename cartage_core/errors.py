@@ -64,6 +64,9 @@ class DecisionNeeded(FatalRunError):
 class ResendUnconfirmed(DecisionNeeded):
     """Starting over would create documents a second time."""
 
+    def __init__(self, message: str) -> None:
+        super().__init__(message, "Pass --resend if that is intended.")
+
 
 class Problems(CartageError):
     """Several mistakes, reported together."""

@@ -13,6 +13,7 @@ from cartage_core.cli.session import (
     Destination,
     Env,
     PipelineName,
+    confirmed,
     one_of,
     project,
     say,
@@ -160,7 +161,7 @@ def forget(
 
     with open_site(project(ctx), env) as site:
         name = pipeline if is_former_name(site, pipeline) else one_of(selection(ctx, pipeline, destination)[2]).run_name
-    if not yes and not typer.confirm(f"Forget all that {name} has posted in {site.env}? It would be sent again."):
+    if not yes and not confirmed(f"Forget all that {name} has posted in {site.env}? It would be sent again."):
         say("Nothing was changed.")
         return
     with site.references.guard():

@@ -60,8 +60,8 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a pipeline. Exits 1 after rejects or with records in doubt, 2 for a mistake in the project, 3 if it fails."""
-    from cartage_core.pipelines.check import check_before_running
     from cartage_core.pipelines.options import RunOptions
+    from cartage_core.pipelines.preflight import check_before_running
     from cartage_core.pipelines.run import run_target
 
     found, model, targets = selection(ctx, pipeline, destination)
@@ -76,18 +76,14 @@ def run(
         same_load=same_load,
         new_load=new_load,
     )
-    if len(model.targets) > 1:
-        check_before_running(found, model, targets, env, engine)
-
-    def one(target: Target, services: Services) -> RunResult:
-        try:
-            return run_target(found, model, target, options, services)
-        except ResendUnconfirmed as question:
-            if not (sys.stdin.isatty() and typer.confirm(f"{question.message}. Go on?", err=True)):
-                raise
-        return run_target(found, model, target, replace(options, resend=True), services)
-
-    _each(ctx, targets, one, options, as_json)
+    try:
+        if len(targets) > 1 or full_refresh:
+            check_before_running(found, model, targets, options)
+    except ResendUnconfirmed as question:
+        if not (sys.stdin.isatty() and typer.confirm(f"{question.message}. Go on?", err=True)):
+            raise
+        options = replace(options, resend=True)
+    _each(ctx, targets, lambda target, services: run_target(found, model, target, options, services), options, as_json)
 
 
 def retry(
@@ -95,6 +91,7 @@ def retry(
     pipeline: PipelineName,
     fixes: Annotated[Path | None, typer.Option("--from", help="A fixed sheet from 'rejects export'.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Of a CSV sheet. Default: UTF-8.")] = None,
+    new_load: Annotated[bool, typer.Option("--new-load", help="Also send rows that a later run has loaded.")] = False,
     env: Env = None,
     engine: Engine = None,
     destination: Destination = None,
@@ -108,7 +105,9 @@ def retry(
     from cartage_core.pipelines.sheets import read_fixes
 
     found, model, targets = selection(ctx, pipeline, destination)
-    options = RunOptions(env=found.environment(env), engine=engine, dry_run=dry_run, simulate=simulate)
+    options = RunOptions(
+        env=found.environment(env), engine=engine, dry_run=dry_run, simulate=simulate, new_load=new_load
+    )
     sheets = read_fixes(fixes, encoding) if fixes else {}
     if unknown := sheets.keys() - {None, *(target.destination.key for target in model.targets)}:
         raise CartageError(f"{fixes} is for the destination '{unknown.pop()}'", f"Is it a sheet of {model.name}?")

@@ -66,6 +66,13 @@ def say(text: str = "", color: str | None = None, *, err: bool = False, bold: bo
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def confirmed(question: str) -> bool:
+    try:
+        return typer.confirm(question)
+    except typer.Abort:
+        raise CartageError("there was no answer, so nothing was changed", "Pass --yes to go on unasked.") from None
+
+
 def say_json(value: Any, indent: int | None = None) -> None:
     say(json.dumps(value, indent=indent, default=str).replace("\x7f", "\\u007f"))
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.session import Destination, Env, PipelineName, say, say_json, selection
+from cartage_core.cli.session import Destination, Env, PipelineName, confirmed, say, say_json, selection
 
 app = typer.Typer(help="Show or reset how far a pipeline has read its source.")
 
@@ -39,7 +39,7 @@ def reset(
         warnings = [] if yes else [resend_warning(place) for place in places]
     for warning in filter(None, warnings):
         say(warning, "yellow")
-    if not yes and not typer.confirm(f"Reset the state of {model.name} in {site.env}?"):
+    if not yes and not confirmed(f"Reset the state of {model.name} in {site.env}?"):
         say("Nothing was changed.")
         return
     with site.references.guard():

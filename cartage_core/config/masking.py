@@ -81,7 +81,9 @@ class Masker:
 
     def mask_error(self, error: Exception) -> CartageError:
         trace = getattr(error, "trace", None) or "".join(traceback.format_exception(error))
-        if not isinstance(error, CartageError):
+        if isinstance(error, OSError) and error.filename:
+            error = FatalRunError(f"{error.filename2 or error.filename}: {error.strerror}", "Check that path.")
+        elif not isinstance(error, CartageError):
             error = FatalRunError(f"{type(error).__name__}: {error}", "Run again with --debug to see the traceback.")
         for problem in error.problems:
             problem.message, problem.hint = self.mask(problem.message), self.mask(problem.hint)

@@ -55,17 +55,20 @@ def read_yaml(path: Path, name: str | None = None, *, as_text: bool = False) -> 
     try:
         return _Builder(content, name, as_text).document()
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, name) from None
+        raise _syntax_error(error, name, content) from None
     except yaml.reader.ReaderError as error:
         location = Location(name, content.count(b"\n", 0, error.position) + 1)
         raise CartageError(f"not readable as text: {error.reason}", "Save it as UTF-8.", location=location) from None
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, name: str) -> CartageError:
+def _syntax_error(error: yaml.MarkedYAMLError, name: str, content: bytes) -> CartageError:
     unclosed = "quoted scalar" in (error.context or "") or "simple key" in (error.context or "")
     mark = error.context_mark if unclosed else error.problem_mark
     problem = " ".join(filter(None, [error.problem, error.context]))
     hint = "Check the indentation (spaces, not tabs), and put quotes around values that hold : # [ ] { } or *."
+    if (pasted := content.find("\N{NO-BREAK SPACE}".encode())) >= 0:
+        line = content.count(b"\n", 0, pasted) + 1
+        hint = f"Line {line} has a no-break space (U+00A0), as text pasted from a web page does. {hint}"
     return CartageError(f"invalid YAML: {problem}", hint, location=Location(name, mark.line + 1 if mark else None))
 
 

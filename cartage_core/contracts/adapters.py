@@ -26,8 +26,8 @@ class TracksFiles(Protocol):
     def pending(self, state: dict[str, Any]) -> list[tuple[str, str]]:
         """The files that a run would read, each with a mark that changes with its content."""
 
-    def renamed_files(self, state: dict[str, Any]) -> dict[str, str]:
-        """New name to old name, for loaded files that have moved."""
+    def follow_renames(self, state: dict[str, Any]) -> dict[str, str]:
+        """Update `state` for loaded files that have moved. Returns their new names by their old."""
 
 
 @runtime_checkable

@@ -12,14 +12,23 @@ _TYPE_MARKERS = "".join(map(chr, range(0xF026, 0xF036)))
 
 def cursors(dlt_dir: Path, run_name: str) -> dict[str, dict[str, Any]]:
     """By resource, each cursor's last value."""
-    path = dlt_dir / run_name / "state.json"
-    sources = json.loads(path.read_bytes()).get("sources", {}) if path.exists() else {}
     return {
         name: {cursor: _readable(kept.get("last_value")) for cursor, kept in resource["incremental"].items()}
-        for source in sources.values()
+        for source in _sources(dlt_dir, run_name)
         for name, resource in source.get("resources", {}).items()
         if resource.get("incremental")
     }
+
+
+def keeps_source_state(dlt_dir: Path, run_name: str) -> bool:
+    """Whether a source remembers anything from run to run, a cursor or otherwise."""
+    sources = _sources(dlt_dir, run_name)
+    return any(source.keys() - {"resources"} or any(source.get("resources", {}).values()) for source in sources)
+
+
+def _sources(dlt_dir: Path, run_name: str) -> list[dict[str, Any]]:
+    path = dlt_dir / run_name / "state.json"
+    return list(json.loads(path.read_bytes()).get("sources", {}).values()) if path.exists() else []
 
 
 def _readable(value: Any) -> Any:

@@ -20,6 +20,7 @@ from cartage_core.contracts.steps import StepContext
 from cartage_core.engines.flow import FlowEngine
 from cartage_core.engines.python import PythonEngine
 from cartage_core.errors import CartageError, Collector, Location, located
+from cartage_core.pipelines.connections import adapter_class as declared_class
 from cartage_core.pipelines.keys import created_keys
 from cartage_core.pipelines.plugin_sink import WritesAsPosts
 from cartage_core.pipelines.site import Site
@@ -55,9 +56,10 @@ def run_context(
         if text not in lines:
             lines.append(text)
 
-    size = 100
+    size, incremental = 100, pipeline.source.options["incremental"]
     with suppress(CartageError, ValueError, TypeError):  # the source reports a bad value, with its line
         size = max(int(site.references.resolve(pipeline.source.options.get("batch_size", size))), 1)
+        incremental = site.references.resolve(incremental)
     return RunContext(
         pipeline.name,
         target.run_name,
@@ -68,10 +70,15 @@ def run_context(
         caution=partial(add, result.cautions),
         root=site.project.root,
         batch_size=size,
-        incremental=pipeline.source.incremental,
+        incremental=_is_on(incremental),
         as_dicts=any(step.kind in ROW_STEPS for step in pipeline.transforms),
         retry=retry,
     )
+
+
+def _is_on(value: Any) -> bool:
+    """A reference gives text, which the source's model reads as pydantic does."""
+    return bool(value) and str(value).lower() not in ("0", "off", "f", "false", "n", "no")
 
 
 def engine_name(site: Site, pipeline: Pipeline, asked: str | None) -> str:
@@ -126,6 +133,8 @@ def _adapter(
 ) -> Any:
     found, config = Collector(), Block()
     with located(at("connection" if connection else "type")):
+        if connection:
+            declared_class(site.project, connection)  # a type that nobody has is the connection's mistake
         adapter_class = registry.load(kind, type_name or site.project.connection(connection or "").type)
         with found.attempt():
             config = site.connection(connection) if connection else config

@@ -16,10 +16,14 @@ from cartage_core.errors import CartageError, Collector, Problems, located, sugg
 from cartage_core.pipelines.assembly import Parts, assemble, build_chain, run_context, unknown_keys
 from cartage_core.pipelines.connections import adapter_class, shown
 from cartage_core.pipelines.keys import run_names_of
+from cartage_core.pipelines.preflight import same_output
 from cartage_core.pipelines.site import Site, open_site
 from cartage_core.pipelines.workdir import dlt_folder
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import load_checkpoint
+from cartage_core.state.history import read_history
+from cartage_core.state.ledger import open_ledger
+from cartage_core.state.rejects import still_open
 from cartage_core.storage.local import LocalStore
 
 
@@ -127,29 +131,6 @@ class _Checker:
                 raise same_output(self.project, path, first, target)
 
 
-def same_output(project: Project, path: Path, first: Target, second: Target) -> CartageError:
-    problem = f"{project.relative(path)} is also written by the destination at {first.destination.at()}"
-    return CartageError(problem, "Give each its own 'file'.", location=second.destination.at())
-
-
-def check_before_running(
-    project: Project, pipeline: Pipeline, targets: list[Target], env: str | None, engine: str | None
-) -> None:
-    """With several destinations, a mistake in the last must not show only after the first has loaded."""
-    found, outputs = Collector(), dict[Path, Target]()
-    with open_site(project, env) as site:
-        for target in targets:
-            with found.attempt():
-                sink = assemble(
-                    site, pipeline, target, run_context(site, pipeline, target, RunResult()), engine
-                ).destination
-                if isinstance(sink, WritesFile):
-                    path = sink.output_path().resolve()
-                    if (first := outputs.setdefault(path, target)) is not target:
-                        raise same_output(project, path, first, target)
-        found.raise_any()
-
-
 def _check_lookups(site: Site, pipeline: Pipeline) -> None:
     for lookup in (step.lookup for step in pipeline.transforms):
         if lookup and lookup.pipeline:
@@ -173,8 +154,9 @@ def _check_state(site: Site, target: Target) -> None:
         place = site.place(target.run_name)
     if isinstance(place.store, LocalStore):
         load_checkpoint(place)
-        with dlt_folder(site, place, holds_lock=False):
-            pass
+        read_history(place)
+        with dlt_folder(site, place, holds_lock=False), open_ledger(place) as ledger:
+            sum(1 for _ in still_open(ledger))
 
 
 @contextmanager

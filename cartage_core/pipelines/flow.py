@@ -22,7 +22,7 @@ class RunFlow:
         self.source = source
         self.state = state
         self.has_steps = bool(delivery.parts.chain.steps)
-        self.loads_natively = isinstance(delivery, NativeDelivery)
+        self.loads_natively = isinstance(delivery, NativeDelivery) and delivery.commits
         self._delivery = delivery
         self._tally, self._result = delivery.tally, delivery.tally.result
 

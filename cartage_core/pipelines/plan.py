@@ -15,8 +15,8 @@ from cartage_core.engines.python import PythonEngine
 from cartage_core.errors import CartageError
 from cartage_core.pipelines.assembly import Parts, assemble, engine_name, run_context
 from cartage_core.pipelines.connections import shown
+from cartage_core.pipelines.discretion import Discretion
 from cartage_core.pipelines.site import Site, open_site
-from cartage_core.pipelines.tally import Discretion
 from cartage_core.pipelines.workdir import dlt_folder
 from cartage_core.records import SOURCE, Batch, Record
 from cartage_core.results import RunResult

@@ -43,7 +43,7 @@ class OpenRejects:
     def __init__(self, delivery: Delivery, sheet: Sheet | None) -> None:
         self.original: Source = delivery.parts.source
         self._delivery, self._sheet = delivery, sheet
-        _refuse_after_a_killed_run(delivery)
+        _refuse_after_an_unfinished_run(delivery)
         self._rejects = self._chosen(list(still_open(delivery.ledger)))
         self._reread = self._from_the_source()
 
@@ -71,7 +71,10 @@ class OpenRejects:
         for why in stuck.values():
             context.caution(why)
         usable = [reject for reject in rejects if (reject.document or reject.id) not in stuck]
-        result.read += len(rejects) - len(usable)
+        if waiting := len(rejects) - len(usable):
+            result.read += waiting
+            result.rejected += waiting
+            result.causes["not retried; see the warnings"] = waiting
         return sorted(usable, key=lambda reject: (reject.file, reject.resource or "", line_of(reject.source)))
 
     def _obstacle(self, reject: OpenReject) -> str | None:
@@ -81,6 +84,17 @@ class OpenRejects:
             cells = self._cells(reject)
             if cells == reject.cells or any(text for name, text in cells.items() if _is_surplus(name)):
                 return f"{reject.source} stays open: put its cells under the right columns, or fix the source"
+        return None if self._delivery.options.new_load else self._posted_meanwhile(reject)
+
+    def _posted_meanwhile(self, reject: OpenReject) -> str | None:
+        """A later run may have brought the row from another file, or fixed at the source."""
+        for row in (reject.row, row_digest(from_cells(self._cells(reject), reject.types))):
+            if entry := self._delivery.ledger.posted_since(row, reject.run):
+                where = entry.get("source", entry["run"])
+                return (
+                    f"reject {reject.id} stays open: a later run loaded the same row ({where}). "
+                    "Close it with 'cartage rejects dismiss', or pass --new-load to send it as well"
+                )
         return None
 
     def _cells(self, reject: OpenReject) -> dict[str, str]:
@@ -120,12 +134,13 @@ class OpenRejects:
         return found
 
 
-def _refuse_after_a_killed_run(delivery: Delivery) -> None:
-    runs = [run for run in read_history(delivery.ledger.place) if run["kind"] == "run"]
-    unfinished = next((run for run in reversed(runs) if run["status"] != "failed"), None)
-    if unfinished and unfinished["status"] == "interrupted":
-        problem = f"run {unfinished['run_id']} was killed, and may have loaded rows that are still listed as rejects"
-        raise DecisionNeeded(problem, "Run the pipeline to its end first.")
+def _refuse_after_an_unfinished_run(delivery: Delivery) -> None:
+    for run in reversed(read_history(delivery.ledger.place)):
+        if run["kind"] == "run" and run["status"] in ("ok", "rejects"):
+            return
+        if run["kind"] == "run" and (run["status"] == "interrupted" or run["ok"] or run["in_doubt"]):
+            problem = f"run {run['run_id']} did not reach its end, and may have loaded rows that are listed as rejects"
+            raise DecisionNeeded(problem, "Run the pipeline to its end first.")
 
 
 def _is_surplus(name: str) -> bool:

@@ -7,33 +7,39 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from typing import Any
 
 from cartage_core.config.pipeline import Pipeline, Target
 from cartage_core.config.project import Project
 from cartage_core.contracts.adapters import DltNative, Source, TracksFiles
 from cartage_core.contracts.context import PipelineState, Services
 from cartage_core.engines.flow import FlowEngine
-from cartage_core.errors import CartageError, FatalRunError, ResendUnconfirmed
+from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
 from cartage_core.pipelines import ending
 from cartage_core.pipelines.assembly import Parts, assemble, new_run_id, run_context
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.direct import DirectDelivery
-from cartage_core.pipelines.delivery.entries import follow_renames
 from cartage_core.pipelines.delivery.native import NativeDelivery
 from cartage_core.pipelines.delivery.posting import PostingDelivery
+from cartage_core.pipelines.discretion import Discretion
 from cartage_core.pipelines.flow import RunFlow
 from cartage_core.pipelines.options import RunOptions
 from cartage_core.pipelines.plugin_engine import drive_plugin
-from cartage_core.pipelines.scope import check_scope, ledger_facts, resend_meaning
+from cartage_core.pipelines.renames import store_renames
+from cartage_core.pipelines.reopening import update_open_rejects
+from cartage_core.pipelines.scope import check_scope, ledger_facts
 from cartage_core.pipelines.site import Site, open_site
-from cartage_core.pipelines.tally import Discretion, Tally
+from cartage_core.pipelines.starting_over import confirm_resend
+from cartage_core.pipelines.tally import Tally
 from cartage_core.pipelines.workdir import dlt_folder
 from cartage_core.results import RunResult
-from cartage_core.state.checkpoint import clear_checkpoint, load_checkpoint
+from cartage_core.state.checkpoint import load_checkpoint
+from cartage_core.state.files import forget_file
 from cartage_core.state.history import record_run
 from cartage_core.state.journal import LEDGER
 from cartage_core.state.ledger import Ledger, open_ledger
 from cartage_core.state.lock import locked
+from cartage_core.state.rejects import stored_rejects
 from cartage_core.storage.local import LocalStore
 from cartage_core.storage.plugin import PluginStore
 
@@ -82,10 +88,13 @@ class _Run:
         ledger = held.enter_context(open_ledger(place, check, stored=has_ledger))
         data = {} if options.full_refresh else load_checkpoint(place)
         if has_ledger:
-            self._take_up(ledger, pipeline, data.pop("has_ledger", False))
+            self._take_up(ledger, pipeline, data)
         folder = held.enter_context(dlt_folder(site, place, holds_lock=self._is_real, restore=not options.full_refresh))
         self._state = PipelineState(data, folder)
         self._rejects = site.rejects_folder(place.run_name) / f"{result.run_id}.jsonl"
+        if isinstance(parts.source, TracksFiles) and (new_names := parts.source.follow_renames(data)):
+            store_renames(ledger, data, new_names, is_real=self._is_real)
+        sum(1 for _ in stored_rejects(place))  # if that file is damaged, say so before anything is sent
         discretion = Discretion(site.references, parts.chain.withheld)
         self._tally = held.enter_context(closing(Tally(result, self._rejects, discretion, site.services)))
         self._delivery = self._delivery_class()(
@@ -95,15 +104,17 @@ class _Run:
     def _delivery_class(self) -> type[Delivery]:
         if self._parts.poster:
             return PostingDelivery
-        return NativeDelivery if isinstance(self._parts.destination, DltNative) and self._is_real else DirectDelivery
+        return NativeDelivery if isinstance(self._parts.destination, DltNative) else DirectDelivery
 
-    def _take_up(self, ledger: Ledger, pipeline: Pipeline, expected: bool) -> None:
-        if expected and not ledger.exists:
+    def _take_up(self, ledger: Ledger, pipeline: Pipeline, data: dict[str, Any]) -> None:
+        if data.get("has_ledger") and not ledger.exists:
             raise self._place.damaged(LEDGER, "it is missing")
         facts = ledger_facts(self._site, pipeline, self._parts)
         check_scope(self._site, ledger, facts, pipeline.name)
-        if ledger.count():
-            facts["key"] = ledger.facts["key"]  # a new key takes over only once its entries are written
+        if ledger.count() and facts["key"] != ledger.facts["key"]:
+            facts["key"] = []  # a new key takes over only once the loaded rows have been read again for it
+            for (file,) in ledger.query("SELECT DISTINCT file FROM entries WHERE state = 'loaded' AND row IS NOT NULL"):
+                forget_file(data, file)
         ledger.describe(facts)
         if isinstance(self._site.store, PluginStore) and self._parts.poster:
             self._parts.context.caution("this state store has no conditional writes: never start two runs at once")
@@ -116,7 +127,8 @@ class _Run:
         try:
             self._move(source)
         except BaseException as error:
-            safe = self._site.references.mask_error(error) if isinstance(error, Exception) else None
+            failure = _stopped(error) if isinstance(error, KeyboardInterrupt | SystemExit) else error
+            safe = self._site.references.mask_error(failure) if isinstance(failure, Exception) else None
             self._result.fatal = safe.message if safe else "interrupted"
             with suppress(Exception):  # the first error is the one to report
                 self._delivery.abandon()
@@ -131,20 +143,12 @@ class _Run:
 
     def _start_over(self) -> None:
         ledger = self._delivery.ledger
-        if meaning := resend_meaning(ledger):
-            if ledger.facts["creates"] and self._is_real and not self._options.resend:
-                raise ResendUnconfirmed(meaning, "Pass --resend if that is intended.")
+        if meaning := confirm_resend(ledger, self._options.resend or not self._is_real):
             where = ledger.archive(self._result.run_id)
             self._parts.context.caution(meaning + (f"; the ledger is archived as {where}" if self._is_real else ""))
-        if self._is_real and self._parts.poster:  # or a run that dies halfway would leave the rest marked as loaded
-            clear_checkpoint(self._place)
 
     def _move(self, source: Source) -> None:
         delivery, result, engine = self._delivery, self._result, self._parts.engine
-        if isinstance(source, TracksFiles) and (renamed := source.renamed_files(self._state.data)):
-            delivery.replaced_files |= set(renamed.values())
-            if delivery.ledger.exists:
-                follow_renames(delivery.ledger, renamed)
         flow = RunFlow(delivery, source, self._state)
         engine.drive(flow) if isinstance(engine, FlowEngine) else drive_plugin(engine, flow)
         delivery.finish()
@@ -152,7 +156,10 @@ class _Run:
         if self._is_real and result.not_sent:
             self._parts.context.caution(f"the destination did not account for {result.not_sent:,} records")
         is_clean = not result.rejected and not result.in_doubt
-        if self._is_real and not self._retry and (is_clean or self._options.advance_state):
+        advances = not self._retry and (is_clean or self._options.advance_state)
+        if self._is_real:  # the rejects are stored first: behind the checkpoint, no run would find them again
+            update_open_rejects(delivery, self._state, passed=advances)
+        if self._is_real and advances:
             ending.advance(delivery, self._state)
 
     def _close(self) -> None:
@@ -168,10 +175,16 @@ class _Run:
             with Path(result.rejects_path).open("rb") as file:
                 self._site.store.put(key, file)
             result.rejects_path = self._site.store.url(key)
-        if self._is_real and (delivery.has_begun or not result.fatal):
-            ending.update_open_rejects(delivery)
+        if self._is_real and result.fatal and delivery.has_begun:
+            update_open_rejects(delivery, self._state, passed=False)
         self._record(ended=True)
 
     def _record(self, ended: bool) -> None:
         if self._is_real:
-            record_run(self._place, ending.history_entry(self._result, self._kind, ended=ended))
+            record_run(self._place, self._result, self._kind, ended=ended)
+
+
+def _stopped(signal: BaseException) -> DecisionNeeded:
+    if isinstance(signal, SystemExit):
+        return DecisionNeeded("a step or source called sys.exit", "Raise an exception there instead.")
+    return DecisionNeeded("the run was interrupted", "Run it again to go on.")

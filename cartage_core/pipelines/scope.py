@@ -72,12 +72,5 @@ def _check_former_names(site: Site, ledger: Ledger, facts: dict[str, Any], move:
             )
 
 
-def resend_meaning(ledger: Ledger) -> str | None:
-    """What starting over would do, if anything."""
-    loaded = ledger.records("loaded")
-    effect = ", each creating a second document" if ledger.facts.get("creates") else ""
-    return f"{loaded:,} loaded records of {ledger.place.run_name} would be sent again{effect}" if loaded else None
-
-
 def _words(scope: dict[str, str]) -> str:
     return ", ".join(f"{name} {value}" for name, value in scope.items())

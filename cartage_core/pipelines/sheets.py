@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
+from cartage_core.config.model import parse
 from cartage_core.errors import CartageError, Location
 from cartage_core.storage.atomic import Replacement
 
@@ -58,7 +59,7 @@ def _rows(path: Path, encoding: str | None) -> Iterator[tuple[int | None, dict[s
 
     if not path.is_file():
         raise CartageError(f"{path} does not exist", "Make it with 'cartage rejects export'.")
-    options = ReadOptions.model_validate({"encoding": encoding} if encoding else {})
+    options = parse(ReadOptions, {"encoding": encoding} if encoding else {}, "the sheet")
     table = read_table(path, path.name, options, expected=OWN_COLUMNS[:2])
     if ID not in table.columns:
         hint = "Start from a file made by 'cartage rejects export', and keep that column."

@@ -2,71 +2,26 @@
 
 from __future__ import annotations
 
-import re
 import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import orjson
 
-from cartage_core.config.masking import MASK, Masker
 from cartage_core.contracts.context import Services
+from cartage_core.pipelines.discretion import Discretion
 from cartage_core.pipelines.trace import Trace
-from cartage_core.records import SOURCE, Record
 from cartage_core.results import ERRORS_KEPT, Reject, RunResult
 from cartage_core.state.cells import to_cells
 from cartage_core.state.hashing import digest
 from cartage_core.state.rejects import OpenReject, json_line
-from cartage_core.tables.titles import folded
 
 _CAUSES_KEPT = 100
 _PROGRESS_SECONDS = 0.2
-_PARTICULARS = re.compile(r"'[^']*'|\"[^\"]*\"|\d+")
-
-
-class Discretion:
-    """Takes secrets, and the clear values of anonymized fields, out of what is shown or stored."""
-
-    def __init__(self, masker: Masker, withheld: Collection[str]) -> None:
-        self._masker = masker
-        self._withheld = set(map(folded, withheld))
-
-    def record(self, record: Any) -> Any:
-        if self._withheld and isinstance(record, dict):
-            record = {name: MASK if self._withholds(name) else value for name, value in record.items()}
-        return self._masker.mask(record)
-
-    def reject(self, reject: Reject, original: Record | None) -> Reject:
-        row = original or {}
-        # In a line with too many or too few cells, any cell may be the one that must not be seen.
-        shifted = reject.stage == "source" and bool(self._withheld)
-        withheld = [n for n, value in row.items() if shifted or self._withholds(n) or self._masker.holds_secret(value)]
-        clear = [v for one in (row, reject.record or {}) for n, v in one.items() if self._withholds(n) and v]
-        message, details, record = reject.message, reject.details, None if shifted else self.record(reject.record)
-        if clear:
-            personal = Masker()
-            for value in clear:
-                personal.hide(str(value).strip())
-            message, details = personal.mask(message), personal.mask(details)
-            record = record and {n: value if n == SOURCE else personal.mask(value) for n, value in record.items()}
-        message = self._masker.mask(message)
-        return replace(
-            reject,
-            message=message,
-            cause=self._masker.mask(reject.cause) or _PARTICULARS.sub("…", message),
-            details=self._masker.mask(details),
-            record=record,
-            original=None if original is None else {n: value for n, value in row.items() if n not in withheld},
-            withheld=withheld,
-        )
-
-    def _withholds(self, name: object) -> bool:
-        return bool(self._withheld) and folded(str(name)) in self._withheld
 
 
 class Tally:
@@ -75,31 +30,33 @@ class Tally:
         self.discretion = discretion
         self.mutex = threading.RLock()
         self.retried: set[str] = set()  # ids of the rejects that a retry has got through the steps
-        self.rejected_again: set[str] = set()
+        self._rows: set[int] = set()
         self._path = path
         self._on_progress = services.on_progress
         self._shown = 0.0
         self._files: tuple[IO[bytes], IO[bytes]] | None = None
         self._repeats = Counter[bytes]()
 
-    def reject(self, reject: Reject, trace: Trace, document: str | None = None) -> None:
+    def reject(self, reject: Reject, trace: Trace, document: str | None = None, key: str | None = None) -> None:
         with self.mutex:
             safe = self.discretion.reject(reject, trace.original)
             safe.source = trace.source or reject.source
             safe.id = trace.fix.id if trace.fix else self._new_id(trace)
-            if trace.fix:
-                self.rejected_again.add(safe.id)
+            self._rows.add(int(trace.row[:15], 16))
             self._count(safe)
             shown, kept = self._open_files()
             shown.write(json_line(safe.to_dict()))
             shown.flush()
-            kept.write(json_line(vars(self._as_open(safe, trace, document))))
+            kept.write(json_line(vars(self._as_open(safe, trace, document, key))))
 
     def open_rejects(self) -> Iterator[OpenReject]:
         """This run's."""
         if self._files:
             self._files[1].seek(0)
             yield from (OpenReject(**orjson.loads(line)) for line in self._files[1])
+
+    def has_rejected(self, row: str) -> bool:
+        return int(row[:15], 16) in self._rows
 
     def progress(self) -> None:
         if self._on_progress and time.monotonic() - self._shown > _PROGRESS_SECONDS:
@@ -128,11 +85,11 @@ class Tally:
         self._repeats[key := bytes.fromhex(same[:20])] += 1
         return "r" + digest([same, self._repeats[key]])[:15]
 
-    def _as_open(self, reject: Reject, trace: Trace, document: str | None) -> OpenReject:
+    def _as_open(self, reject: Reject, trace: Trace, document: str | None, key: str | None) -> OpenReject:
         cells, types = (None, {}) if reject.original is None else to_cells(reject.original)
         return OpenReject(
             id=reject.id or "",
-            run=self.result.run_id,
+            run=trace.fix.run if trace.fix else self.result.run_id,
             stage=reject.stage,
             message=reject.message,
             cause=reject.cause or "",
@@ -142,6 +99,7 @@ class Tally:
             row=trace.row,
             part=trace.part,
             document=document,
+            key=key,
             cells=cells,
             types=types,
             withheld=reject.withheld,

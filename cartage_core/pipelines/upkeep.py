@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any
 
 from cartage_core.config.pipeline import Pipeline, Target
 from cartage_core.errors import CartageError, DecisionNeeded, suggest
 from cartage_core.pipelines.assembly import assemble, new_run_id, run_context
 from cartage_core.pipelines.delivery.journaling import as_loaded, as_not_loaded
-from cartage_core.pipelines.scope import ledger_facts, resend_meaning
+from cartage_core.pipelines.scope import ledger_facts
 from cartage_core.pipelines.site import Site
+from cartage_core.pipelines.starting_over import resend_meaning
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import (
     ARCHIVE,
@@ -21,7 +23,7 @@ from cartage_core.state.checkpoint import (
     save_checkpoint,
 )
 from cartage_core.state.files import forget_file
-from cartage_core.state.history import HISTORY
+from cartage_core.state.history import HISTORY, record_run
 from cartage_core.state.ledger import Entry, Ledger, open_ledger
 from cartage_core.state.lock import locked
 from cartage_core.state.place import Place
@@ -49,7 +51,18 @@ def reset_state(place: Place) -> str | None:
     with _writable(place, "state reset") as ledger:
         meaning = resend_meaning(ledger)
         clear_checkpoint(place)
-        return meaning and f"{meaning}; the ledger is archived as {ledger.archive(new_run_id())}"
+        _note(place, "reset")
+        return meaning and f"{meaning}; the ledger is archived as {_archive(ledger)}"
+
+
+def _archive(ledger: Ledger) -> str:
+    where = ledger.archive(new_run_id())
+    ledger.claim()
+    return where
+
+
+def _note(place: Place, kind: str, **counts: Any) -> None:
+    record_run(place, RunResult(run_id=new_run_id(), **counts), kind)
 
 
 def resolve_doubts(
@@ -67,6 +80,7 @@ def resolve_doubts(
         keyed: list[Entry] = [{**entry, "created": dict(created)} if created else entry for entry in chosen]
         if chosen:
             ledger.write([(as_loaded if loaded else as_not_loaded)(entry) for entry in [*keyed, *parts]])
+            _note(place, "resolve", **{"ok" if loaded else "not_sent": len(chosen)})
         return chosen
 
 
@@ -86,7 +100,9 @@ def dismiss_rejects(place: Place, ids: Collection[str] | None) -> set[str]:
     """Close open rejects without loading them; None stands for all. Returns their ids."""
     with _writable(place, "rejects dismiss") as ledger:
         closed = {reject.id for reject in still_open(ledger) if ids is None or reject.id in ids}
-        write_open_rejects(place, (reject for reject in still_open(ledger) if reject.id not in closed))
+        write_open_rejects(place, (one for one in still_open(ledger, in_doubt_too=True) if one.id not in closed))
+        if closed:
+            _note(place, "dismiss", filtered=len(closed))
         return closed
 
 
@@ -98,7 +114,8 @@ def forget_ledger(place: Place) -> tuple[int, str]:
             raise DecisionNeeded(f"{doubts:,} records of {place.run_name} are in doubt", hint)
         clear_checkpoint(place)
         place.store.delete(place.key(OPEN_REJECTS))
-        return ledger.records("loaded"), ledger.archive(new_run_id())
+        _note(place, "forget")
+        return ledger.records("loaded"), _archive(ledger)
 
 
 def move_ledger(site: Site, pipeline: Pipeline, target: Target, former: str | None) -> int:

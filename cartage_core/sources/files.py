@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +44,11 @@ class FileSource(ABC):
         self._expected: Collection[str] = ()
         self._hashes: dict[ListedFile, str] = {}
 
+    @cached_property
+    def _files(self) -> list[ListedFile]:
+        """Listed once, so that a run has one view of them."""
+        return self._list()
+
     @abstractmethod
     def _list(self) -> list[ListedFile]:
         """In the order in which they are read."""
@@ -61,30 +67,35 @@ class FileSource(ABC):
         self._expected = fields
 
     def plan_files(self, state: dict[str, Any]) -> list[tuple[str, bool]]:
-        files = self._list()
+        files = self._files
         renamed = self._renamed(files, state)
         return [(file.name, file.name not in renamed and not self._is_loaded(file, state)) for file in files]
 
     def pending(self, state: dict[str, Any]) -> list[tuple[str, str]]:
         """The files that a run would read, each with a mark that changes with its content."""
         wanted = {name for name, process in self.plan_files(state) if process}
-        return [(file.name, file.stamp) for file in self._list() if file.name in wanted]
+        return [(file.name, file.stamp) for file in self._files if file.name in wanted]
 
-    def renamed_files(self, state: dict[str, Any]) -> dict[str, str]:
-        return self._renamed(self._list(), state)
+    def follow_renames(self, state: dict[str, Any]) -> dict[str, str]:
+        files, inherited = self._files, inherited_files(state)
+        renamed = self._renamed(files, state)
+        contents = {file: self._content(file, state) for file in files if file.name in renamed}
+        for old in renamed.values():
+            forget_file(state, old)
+        for file, content in contents.items():
+            old = renamed[file.name]
+            self._caution(f"{file.name} has the very content that was loaded as {old}, so it is not loaded again")
+            remember_file(state, file.name, content, file.stamp, inherited=old in inherited)
+        return {old: new for new, old in renamed.items()}
 
     def read(self, state: dict[str, Any]) -> Iterator[Batch]:
         state.setdefault("files", {})
-        files, inherited = self._list(), inherited_files(state)
-        renamed = self._renamed(files, state)
-        for old in renamed.values():
-            forget_file(state, old)
-        for file in files:
-            if old := renamed.get(file.name, ""):
-                self._caution(f"{file.name} has the very content that was loaded as {old}, so it is not loaded again")
-            if old or self._is_loaded(file, state):
+        self.follow_renames(state)
+        inherited = inherited_files(state)
+        for file in self._files:
+            if self._is_loaded(file, state):
                 content = self._content(file, state)
-                remember_file(state, file.name, content, file.stamp, inherited=(old or file.name) in inherited)
+                remember_file(state, file.name, content, file.stamp, inherited=file.name in inherited)
             else:
                 yield from self._read_file(file, state)
 

@@ -28,7 +28,8 @@ class FilesystemSource(GlobSource):
         settings, parsed = parse_both(FilesystemSettings, config, FileOptions, options, "a filesystem", "source")
         super().__init__(parsed)
         self._base = root / settings.path
-        if Path(parsed.path).anchor or any("**" in part and part != "**" for part in Path(parsed.path).parts):
+        pattern = Path(parsed.path)
+        if pattern.anchor or not pattern.parts or any("**" in part and part != "**" for part in pattern.parts):
             hint = "Write it relative to the connection's path, with ** only as a whole folder: orders/**/*.csv."
             raise CartageError(f"'{parsed.path}' is not a usable pattern", hint, location=parsed.at("path"))
 

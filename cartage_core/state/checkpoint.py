@@ -13,6 +13,8 @@ from cartage_core.state.place import VERSION, Place
 
 STATE = "state.json"
 ARCHIVE = "dlt.tar.gz"
+OWN_KEYS = {"version", "last_run", "has_ledger"}
+"""The keys of `state.json` that are not the source's."""
 
 
 def load_checkpoint(place: Place) -> dict[str, Any]:

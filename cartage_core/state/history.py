@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
+from cartage_core.results import RunResult
 from cartage_core.state.place import VERSION, Place
 from cartage_core.state.rejects import json_line
 
@@ -20,6 +22,11 @@ def read_history(place: Place) -> list[dict[str, Any]]:
     return runs
 
 
-def record_run(place: Place, run: dict[str, Any]) -> None:
-    earlier = [one for one in read_history(place) if one["run_id"] != run["run_id"]]
-    place.store.put(place.key(HISTORY), json_line({"version": VERSION, "runs": [*earlier, run][-RUNS_KEPT:]}))
+def record_run(place: Place, result: RunResult, kind: str, *, ended: bool = True) -> None:
+    """`kind` is `run` or `retry`, or says what a person did between runs."""
+    status = "failed" if result.fatal else "rejects" if result.needs_attention else "ok"
+    line = replace(result, errors=[]).to_dict()
+    run = {name: value for name, value in line.items() if name not in ("errors", "notes", "pipeline", "destination")}
+    runs = [one for one in read_history(place) if one["run_id"] != result.run_id]
+    runs.append(run | {"kind": kind, "status": status if ended else "interrupted"})
+    place.store.put(place.key(HISTORY), json_line({"version": VERSION, "runs": runs[-RUNS_KEPT:]}))

@@ -40,6 +40,7 @@ class Entry(TypedDict):
     last_row: NotRequired[str]  # hash of the row that the last of several payloads came from
     before: NotRequired[Entry]  # what an update in doubt replaces
     file: NotRequired[str]
+    held_by: NotRequired[list[str]]  # the files that have the row now, where that is not just `file`
     row: NotRequired[str]  # hash of the row as read
     part: NotRequired[int]  # which record, where steps made several of the row
     fixed_row: NotRequired[str]  # hash of the row as it was retried
@@ -57,11 +58,11 @@ class Ledger:
         self.db = sqlite3.connect("", check_same_thread=False, isolation_level=None)
         self.db.executescript("""
             PRAGMA journal_mode = OFF; PRAGMA cache_size = -100000; BEGIN;
-            CREATE TABLE entries (id TEXT PRIMARY KEY, state, file, row, part, fixed_row, entry);
+            CREATE TABLE entries (id TEXT PRIMARY KEY, state, file, row, part, fixed_row, held_by, run, entry);
         """)
         self._journal: JournalFile | None = None
         self._mutex = threading.RLock()
-        self._claimed = False
+        self._claimed = self._emptied = False
         self._unwritten: dict[str, Any] = {}
 
     def query(self, sql: str, *values: Any) -> Iterator[Any]:
@@ -95,6 +96,11 @@ class Ledger:
             "state = ? AND (fixed_row IS NULL OR json_extract(CAST(entry AS TEXT), '$.of') IS NULL)", state
         )
 
+    def posted_since(self, row: str, run: str) -> Entry | None:
+        """An entry for a source row with this hash, made by a later run than `run`."""
+        self.execute("CREATE INDEX IF NOT EXISTS entries_by_row ON entries (row)")
+        return next(self.entries("row = ? AND run > ? AND fixed_row IS NULL", row, run), None)
+
     def write(self, entries: Sequence[Entry] = (), *, durable: bool = True, **facts: Any) -> None:
         """Record entries and facts, all or none of them."""
         if self._journal is not None:
@@ -124,11 +130,16 @@ class Ledger:
                     self._journal.compact(self._snapshot)
                 self._journal.claim()
                 self.exists = self._claimed = True
+                if self._emptied:
+                    self._journal.compact(self._snapshot)
                 if self._unwritten:
                     self.write(**self._unwritten)
 
     def archive(self, name: str) -> str:
-        """Copy the ledger aside, and keep only the entries in doubt. Returns where the copy is."""
+        """Copy the ledger aside, and keep only the entries in doubt. Returns where the copy is.
+
+        The journal follows at `claim`, so that a run which stops before it sends anything has changed nothing.
+        """
         key = self.place.key(f"ledger-archive/{name}.jsonl")
         if self._journal is not None:
             with tempfile.TemporaryFile() as copy:
@@ -137,7 +148,7 @@ class Ledger:
                 self.place.store.put(key, copy)
         self.db.execute("DELETE FROM entries WHERE state != 'in_doubt'")
         self._apply([_without_before(entry) for entry in self.entries()], {"loads": {}, "unfinished": []})
-        self.compact()
+        self._emptied = True
         return self.place.store.url(key)
 
     def compact(self) -> None:
@@ -146,14 +157,10 @@ class Ledger:
             self._journal.compact(self._snapshot)
 
     def _apply(self, entries: Sequence[Entry], facts: dict[str, Any]) -> None:
-        rows = [
-            (e["id"], e["state"], e.get("file"), e.get("row"), e.get("part", 0), e.get("fixed_row"), orjson.dumps(e))
-            for e in entries
-            if e["state"] != "gone"
-        ]
+        rows = [_columns(entry) for entry in entries if entry["state"] != "gone"]
         with self._mutex:
             self.facts |= facts
-            self.db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            self.db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
             if len(rows) < len(entries):
                 gone = [(entry["id"],) for entry in entries if entry["state"] == "gone"]
                 self.db.executemany("DELETE FROM entries WHERE id = ?", gone)
@@ -196,6 +203,13 @@ def open_ledger(place: Place, check: Check | None = None, *, stored: bool = True
             if ledger._claimed:
                 with suppress(CartageError, OSError):  # the journal is whole without it, and the next run compacts
                     ledger.compact()
+
+
+def _columns(entry: Entry) -> tuple[Any, ...]:
+    get = entry.get
+    held_by = orjson.dumps(entry["held_by"]).decode() if "held_by" in entry else None
+    of_row = get("file"), get("row"), get("part", 0), get("fixed_row"), held_by
+    return entry["id"], entry["state"], *of_row, get("run"), orjson.dumps(entry)
 
 
 def _without_before(entry: Entry) -> Entry:

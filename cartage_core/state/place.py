@@ -14,6 +14,13 @@ from cartage_core.storage.store import RemoteStore
 VERSION = 1
 """Of every format in the state store. Files of Cartage 0.5 carry none, and are read as this one."""
 
+_WITHOUT_A_BACKUP = {
+    "history.json": "Or remove just this file, which loses the list of past runs and nothing else.",
+    "rejects.jsonl": "Or remove just this file, which loses the list of open rejects and sends nothing again.",
+    "state.json": "Or run 'cartage state reset', after which everything is sent again.",
+    "dlt.tar.gz": "Or run 'cartage state reset', after which everything is sent again.",
+}
+
 
 @dataclass(frozen=True)
 class Place:
@@ -29,7 +36,9 @@ class Place:
         return self.store.url(self.key(name))
 
     def damaged(self, name: str, how: str) -> DecisionNeeded:
-        hint = f"Restore it from a backup. To load everything again instead, remove {self.url('')}."
+        hint = "Restore it from a backup. " + _WITHOUT_A_BACKUP.get(
+            name, f"Only if everything is to be sent again, remove all of {self.url('')}."
+        )
         return DecisionNeeded(f"{self.url(name)} is damaged: {how}", hint)
 
     def parse(self, name: str, data: bytes) -> dict[str, Any]:

@@ -29,6 +29,7 @@ class OpenReject:
     row: str  # the hash of the row as it stands in the source, whatever fixes were tried since
     part: int | None  # which record, where steps made several of the row and the others went through
     document: str | None  # equal for rejects that have to be retried together
+    key: str | None  # the id that its ledger entry would have, where its key is known
     cells: dict[str, str] | None  # None where a step hid which row it was
     types: dict[str, str]
     withheld: list[str]
@@ -44,7 +45,7 @@ def json_line(value: Any) -> bytes:
         return json.dumps(value, default=str, ensure_ascii=False, skipkeys=True).encode(errors="replace") + b"\n"
 
 
-def _stored(place: Place) -> Iterator[OpenReject]:
+def stored_rejects(place: Place) -> Iterator[OpenReject]:
     file = place.store.open(place.key(OPEN_REJECTS))
     if file is None:
         return
@@ -61,10 +62,18 @@ def _stored(place: Place) -> Iterator[OpenReject]:
     raise place.damaged(OPEN_REJECTS, "it is cut short")
 
 
-def still_open(ledger: Ledger) -> Iterator[OpenReject]:
-    """The stored open rejects, less those that a retry posted before it could say so."""
-    posted = {entry["reject"]: entry["run"] for entry in ledger.entries("fixed_row IS NOT NULL")}
-    return (reject for reject in _stored(ledger.place) if posted.get(reject.id, "") <= reject.run)
+def still_open(ledger: Ledger, *, in_doubt_too: bool = False) -> Iterator[OpenReject]:
+    """The stored rejects, less those that the ledger shows to be done with: retried, or loaded later under their key.
+
+    One whose retry is in doubt stays stored, as it is open again if that turns out not to be loaded.
+    """
+    states = "state != 'in_doubt'" if in_doubt_too else "true"
+    retried = {entry["reject"]: entry["run"] for entry in ledger.entries(f"fixed_row IS NOT NULL AND {states}")}
+    for reject in stored_rejects(ledger.place):
+        entry = ledger.entry(reject.key) if reject.key else None
+        is_overtaken = entry is not None and entry["state"] == "loaded" and entry["run"] > reject.run
+        if retried.get(reject.id, "") <= reject.run and not is_overtaken:
+            yield reject
 
 
 def write_open_rejects(place: Place, rejects: Iterable[OpenReject]) -> int:

@@ -18,13 +18,15 @@ class _FunctionStep:
     def __init__(self, spec: StepSpec, context: StepContext) -> None:
         self._ref: str = getattr(spec, spec.kind)
         self._batch_size = context.batch_size
+        # What a batch step says about one record goes onto all, where its values would not be recognised.
+        self._may_quote = spec.kind != "batch" or not context.withheld
         function, keywords = load_function(self._ref), plain(spec.with_)
         check_call(function, self._ref, 1, keywords)
         self._call: Callable[[Any], Any] = partial(function, **keywords) if keywords else function
 
     def _failed(self, batch: Batch, index: int, error: Exception) -> Reject:
         cause = f"{self._ref}: {type(error).__name__}"
-        return batch.reject(index, "transform", f"{cause}: {error}", cause=cause)
+        return batch.reject(index, "transform", f"{cause}: {error}" if self._may_quote else cause, cause=cause)
 
 
 class MapStep(_FunctionStep):

@@ -109,7 +109,7 @@ def test_plan_json(workspace):
     assert plan["transformed"][1:] == plan["payloads"][1:] == [None, None]
     assert plan["payloads"][0]["HEADDATA"]["MATERIAL"] == "A"
     assert plan["skipped"] == {"1": "filtered out", "2": "steps:keep: ValueError: boom"}
-    assert (len(plan["transform_errors"]), plan["payload_label"], plan["payload_syntax"]) == (1, "bapi", "json")
+    assert (len(plan["transform_errors"]), plan["payload_label"], plan["payload_syntax"]) == (1, "bapi", None)
     assert not (workspace.root / ".cartage").exists()
 
 

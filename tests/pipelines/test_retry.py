@@ -1,13 +1,10 @@
 """Rejects out to a sheet, fixed, and in again."""
 
-import csv
-import io
-
 import duckdb
 import openpyxl
 import pytest
 
-from tests.support.posting import BAD, once
+from tests.support.posting import BAD, exported, once, retry, sheet
 
 STEPS = """
     import datetime as dt
@@ -34,22 +31,6 @@ STRICT = [{"map": "steps:strict"}]
 @pytest.fixture(autouse=True)
 def steps(workspace):
     workspace.write("steps.py", STEPS)
-
-
-def exported(workspace, *flags):
-    assert workspace.cartage("rejects", "export", "p", "-o", workspace.root / "fix.csv", "--force", *flags).code == 0
-    return list(csv.DictReader(io.StringIO(workspace.read("fix.csv").removeprefix("\ufeff"))))
-
-
-def sheet(workspace, rows, **changes):
-    writer = csv.DictWriter(text := io.StringIO(), rows[0])
-    writer.writeheader()
-    writer.writerows(row | changes for row in rows)
-    return "--from", workspace.write("fix.csv", text.getvalue().encode())
-
-
-def retry(orders, *flags):
-    return orders.run(*flags, command="retry")
 
 
 def test_a_reject_keeps_its_id_and_the_row_as_read(orders):
@@ -147,7 +128,7 @@ def test_a_ragged_line_waits_until_its_cells_are_put_right(orders):
     orders.workspace.write("data/orders.csv", "order,customer,material\n1,7,PUMP\n2,7,BIG,PUMP\n")
     orders.run()
     (row,) = exported(orders.workspace)
-    assert retry(orders, "-e", "dev").counts("ok", "not_sent") == (0, 1)
+    assert (retry(orders).code, orders.committed) == (1, once(1))
     assert retry(orders, *sheet(orders.workspace, [row], material="BIG PUMP", _extra_4="")).json["ok"] == 1
     assert (orders.run().code, orders.committed) == (0, once(1, 2))
 

@@ -96,7 +96,7 @@ def test_two_runs_at_once_and_then_a_killed_one(workspace, request, store):
             first.kill()
         assert second.code == 3 and f"process {first.pid}" in second.err
         mock.faults.latency_ms = 0
-        assert "was killed" in orders.run(command="retry").err
+        assert "did not reach its end" in orders.run(command="retry").err
         assert orders.run().code in (0, 1)
         assert set(orders.committed.values()) == {1} and len(orders.committed) >= 29
 

@@ -1,6 +1,8 @@
 """A project that posts sales orders to a mock SAP, and what the mock has committed."""
 
+import io
 from collections import Counter
+from csv import DictReader, DictWriter
 
 from tests.support.sap import ORDERS
 
@@ -78,3 +80,19 @@ class Orders:
     @property
     def committed(self):
         return committed(self.mock)
+
+
+def exported(workspace, *flags):
+    assert workspace.cartage("rejects", "export", "p", "-o", workspace.root / "fix.csv", "--force", *flags).code == 0
+    return list(DictReader(io.StringIO(workspace.read("fix.csv").removeprefix("\ufeff"))))
+
+
+def sheet(workspace, rows, **changes):
+    writer = DictWriter(text := io.StringIO(), rows[0])
+    writer.writeheader()
+    writer.writerows(row | changes for row in rows)
+    return "--from", workspace.write("fix.csv", text.getvalue().encode())
+
+
+def retry(orders, *flags):
+    return orders.run(*flags, command="retry")

@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from cartage_core.contracts.steps import StepResult
 from cartage_core.pipelines.assembly import Parts
+from cartage_core.pipelines.delivery.holdings import Holdings
+from cartage_core.pipelines.delivery.questions import Answer
 from cartage_core.pipelines.options import RunOptions
 from cartage_core.pipelines.tally import Tally
 from cartage_core.pipelines.trace import trace_reject
 from cartage_core.records import Batch
 from cartage_core.state.ledger import Ledger
 from cartage_core.state.lock import Check
+from cartage_core.state.rejects import still_open
 
 
 @dataclass
@@ -27,6 +31,10 @@ class Delivery:
     replaced_files: set[str] = field(default_factory=set)  # those whose content is a new load, not a fixed one
     has_begun: bool = False  # whether the destination may have changed
 
+    @cached_property
+    def holdings(self) -> Holdings:
+        return Holdings(self.ledger)
+
     @property
     def commits(self) -> bool:
         return self.options.mode == "post"
@@ -35,6 +43,17 @@ class Delivery:
         """A fixed copy of a file stands for that file as well."""
         loads = self.ledger.facts.get("loads", {})
         return self.files | {loads[file] for file in self.files if file in loads}
+
+    def open_files(self) -> set[str]:
+        """Those whose load is not complete."""
+        return {*self.ledger.facts.get("unfinished", ()), *(reject.file for reject in still_open(self.ledger))}
+
+    def answer(self) -> Answer:
+        options = self.options
+        return "same_load" if options.same_load else "new_load" if options.new_load else self.parts.ledger.on_repeat
+
+    def mark_unfinished(self) -> None:
+        self.ledger.write(unfinished=sorted({*self.ledger.facts.get("unfinished", ()), *self.files} - {""}))
 
     def through_steps(self, batch: Batch) -> StepResult:
         return self.parts.chain.apply(batch)

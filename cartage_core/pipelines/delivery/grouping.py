@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from cartage_core.contracts.steps import StepResult
@@ -33,6 +34,7 @@ class Grouping:
         self._current: dict[int | None, tuple[str, ...] | None] = {}
         self._entering: dict[int, tuple[int, str | None]] = {}
         self._as_read: dict[str, str | None] = {}  # None where rows read alike ended up in several groups
+        self._alike: dict[str, str] = {}
         self._pending: list[tuple[int, str | None]] = []
 
     def start(self, batch: Batch) -> None:
@@ -48,6 +50,8 @@ class Grouping:
 
     def of_record(self, record: Record, trace: Trace) -> str | None:
         group = group_label(key_of(record, self._fields))
+        if group:
+            self._alike.setdefault(_loosely(group), group)
         as_read = group_label(key_of(trace.original, self._fields))
         if as_read and group and self._as_read.setdefault(as_read, group) != group:
             self._as_read[as_read] = None
@@ -72,7 +76,7 @@ class Grouping:
             return None
         if row.reject.stage != "source":
             if entering and step > self._last_change:
-                return entering
+                return self._as_read.get(entering) or self._alike.get(_loosely(entering), entering)
             if group := self._as_read.get(group_label(key_of(row.trace.original, self._fields)) or ""):
                 return group
         raise untold_group(row.trace, self._fields)
@@ -84,6 +88,11 @@ class Grouping:
         else:
             rows = batch.rows
         return {position: key_of(row, self._fields) for position, row in zip(batch.positions, rows, strict=True)}
+
+
+def _loosely(group: str) -> str:
+    """Less what steps tend to tidy in a key, for one of them may have been about to do so in the rejected row alone."""
+    return re.sub(r"(?<!\d)0+|[\W_]", "", group.casefold())
 
 
 def untold_group(trace: Trace, fields: Sequence[str]) -> DecisionNeeded:

@@ -53,7 +53,12 @@ class LedgerJournal:
 
     def _keyed(self, document: Document, entry_id: str) -> Entry:
         ticket: Ticket = document.ticket
-        entry: Entry = {"id": entry_id, "state": "in_doubt", "run": self._run_id, "key": list(document.key or ())}
+        entry: Entry = {
+            "id": entry_id,
+            "state": "in_doubt",
+            "run": self._run_id,
+            "key": self._tally.discretion.key(document.key or ()),
+        }
         entry["payloads"] = [ticket.payload]
         if source := ticket.rows[0].trace.source:
             entry["source"] = source

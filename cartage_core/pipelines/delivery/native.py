@@ -17,11 +17,22 @@ from typing import IO
 
 from cartage_core.contracts.adapters import TracksFiles
 from cartage_core.contracts.steps import StepResult
-from cartage_core.errors import FatalRunError
+from cartage_core.errors import DecisionNeeded, FatalRunError
 from cartage_core.pipelines.delivery.base import Delivery
-from cartage_core.pipelines.delivery.entries import Seen, row_entry
+from cartage_core.pipelines.delivery.entries import row_entry
+from cartage_core.pipelines.delivery.holdings import as_json
+from cartage_core.pipelines.delivery.questions import copied
 from cartage_core.pipelines.trace import Trace, trace_reject, traces
 from cartage_core.records import Batch
+from cartage_core.state.hashing import digest, row_digest
+from cartage_core.state.ledger import Entry
+
+_COUNT_UNMET = """
+    INSERT INTO unmet SELECT file, row, part, count(*) FROM (
+        SELECT file, row, part FROM entries WHERE state = 'loaded'
+        UNION ALL SELECT file, fixed_row, part FROM entries WHERE state = 'loaded' AND fixed_row != row
+    ) WHERE row IS NOT NULL {} GROUP BY 1, 2, 3
+"""
 
 
 class NativeDelivery(Delivery):
@@ -32,19 +43,13 @@ class NativeDelivery(Delivery):
     @cached_property
     def _known_files(self) -> set[str]:
         """Also sets up the count of each known row that this run has yet to meet."""
-        self.ledger.db.executescript("""
-            CREATE TABLE unmet (file, row, part, n, PRIMARY KEY (file, row, part));
-            INSERT INTO unmet SELECT file, row, part, count(*) FROM (
-                SELECT file, row, part FROM entries WHERE state = 'loaded'
-                UNION ALL SELECT file, fixed_row, part FROM entries WHERE state = 'loaded' AND fixed_row != row
-            ) WHERE row IS NOT NULL GROUP BY 1, 2, 3;
-            BEGIN;
-        """)
+        self.ledger.execute("CREATE TABLE unmet (file, row, part, n, PRIMARY KEY (file, row, part))")
+        self.ledger.execute(_COUNT_UNMET.format(""))
         return {file for (file,) in self.ledger.query("SELECT DISTINCT file FROM unmet")}
 
     @cached_property
-    def seen(self) -> Seen:
-        return Seen(self.ledger)
+    def _unfinished(self) -> set[str]:
+        return self.open_files() & self._known_files if self._known_files else set()
 
     @cached_property
     def _to_reread(self) -> list[tuple[int, Sequence[int | None]]]:
@@ -52,14 +57,18 @@ class NativeDelivery(Delivery):
         return []
 
     def accept(self, batch: Batch, passed: StepResult) -> Batch:
-        records = passed.records
-        if self.appends and not self.parts.context.retry and (batch.origin.file or "") in self._known_files:
-            self.seen.add(batch)
+        records, file = passed.records, batch.origin.file or ""
+        self.appends = self.appends if self.commits else bool(self._known_files)  # a rehearsal never reaches dlt
+        remembers = self.appends and not self.parts.context.retry
+        if remembers and file and file not in self._known_files and self._unfinished:
+            self._ask_if_a_copy(batch, file)
+        if remembers and file in self._known_files:
+            self.holdings.add(batch)
             errors = [error for error in passed.errors if not self._is_loaded(trace_reject(batch.origin, error))]
             records = records.take([at for at, trace in enumerate(traces(records)) if not self._is_loaded(trace)])
             passed = StepResult(records, errors=errors)
         super().accept(batch, passed)
-        if self.appends:
+        if self.appends and self.commits:
             self._set_aside(records)
         self._handed += len(records)
         return records
@@ -76,12 +85,34 @@ class NativeDelivery(Delivery):
             batches = (b for b in self._handed_over() if everything or (b.origin.file or "") in self._known_files)
             entries = (row_entry(t, result.run_id, next(numbers), "loaded") for b in batches for t in traces(b))
             self.ledger.write_many(entries)
+            self.mark_unfinished()
+        elif self.options.full_refresh and self.ledger.exists:
+            self.ledger.claim()
 
     def finish(self) -> None:
         if self._spool:
             self._spool.close()
 
     abandon = finish
+
+    def _ask_if_a_copy(self, batch: Batch, file: str) -> None:
+        """dlt loads nothing until the source has ended, so it is not too late to ask."""
+        sql = """SELECT file, count(*) FROM unmet
+                 WHERE file IN (SELECT value FROM json_each(?)) AND row IN (SELECT value FROM json_each(?))
+                 GROUP BY file ORDER BY 2 DESC"""
+        rows = as_json([row_digest(row) for row in batch.origin.rows])
+        old, repeated = next(self.ledger.query(sql, as_json(self._unfinished), rows), (None, 0))
+        if old is None or self.answer() == "new_load":
+            return
+        if self.answer() == "ask":
+            question = copied(file, old, repeated)
+            raise DecisionNeeded(f"{question.problem}; nothing was loaded", question.choices)
+        copies: list[Entry] = [
+            {**e, "id": digest([e["id"], file]), "file": file} for e in self.ledger.entries("file = ?", old)
+        ]
+        self.ledger.write(copies, loads=self.ledger.facts.get("loads", {}) | {file: old})
+        self.ledger.execute(_COUNT_UNMET.format("AND file = ?"), file)
+        self._known_files.add(file)
 
     def _is_loaded(self, trace: Trace) -> bool:
         claim = "UPDATE unmet SET n = n - 1 WHERE file = ? AND row = ? AND part = ? AND n > 0"

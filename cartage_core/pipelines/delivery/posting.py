@@ -11,15 +11,16 @@ from cartage_core.contracts.posting import PostingSink
 from cartage_core.contracts.steps import StepResult
 from cartage_core.errors import CartageError, Collector, suggest
 from cartage_core.pipelines.delivery.base import Delivery
-from cartage_core.pipelines.delivery.entries import Seen
 from cartage_core.pipelines.delivery.grouping import Grouping, untold_group
+from cartage_core.pipelines.delivery.holdings import as_json
 from cartage_core.pipelines.delivery.journaling import LedgerJournal
-from cartage_core.pipelines.delivery.questions import Answer, entries_by_file, find_questions, settle
+from cartage_core.pipelines.delivery.questions import find_questions, settle
 from cartage_core.pipelines.delivery.selection import Selection
 from cartage_core.pipelines.delivery.staging import Stage, ToStage
 from cartage_core.pipelines.trace import Trace, trace_reject, traces
 from cartage_core.records import Batch, line_of
 from cartage_core.results import Reject
+from cartage_core.state.checkpoint import clear_checkpoint
 from cartage_core.state.files import inherited_files
 from cartage_core.state.rejects import still_open
 
@@ -31,10 +32,6 @@ class PostingDelivery(Delivery):
     @cached_property
     def _stage(self) -> Stage:
         return Stage(self.ledger)
-
-    @cached_property
-    def seen(self) -> Seen:
-        return Seen(self.ledger)
 
     @cached_property
     def _grouping(self) -> Grouping | None:
@@ -74,7 +71,7 @@ class PostingDelivery(Delivery):
         self._stage.add(rows)
         self._fields.update(dict.fromkeys(passed.records.fields if passed.records else ()))
         if self._has_rows and not self.parts.context.retry:
-            self.seen.add(batch, [trace.row for trace, *_ in rows if trace.original is None])
+            self.holdings.add(batch, [trace.row for trace, *_ in rows if trace.original is None])
         return passed.records
 
     def _records(self, records: Batch) -> Iterator[ToStage]:
@@ -114,16 +111,39 @@ class PostingDelivery(Delivery):
         self._finish_sink(ok=False)
 
     def _post(self, adopted: set[str]) -> None:
-        key_is_new = bool(self._key) and self.ledger.facts.get("key") == []
-        selection = Selection(self.ledger, self.tally, self._sink, self._key, adopted, key_is_new)
-        if self.files:
-            self.ledger.write(unfinished=sorted({*self.ledger.facts.get("unfinished", ()), *self.files} - {""}))
+        selection = Selection(self.ledger, self.tally, self._sink, self._key, adopted, self._split_documents())
+        if self.options.full_refresh and self.commits:  # or a run that dies halfway leaves the rest marked as loaded
+            clear_checkpoint(self.ledger.place)
+        if self.files or self.options.full_refresh:
+            self.mark_unfinished()
+        if self._key and self.ledger.facts.get("key") == [] and not self.parts.context.retry:
+            self._take_over_by_key(selection)
         self.has_begun = True
         journal = LedgerJournal(selection, self.check_lock, reaches_sink=self.options.mode != "dry_run")
         self._sink.post(selection.documents(self._stage.documents(bool(self._grouping))), journal, self.options.mode)
-        if key_is_new:
-            self.ledger.write(key=list(self._key))
         self._finish_sink(ok=True)
+
+    def _take_over_by_key(self, selection: Selection) -> None:
+        """The destination has got a key. Rows that were loaded without it are known by it from now on."""
+        for rows in self._stage.documents(bool(self._grouping)):
+            if all(row.known == "loaded" for row in rows):
+                selection.keep_by_key(rows)
+        elsewhere = "row IS NOT NULL AND (state = 'closed' OR file NOT IN (SELECT value FROM json_each(?)))"
+        if unknown := self.ledger.count(elsewhere, as_json(self.files)):
+            self.parts.context.caution(
+                f"the new key does not cover {unknown:,} rows that were loaded before and cannot be read again"
+            )
+        self.ledger.write(key=list(self._key))
+
+    def _split_documents(self) -> dict[str, str]:
+        """Rejected documents that lie partly in files which this run has not read: by key, what ties their rejects."""
+        read, unread = set[str](), dict[str, str]()
+        for reject in still_open(self.ledger) if self._grouping and not self.parts.context.retry else ():
+            if reject.key and reject.document and reject.file in self.files_and_their_loads():
+                read.add(reject.document)
+            elif reject.key and reject.document:
+                unread[reject.key] = reject.document
+        return {key: document for key, document in unread.items() if document in read}
 
     def _finish_sink(self, ok: bool) -> None:
         finished, self._finished = self._finished, True
@@ -145,25 +165,19 @@ class PostingDelivery(Delivery):
         """Returns the files whose rows are all to be recorded as loaded."""
         if not self._has_rows or not self.parts.ledger.ledger:
             return set()
-        lacking = self.seen.lacking()
-        self.replaced_files |= {
-            file for file, count in entries_by_file(self.ledger).items() if lacking.get(file) == count
-        }
+        holdings, lacking = self.holdings, self.holdings.lacking()
+        self.replaced_files |= {file for file, count in holdings.held().items() if lacking.get(file) == count}
         if self._sink.terms().updates:
             return set()
-        open_files = {*self.ledger.facts.get("unfinished", ()), *(reject.file for reject in still_open(self.ledger))}
-        questions = list(find_questions(self.ledger, lacking, inherited_files(self.start_state), open_files))
+        questions = list(find_questions(self.ledger, holdings, inherited_files(self.start_state), self.open_files()))
         if self.ledger.facts.get("key"):
             questions = [question for question in questions if question.inherited]
-        answer = self._answer()
-        settle(self.ledger, questions, answer)
+        answer = self.answer()
+        settle(self.ledger, holdings, questions, answer)
+        holdings.take_hold()
         if answer == "new_load":
             self.replaced_files |= {question.file for question in questions}
         adopted = {question.file for question in questions if question.inherited and answer == "same_load"}
         for file in adopted:
             self.parts.context.caution(f"every row of {file} counts as loaded by Cartage 0.5, and none was sent")
         return adopted
-
-    def _answer(self) -> Answer:
-        options = self.options
-        return "same_load" if options.same_load else "new_load" if options.new_load else self.parts.ledger.on_repeat

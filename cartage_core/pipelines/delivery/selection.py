@@ -32,7 +32,7 @@ class Selection:
     sink: PostingSink
     key_fields: tuple[str, ...]
     adopted_files: set[str]  # all their rows count as loaded
-    key_is_new: bool  # the ledger has rows from before the destination had a key
+    split_documents: dict[str, str]  # entry id -> `OpenReject.document`, where other rows wait in unread files
 
     def __post_init__(self) -> None:
         self._updates = self.sink.terms().updates
@@ -53,6 +53,11 @@ class Selection:
         elif bad:
             where = bad.trace.source or "one of its rows"
             self.reject(rows, f"its document is held back, as {where} is rejected", "its document has a bad row")
+        elif any(row.known for row in rows) and self._entry(rows) is None:
+            self.reject(rows, problem := "some rows of its document were loaded before, on their own", problem)
+        elif self.split_documents and self._entry_id(rows) in self.split_documents:
+            problem = "its document has open rejects in other files, and goes with them by 'cartage retry'"
+            self.reject(rows, problem, problem)
         elif rows[0].trace.file in self.adopted_files:
             self._adopt(rows)
         else:
@@ -83,10 +88,12 @@ class Selection:
             verdict = "send"
         elif entry["state"] == "in_doubt":
             verdict = "in_doubt"
+        elif ticket.payload in self._standing(entry, ticket):
+            verdict = "skip"
+        elif (fix := ticket.rows[0].trace.fix) and fix.key is None and entry["run"] > fix.run:
+            verdict = "overtaken"
         else:
-            verdict = (
-                "skip" if ticket.payload in self._standing(entry, ticket) else "send" if self._updates else "changed"
-            )
+            verdict = "send" if self._updates else "changed"
         if verdict == "send" or (verdict == "skip" and earlier is None and self._updates):
             self.ledger.execute("INSERT OR REPLACE INTO met VALUES (?, ?, ?)", ticket.entry_id, verdict, ticket.payload)
         ticket.follows = earlier == "skip"
@@ -109,20 +116,17 @@ class Selection:
             self.tally.result.in_doubt += len(rows)
         else:
             self.tally.result.skipped += len(rows)
-            if self.key_is_new and all(row.known == "loaded" for row in rows):
-                self._keep_by_key(rows)
 
     def _adopt(self, rows: list[Staged]) -> None:
         self.tally.result.skipped += len(rows)
         if self.key_fields:
-            self._keep_by_key(rows)
+            self.keep_by_key(rows)
         else:
             self.ledger.write(
                 [row_entry(rows[0].trace, self.tally.result.run_id, rows[0].number, "loaded")], durable=False
             )
 
-    def _keep_by_key(self, rows: list[Staged]) -> None:
-        """Rows that were loaded before the destination had a key are known by it from now on."""
+    def keep_by_key(self, rows: list[Staged]) -> None:
         records = [row.record for row in rows if row.record is not None]
         key = key_of(records[0], self.key_fields) if len(records) == len(rows) else None
         if key and self.ledger.entry(digest(key)) is None:
@@ -133,13 +137,23 @@ class Selection:
         self, rows: list[Staged], message: str, cause: str | None, details: list[dict[str, object]] | None = None
     ) -> None:
         """Rows that a step rejected keep their own reason."""
-        document = digest([self.tally.result.run_id, rows[0].number]) if len(rows) > 1 else None
+        key = self._entry_id(rows)
+        together = digest([self.tally.result.run_id, rows[0].number]) if len(rows) > 1 else None
+        document = self.split_documents.get(key or "", together)
         for row in rows:
             own = Reject("destination", message, row.trace.source, details or [], row.record, cause=cause)
-            self.tally.reject(row.reject or own, row.trace, document)
+            self.tally.reject(row.reject or own, row.trace, document, key)
+
+    def _entry_id(self, rows: list[Staged]) -> str | None:
+        key = key_of(next((row.record for row in rows if row.record is not None), None), self.key_fields)
+        return digest(key) if key else None
+
+    def _entry(self, rows: list[Staged]) -> Entry | None:
+        return self.ledger.entry(self._entry_id(rows) or "")
 
 
 _REFUSALS = {
+    "overtaken": "was loaded again after this row was rejected, and sending the row would undo that",
     "changed": "is loaded with other values, and sending it again would create a second document",
     "repeated": "is also on an earlier row with other values, and sending both would create two documents",
 }

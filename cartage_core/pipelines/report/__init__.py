@@ -53,10 +53,9 @@ def _destination(site: Site, target: Target) -> dict[str, Any]:
         return {
             "destination": target.destination.key,
             "run_name": target.run_name,
-            "complete": bool(runs)
-            and runs[-1]["status"] not in ("failed", "interrupted")
-            and not causes
-            and not doubts,
+            "complete": _has_reached_its_end(runs) and not causes and not doubts,
+            "has_reached_its_end": _has_reached_its_end(runs),
+            "dismissed": sum(run["filtered"] for run in runs if run["kind"] == "dismiss"),
             "scope": ledger.facts.get("scope"),
             "ledger_loaded": ledger.records("loaded") if ledger.exists else None,
             "runs": runs,
@@ -65,6 +64,16 @@ def _destination(site: Site, target: Target) -> dict[str, Any]:
             "open_rejects": listed,
             "in_doubt": doubts,
         }
+
+
+def _has_reached_its_end(runs: list[dict[str, Any]]) -> bool:
+    """Whether a run has gone through the whole source, and nothing since has left rows waiting for another."""
+    for run in reversed(runs):
+        if run["kind"] == "run":
+            return run["status"] in ("ok", "rejects") and not run["not_sent"]
+        if run["kind"] in ("reset", "forget") or (run["kind"] == "resolve" and run["not_sent"]):
+            return False
+    return False
 
 
 def _when(run_id: str) -> str:

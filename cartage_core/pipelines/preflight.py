@@ -1,0 +1,50 @@
+"""What is checked for all destinations before the first of them runs."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from cartage_core.config.pipeline import Pipeline, Target
+from cartage_core.config.project import Project
+from cartage_core.contracts.adapters import WritesFile
+from cartage_core.errors import CartageError, Collector, ResendUnconfirmed
+from cartage_core.pipelines.assembly import Parts, assemble, run_context
+from cartage_core.pipelines.options import RunOptions
+from cartage_core.pipelines.site import Site, open_site
+from cartage_core.pipelines.starting_over import resend_meaning
+from cartage_core.results import RunResult
+from cartage_core.state.ledger import open_ledger
+
+
+def same_output(project: Project, path: Path, first: Target, second: Target) -> CartageError:
+    problem = f"{project.relative(path)} is also written by the destination at {first.destination.at()}"
+    return CartageError(problem, "Give each its own 'file'.", location=second.destination.at())
+
+
+def check_before_running(project: Project, pipeline: Pipeline, targets: list[Target], options: RunOptions) -> None:
+    """With several destinations, a mistake in the last must not show only after the first has loaded."""
+    found, outputs, meanings = Collector(), dict[Path, Target](), list[str | None]()
+    with open_site(project, options.env) as site:
+        for target in targets:
+            with found.attempt():
+                parts = assemble(
+                    site, pipeline, target, run_context(site, pipeline, target, RunResult()), options.engine
+                )
+                if isinstance(parts.destination, WritesFile):
+                    path = parts.destination.output_path().resolve()
+                    if (first := outputs.setdefault(path, target)) is not target:
+                        raise same_output(project, path, first, target)
+                if options.full_refresh and options.mode == "post" and not options.resend:
+                    meanings.append(_documents_at_stake(site, parts))
+        found.raise_any()
+    if any(meanings):
+        raise ResendUnconfirmed("; ".join(filter(None, meanings)))
+
+
+def _documents_at_stake(site: Site, parts: Parts) -> str | None:
+    terms = parts.poster.terms() if parts.poster else None
+    if terms is None or terms.updates or not terms.commits or not parts.ledger.ledger:
+        return None
+    with open_ledger(site.place(parts.context.run_name)) as ledger:
+        ledger.describe({"creates": True})
+        return resend_meaning(ledger)

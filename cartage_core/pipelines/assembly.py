@@ -20,7 +20,7 @@ from cartage_core.contracts.steps import StepContext
 from cartage_core.engines.flow import FlowEngine
 from cartage_core.engines.python import PythonEngine
 from cartage_core.errors import CartageError, Collector, Location, located
-from cartage_core.pipelines.connections import adapter_class as declared_class
+from cartage_core.pipelines.connections import adapter_class
 from cartage_core.pipelines.keys import created_keys
 from cartage_core.pipelines.plugin_sink import WritesAsPosts
 from cartage_core.pipelines.site import Site
@@ -133,24 +133,30 @@ def _adapter(
 ) -> Any:
     found, config = Collector(), Block()
     with located(at("connection" if connection else "type")):
-        if connection:
-            declared_class(site.project, connection)  # a type that nobody has is the connection's mistake
-        adapter_class = registry.load(kind, type_name or site.project.connection(connection or "").type)
+        cls = _class_of(site, kind, connection) if connection else registry.load(kind, type_name or "")
         with found.attempt():
             config = site.connection(connection) if connection else config
         with found.attempt():
             options = site.references.resolve(options)
             site.references.hide_literals(options.get("with"))
-        if found.errors and isinstance(adapter_class, Described):
-            found.errors += unknown_keys(adapter_class.options_model, options, f"this {kind}")
+        if found.errors and isinstance(cls, Described):
+            found.errors += unknown_keys(cls.options_model, options, f"this {kind}")
         found.raise_any()
-        arguments = (config, options) if isinstance(adapter_class, Described) else (plain(config), plain(options))
-        adapter = adapter_class(*arguments, site.project.root)
+        arguments = (config, options) if isinstance(cls, Described) else (plain(config), plain(options))
+        adapter = cls(*arguments, site.project.root)
         if hasattr(adapter, "run_name"):  # how plugins written for Cartage 0.5 ask for the pipeline's name
             adapter.run_name = context.pipeline
         if isinstance(adapter, Bindable):
             adapter.bind(context)
     return adapter
+
+
+def _class_of(site: Site, kind: registry.Kind, connection: str) -> Any:
+    try:
+        return registry.load(kind, site.project.connection(connection).type)
+    except CartageError:
+        adapter_class(site.project, connection)  # a type that is no adapter at all is the connection's mistake
+        raise
 
 
 def unknown_keys(model: Any, block: Block, what: str) -> list[CartageError]:

@@ -161,7 +161,7 @@ class TestRenamesAndCopies:
         workspace.write("data/b.csv", csv(1, 2))
         assert (workspace.run().code, workspace.run("--same-load").code, exported(workspace)) == (3, 0, [])
         with duckdb.connect(workspace.root / "w.duckdb") as database:
-            assert database.sql("SELECT count(*) FROM d.p").fetchone() == (2,)
+            assert database.sql("SELECT count(*) FROM d.p").fetchall() == [(2,)]
 
 
 class TestChangedPipelines:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import io
 from decimal import Decimal
+from itertools import chain
 
 import orjson
 import polars as pl
@@ -30,6 +31,18 @@ def _dumps(record: Record, options: int) -> bytes:
         return orjson.dumps(as_json(record, lambda number: orjson.Fragment(str(number))), option=options)
     except TypeError:
         raise Unwritable("a value is nested too deeply, or holds half of a surrogate pair") from None
+
+
+def _plain_lines(records: list[Record]) -> bytearray | None:
+    """What `_dumps` would give, in half its time, if no record needs its care."""
+    content, dumps, options = bytearray(), orjson.dumps, _AS_TEXT | orjson.OPT_APPEND_NEWLINE
+    try:
+        for record in records:
+            content += dumps(record, None, options)
+    except TypeError:
+        return None
+    values = chain.from_iterable(map(dict.values, records))
+    return content if b"null" not in content or _HIDE_NO_FLOAT.issuperset(map(type, values)) else None
 
 
 def _for_polars(frame: pl.DataFrame) -> pl.DataFrame | None:

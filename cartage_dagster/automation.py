@@ -8,6 +8,7 @@ from typing import Any
 
 import dagster as dg
 
+from cartage_core.config.pipeline import Pipeline
 from cartage_core.config.scheduled import Scheduled, label
 from cartage_core.config.schedules import DagsterSchedule
 from cartage_dagster.deployment import ENV_TAG, automated_env
@@ -27,7 +28,9 @@ class Unit:
 
     def name(self, scope: Scope, kind: str) -> str:
         name = scope.name(f"{self.settings.name or label(self.model)}_{kind}")
-        return scope.claim(kind, name, self.settings.at("name") or self.model.at("name"))
+        return scope.claim(
+            "op or job" if kind == "job" else kind, name, self.settings.at("name") or self.model.at("name")
+        )
 
     def run_tags(self, env: str | None) -> dict[str, str]:
         return self.settings.tags | ({ENV_TAG: env} if env else {})
@@ -61,11 +64,11 @@ def _job(name: str, keys: list[dg.AssetKey], tags: dict[str, str]) -> Any:
 
 
 def _schedule(scope: Scope, unit: Unit, job: Any, subset: list[dg.AssetKey] | None) -> dg.ScheduleDefinition:
-    env = automated_env(scope, unit.settings)
+    env, action = automated_env(scope, unit.settings), f"Runs {label(unit.model)}"
     tags = unit.run_tags(env)
     return dg.ScheduleDefinition(
         name=unit.name(scope, "schedule"),
-        description=describe(f"Runs {label(unit.model)}", env),
+        description=describe(action, env) if isinstance(unit.model, Pipeline) else f"{action}.",
         job=job,
         cron_schedule=unit.settings.schedule,
         execution_timezone=unit.settings.timezone,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,11 +14,12 @@ import dagster as dg
 from cartage_core.config.descriptors import Package
 from cartage_core.config.pipeline import Pipeline
 from cartage_core.config.scheduled import Scheduled
+from cartage_core.config.schedules import ENV_VARIABLE
 from cartage_core.datapackages.project import open_project, scheduled_in
-from cartage_core.errors import CartageError, Collector, located
+from cartage_core.errors import CartageError, Collector, located, suggest
 from cartage_dagster.automation import Unit, jobs_and_schedules
-from cartage_dagster.package_assets import PackageKeys, package_asset
-from cartage_dagster.package_specs import package_assets
+from cartage_dagster.package_assets import package_asset
+from cartage_dagster.package_specs import PackageKeys, package_assets
 from cartage_dagster.pipeline_assets import Load, destination_asset
 from cartage_dagster.pipeline_specs import Upstream, pipeline_assets, target_key
 from cartage_dagster.resources import CartageConnection, CartageResource
@@ -43,7 +45,7 @@ def build_definitions(
         resources: Take the place of the `cartage` resource or of connections, by key.
     """
     try:
-        project = open_project(Path(path))
+        project = open_project(Path(path), env or os.environ.get(ENV_VARIABLE))
         scope = Scope(project, env, prefix)
         project.environment(scope.named_env)
         with _collector_paused():
@@ -61,6 +63,9 @@ def _collector_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        if not gc.get_freeze_count():  # the pair moves all of it to the oldest generation without a walk
+            gc.freeze()
+            gc.unfreeze()
         if was_on:
             gc.enable()
 
@@ -79,7 +84,7 @@ def _build(
     jobs, schedules = jobs_and_schedules(scope, units)
     return dg.Definitions(
         assets=[*steps, *{spec.key: spec for spec in specs.values() if spec.key not in executed}.values()],
-        resources={**_resources(scope), **resources},
+        resources=_resources(scope, resources),
         jobs=jobs,
         schedules=schedules,
         sensors=[
@@ -113,7 +118,10 @@ def _steps(scope: Scope, model: Scheduled, specs: Specs, upstream: Upstream) -> 
     return [destination_asset(scope, load) for load in loads]
 
 
-def _resources(scope: Scope) -> dict[str, Any]:
+def _resources(scope: Scope, given: Mapping[str, Any]) -> dict[str, Any]:
     connections = scope.project.connections.items()
     keys = [scope.claim("resource", scope.connection_key(name), connection.at()) for name, connection in connections]
-    return {scope.cartage_key: CartageResource(), **{key: CartageConnection() for key in keys}}
+    own = {scope.cartage_key: CartageResource(), **{key: CartageConnection() for key in keys}}
+    for key in given.keys() - own.keys():  # or a test with a misspelt override would load the real system
+        raise CartageError(f"there is no resource '{key}' to replace", suggest(key, own))
+    return own | dict(given)

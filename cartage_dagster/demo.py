@@ -31,7 +31,7 @@ defs = build_definitions(_demo_project(working_directory() / ".demo"))
 def main() -> int:
     quiet = {"loggers": {"console": {"config": {"log_level": "ERROR"}}}}
     result = defs.resolve_implicit_global_asset_job_def().execute_in_process(quiet, raise_on_error=False)
-    lines = ["The demo project is in .demo/. These assets were materialized:", ""]
+    lines = ["The demo project is in .demo/ (delete it to start over). These assets were materialized:", ""]
     for event in result.get_asset_materialization_events():
         lines.append(_line(event.step_materialization_data.materialization))
     for check in (check for check in result.get_asset_check_evaluations() if not check.passed):

@@ -14,6 +14,7 @@ from cartage_core.errors import CartageError
 from cartage_dagster.scope import Scope
 
 ENV_TAG = "cartage/env"
+_CONTAINER_TAGS = ("dagster/image", "ecs/task_arn")  # set by the Kubernetes, Docker and ECS run launchers
 _LOCAL_EXECUTORS = ("in_process", "multiprocess", "multi_or_in_process_executor", "execute_in_process_executor")
 
 
@@ -61,4 +62,5 @@ def run_env(scope: Scope, tagged: str | None) -> str:
 
 def spans_machines(context: dg.AssetExecutionContext) -> bool:
     """An executor that we do not know counts as remote: a wrong guess the other way would post records twice."""
-    return on_dagster_plus() or context.job_def.executor_def.name not in _LOCAL_EXECUTORS
+    in_container = any(tag in context.run.tags for tag in _CONTAINER_TAGS)
+    return on_dagster_plus() or in_container or context.job_def.executor_def.name not in _LOCAL_EXECUTORS

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -59,17 +58,6 @@ def published_metadata(loaded: Loaded, seconds: float) -> dict[str, Any]:
 
 def _rows(rows: int | None) -> dict[str, int]:
     return {} if rows is None else {"dagster/row_count": rows}
-
-
-class Stopwatch:
-    """Each call gives the seconds since the one before."""
-
-    def __init__(self) -> None:
-        self._last = time.monotonic()
-
-    def __call__(self) -> float:
-        started, self._last = self._last, time.monotonic()
-        return round(self._last - started, 3)
 
 
 def table(rows: Iterable[Mapping[str, Any]]) -> dg.TableMetadataValue:

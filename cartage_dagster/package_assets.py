@@ -1,6 +1,7 @@
 """The step that extracts, transforms and publishes a data package. It is one step, so that its files share a disk."""
 
 import os
+import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
@@ -18,36 +19,17 @@ from cartage_dagster.checks import SCHEMA_VALID, schema_check, schema_result
 from cartage_dagster.deployment import on_branch_deployment
 from cartage_dagster.failures import as_failure
 from cartage_dagster.handover import deposit
-from cartage_dagster.metadata import Stopwatch, extracted_metadata, published_metadata, transformed_metadata
-from cartage_dagster.package_specs import Stage, is_extracted, is_transformed, published_key, resource_key
+from cartage_dagster.metadata import extracted_metadata, published_metadata, transformed_metadata
+from cartage_dagster.package_specs import PackageKeys, Stage
 from cartage_dagster.resources import resource_keys, state_connections
 from cartage_dagster.run_config import PackageConfig
 from cartage_dagster.scope import Scope
 from cartage_dagster.surroundings import Surroundings
-from cartage_dagster.translator import Specs
-
-
-class PackageKeys:
-    """The translated keys of the assets that the step makes. `read` names the resources that pipelines read."""
-
-    def __init__(self, scope: Scope, package: Package, specs: Specs, read: set[str]) -> None:
-        self.read = read
-        stages: dict[Stage, Any] = {"raw": is_extracted, "transformed": is_transformed}
-        defaults = {
-            (stage, resource.name): resource_key(scope, package, resource, stage)
-            for stage, is_made in stages.items()
-            for resource in package.resources
-            if is_made(package, resource)
-        }
-        published = specs.get(published_key(scope, package))
-        self.specs = [specs[key] for key in defaults.values()] + ([published] if published else [])
-        self.resources = {place: specs[key].key for place, key in defaults.items()}
-        self.published = published.key if published else None
 
 
 def package_asset(scope: Scope, package: Package, keys: PackageKeys) -> dg.AssetsDefinition:
     connections = state_connections(scope) if keys.read else []
-    name = scope.claim("op", scope.name(f"{package.label}_package"), package.at("name"))
+    name = scope.claim("op or job", scope.name(f"{package.label}_package"), package.at("name"))
 
     @dg.multi_asset(
         name=name,
@@ -97,11 +79,9 @@ class _Step:
 
     def _extract(self, options: PackageOptions) -> Iterator[Any]:
         fetched: list[tuple[ExtractedResource, float]] = []
-        clock, failure = Stopwatch(), None
+        clock, failure = _Stopwatch(), None
         try:
-            stopped = workflow.extract(
-                self._package, options, self._host, lambda one: fetched.append((one, clock()))
-            ).stopped
+            done = workflow.extract(self._package, options, self._host, lambda one: fetched.append((one, clock())))
         except CartageError as error:
             failure = error
         # Files that were saved before a failure are on disk, so they count as materialized.
@@ -112,11 +92,11 @@ class _Step:
         yield from self._checked("raw", (one.report for one, _ in fetched if one.report))
         if failure:
             raise failure
-        if stopped:
+        if done.stopped:
             raise self._invalid("the earlier files were kept")
 
     def _transform(self, options: PackageOptions) -> Iterator[Any]:
-        clock, seconds = Stopwatch(), dict[str, float]()
+        clock, seconds = _Stopwatch(), dict[str, float]()
         done = workflow.transform(self._package, options, self._host, lambda one: seconds.update({one.name: clock()}))
         read = self._keys.read.intersection(options.only or ())
         if read and not done.stopped and self._here.hands_files_over:
@@ -136,7 +116,8 @@ class _Step:
         from cartage_core.datapackages.validate import validate_resource
 
         for (stage, name), key in self._keys.resources.items():
-            if self._wants_check(key) and key not in self._context.selected_asset_keys:
+            is_alone = self._wants_check(key) and key not in self._context.selected_asset_keys
+            if is_alone and (stage, name) not in self._reports:
                 package = self._package if stage == "raw" else self._written()
                 yield from self._checked(stage, [validate_resource(package, package.resource(name))])
 
@@ -144,7 +125,7 @@ class _Step:
         assert self._keys.published
         if not all(report.valid for report in self._reports.values()):
             raise self._invalid("nothing was published")
-        written, clock = self._written(), Stopwatch()
+        written, clock = self._written(), _Stopwatch()
         unchecked = any(("transformed", resource.name) not in self._reports for resource in written.resources)
         options = replace(self._flags, no_stop=False, validate_before=unchecked and not self._flags.no_validate)
         if on_branch_deployment():
@@ -180,3 +161,14 @@ class _Step:
         report = next(report for report in self._reports.values() if not report.valid)
         problem = f"resource '{report.name}' has {report.error_count} error(s), so {consequence}"
         return CartageError(problem, f"For example: {report.errors[0].example}")
+
+
+class _Stopwatch:
+    """Each call gives the seconds since the one before."""
+
+    def __init__(self) -> None:
+        self._last = time.monotonic()
+
+    def __call__(self) -> float:
+        started, self._last = self._last, time.monotonic()
+        return round(self._last - started, 3)

@@ -13,7 +13,7 @@ from cartage_core.config.scheduled import active_phases
 from cartage_dagster.automation import freshness_policy
 from cartage_dagster.columns import lineage, resource_schema
 from cartage_dagster.scope import Scope
-from cartage_dagster.translator import CartageAsset
+from cartage_dagster.translator import CartageAsset, Specs
 
 Stage = Literal["raw", "transformed"]
 EMAIL = re.compile(r"[A-Za-z0-9._%+-]+@[A-Za-z0-9.-]+\.[A-Za-z]{2,7}")
@@ -40,9 +40,27 @@ def last_key(scope: Scope, package: Package, resource: Resource) -> dg.AssetKey:
     return resource_key(scope, package, resource, "transformed" if is_transformed(package, resource) else "raw")
 
 
+class PackageKeys:
+    """The translated keys of the assets that the step makes. `read` names the resources that pipelines read."""
+
+    def __init__(self, scope: Scope, package: Package, specs: Specs, read: set[str]) -> None:
+        self.read = read
+        stages: dict[Stage, Any] = {"raw": is_extracted, "transformed": is_transformed}
+        defaults = {
+            (stage, resource.name): resource_key(scope, package, resource, stage)
+            for stage, is_made in stages.items()
+            for resource in package.resources
+            if is_made(package, resource)
+        }
+        published = specs.get(published_key(scope, package))
+        self.specs = [specs[key] for key in defaults.values()] + ([published] if published else [])
+        self.resources = {place: specs[key].key for place, key in defaults.items()}
+        self.published = published.key if published else None
+
+
 def package_assets(scope: Scope, package: Package) -> Iterator[CartageAsset]:
     shared = {"group_name": scope.group, "owners": _owners(package)}
-    executed = shared | {"freshness_policy": freshness_policy(scope.settings(package)), "skippable": True}
+    executed = shared | {"freshness_policy": freshness_policy(scope.settings(package))}
     for resource in package.resources:
         yield _raw(scope, package, resource, executed if is_extracted(package, resource) else shared)
         if is_transformed(package, resource):

@@ -42,7 +42,7 @@ class Load:
 
 def destination_asset(scope: Scope, load: Load) -> dg.AssetsDefinition:
     pipeline, target = load.pipeline, load.target
-    name = scope.claim("op", scope.name(target.run_name), pipeline.at("name"))
+    name = scope.claim("op or job", scope.name(target.run_name), pipeline.at("name"))
     posts = scope.project.connection(target.destination.connection).type not in ("file", "dlt")
     connections = connections_of(scope, pipeline, [target])
 
@@ -75,7 +75,8 @@ class _Step:
         from cartage_core.pipelines.run import run_target
 
         options, here, destination = self._options(config), self._here, self._load.target.destination
-        loaded = DltMetadata(self._context, destination.options, here.project.connection(destination.connection).envs)
+        connection = here.project.connection(destination.connection)
+        loaded = DltMetadata(self._context, destination.options, connection.envs)
         if self._load.resource and here.hands_files_over:
             package, resource = self._load.resource
             collect(here.project, package, resource.name, here.env, here.services)
@@ -83,7 +84,10 @@ class _Step:
         try:
             result = run_target(*self._run, options, services)
         except FatalRunError as error:
-            yield from self._interrupted(error.result) if error.result else ()
+            if error.result:
+                yield from self._interrupted(error.result)
+                # dlt has taken these rows, and no ledger would keep a retry from appending them again.
+                error.retryable &= not (error.result.ok and connection.type == "dlt")
             raise
         self._log(result)
         metadata = run_metadata(result, here.env)

@@ -132,7 +132,6 @@ def _destination(
         kinds=_kinds(scope, target),
         metadata=scope.link(location) | destination_columns(pipeline, destination, deps[0], columns),
         freshness_policy=freshness_policy(scope.settings(pipeline)),
-        skippable=True,
     )
     names = {"name": pipeline.name, "part": destination.key, "connection": destination.connection}
     return CartageAsset(spec=spec, role="destination", location=location, **names)

@@ -10,7 +10,7 @@ import dagster as dg
 from pydantic import Field
 
 from cartage_core.contracts.context import Services
-from cartage_core.errors import FatalRunError
+from cartage_core.errors import CartageError, FatalRunError
 from cartage_dagster.scope import Scope
 
 
@@ -31,7 +31,7 @@ class CartageResource(dg.ConfigurableResource):  # type: ignore[type-arg]
     )
     shared_disk: bool | None = Field(
         default=None,
-        description="Whether all steps see one lasting disk. Default: $CARTAGE_SHARED_DISK, else by the executor.",
+        description="Whether all steps see one lasting disk. Default: $CARTAGE_SHARED_DISK, else detected.",
     )
     # Typed loosely because importing dagster_aws takes a second, in every step's process.
     s3: dg.ResourceDependency[Any] = None  # type: ignore[assignment]
@@ -40,7 +40,9 @@ class CartageResource(dg.ConfigurableResource):  # type: ignore[type-arg]
     def has_shared_disk(self, otherwise: bool) -> bool:
         if self.shared_disk is not None:
             return self.shared_disk
-        return {"1": True, "0": False}.get(os.environ.get("CARTAGE_SHARED_DISK", ""), otherwise)
+        if (said := os.environ.get("CARTAGE_SHARED_DISK", "")) not in ("", "0", "1"):
+            raise CartageError(f"CARTAGE_SHARED_DISK cannot be '{said}'", "Set it to 1 or 0.")
+        return said == "1" if said else otherwise
 
     def s3_client(self, settings: Mapping[str, Any]) -> Any:
         """A connection's own settings win over those of the `s3` resource."""
@@ -87,5 +89,14 @@ def services_of(scope: Scope, resources: Any, connections: Iterable[str]) -> Ser
     return Services(
         s3_client=cartage.s3_client,
         secret=cache(cartage.secret),
-        connections={name: settings for name, settings in overrides.items() if settings},
+        connections={name: _with_references(settings) for name, settings in overrides.items() if settings},
     )
+
+
+def _with_references(value: Any) -> Any:
+    """Dagster leaves an EnvVar inside free-form settings as {"env": NAME}. As a reference, it is masked too."""
+    if not isinstance(value, dict):
+        return value
+    if list(value) == ["env"]:
+        return f"${{env:{value['env']}}}"
+    return {key: _with_references(item) for key, item in value.items()}

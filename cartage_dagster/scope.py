@@ -11,6 +11,7 @@ from typing import Any
 import dagster as dg
 
 from cartage_core.config.names import dagster_name, identifier
+from cartage_core.config.pipeline import Pipeline
 from cartage_core.config.project import Project
 from cartage_core.config.scheduled import Scheduled
 from cartage_core.config.schedules import (
@@ -77,7 +78,7 @@ class Scope:
             layers = (self.project.settings.orchestrators, scheduled.schedule)
             check_targets(*layers)
             settings = self._settings[scheduled.path] = schedule_settings(DagsterSchedule, *layers)
-            check_environment(settings, self.project.settings.environments)
+            check_environment(settings, self.project.settings.environments if isinstance(scheduled, Pipeline) else ())
         return self._settings[scheduled.path]
 
     def link(self, location: Location | None) -> dict[str, Any]:

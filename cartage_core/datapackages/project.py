@@ -12,8 +12,11 @@ from cartage_core.datapackages.discover import find_descriptors
 from cartage_core.errors import CartageError, Collector
 
 
-def open_project(start: Path) -> Project:
-    """The closest folder, from `start` upward, that has `cartage.yaml` or descriptors."""
+def open_project(start: Path, env: str | None = None) -> Project:
+    """The closest folder, from `start` upward, that has `cartage.yaml` or descriptors.
+
+    Descriptors alone declare no environments, so there `env` is as good as any.
+    """
     start = start.resolve()
     if not start.is_dir():
         raise CartageError(f"the folder {start} does not exist", "Check the path of the project.")
@@ -21,7 +24,8 @@ def open_project(start: Path) -> Project:
         if (folder / PROJECT_FILE).is_file():
             return load_project(folder)
         if find_descriptors(folder):
-            settings = {"project": folder.name or "packages", "environments": ["default"], "default_env": "default"}
+            only = env or "default"
+            settings = {"project": folder.name or "packages", "environments": [only], "default_env": only}
             return Project(folder, ProjectSettings.model_validate(settings), {})
     problem = f"no {PROJECT_FILE}, datapackage.yaml or datapackages/*/datapackage.yaml in {start} or above it"
     raise CartageError(problem, "Name the project's folder, or make one with 'cartage init'.")

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-SIZES, ROUNDS, MOST = (100, 1000), 3, 12
+SIZES, ROUNDS, MOST = (100, 1000), 5, 12
 PIPELINE = """\
 name: p{number}
 source: {{connection: files, path: "p{number}/*.csv", incremental: true}}
@@ -45,18 +45,21 @@ def load(root):
     return time.process_time() - started
 
 
-def seconds(size):
-    with tempfile.TemporaryDirectory() as root:
-        write_project(Path(root), size)
-        return statistics.median(
-            float(subprocess.check_output([sys.executable, __file__, root])) for _ in range(ROUNDS)
-        )
+def main():
+    with tempfile.TemporaryDirectory() as small, tempfile.TemporaryDirectory() as large:
+        for root, size in zip((small, large), SIZES, strict=True):
+            write_project(Path(root), size)
+        rounds = [
+            [subprocess.check_output([sys.executable, __file__, root]) for root in (small, large)]
+            for _ in range(ROUNDS)
+        ]
+    few, many = (statistics.median(map(float, times)) for times in zip(*rounds, strict=True))
+    print(f"{SIZES[0]} pipelines: {few:.2f} s, {SIZES[1]}: {many:.2f} s, ratio {many / few:.1f}")
+    return many / few > MOST
 
 
 if __name__ == "__main__":
     if sys.argv[1:]:
         print(load(sys.argv[1]))
     else:
-        small, large = map(seconds, SIZES)
-        print(f"{SIZES[0]} pipelines: {small:.2f} s, {SIZES[1]}: {large:.2f} s, ratio {large / small:.1f}")
-        sys.exit(large / small > MOST)
+        sys.exit(main())

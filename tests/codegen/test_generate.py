@@ -1,5 +1,6 @@
 """`cartage generate`. That Airflow and Prefect run the files is in acceptance/test_orchestrators.py."""
 
+import ast
 import json
 import runpy
 import shlex
@@ -123,6 +124,17 @@ def test_run_args_survive_airflows_templates_and_the_shell(workspace, env):
     rendered = jinja2.Template(context(workspace, "airflow")["run_args"]).render(var={"value": variables})
     words = subprocess.check_output(["bash", "-c", f"printf '%s\\n' {rendered}"], text=True).splitlines()
     assert words == [f"pipelines/{ODD}.yaml", "--env", env]
+
+
+def test_the_operator_its_arguments_and_the_image_reach_the_task(workspace):
+    settings = {"operator": "ours.bash:Ours", "operator_args": {"pool": "sap's"}, "image": "registry/x:1"}
+    workspace.pipeline(schedule={"airflow": settings})
+    workspace.cartage("generate")
+    tree = ast.parse(workspace.read("dags/p.py"))
+    (task,) = (node for node in ast.walk(tree) if isinstance(node, ast.Call) and ast.unparse(node.func) == "Ours")
+    arguments = {keyword.arg: ast.unparse(keyword.value) for keyword in task.keywords}
+    assert arguments["pool"] == '"sap\'s"' and "from ours.bash import Ours" in ast.unparse(tree)
+    assert "k8s.V1Container(name='base', image='registry/x:1')" in arguments["executor_config"]
 
 
 def test_two_pipelines_cannot_write_one_file(workspace):

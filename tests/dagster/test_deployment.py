@@ -40,6 +40,27 @@ def test_a_pipeline_that_needs_state_refuses_a_local_store(workspace, plus, monk
     assert materialize(workspace).success
 
 
+@pytest.mark.parametrize(
+    ("tags", "variable", "refusal"),
+    [
+        ({"dagster/image": "acme/migration:1"}, "", "needs its state"),
+        ({}, "0", "needs its state"),
+        ({}, "false", "Set it to 1 or 0"),
+    ],
+)
+def test_a_disk_that_does_not_last_is_known_outside_dagster_plus(workspace, monkeypatch, tags, variable, refusal):
+    monkeypatch.setenv("CARTAGE_SHARED_DISK", variable)
+    workspace.pipeline(source=INCREMENTAL)
+    assert refusal in materialize(workspace, tags=tags).failures["p"]
+
+
+def test_descriptors_alone_run_in_any_environment(tmp_path, plus):
+    (tmp_path / "t.csv").write_text(MATERIALS)
+    schedule = "dpetl_schedule: {dagster: {schedule: '@daily', env: prd}}"
+    (tmp_path / "datapackage.yaml").write_text(f"name: x\nresources: [{{name: t, path: t.csv}}]\n{schedule}\n")
+    assert list(materialize(build_definitions(tmp_path)).made) == ["x/transformed/t"]
+
+
 def test_state_and_rejects_outlive_the_container(workspace, plus, state_on_s3, bucket):
     workspace.write("data/m.csv", MATERIALS + "M4,Pin,BOXES\n")
     workspace.pipeline(source=INCREMENTAL, destination=TO_SAP, on_rejects="warn")

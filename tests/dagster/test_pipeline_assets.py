@@ -147,12 +147,18 @@ def test_a_dry_run_is_an_observation_and_writes_nothing(workspace):
     assert list(run.failures) == ["p__sap"] and "2 record(s) would be rejected" in run.failures["p__sap"]
 
 
-def test_a_test_can_override_a_connection(workspace, tmp_path, monkeypatch):
+def test_a_misspelt_override_is_refused(workspace):
+    with pytest.raises(dg.DagsterInvalidDefinitionError, match="Did you mean 'exports'"):
+        build_definitions(workspace.root, resources={"export": CartageConnection()})
+
+
+@pytest.mark.parametrize("path", ["${env:ELSEWHERE}", dg.EnvVar("ELSEWHERE")], ids=["reference", "EnvVar"])
+def test_a_test_can_override_a_connection(workspace, tmp_path, monkeypatch, path):
     workspace.write("data/m.csv", MATERIALS)
     workspace.pipeline()
     monkeypatch.setenv("ELSEWHERE", str(tmp_path / "elsewhere"))
     defs = build_definitions(workspace.root)
-    resources = defs.resources | {"exports": CartageConnection(settings={"path": "${env:ELSEWHERE}"})}
+    resources = defs.resources | {"exports": CartageConnection(settings={"path": path})}
     assert dg.materialize(defs.assets, resources=resources).success
     assert (tmp_path / "elsewhere" / "p.jsonl").exists() and not (workspace.root / "output").exists()
 
@@ -185,6 +191,17 @@ def test_dagster_dlt_describes_the_load(workspace):
 
     workspace.write("data/more.csv", "material,description,uom\nM9,Clip,EA\n")
     assert materialize(workspace).made["p"]["rows_loaded"] == 1
+
+
+def test_a_failure_after_dlt_has_loaded_is_not_retried(workspace):
+    workspace.write("data/m.csv", MATERIALS)
+    workspace.write("hooks.py", "def grant(pipeline):\n    raise OSError('no')\n")
+    workspace.connection("lake", "dlt", destination="duckdb", credentials="lake.duckdb")
+    workspace.pipeline(
+        destination={"connection": "lake", "after_load": ["hooks:grant"]}, engine="dlt", schedule=RETRIES
+    )
+    run = materialize(workspace)
+    assert (run.success, run.observed["p"]["ok"], run.retries) == (False, 3, 0)
 
 
 def test_a_dlt_source_with_several_tables_counts_each(workspace):

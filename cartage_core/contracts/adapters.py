@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
@@ -135,9 +135,3 @@ class Described(Protocol):
 
     settings_model: Any
     options_model: Any
-
-
-class Orchestrator(Protocol):
-    def generate(self, project: Any, pipelines: Sequence[Any], out_dir: Path | None) -> dict[Path, str]: ...
-
-    def context(self, project: Any, pipeline: Any, out_dir: Path | None) -> dict[str, Any]: ...

@@ -35,10 +35,10 @@ def _dumps(record: Record, options: int) -> bytes:
 
 def _plain_lines(records: list[Record]) -> bytearray | None:
     """What `_dumps` would give, in half its time, if no record needs its care."""
-    content, dumps, options = bytearray(), orjson.dumps, _AS_TEXT | orjson.OPT_APPEND_NEWLINE
+    content, dumps = bytearray(), orjson.dumps
     try:
         for record in records:
-            content += dumps(record, None, options)
+            content += dumps(record, None, _LINE)
     except TypeError:
         return None
     values = chain.from_iterable(map(dict.values, records))
@@ -61,6 +61,9 @@ def _for_polars(frame: pl.DataFrame) -> pl.DataFrame | None:
 
 class JsonLinesWriter(Writer):
     def _write(self, data: Data) -> Refusals:
+        if isinstance(data, list) and (content := _plain_lines(data)) is not None:
+            self.stream.write(content)
+            return {}
         buffer = io.BytesIO()
         if isinstance(data, pl.DataFrame) and (frame := _for_polars(data)) is not None:
             frame.write_ndjson(buffer)

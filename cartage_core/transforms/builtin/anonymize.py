@@ -13,6 +13,7 @@ from cartage_core.config.steps import StepSpec
 from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.errors import Collector, located
 from cartage_core.records import Batch
+from cartage_core.tables.titles import folded
 from cartage_core.transforms.anonymize.columns import ColumnAnonymizer
 from cartage_core.transforms.builtin.cells import text_of, with_cells
 from cartage_core.transforms.builtin.fields import Fields, field_names
@@ -37,8 +38,9 @@ class AnonymizeFields:
     def apply(self, batch: Batch) -> StepResult:
         for name, anonymizer in self._anonymizers.items():
             found = self._fields.find(batch, [name]) | self._others(batch, name)
-            texts = pl.DataFrame({one: text_of(batch, field) for one, field in found.items()})
-            batch = with_cells(batch, [anonymizer.apply(texts)[name].alias(found[name])])
+            for spelt in {found[name], *self._spellings(batch, name)}:
+                texts = pl.DataFrame({one: text_of(batch, field) for one, field in (found | {name: spelt}).items()})
+                batch = with_cells(batch, [anonymizer.apply(texts)[name].alias(spelt)])
         return StepResult(batch)
 
     def summary(self) -> list[str]:
@@ -47,6 +49,11 @@ class AnonymizeFields:
             for name, anonymizer in self._anonymizers.items()
             if anonymizer.fully_masked
         ]
+
+    def _spellings(self, batch: Batch, name: str) -> list[str]:
+        """Some dicts may have `name` and others `Name`. Neither may stay clear."""
+        alike = [field for field in field_names(batch) if folded(str(field)) == folded(name)]
+        return [field for field in alike if field not in self._anonymizers]
 
     def _others(self, batch: Batch, name: str) -> dict[str, str]:
         """Python reads the field `nº` in a condition as `no`."""

@@ -33,6 +33,8 @@ def text_of(batch: Batch, name: str, speller: Callable[[Any], str] = spell) -> p
         values = [None] * len(batch)
     elif (cells := batch.frame[name]).dtype == pl.String or (cells.dtype.is_integer() and speller is spell):
         return cells.cast(pl.String)
+    elif cells.dtype == pl.Float32:  # widened directly, 0.1 would become 0.10000000149011612
+        values = cells.cast(pl.String).cast(pl.Float64).to_list()
     else:
         values = cells.to_list()
     return pl.Series(name, [one if one is None or type(one) is str else speller(one) for one in values], pl.String)

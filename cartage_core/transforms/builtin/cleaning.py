@@ -15,6 +15,8 @@ from cartage_core.records import SOURCE, Batch
 from cartage_core.transforms.builtin.cells import with_cells, with_values
 from cartage_core.transforms.builtin.fields import Fields, field_names
 
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
+
 
 class Trim:
     def __init__(self, spec: StepSpec, context: StepContext) -> None:
@@ -24,8 +26,8 @@ class Trim:
         listed = isinstance(self._names, tuple) and self._fields.find(batch, self._names).values()
         names = set(listed or field_names(batch)) - {SOURCE}
         if batch.is_columnar:
-            texts = [cells for cells in batch.frame if cells.name in names and cells.dtype == pl.String]
-            return StepResult(with_cells(batch, [cells.str.strip_chars() for cells in texts]))
+            texts = [cells for cells in batch.frame if cells.name in names and cells.dtype in _TEXT]
+            return StepResult(with_cells(batch, [cells.cast(pl.String).str.strip_chars() for cells in texts]))
         rows = [
             {name: value.strip() if name in names and isinstance(value, str) else value for name, value in row.items()}
             for row in batch
@@ -52,7 +54,7 @@ class Defaults:
         default = self._defaults[name]
         if field not in batch.frame or (cells := batch.frame[field]).dtype == pl.Null:
             return pl.Series(field, [_untyped(batch, default)]).new_from_index(0, len(batch))
-        if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+        if cells.dtype in _TEXT:
             return cells.cast(pl.String).replace("", None).fill_null(spelling(default))
         filler = self._typed(name, cells.dtype)
         return cells.cast(filler.dtype).zip_with(cells.is_not_null(), filler.new_from_index(0, len(cells)))
@@ -71,8 +73,10 @@ class Defaults:
         try:
             if isinstance(dtype, pl.Decimal):  # widened, so that the default is not rounded
                 dtype = pl.Decimal(38, max(dtype.scale, -int(Decimal(spelling(default)).as_tuple().exponent)))
-            if dtype.is_temporal() and isinstance(default, str):
-                return pl.Series([default]).str.strptime(dtype)  # type: ignore[arg-type]
+            if dtype.is_temporal():  # a cast would take 5 for a day in 1970
+                return pl.Series([spelling(default)]).str.strptime(dtype)  # type: ignore[arg-type]
+            if dtype == pl.Boolean and plain(default) not in (True, False):
+                raise ValueError(name)
             return pl.Series([spelling(default) if dtype.is_numeric() else plain(default)]).cast(dtype)
         except (pl.exceptions.PolarsError, ArithmeticError, ValueError):
             problem = f"the default of '{name}' does not fit the field, which is of type {dtype.base_type()}"

@@ -10,6 +10,7 @@ import polars as pl
 from cartage_core.config.steps import StepSpec
 from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.records import Batch
+from cartage_core.state.hashing import key_text
 from cartage_core.transforms.builtin.cells import text_of, with_cells
 from cartage_core.transforms.builtin.fields import Fields, field_names, matching, quoted, rejecting
 from cartage_core.transforms.builtin.maps import Key, ValueMap, created_map, file_map
@@ -69,7 +70,8 @@ class LookUp:
         return distinct.hstack(pl.DataFrame(answers, {"result": pl.String, "unmapped": pl.Boolean}, orient="row"))
 
     def _answer(self, row: list[str | None], count: int) -> tuple[str | None, bool]:
-        if (key := tuple(part or "" for part in row)) in self._map:
+        key = tuple(map(key_text, row)) if self._lookup.pipeline else tuple(part or "" for part in row)
+        if key in self._map:
             return self._map[key], False
         if not any(key):
             return row[0], False

@@ -33,7 +33,7 @@ def file_map(lookup: Lookup, root: Path) -> ValueMap:
             if values.setdefault(key, value) != value:
                 problem = "this row maps a value that an earlier row maps to something else"
                 raise CartageError(problem, "Keep one of them.", location=Location(batch.source(at) or name))
-    return values
+    return {key: value for key, value in values.items() if value}  # an empty cell is one that nobody has filled in yet
 
 
 def created_map(lookup: Lookup, created: Mapping[Key, Mapping[str, str]]) -> ValueMap:

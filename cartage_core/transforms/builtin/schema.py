@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -43,7 +43,8 @@ class ApplySchema:
         checked = self._checker.check(texts)
         renamed = with_names(batch, {field: name for name, field in found.items() if field != name})
         parsed = [checked.frame[field.name] for field in fields if not _has_its_type(renamed, field)]
-        return rejecting(batch, with_cells(renamed, parsed), self._problems(checked.findings, texts))
+        findings = [*checked.findings, *_ambiguous_numbers(batch, fields, texts)]
+        return rejecting(batch, with_cells(renamed, parsed), self._problems(findings, texts))
 
     def _problems(self, findings: list[Finding], texts: pl.DataFrame) -> dict[int, tuple[str, str]]:
         """One reject tells all that is wrong with a record. Its cause is the first of that."""
@@ -70,6 +71,16 @@ def _left_undone(schema: Schema) -> Iterator[CartageError]:
     if schema.foreign_keys:
         hint = "Remove them from the schema, and use the 'lookup' step."
         yield CartageError("a schema step does not check 'foreignKeys'", hint, location=schema.at("foreignKeys"))
+
+
+def _ambiguous_numbers(batch: Batch, fields: Iterable[Field], texts: pl.DataFrame) -> Iterator[Finding]:
+    """A workbook's number cells arrive with a decimal point in every locale, so 1.125 must not become 1125."""
+    if (batch.origin.file or "").lower().endswith((".xlsx", ".xlsm")):
+        for field in fields:
+            if field.type in ("number", "integer") and field.group_char == ".":
+                rows = texts[field.name].str.contains(r"^-?[0-9]{1,3}\.[0-9]{3}$").arg_true()
+                problem = "may have three decimals: for a workbook's number cells, remove decimalChar and groupChar"
+                yield Finding("type-error", (field.name,), problem, rows)
 
 
 def _as_declared(field: Field, value: Any) -> str:

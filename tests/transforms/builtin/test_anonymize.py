@@ -5,6 +5,7 @@ import pytest
 from cartage_core.config.model import parse
 from cartage_core.config.steps import StepSpec
 from cartage_core.errors import CartageError
+from cartage_core.records import Batch
 from cartage_core.transforms.builtin import withheld_fields
 
 KEY = "ANONYMIZE_SECRET_KEY"
@@ -54,3 +55,8 @@ def test_withheld_fields_follow_renames_and_lookups():
     specs = [parse(StepSpec, one, "a step") for one in steps]
     assert withheld_fields(specs) == {"Tax Id", "tax", "TAX", "owner", "tax_id"}
     assert withheld_fields(specs[:3]) == set()
+
+
+def test_every_spelling_of_a_field_is_anonymized(step):
+    result = step("anonymize: {name: {method: sha256}}").apply(Batch.of([{"name": "Ana"}, {"Name": "Ana"}]))
+    assert result.records.rows == [{"name": "dea210f058b407db"}, {"Name": "dea210f058b407db"}]

@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 
 PRIVATE = [
@@ -65,3 +66,14 @@ def test_a_lookup_reads_the_numbers_that_sap_gave_another_pipeline(workspace):
     assert workspace.run().counts("ok", "rejected") == (1, 1)
     (row,) = workspace.jsonl("output/p.jsonl")
     assert f"A-1,{row['document']}" in workspace.cartage("ledger", "export", "orders").out
+
+
+def test_a_workbooks_decimal_point_is_not_taken_for_a_german_group_mark(workspace):
+    book = openpyxl.Workbook()
+    for row in [("id", "kg"), (1, 1.125), (2, "1.234,50"), (3, 7)]:
+        book.active.append(row)
+    book.save(workspace.write("data/a.xlsx", ""))
+    field = {"name": "kg", "type": "number", "decimalChar": ",", "groupChar": "."}
+    workspace.pipeline(source={"connection": "files", "path": "a.xlsx"}, transforms=[{"schema": {"fields": [field]}}])
+    ran = workspace.cartage("run", "p")
+    assert "loaded 2, rejected 1" in ran.text and "a.xlsx:2: 'kg': '1.125' may have three decimals" in ran.text

@@ -1,6 +1,8 @@
+import polars as pl
 import pytest
 
 from cartage_core.errors import CartageError
+from cartage_core.records import Batch
 
 CREATED = {"materials": {("A1",): {"MATERIAL": "0042"}, ("A2",): {"MATERIAL": "0043"}}}
 
@@ -76,3 +78,19 @@ def test_keys_that_another_pipeline_created(step, batch):
 def test_created_keys_must_fit(step, batch, keys, problem):
     with pytest.raises(CartageError, match=problem):
         step(f"lookup: {{pipeline: materials, {keys}}}", CREATED).apply(batch(m=["A2"], n=["1"]))
+
+
+def test_a_row_of_the_map_that_is_not_filled_in_is_unmapped(step, batch, workspace):
+    workspace.write("map.csv", "old,new\nPCS,EA\nBOX,\n")
+    result = step("lookup: {field: uom, file: map.csv}").apply(batch(uom=["PCS", "BOX"]))
+    assert [reject.message for reject in result.errors] == ["'uom': 'BOX' is not in map.csv"]
+
+
+def test_a_padded_key_is_found_as_the_ledger_keeps_it(step, batch):
+    built = step("lookup: {field: old, pipeline: orders}", created={"orders": {("A1",): {"SALESDOCUMENT": "7"}}})
+    assert built.apply(batch(old=["A1  "])).records[0]["old"] == "7"
+
+
+def test_a_single_precision_float_is_spelt_as_it_was_written(step):
+    read = Batch.of(pl.DataFrame({"rate": pl.Series([0.1], dtype=pl.Float32)}))
+    assert step("lookup: {field: rate, values: {0.1: low}}").apply(read).records.rows == [{"rate": "low"}]

@@ -1,6 +1,7 @@
 import datetime as dt
 from decimal import Decimal
 
+import polars as pl
 import pytest
 
 from cartage_core.config.model import parse
@@ -126,3 +127,16 @@ def test_an_ambiguous_name_stops(step, batch):
 def test_mistakes_in_the_yaml(spec, problem):
     with pytest.raises(CartageError, match=problem):
         parse(StepSpec, spec, "a step")
+
+
+def test_trim_strips_a_dictionary_column(step, batch):
+    result = step("trim: true").apply(batch(uom=pl.Series([" EA "], dtype=pl.Categorical)))
+    assert result.records[0]["uom"] == "EA"
+
+
+@pytest.mark.parametrize(
+    ("value", "default"), [(dt.date(2026, 1, 1), "5"), (dt.date(2026, 1, 1), "2026-01-02 03:04:05"), (False, "2")]
+)
+def test_a_default_is_not_forced_into_its_fields_type(step, batch, value, default):
+    with pytest.raises(CartageError, match="does not fit"):
+        step(f"defaults: {{a: {default}}}").apply(batch(a=[value, None]))

@@ -75,10 +75,10 @@ def batches(source: DltSource, batch_size: int) -> Generator[Batch]:
         if not is_table:
             rows.append(item)
         if rows and (is_table or len(rows) == size):
-            yield Batch.of(waiting.pop(label), resource=label)
+            yield _of_dicts(waiting.pop(label), label)
         if is_table:
-            yield Batch.of(item.to_pylist() if _is_too_wide(item) else item, resource=label)
-    yield from (Batch.of(rows, resource=label) for label, rows in waiting.items() if rows)
+            yield _of_table(item, label)
+    yield from (_of_dicts(rows, label) for label, rows in waiting.items() if rows)
 
 
 def route(batch: Batch) -> tuple[str, str]:
@@ -128,8 +128,21 @@ def _record_or_table(resource: str, item: Any) -> Any:
     raise FatalRunError(problem, "Yield dicts, lists of dicts, or Arrow, pandas or Polars tables.")
 
 
-def _is_too_wide(table: Any) -> bool:
-    """Polars has no decimals of more than 38 digits."""
+def _of_dicts(rows: list[Record], label: str) -> Batch:
+    """A field's name is text, even where it is a year."""
+    if not all(isinstance(name, str) for name in set().union(*rows)):
+        rows = [{str(name): value for name, value in row.items()} for row in rows]
+    return Batch.of(rows, resource=label)
+
+
+def _of_table(table: Any, label: str) -> Batch:
+    """Dicts for what Polars lacks: decimals of more than 38 digits, and pandas columns of mixed types."""
     import pyarrow as pa
 
-    return isinstance(table, pa.Table | pa.RecordBatch) and any(map(pa.types.is_decimal256, table.schema.types))
+    if isinstance(table, pa.Table | pa.RecordBatch):
+        is_too_wide = any(map(pa.types.is_decimal256, table.schema.types))
+        return Batch.of(table.to_pylist() if is_too_wide else table, resource=label)
+    try:
+        return Batch.of(table, resource=label)
+    except pa.ArrowException:
+        return _of_dicts(table.astype(object).where(table.notna(), None).to_dict("records"), label)

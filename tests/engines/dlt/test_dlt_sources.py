@@ -1,7 +1,11 @@
 import datetime as dt
 import json
 
+import dlt
+import pandas as pd
 import pytest
+
+from cartage_core.sources.dlt.items import as_source, batches
 
 ROWS = [{"id": 1, "u": "2024-01-02", "note": None}, {"id": 2, "u": "2024-01-03T10:00:00Z", "note": "x"}]
 LATER = {"id": 3, "u": "2024-02-01", "note": "y"}
@@ -242,3 +246,16 @@ def test_a_source_that_fails_loads_nothing(warehouse, workspace, way, how, code,
 def test_what_is_no_record_is_refused(workspace, reader, text):
     workspace.pipeline(source=reader)
     assert text in workspace.cartage("run", "p").text
+
+
+@pytest.mark.parametrize(
+    ("item", "rows"),
+    [
+        (pd.DataFrame({"code": ["a", 3, None]}), [{"code": "a"}, {"code": 3}, {"code": None}]),
+        (pd.DataFrame({"code": [3, "a"], "kg": [1.5, None]}), [{"code": 3, "kg": 1.5}, {"code": "a", "kg": None}]),
+        ({2026: 5, "plant": "a"}, [{"2026": 5, "plant": "a"}]),
+    ],
+)
+def test_mixed_columns_and_numbers_as_names_become_records(item, rows):
+    [batch] = batches(as_source([dlt.resource([item], name="r")], "s"), 100)
+    assert batch.rows == rows

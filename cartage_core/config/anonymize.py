@@ -38,6 +38,11 @@ class Anonymize(Model):
             raise mistake(f"unknown anonymization method '{method}'", hint)
         return method
 
+    @field_validator("context", "annotation", mode="before")
+    @classmethod
+    def _empty_is_absent(cls, text: Any) -> Any:
+        return None if text == "" else text
+
     @field_validator("annotation")
     @classmethod
     def _labels_and_counts(cls, annotation: str | None) -> str | None:
@@ -51,7 +56,9 @@ def refuse_stray_anonymize(data: Any, *keys: Hashable, on_field: bool = False) -
     entries = data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ()
     for key, value in entries:
         close = difflib.get_close_matches(str(key).lower(), ["anonymize"], cutoff=0.8)
-        if (close and on_field) or ((close or _STEM.match(str(key))) and isinstance(value, dict | list)):
+        is_block = (close or _STEM.match(str(key))) and isinstance(value, dict | list)
+        is_order = str(key).lower() in ("anonymize", "anonymise") and value
+        if is_block or is_order or (on_field and (close or (key == "method" and value in _TOKENS))):
             hint = "Write 'anonymize:' directly on the field, or directly under its 'custom:'."
             raise mistake(f"'{key}' here would anonymize nothing", hint, *keys, key)
         refuse_stray_anonymize(value, *keys, key, on_field=on_field and key == "custom")

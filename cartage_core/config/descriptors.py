@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -13,7 +14,7 @@ from cartage_core.config.dialects import Dialect
 from cartage_core.config.inlining import Inliner
 from cartage_core.config.model import Raw, Text, mistake, parse
 from cartage_core.config.phases import OFF_IS_NONE, SWITCH, Extract, InnerPath, Load, Transform
-from cartage_core.config.private import anchor_keys
+from cartage_core.config.private import requests_and_commands
 from cartage_core.config.published import Json, Published
 from cartage_core.config.schemas import Schema
 from cartage_core.errors import CartageError, Location, suggest
@@ -89,6 +90,18 @@ class Resource(_Licensed):
             raise mistake(f"resource '{self.name}' has neither 'path' nor 'data'", "Add the path of its file.")
         return self
 
+    @model_validator(mode="after")
+    def _schema_not_overlooked(self) -> Self:
+        """Without its schema file, a resource would be written with nothing anonymized."""
+        for key, value in (self.model_extra or {}).items() if self.table_schema is None else ():
+            is_file = isinstance(value, str) and value.endswith((".yaml", ".yml", ".json")) and "://" not in value
+            if is_file and difflib.get_close_matches(key.lower(), ["schema"], cutoff=0.8):
+                raise mistake(f"'{key}' names a file that would not be read", "Did you mean 'schema'?", key)
+        return self
+
+    def _private(self) -> list[Any]:
+        return [self.block.get("data"), self.table_schema._private()] if self.table_schema and self.anonymizes else []
+
     def _cautions(self) -> Iterator[tuple[str, str]]:
         yield from super()._cautions()
         for key, block in (("dpetl_extract", self.extract), ("dpetl_transform", self.transform)):
@@ -96,6 +109,8 @@ class Resource(_Licensed):
                 yield key, f"'enabled' has no effect on a resource; to leave it out, write '{key}: false'"
         if "dpetl_load" in self.block:
             yield "dpetl_load", "'dpetl_load' has no effect on a resource; it belongs to the package"
+        if self.table_schema and self.table_schema.unique_keys:
+            yield "schema", "'uniqueKeys' is published, but not checked; 'primaryKey' and 'unique' are"
         for key in ("primaryKey", "primaryKeys", "foreignKeys"):
             if key in self.block:
                 yield key, f"'{key}' is not checked here; keys belong in the schema, as primaryKey and foreignKeys"
@@ -107,6 +122,7 @@ class Package(_Licensed):
     name: Text | None = None
     title: Text | None = None
     description: Text | None = None
+    version: Text | None = None
     resources: tuple[Resource, ...]
     extract: Annotated[Extract | None, SWITCH] = Field(None, alias="dpetl_extract")
     transform: Annotated[Transform | None, SWITCH] = Field(None, alias="dpetl_transform")
@@ -131,13 +147,8 @@ class Package(_Licensed):
     def warnings(self) -> list[str]:
         return [f"{one.at(key)}: {text}" for one in (self, *self.resources) for key, text in one._cautions()]
 
-    def descriptor(self) -> dict[str, Any]:
-        """A key that lends credentials through a YAML anchor is left out, as it would publish a copy of them."""
-        lending = self._anchor_keys()
-        return {key: value for key, value in super().descriptor().items() if key not in lending}
-
-    def _anchor_keys(self) -> list[str]:
-        return anchor_keys(self.block, set(self.model_extra or ()))
+    def _private(self) -> list[Any]:
+        return [*requests_and_commands(self.block), *(resource._private() for resource in self.resources)]
 
     def enabled(self, phase: Phase) -> bool:
         block = {"extract": self.extract, "transform": self.transform, "load": self.load}[phase]
@@ -169,10 +180,8 @@ class Package(_Licensed):
                 yield key, f"resources do not inherit the package's '{key}'; only 'enabled' counts here"
         for key in self._anchor_keys():
             if not key.startswith(("x-", "_", ".")):
-                yield (
-                    key,
-                    f"'{key}' is not published, as extraction uses its anchor; call it 'x-{key}' if that is meant",
-                )
+                reason = "as extraction or an anonymized field uses its anchor"
+                yield key, f"'{key}' is not published, {reason}; call it 'x-{key}' if that is meant"
 
 
 def load_package(path: Path, root: Path | None = None) -> Package:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import datetime as dt
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal, Self
@@ -92,7 +91,7 @@ class Transform(Model):
     @classmethod
     def _known_encoding(cls, encoding: str) -> str:
         try:
-            codecs.lookup(encoding)
+            "".encode(encoding)
         except LookupError:
             raise mistake(f"unknown encoding '{encoding}'", "For example: utf-8, utf-8-sig, latin-1, cp1252") from None
         return encoding

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import datetime as dt
+import difflib
+import math
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, ModelWrapValidatorHandler, model_validator
@@ -10,6 +12,7 @@ from pydantic import BeforeValidator, ConfigDict, ModelWrapValidatorHandler, mod
 from cartage_core.config.anonymize import refuse_stray_anonymize
 from cartage_core.config.blocks import Block, map_scalars, plain
 from cartage_core.config.model import Model, mistake
+from cartage_core.config.private import anchor_keys
 from cartage_core.errors import suggest
 
 PRIVATE_PREFIX = "dpetl_"
@@ -17,8 +20,14 @@ PRIVATE_PREFIX = "dpetl_"
 
 
 def jsonable(data: Any) -> Any:
-    """`data` in JSON's types: YAML dates become ISO text."""
-    return plain(map_scalars(data, lambda value, _: value.isoformat() if isinstance(value, dt.date) else value))
+    """`data` in JSON's types: YAML dates become ISO text, and `.inf` and `.nan` are spelt as in a table."""
+    return plain(map_scalars(data, lambda value, _: _json_scalar(value)))
+
+
+def _json_scalar(value: Any) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        return "NaN" if math.isnan(value) else "INF" if value > 0 else "-INF"
+    return value.isoformat() if isinstance(value, dt.date) else value
 
 
 Json = Annotated[Any, BeforeValidator(jsonable)]
@@ -42,22 +51,35 @@ class Published(Model):
     @model_validator(mode="after")
     def _no_instruction_overlooked(self) -> Self:
         unknown = self.model_extra or {}
-        refuse_stray_anonymize(unknown)
+        lending = self._anchor_keys()
+        refuse_stray_anonymize({key: value for key, value in unknown.items() if key not in lending})
         known = [key for key in self._keys() if key.startswith(PRIVATE_PREFIX)]
         for key in unknown:
-            if key.lower().startswith("dpetl"):
+            if key.lower().startswith("dpetl") or difflib.get_close_matches(key.lower(), known, cutoff=0.88):
                 raise mistake(f"'{key}' means nothing here", suggest(key, known) if known else "Move it.", key)
         return self
+
+    def _private(self) -> list[Any]:
+        """Values within it that are not published."""
+        return []
+
+    def _anchor_keys(self) -> list[str]:
+        return anchor_keys(self.model_extra, self._private()) if self.model_extra else []
 
     @classmethod
     def _keys(cls) -> dict[str, str]:
         return {info.alias or name: name for name, info in cls.model_fields.items()}
 
     def descriptor(self) -> dict[str, Any]:
-        """All keys, known or not, in their order, as new JSON-able data."""
+        """All keys that have a value, known or not, in their order, as new JSON-able data.
+
+        A key that lends something private through a YAML anchor is left out, as it would publish a copy.
+        """
         names = self._keys()
         return {
-            key: _written(raw, getattr(self, names[key]) if key in names else None) for key, raw in self.block.items()
+            key: _written(raw, getattr(self, names[key]) if key in names else None)
+            for key, raw in self.block.without(*self._anchor_keys()).items()
+            if raw is not None
         }
 
 

@@ -21,6 +21,8 @@ FieldType = Literal[
     "integer", "list", "number", "object", "string", "time", "year", "yearmonth",
 ]  # fmt: skip
 MissingValue = Annotated[Text, BeforeValidator(lambda item: item.get("value") if isinstance(item, dict) else item)]
+SAMPLE_KEYS = ("example", "examples", "default", "enum", "categories")
+"""Keys of a field that quote its values."""
 
 
 class Constraints(Published):
@@ -53,7 +55,7 @@ class Field(Published):
     decimal_char: Text = Key(".", alias="decimalChar")
     group_char: Text = Key("", alias="groupChar")
     bare_number: bool = Key(True, alias="bareNumber")
-    target: Text | None = Key(None, min_length=1)
+    target: Text | None = None
     anonymize: Anonymize | None = None
 
     @property
@@ -62,10 +64,10 @@ class Field(Published):
 
     @classmethod
     def _normalized(cls, block: Block) -> Block:
-        field = _lift_anonymize(block)
-        refuse_stray_anonymize(field.without("anonymize"), on_field=True)
+        field = _lift_anonymize(block.without("anonymize") if block.get("anonymize") is False else block)
         if "anonymize" in field and field["anonymize"] is None:
             raise mistake("'anonymize' is empty", "Indent 'method:' under it.", "anonymize")
+        refuse_stray_anonymize(field.without("anonymize"), on_field=True)
         if "join" in field:
             raise mistake("a field's 'join' is not supported", "Join in a 'dpetl_transform.cli' command.", "join")
         limits = field.get("constraints")
@@ -111,9 +113,15 @@ class Schema(Published):
     missing_values: tuple[MissingValue, ...] = Key(("",), alias="missingValues")
     primary_key: Names = Key((), alias="primaryKey")
     foreign_keys: tuple[ForeignKey, ...] = Key((), alias="foreignKeys")
+    unique_keys: tuple[Names, ...] = Key((), alias="uniqueKeys")
 
     def missing_values_of(self, field: Field) -> tuple[str, ...]:
         return self.missing_values if field.missing_values is None else field.missing_values
+
+    def _private(self) -> list[Any]:
+        hidden = [field.block for field in self.fields if field.anonymize]
+        quoted = [block.get(key) for block in hidden for key in ("anonymize", *SAMPLE_KEYS)]
+        return quoted + [block.get("constraints", {}).get("enum") for block in hidden]
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -124,6 +132,7 @@ class Schema(Published):
                     raise mistake(f"two fields are called '{name}'", "Rename one of them.", "fields", last)
         known = {name for field in self.fields for name in (field.name, field.output_name)}
         keys = [("primaryKey", self.primary_key), *(("foreignKeys", key.fields) for key in self.foreign_keys)]
+        keys += [("uniqueKeys", key) for key in self.unique_keys]
         for where, used in keys:
             for name in set(used) - known:
                 raise mistake(f"'{where}' names '{name}', which is not a field", suggest(name, known), where)

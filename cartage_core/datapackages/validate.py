@@ -29,6 +29,8 @@ def validate_resource(package: Package, resource: Resource, *, parts: Sequence[P
         if is_table(resource):
             rows = check_table(own, tally)
             checks.check_references(own, {} if parts else others, tally)
+        elif parts and not all(part.stat().st_size for part in parts):
+            tally.add("source-error", f"{resource.path}: the file is empty")
         if resource.parts and not own.is_remote:
             check_stats(own, tally)
     except FatalRunError as error:

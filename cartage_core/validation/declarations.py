@@ -27,7 +27,7 @@ def constraints_of(field: Field) -> dict[str, Any]:
     if "required" in field.block:
         hint = "Write 'constraints: {required: true}'."
         raise CartageError("'required' has no effect directly on a field", hint, location=field.at("required"))
-    declared = {name: limit for name, limit in field.constraints.descriptor().items() if limit is not None}
+    declared = field.constraints.descriptor()
     for name in declared:
         if name not in (allowed := ("required", "unique", *SUPPORTED[field.type])):
             problem = f"field '{field.name}' is of type {field.type}, which has no constraint '{name}'"

@@ -50,10 +50,12 @@ class Backups:
 
     def __init__(self) -> None:
         self._copies: list[Replacement] = []
+        self._new: list[Path] = []
 
     def save(self, path: Path) -> None:
         if not path.is_file():
             path.parent.mkdir(parents=True, exist_ok=True)
+            self._new.append(path)
             return
         copy = Replacement(path)
         try:
@@ -67,9 +69,12 @@ class Backups:
         return path
 
     def keep(self) -> None:
+        self._new.clear()
         while self._copies:
             self._copies.pop().discard()
 
     def close(self) -> None:
         while self._copies:
             self._copies.pop().commit()
+        for path in filter(Path.is_file, self._new):  # a later transform would take half a file for a whole one
+            path.unlink()

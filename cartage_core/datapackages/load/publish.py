@@ -28,8 +28,8 @@ def _check_anonymized(written: Package, source: Package) -> None:
     """After a transform that failed, the earlier output and its hashes are still in place."""
     rules = {resource.name: resource.block.get(RULES_KEY) for resource in written.resources}
     for resource in source.resources:
-        if resource.anonymizes and rules.get(resource.name, current := rules_hash(resource)) != current:
-            problem = f"resource '{resource.name}' was last transformed with other 'anonymize' rules"
+        if resource.anonymizes and rules.get(resource.name) != rules_hash(resource):
+            problem = f"resource '{resource.name}' is new, or was last transformed with other 'anonymize' rules"
             raise CartageError(problem, _FIRST, location=resource.at("schema"))
 
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import polars as pl
 
-from cartage_core.config.schemas import Field, Schema
+from cartage_core.config.schemas import SAMPLE_KEYS, Field, Schema
 from cartage_core.errors import Collector
 from cartage_core.transforms.anonymize.columns import ColumnAnonymizer
 
 _OF_THE_CLEAR_VALUE = (
-    *("example", "examples", "categories", "categoriesOrdered", "constraints", "format", "trueValues", "falseValues"),
+    *(*SAMPLE_KEYS, "categoriesOrdered", "constraints", "format", "trueValues", "falseValues"),
     *("decimalChar", "groupChar", "bareNumber", "floatNumber", "arrayItem", "itemType", "delimiter"),
 )
 _ANCHORS = re.compile(r"^\^|(?<!\\)\$$")

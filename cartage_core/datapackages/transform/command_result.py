@@ -5,12 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from cartage_core.config.descriptors import Resource
+import polars as pl
+
+from cartage_core.config.descriptors import Package, Resource
 from cartage_core.config.phases import Transform
 from cartage_core.config.schemas import Schema
 from cartage_core.datapackages.contents import Contents, new_tally
 from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.entries import Built, Entry
+from cartage_core.datapackages.transform.outputs import clear_inputs
 from cartage_core.datapackages.validate import check_table
 from cartage_core.errors import FatalRunError
 from cartage_core.tables.compression import COMPRESSIONS
@@ -24,30 +27,43 @@ from cartage_core.validation.stats import as_written
 class CommandResult:
     """It is `<resource name>.<extension>`, in the commands' folder."""
 
-    def __init__(self, resource: Resource, settings: Transform, folder: Path) -> None:
+    def __init__(self, resource: Resource, settings: Transform, package: Package) -> None:
         assert settings.cli
-        self._resource, self._settings, self._folder = resource, settings, folder
+        self._resource, self._settings, self._folder = resource, settings, package.folder
+        self._clear_inputs = clear_inputs(package)
         self._expected = PurePosixPath(settings.cli.path or settings.path, resource.name)
 
     def candidates(self) -> list[Path]:
         """The input of a resource that anonymizes is never one."""
-        clear = [(self._folder / part).resolve() for part in self._resource.parts if self._resource.anonymizes]
         files = (self._folder / self._expected.parent).glob("*.*")
         named = (path for path in files if _stem(path) == self._expected.name.lower())
-        return sorted(path for path in named if path.is_file() and path.resolve() not in clear)
+        return sorted(path for path in named if path.is_file() and path.resolve() not in self._clear_inputs)
 
     def make(self, run: Callable[[Resource], None], before: Built | None, *, validate: bool) -> Built:
         """`before` is the built-in output that the commands start from."""
         stamps = {path: _stamp(path) for path in self.candidates()}
+        hidden = self._hidden_values(before)
         run(self._resource)
         path = self._choose([one for one in self.candidates() if stamps.get(one) != _stamp(one)], before)
         tally = new_tally(self._resource)
         if not is_table(self._resource):
             return Built(entries.file_entry(self._resource, path) | entries.stats([self._folder / path]), {}, tally)
-        entry, names = self._describe(path, before)
+        entry, names = self._describe(path, before, hidden)
         if validate:
             check_table(self._contents(entry), tally)
         return Built(entry, names, tally, before.fully_masked if before else 0)
+
+    def _hidden_values(self, before: Built | None) -> dict[str, pl.Series]:
+        """For each anonymized column, the hashes of the input's values that the built-in output no longer has."""
+        if before is None or not self._resource.anonymizes:
+            return {}
+        assert self._resource.table_schema
+        clear, written = Contents(self._resource, self._folder).table(), self._contents(before.entry).table()
+        hidden = {}
+        for field in (field for field in self._resource.table_schema.fields if field.anonymize):
+            values = _hashes(clear, field.name)
+            hidden[field.output_name] = values.filter(~values.is_in(_hashes(written, field.output_name).implode()))
+        return hidden
 
     def _choose(self, changed: list[Path], before: Built | None) -> str:
         """What the commands wrote, else the built-in output. Where there is one, an older file is never the result."""
@@ -61,14 +77,16 @@ class CommandResult:
         hint = f"They must write one file called {self._expected}.<extension>."
         raise FatalRunError(problem, hint, location=self._settings.at("cli"))
 
-    def _describe(self, path: str, before: Built | None) -> tuple[Entry, Mapping[str, str]]:
+    def _describe(
+        self, path: str, before: Built | None, hidden: Mapping[str, pl.Series]
+    ) -> tuple[Entry, Mapping[str, str]]:
         """Declared fields keep their descriptors, and only new columns are inferred."""
         resource, encoding = self._resource, self._settings.encoding
         table = self._contents({"name": resource.name, "path": path, "encoding": encoding}).table()
         names = entries.names_among(resource, table.columns)
         known = self._known_fields(names, before)
         if resource.anonymizes:
-            self._refuse_clear_values(table, known)
+            self._refuse_clear_values(table, known, hidden)
         inference, rows = TypeInference(column for column in table.columns if column not in known), 0
         for batch in table.batches():
             inference.see(batch.frame)
@@ -88,10 +106,10 @@ class CommandResult:
             if field.name in names
         }
 
-    def _refuse_clear_values(self, table: Table, known: Mapping[str, Entry]) -> None:
+    def _refuse_clear_values(self, table: Table, known: Mapping[str, Entry], hidden: Mapping[str, pl.Series]) -> None:
         """A command can read the input. Whatever the flags say, it may not bring back what was anonymized."""
         assert self._resource.table_schema
-        if suspect := next(_suspects(self._resource.table_schema, table, known), None):
+        if suspect := next(_suspects(self._resource.table_schema, table, known, hidden), None):
             problem = f"the commands' result may hold clear values of '{suspect}'"
             hint = "Make the commands read the anonymized output, and leave its anonymized columns as they are."
             raise FatalRunError(problem, hint, location=self._settings.at("cli"))
@@ -100,8 +118,13 @@ class CommandResult:
         return Contents(as_written(Resource.model_validate(entry)), self._folder)
 
 
-def _suspects(schema: Schema, table: Table, known: Mapping[str, Entry]) -> Iterator[str]:
-    """Anonymized fields that are back under their source name, may hide in a new column, or break their pattern."""
+def _suspects(
+    schema: Schema, table: Table, known: Mapping[str, Entry], hidden: Mapping[str, pl.Series]
+) -> Iterator[str]:
+    """Anonymized fields that are back under their source name, may hide in a new column, or break their pattern.
+
+    The pattern of a filter or of a mask such as `[#***]` admits clear values, so `hidden` ones are looked for too.
+    """
     strangers = set(table.columns) - {field.output_name for field in schema.fields}
     patterns = []
     for field in (field for field in schema.fields if field.anonymize):
@@ -113,6 +136,14 @@ def _suspects(schema: Schema, table: Table, known: Mapping[str, Entry]) -> Itera
     checker = TableChecker(Schema.model_validate({"fields": patterns, "missingValues": schema.missing_values}))
     for batch in table.batches():
         yield from (finding.fields[0] for finding in checker.check(batch.frame).findings)
+    for name in (name for name in table.columns if name in hidden):
+        if _hashes(table, name).is_in(hidden[name].implode()).any():
+            yield name
+
+
+def _hashes(table: Table, column: str) -> pl.Series:
+    cells = (batch.frame[column] for batch in table.batches())
+    return pl.concat([pl.Series(dtype=pl.UInt64), *(one.filter(one != "").hash().unique() for one in cells)])
 
 
 def _stem(path: Path) -> str:

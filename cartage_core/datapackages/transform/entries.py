@@ -20,6 +20,7 @@ _OF_THE_INPUT = (
     *("type", "path", "extrapaths", "data", "scheme", "format", "mediatype", "compression", "innerpath", "encoding"),
     *("hash", "bytes", "fields", "rows", "stats", "dialect", "schema", RULES_KEY),
 )
+_BY_SOURCE_NAME = ("primaryKey", "uniqueKeys", "foreignKeys", "fieldsMatch")
 _MEDIA_TYPES = {"csv": "text/csv", "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"}
 
 
@@ -61,12 +62,15 @@ def plain_field(declared: Field) -> Entry:
 
 
 def schema_entry(resource: Resource, fields: Sequence[Entry], names: Mapping[str, str]) -> Entry:
-    """The primary key follows the renames. Foreign keys are added once every resource's names are known."""
+    """Primary and unique keys follow the renames. Foreign keys are added once every resource's names are known."""
     schema = resource.table_schema
     declared = schema.descriptor() if schema else {}
-    entry = {key: value for key, value in declared.items() if key not in ("primaryKey", "foreignKeys", "fieldsMatch")}
+    entry = {key: value for key, value in declared.items() if key not in _BY_SOURCE_NAME}
     entry["fields"] = [{key: value for key, value in one.items() if key != "target"} for one in fields]
-    return entry | _given(primaryKey=schema and renamed(source_names(schema, schema.primary_key), names))
+    if schema is None:
+        return entry
+    primary, *unique = (renamed(source_names(schema, key), names) for key in (schema.primary_key, *schema.unique_keys))
+    return entry | _given(primaryKey=primary, uniqueKeys=[key for key in unique if key])
 
 
 def foreign_keys(resource: Resource, referenced: Sequence[Resource], built: Mapping[str, Built]) -> list[Entry]:

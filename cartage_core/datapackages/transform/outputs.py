@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from cartage_core.config.descriptors import Package, Resource
 from cartage_core.config.phases import Transform
@@ -64,6 +64,12 @@ class Claims:
 
     def _key(self, path: str) -> str:
         return str((self._folder / path).resolve()).casefold()
+
+
+def clear_inputs(package: Package) -> dict[Path, str]:
+    """The files that hold clear values, each with the name of the resource that anonymizes them."""
+    hiding = (resource for resource in package.resources if resource.anonymizes)
+    return {(package.folder / part).resolve(): resource.name for resource in hiding for part in resource.parts}
 
 
 def _included_files(package: Package, resource: Resource) -> set[str]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from cartage_core.config.descriptors import Package, Resource
 from cartage_core.datapackages.contents import referenced_resources
 from cartage_core.datapackages.transform.command_result import CommandResult
-from cartage_core.datapackages.transform.outputs import Claims, output_of
+from cartage_core.datapackages.transform.outputs import Claims, clear_inputs, output_of
 from cartage_core.datapackages.transform.rewrite import Rewrite
 from cartage_core.errors import CartageError, Collector
 from cartage_core.tables.resources import is_table
@@ -51,7 +51,7 @@ def _check_schema(package: Package, resource: Resource) -> None:
 def _job(package: Package, resource: Resource, claims: Claims, environ: Mapping[str, str] | None) -> Job:
     """Without `environ` the resource only claims its output, as this run leaves it alone."""
     settings = resource.transform
-    commands = CommandResult(resource, settings, package.folder) if settings and settings.cli else None
+    commands = CommandResult(resource, settings, package) if settings and settings.cli else None
     if settings is None or (settings.cli and not settings.cli.pre_process) or not is_table(resource):
         if resource.anonymizes:
             cause = "dpetl_transform: false" if settings is None else "pre_process: false"
@@ -59,8 +59,18 @@ def _job(package: Package, resource: Resource, claims: Claims, environ: Mapping[
             raise CartageError(
                 problem, f"Remove '{cause}'.", location=resource.at("dpetl_transform", "cli", "pre_process")
             )
+        if commands is None:
+            _refuse_clear_input(package, resource)
         return Job(resource, None, commands)
     output = output_of(resource, settings)
     hint = "Set another 'path' or 'format' under 'dpetl_transform', or move the input."
     claims.claim(output.path, f"the output of '{resource.name}'", hint, resource.at("dpetl_transform"))
     return Job(resource, None if environ is None else Rewrite(resource, output, environ), commands)
+
+
+def _refuse_clear_input(package: Package, resource: Resource) -> None:
+    clear = clear_inputs(package)
+    for part in resource.parts:
+        if other := clear.get((package.folder / part).resolve()):
+            problem = f"resource '{resource.name}' would publish {part} as it is, and '{other}' anonymizes that file"
+            raise CartageError(problem, "Transform this resource too, or remove it.", location=resource.at("path"))

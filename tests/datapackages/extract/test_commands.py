@@ -113,3 +113,19 @@ def test_the_delay_follows_each_resource_but_not_each_part(folder, waits, flags)
     folder.package(commands("touch raw/t.csv"), parts)
     folder.succeeds("extract", "-nv", *flags)
     assert waits == [3, 3]
+
+
+@pytest.mark.parametrize("command", ["head -2 'the export.csv' > raw/t.csv; exit 1", "echo other > raw/t.csv"])
+def test_a_first_file_that_is_cut_short_or_invalid_is_not_left_for_the_transform(folder, command):
+    folder.package(commands(command, shell=True))
+    folder.fails("extract")
+    assert folder.names("raw") == []
+
+
+def test_an_empty_file_does_not_replace_a_document(folder):
+    folder.write("raw/t.pdf", b"%PDF")
+    folder.package(
+        {"name": "t", "path": "raw/t.pdf", "dpetl_extract": {"mode": "cli", "arguments": "cp none raw/t.pdf"}}
+    )
+    folder.write("none", b"")
+    assert "the file is empty" in folder.fails("extract") and folder.read("raw/t.pdf") == b"%PDF"

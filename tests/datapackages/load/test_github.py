@@ -220,13 +220,14 @@ def test_validation_comes_first_and_only_when_asked_for(folder, github, package)
     assert "INVALID" not in folder.succeeds("load").out
 
 
-def test_an_output_from_before_an_anonymize_rule_is_not_published(folder, github):
+@pytest.mark.parametrize("name", ["t", "renamed"])
+def test_an_output_from_before_an_anonymize_rule_is_not_published(folder, github, name):
     resource = table()
     folder.write("raw/t.csv", GOOD)
     folder.package(resource, dpetl_load=TARGET)
     folder.succeeds("transform")
     resource["schema"]["fields"][1]["anonymize"] = {"method": "aes_siv"}
-    folder.package(resource, dpetl_load=TARGET)
+    folder.package(resource | {"name": name}, dpetl_load=TARGET)
     assert "ANONYMIZE_SECRET_KEY" in folder.fails("transform")
     assert "other 'anonymize' rules" in folder.fails("load")
     assert not github.requests

@@ -207,3 +207,58 @@ def test_request_credentials_are_not_written(folder):
     source |= {"auth": ["me", "k3"], "cookies": {"session": "k4"}}
     folder.table("a\n1\n", sources=[source]).transform()
     assert folder.entry["sources"] == [{"path": "https://example.org", "method": "get"}]
+
+
+@pytest.mark.parametrize(
+    ("field", "keys", "message"),
+    [
+        ({}, {"anonymize": "name"}, "would anonymize nothing"),
+        ({}, {"schema": {"anonymise": True}}, "would anonymize nothing"),
+        (SHA, {}, "'method' here would anonymize nothing"),
+        ({}, {"dptel_transform": False}, "Did you mean 'dpetl_transform'?"),
+    ],
+)
+def test_an_instruction_that_would_be_overlooked(folder, field, keys, message):
+    assert message in folder.table(PEOPLE, [{"name": "name", **field}, "dept", "age"], **keys).refused()
+
+
+@pytest.mark.parametrize("key", ["shema", "Schema", "scheme", "schemas"])
+def test_a_schema_file_under_a_misspelt_key(folder, key):
+    assert "Did you mean 'schema'?" in folder.table(PEOPLE, **{key: "schema.yaml"}).refused()
+
+
+@pytest.mark.parametrize(
+    ("shared", "resource"),
+    [
+        ("x-rule: &a {example: Alba, anonymize: {method: sha256}}", "schema: {fields: [{name: a, <<: *a}]}"),
+        ("x-anonymize: &a {method: sha256}", "schema: {fields: [{name: a, default: Alba, custom: {anonymize: *a}}]}"),
+        ("defs: {a: {name: a, example: Alba, anonymize: {method: sha256}}}", "schema: {fields: [$ref: '#/defs/a']}"),
+        ("", "schema: {x-a: &a {name: a, example: Alba, anonymize: {method: sha256}}, fields: [*a]}"),
+    ],
+)
+def test_a_shared_rule_works_and_what_lends_clear_values_is_not_written(folder, shared, resource):
+    text = f"x-rows: &rows [[a], [Alba]]\n{shared}\nresources: [{{name: t, data: *rows, {resource}}}]"
+    folder.write("datapackage.yaml", text)
+    folder.transform()
+    assert folder.typed() == [[[sha("Alba")]]] and not re.search("Alba|method", json.dumps(folder.descriptor))
+
+
+@pytest.mark.parametrize("keys", [{"dpetl_transform": False}, {"type": "file"}])
+def test_another_resource_cannot_publish_the_clear_input(folder, keys):
+    hiding = folder.resource(PEOPLE, [{"name": "name", "anonymize": SHA}, "dept", "age"])
+    folder.describe(hiding, {"name": "original", "path": "./raw/t.csv", **keys})
+    assert "'t' anonymizes that file" in folder.refused()
+
+
+def test_a_query_a_body_or_misspelt_headers_of_a_request_are_not_written(folder):
+    request = {"method": "post", "path": "https://example.org/?key=k1&f=", "json": {"a": "k2"}, "header": {"b": "k3"}}
+    page = {"title": "Portal", "path": "https://example.org/?page=2", "contact": {"name": "Desk"}}
+    folder.table("a\n1\n", sources=[request, page]).transform()
+    assert folder.entry["sources"] == [{"method": "post", "path": "https://example.org/"}, page]
+
+
+def test_switched_off_and_empty_keys_mean_what_they_did_in_dpetl(folder):
+    dept = {"name": "dept", "anonymize": False, "target": ""}
+    people(folder, {**SHA, "context": "", "annotation": ""}, dept).transform()
+    assert folder.rows()[:2] == [["name", "dept", "age"], [sha("Alba Example"), "Finance", "12"]]
+    assert folder.fields[1] == {"name": "dept", "type": "string"}

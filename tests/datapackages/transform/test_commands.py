@@ -62,3 +62,12 @@ def test_a_command_cannot_change_the_output_of_another_resource(folder):
     cli = {"cli": {"arguments": ["cp raw/t.csv data/t.csv.gz"]}}
     folder.describe(folder.resource("a\n1\n"), folder.resource("a\n1\n", name="u", dpetl_transform=cli))
     assert "data/t.csv.gz does not match its hash" in folder.refused()
+
+
+@pytest.mark.parametrize("rule", [{"method": "[#***]"}, {"method": "sha256", "filter": "A == '1'"}])
+def test_clear_values_are_noticed_where_the_pattern_admits_them(folder, rule):
+    fields = ["A", {"name": "b", "anonymize": rule}]
+    assert "may hold clear values of 'b'" in commanded(folder, "cp raw/t.csv data/t.csv", fields).refused("-nv")
+    commanded(folder, "gzip -dc data/t.csv.gz > data/t.csv", fields).write("raw/t.csv", "A,b\n1,Alba\n2,B\n3,\n")
+    folder.transform()
+    assert folder.rows()[2:] == [["2", "B"], ["3", ""]]

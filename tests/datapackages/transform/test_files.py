@@ -217,3 +217,23 @@ def test_frictionless_is_not_imported_where_expressions_prove_every_cell(folder)
     folder.table('a,b,c,d,e\n"0,00",31.12.2026,x,12345,12\n', fields, schema={"primaryKey": "a"})
     ran = subprocess.run([sys.executable, "-c", PLAIN_RUN], cwd=folder.root, capture_output=True, text=True)
     assert (ran.returncode, ran.stdout.split()[-1]) == (0, "False")
+
+
+def test_yaml_values_that_json_or_the_standard_lack(folder):
+    field = "{name: a, type: number, title: , constraints: {minimum: , maximum: .inf}}"
+    resource = f"{{name: t, data: [[a], [1]], description: , sources: , schema: {{fields: [{field}]}}}}"
+    folder.write("datapackage.yaml", f"title:\nkeywords:\nversion: 1.10\nresources: [{resource}]")
+    folder.transform()
+    assert folder.fields == [{"name": "a", "type": "number", "constraints": {"maximum": "INF"}}]
+    assert (folder.descriptor["version"], folder.typed()) == ("1.10", [[[1]]])
+
+
+def test_unique_keys_follow_renames(folder):
+    ran = folder.table(
+        "A,b\n1,2\n", [{"name": "A", "target": "a"}, "b"], schema={"uniqueKeys": [["A", "b"]]}
+    ).transform()
+    assert folder.entry["schema"]["uniqueKeys"] == [["a", "b"]] and "not checked" in ran.err
+
+
+def test_a_codec_that_is_not_for_text(folder):
+    assert "unknown encoding 'hex'" in folder.table("a\n1\n", dpetl_transform={"encoding": "hex"}).refused()

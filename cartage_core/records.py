@@ -92,7 +92,10 @@ class Batch(Sequence[Record]):
         """The records as dicts, with `_source` last where they came from a file."""
         if isinstance(self.data, list):
             return self.data
-        return _dicts(self.frame_with_source)
+        file, lines = self.origin.file, self.origin.lines
+        if lines is None or self.positions != range(len(lines)):
+            return _dicts(self.frame_with_source)
+        return _dicts(self.data, **{SOURCE: [f"{file}:{line}" for line in lines]})
 
     @cached_property
     def frame(self) -> pl.DataFrame:
@@ -180,10 +183,14 @@ def _working_copy(row: Record, source: str | None) -> Record:
     return copied
 
 
-def _dicts(frame: pl.DataFrame) -> list[Record]:
-    """Column by column, and with no Python frame for a row, this takes half the time of `to_dicts`."""
-    values = zip(*(column.to_list() for column in frame), strict=True)
-    return list(map(dict, map(zip, repeat(frame.columns), values)))
+def _dicts(frame: pl.DataFrame, **more: list[Any]) -> list[Record]:
+    """Filling copies of one dict, which never have to grow, is much quicker than `to_dicts`."""
+    columns = {column.name: column.to_list() for column in frame} | more
+    rows = list(map(dict.copy, repeat(dict.fromkeys(columns), len(frame))))
+    for name, values in columns.items():
+        for row, value in zip(rows, values, strict=True):
+            row[name] = value
+    return rows
 
 
 def _to_frame(table: Any) -> pl.DataFrame:

@@ -136,10 +136,9 @@ class _Abandoned(Exception):
 def _without_source(batch: Batch) -> Data:
     if not isinstance(batch.data, list):
         return batch.data.drop(SOURCE) if SOURCE in batch.data.columns else batch.data
-    rows = list(map(dict, batch.data))
-    for row in rows:
+    for row in batch.data:  # their journey ends here, so they need no copy
         row.pop(SOURCE, None)
-    return rows
+    return batch.data
 
 
 def _columns(data: Data) -> list[str]:
@@ -149,4 +148,7 @@ def _columns(data: Data) -> list[str]:
 def _offer(writer: Writer, batch: Batch, data: Data) -> BatchResult:
     refused = writer.offer(data)
     errors = [batch.reject(at, "destination", why.problem, cause=why.problem) for at, why in refused.items()]
+    for error in errors:
+        if error.record is not None and error.source:
+            error.record[SOURCE] = error.source
     return BatchResult(ok=len(batch) - len(errors), errors=errors)

@@ -93,6 +93,7 @@ def _parameter(interface: Interface, name: str, earlier: Description | None) -> 
             "items": before.items,
             "distinct": before.distinct,
             "item_number": before.item_number in types and before.item_number,
+            "belongs_to": before.item_number in types and list(before.belongs_to),
             "only_with": [field for field in before.only_with if field in types],
         }
         written |= {key: value for key, value in rules.items() if value}

@@ -39,6 +39,7 @@ class Parameter(Model):
     items: bool = Field(False, description="An item table: a row for each record, even an identical one.")
     distinct: bool = Field(False, description="Identical rows of one document collapse.")
     item_number: Name | None = Field(None, description="The field that links a row to its item.")
+    belongs_to: Names = Field((), description="Each row needs a row with its item number in one of these tables.")
     only_with: Names = Field((), description="A row is left out where these fields, as far as mapped, are all empty.")
 
     @model_validator(mode="after")
@@ -47,6 +48,10 @@ class Parameter(Model):
             self.fields or self.flags
         ):
             raise mistake("a scalar has a 'type'; a structure or table has 'fields'", "Give the one that fits 'kind'.")
+        if self.flags_for and self.kind == "scalar":
+            raise mistake("a scalar is not flagged for you", "Remove 'flags_for', and map the flag.", "flags_for")
+        if self.belongs_to and not self.item_number:
+            raise mistake("'belongs_to' needs 'item_number'", "Name the field that links the rows.", "belongs_to")
         if self.items and self.distinct:
             raise mistake("an item table cannot be distinct", "Remove 'items' or 'distinct'.", "distinct")
         for key, name in [("item_number", self.item_number), *(("only_with", name) for name in self.only_with)]:

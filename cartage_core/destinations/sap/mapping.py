@@ -33,6 +33,8 @@ class Row:
     distinct: bool = False
     only_with: frozenset[str] = frozenset()
     is_item: bool = False  # sent even when empty, so that SAP objects and no item goes missing
+    needs_cells: bool = False  # left out where it would hold nothing but constants
+    link: Cell | None = None  # the item number, where a column gives it and another table relies on it
     counter: tuple[str, Formatter] | None = None  # the item number, where no column gives it
     flags: Flags | None = None
 
@@ -61,10 +63,10 @@ class CompiledMapping:
         self.columns: dict[Target, str] = {}
         self.constants: dict[Target, str] = {}  # as they were written
         self._read()
-        self._share_constants()
         self._number_items()
         rows = [self._finish(row) for row in self._rows.values() if not bapi.parameters[row.parameter].flags_for]
         self.rows = sorted(rows, key=lambda row: (row.per_record, row.index or 0))
+        self.dependants = {name: one for name, one in bapi.parameters.items() if one.belongs_to}
 
     def _read(self) -> None:
         options, found = self._options, Collector()
@@ -78,6 +80,7 @@ class CompiledMapping:
         for name in options.distinct:
             with found.attempt(), located(options.at("distinct")):
                 self._check_distinct(name)
+        self._share_constants()
         for target in [*self.columns, *self.constants]:
             with found.attempt(), located(options.at("constants" if target in self.constants else "mapping")):
                 self._check_flag(target)
@@ -116,7 +119,7 @@ class CompiledMapping:
 
     def _check_flag(self, target: Target) -> None:
         base = self._bapi.parameters[target.parameter].flags_for
-        if base and (base, target.index) not in self._rows:
+        if base and (target.parameter, target.index) in self._rows and (base, target.index) not in self._rows:
             raise CartageError(f"{target} flags a row of {base} that nothing is mapped to", f"Map a field of {base}.")
 
     def _share_constants(self) -> None:
@@ -129,20 +132,25 @@ class CompiledMapping:
                 del self._rows[shared.parameter, None]
 
     def _number_items(self) -> None:
-        """Linked tables take the item number from the column that one of them maps, or else all count alike."""
+        """Linked tables take the item number from the column or constant that one has, or else all count alike."""
         linked = [
             (row, parameter, parameter.item_number)
             for row in self._rows.values()
             if row.per_record and (parameter := self._bapi.parameters[row.parameter]).item_number
         ]
         mapped = next((cell for row, _, name in linked for cell in row.cells if cell.name == name), None)
+        fixed = next((row.constants[name] for row, _, name in linked if name in row.constants), None)
         for row, parameter, name in linked:
             if name and not row.sets(name) and not self._is_distinct(row, parameter):
                 target = parse_target(f"{row.parameter}[].{name}", self._bapi)
                 if mapped:
                     self._map(mapped.column, target)
+                elif fixed is not None:
+                    row.constants[name] = fixed
                 else:
                     row.counter = (name, self._formatter(target))
+            if parameter.items and len(linked) > 1:
+                row.link = next((cell for cell in row.cells if cell.name == name), None)
 
     def _is_distinct(self, row: Row, parameter: Parameter) -> bool:
         return parameter.distinct or row.parameter in self._options.distinct
@@ -152,6 +160,8 @@ class CompiledMapping:
         row.distinct = self._is_distinct(row, parameter)
         row.only_with = frozenset(cell.name for cell in row.cells if cell.name in parameter.only_with)
         row.is_item = parameter.items and row.per_record
+        in_document = row.per_record and not row.is_item and bool(self._options.group_by)
+        row.needs_cells = bool(row.cells) and (row.index is not None or in_document)
         for name, other in self._bapi.parameters.items():
             if other.flags_for == row.parameter:
                 marks = {key: f"{key}X" for key in other.fields if f"{key}X" in other.flags}

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
+from cartage_core.destinations.sap.description import Parameter
 from cartage_core.destinations.sap.mapping import Cell, CompiledMapping, Flags, Row
 from cartage_core.destinations.sap.values import Misfit
 from cartage_core.records import SOURCE, Record
@@ -41,6 +42,8 @@ class Payloads:
         except Misfit as limit:
             problems = list(self._misfits(records)) or [(f"the item number {limit}", "too many items")]
             raise Unfit("; ".join(message for message, _ in problems[:10]), problems[0][1]) from None
+        for name, table in self._mapping.dependants.items():
+            self._check_belonging(params, name, table, records)
         return params
 
     def content(self, records: list[Record]) -> list[dict[str, str]]:
@@ -64,13 +67,25 @@ class Payloads:
                     return record.get(SOURCE) if row.per_record else None
         return None
 
+    def _check_belonging(self, params: Params, name: str, table: Parameter, records: list[Record]) -> None:
+        """An amount whose line has no account would be missing from the document."""
+        numbers = {row.get(table.item_number) for other in table.belongs_to for row in params.get(other, ())}
+        for at, row in enumerate(params.get(name, ()), 1):
+            if row.get(table.item_number) not in numbers:
+                source = self.source_of(records, name, at)
+                cause = f"a row of {name} has no row in any of {', '.join(table.belongs_to)}"
+                raise Unfit(f"{cause} (at {source})" if source else cause, cause)
+
     def _place(self, params: Params, row: Row, records: list[Record], at: int) -> None:
         values = self._cells(row, records[0]) if len(records) == 1 else self._agreed(row, records)
-        if row.index is not None and row.cells and not values:
+        if row.needs_cells and not values:
             return
         values.update(row.constants)
         if not (values or row.is_item) or (row.only_with and row.only_with.isdisjoint(values)):
             return
+        if row.link and not values.get(row.link.name):
+            problem = f"is empty, and links the rows of an item ({row.link.target})"
+            raise Unfit(f"{row.link.column}{_place_of(records[0])} {problem}", f"{row.link.column} {problem}")
         if row.counter:
             values[row.counter[0]] = row.counter[1]((at + 1) * _ITEM_STEP)
         if row.distinct and values in params.get(row.parameter, ()):

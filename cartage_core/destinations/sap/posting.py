@@ -111,7 +111,11 @@ class Poster:
             problem = f"the answer of {self._function} has no {bapi.messages[0]}, so errors would go unseen"
             raise CallFailed("failed", problem, "Correct 'messages' in its description.")
         reply = read_reply(answer, bapi.messages, () if self._simulates else bapi.created)
-        if reply.created and not reply.errors and not reply.created.get(bapi.created[0], "absent").strip("0"):
+        number = reply.created.get(bapi.created[0], "").strip("0") if reply.created else ""
+        if number and reply.errors and self._intends_first and not bapi.updates:  # it may exist: never send it again
+            problem = f"{bapi.function} returned {bapi.created[0]} {reply.created[bapi.created[0]]} and an error"
+            raise CallFailed("failed", f"{problem}: {reply.text}")
+        if not number and not reply.errors and reply.created and bapi.created[0] in reply.created:
             problem = f"{bapi.function} reported no error, but returned no {bapi.created[0]}"
             if self._intends_first:
                 raise CallFailed("failed", problem)

@@ -95,12 +95,13 @@ def _number(value: Any) -> tuple[str, str, str]:
 
 
 def _packed(digits: int, decimals: int, value: Any) -> str:
+    """Equal numbers get one spelling, so that rows with 1.5 and 1.50 agree."""
     sign, whole, fraction = _number(value)
     if len(whole) > digits:
         raise Misfit(f"has more than {digits} digits before the decimal point")
-    if len(fraction.rstrip("0")) > decimals:
+    if len(fraction := fraction.rstrip("0")) > decimals:
         raise Misfit(f"has more than {decimals} decimals")
-    return f"{sign}{whole or 0}.{fraction[:decimals]}".removesuffix(".")
+    return f"{sign}{whole or 0}.{fraction}".removesuffix(".")
 
 
 def _integer(allowed: range, value: Any) -> str:
@@ -130,7 +131,10 @@ def _date(value: Any) -> str:
 
 
 def _time(value: Any) -> str:
-    text = str(value.time()) if isinstance(value, dt.datetime) else as_text(value).strip()
+    text = str(value) if isinstance(value, dt.datetime) else as_text(value).strip()
+    if (stamp := _DATE.fullmatch(text)) and stamp[1]:
+        with suppress(ValueError):
+            text = str(dt.datetime.fromisoformat(text).time())
     # Four or five bare digits are most likely a time that lost its leading zeros in a spreadsheet.
     if not _TIME.fullmatch(text) or (":" not in text and len(text) != 6):
         raise Misfit("is not a time like 23:59:00 or 235900")

@@ -109,6 +109,42 @@ def test_linked_tables_share_a_mapped_item_number():
     assert built["POSCHEDULEX"] == [{"PO_ITEM": "00007", "PO_ITEMX": "X", "QUANTITY": "X"}]
 
 
+def test_linked_tables_share_a_constant_item_number():
+    options = {"bapi": "BAPI_PO_CREATE1", "mapping": {"quantity": "POSCHEDULE[].QUANTITY"}}
+    built = payload(options, {"quantity": "1"}, constants={"POITEM[].PO_ITEM": 1})
+    assert [built[table][0]["PO_ITEM"] for table in ("POITEM", "POSCHEDULE", "POSCHEDULEX")] == ["00001"] * 3
+
+
+def test_an_empty_item_number_does_not_turn_a_price_into_a_header_condition():
+    mapping = {"item": "ORDER_ITEMS_IN[].ITM_NUMBER", "price": "ORDER_CONDITIONS_IN[].COND_VALUE"}
+    rows = [{"item": "10", "price": "5"}, {"item": "", "price": "6", "_source": "o.csv:3"}]
+    assert payload(ORDERS, *rows, mapping=mapping, constants={}) == {
+        "rejected": "item at o.csv:3 is empty, and links the rows of an item (ORDER_ITEMS_IN[].ITM_NUMBER)"
+    }
+
+
+def test_a_document_gets_no_row_of_constants_alone():
+    options = MATERIAL | {
+        "mapping": {"name": "MATERIALDESCRIPTION[].MATL_DESC"},
+        "constants": {"MATERIALDESCRIPTION[].LANGU_ISO": "EN"},
+    }
+    built = payload(options, {"name": "Pump"}, {"name": ""})
+    assert built == {"MATERIALDESCRIPTION": [{"MATL_DESC": "Pump", "LANGU_ISO": "EN"}]}
+    assert payload(options, {"name": ""}) == {"MATERIALDESCRIPTION": [{"LANGU_ISO": "EN"}]}  # as in Cartage 0.5
+
+
+def test_trailing_zeros_make_no_disagreement_and_no_second_row():
+    mapping = {"kg": ["CLIENTDATA.NET_WEIGHT", "UNITSOFMEASURE[].GROSS_WT"]}
+    built = payload(MATERIAL, {"kg": Decimal("1.5")}, {"kg": Decimal("1.50")}, mapping=mapping)
+    assert (built["CLIENTDATA"], built["UNITSOFMEASURE"]) == ({"NET_WEIGHT": "1.5"}, [{"GROSS_WT": "1.5"}])
+
+
+def test_a_flag_for_every_row_is_not_lost_beside_fixed_rows():
+    constants = {"ORDER_ITEMS_IN[].PLANT": "1", "ORDER_ITEMS_INX[].UPDATEFLAG": "I"}
+    [problem] = problems(ORDERS, mapping={"a": "ORDER_ITEMS_IN[0].MATERIAL"}, constants=constants)
+    assert "nothing is mapped" in problem
+
+
 def test_an_item_without_an_account_assignment_gets_no_row_for_one():
     mapping = {"item": "POITEM[].PO_ITEM", "account": "POACCOUNT[].GL_ACCOUNT", "centre": "POACCOUNT[].COSTCENTER"}
     built = payload({"bapi": "BAPI_PO_CREATE1", "mapping": mapping}, {"item": "1"}, {"item": "2", "centre": "A"})
@@ -126,6 +162,15 @@ def test_each_accounting_line_goes_to_the_table_of_its_account():
     built = payload({"bapi": "BAPI_ACC_DOCUMENT_POST", "mapping": mapping}, *lines)
     numbers = {table: [int(row["ITEMNO_ACC"]) for row in rows] for table, rows in built.items()}
     assert numbers == {"ACCOUNTRECEIVABLE": [10], "ACCOUNTGL": [20], "CURRENCYAMOUNT": [10, 20]}
+    built = payload({"bapi": "BAPI_ACC_DOCUMENT_POST", "mapping": mapping}, *lines, {"amount": "0", "_source": "a:4"})
+    assert built["rejected"].startswith("a row of CURRENCYAMOUNT has no row") and built["rejected"].endswith("(at a:4)")
+
+
+def test_a_scalar_cannot_flag_another(workspace):
+    scalars = "{A: {kind: scalar, type: CHAR 5}, AX: {kind: scalar, type: CHAR 1, flags_for: A}}"
+    workspace.write("sap/Z.yaml", f"function: Z\nparameters: {scalars}")
+    [problem] = problems({"bapi": "Z", "mapping": {"a": "A"}}, root=workspace.root)
+    assert "Remove 'flags_for'" in problem
 
 
 def test_rows_that_disagree_on_the_header_reject_the_document():

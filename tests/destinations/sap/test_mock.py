@@ -89,7 +89,7 @@ def test_each_session_has_its_own_unit_of_work(mock):
     ],
 )
 def test_the_other_bapis_create_keys_but_not_in_a_test_run(mock, bapi, targets, created):
-    constants = {"CURRENCYAMOUNT[].AMT_DOCCUR": "0"} if "ACC" in bapi else {}
+    constants = {"CURRENCYAMOUNT[].AMT_DOCCUR": "0", "ACCOUNTGL[].GL_ACCOUNT": "8"} if "ACC" in bapi else {}
     sink = destination({"bapi": bapi, "mapping": {"a": targets}, "constants": constants}, mock.url)
     assert Journal([{"a": "01"}]).post(sink, "simulate").statuses == ["rehearsed"]
     journal = Journal([{"a": "01"}, {"a": "02"}]).post(sink)

@@ -193,7 +193,7 @@ def test_simulate_calls_the_check_function_of_accounting():
     options = {
         "bapi": "BAPI_ACC_DOCUMENT_POST",
         "mapping": {"amount": "CURRENCYAMOUNT[].AMT_DOCCUR"},
-        "constants": {"DOCUMENTHEADER.COMP_CODE": "1000"},
+        "constants": {"DOCUMENTHEADER.COMP_CODE": "1000", "ACCOUNTGL[].GL_ACCOUNT": "8"},
     }
     documents = [[{"amount": "0.1"}, {"amount": amount}] for amount in ("-0.1", "-0.2")]
     assert Journal(documents).post(destination(options), "simulate").statuses == ["rehearsed", "rejected"]
@@ -269,3 +269,12 @@ def test_under_random_faults_the_journal_agrees_with_sap(options, more):
 def test_all_mocks_are_one_system():
     scopes = [destination(ORDERS, url).terms().scope for url in (None, "http://localhost:8765")]
     assert scopes[0] == scopes[1] == {"system": "mock", "client": "", "bapi": ORDERS["bapi"]}
+
+
+@pytest.mark.parametrize(("number", "status", "calls"), [("0042", "in doubt", 1), ("0000", "rejected", 2)])
+def test_a_number_beside_an_error_is_in_doubt_where_the_function_may_commit_itself(workspace, number, status, calls):
+    workspace.write("sap/Z_POST.yaml", Z_FUNCTION + "created: [EV_ID]")
+    journal = Journal([order(1)])
+    with scripted(on("Z_POST", *[LOCKED | {"EV_ID": number}] * 2), SESSIONS) as server, suppress(FatalRunError):
+        journal.post(destination(Z_OPTIONS, server.url, workspace.root, lock_wait=0, lock_retries=1))
+    assert (journal.statuses, server.calls.count("POST")) == ([status], calls)

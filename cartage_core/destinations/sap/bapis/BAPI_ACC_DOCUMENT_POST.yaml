@@ -96,6 +96,7 @@ parameters:
     kind: table
     items: true
     item_number: ITEMNO_ACC
+    belongs_to: [ACCOUNTGL, ACCOUNTRECEIVABLE, ACCOUNTPAYABLE, ACCOUNTTAX]
     fields:
       ITEMNO_ACC: NUMC 10
       CURR_TYPE: CHAR 2

@@ -17,9 +17,9 @@ PAGES = {path: path.read_text() for path in [REPOSITORY / "README.md", *sorted(R
 MANUAL = "\n".join(PAGES.values())
 
 
-@pytest.mark.parametrize("page", ["cli", "pipelines", "rejects"])
+@pytest.mark.parametrize("page", ["README", "docs/cli", "docs/pipelines", "docs/rejects"])
 def test_examples(page, tmp_path):
-    run_guide(f"docs/{page}.md", tmp_path)
+    run_guide(f"{page}.md", tmp_path)
 
 
 def commands(command, name="cartage"):

@@ -116,9 +116,10 @@ def assemble(
     with located(pipeline.at("engine") if pipeline.engine else spec.at("connection")):
         (runner if isinstance(runner, FlowEngine) else PythonEngine()).check(source, destination)
     # Python steps may rely on the file's own spelling; after them the destination's mapping is taken literally.
-    if isinstance(source, MatchesHeaders) and not chain.has("map", "filter", "batch", "frame", "rename"):
+    if isinstance(source, MatchesHeaders) and not chain.has("map", "filter", "batch", "frame"):
         mapped = destination.expected_fields() if isinstance(destination, ExpectsFields) else ()
-        source.expect({*mapped, *ledger.key, *ledger.group_by})
+        made = {name for step in pipeline.transforms for name in (step.rename or {}).values()}
+        source.expect({*mapped, *ledger.key, *ledger.group_by} - made)
     return Parts(context, source, chain, destination, runner, poster, ledger)
 
 

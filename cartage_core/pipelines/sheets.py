@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
@@ -64,9 +65,25 @@ def _rows(path: Path, encoding: str | None) -> Iterator[tuple[int | None, dict[s
     if ID not in table.columns:
         hint = "Start from a file made by 'cartage rejects export', and keep that column."
         raise CartageError(f"there is no column '{ID}'", hint, location=Location(path.name))
+    if path.suffix.lower() == ".xlsx":
+        _refuse_ambiguous_numbers(path)
     unescape = unescape_formula if path.suffix.lower() == ".csv" else str
     for batch in table.batches():
         for fault in batch.faults:
             raise CartageError(f"{fault.source}: {fault.message}", "Fix that line of the sheet.")
         for line, row in zip(batch.origin.lines or (), batch.frame.to_dicts(), strict=True):
             yield line, {unescape(name): unescape(text or "") for name, text in row.items()}
+
+
+def _refuse_ambiguous_numbers(path: Path) -> None:
+    """A number cell is read with a decimal point, and steps written for German text take 1.125 for 1125."""
+    from cartage_core.tables.compression import Stored
+    from cartage_core.tables.workbook import open_workbook
+
+    with open_workbook(Stored(path, path.name)) as book:
+        for line, row in (numbered for sheet in book.sheets for numbered in enumerate(book.rows(sheet), 1)):
+            for value, _ in row:
+                if isinstance(value, float) and re.fullmatch(r"-?\d{1,3}\.\d{3}", f"{value:.15g}"):
+                    hint = "Format the cell as text, and type the value as the source spells it."
+                    problem = f"the number cell {value:.15g} could be taken for thousands"
+                    raise CartageError(problem, hint, location=Location(path.name, line))

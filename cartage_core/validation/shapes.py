@@ -66,9 +66,9 @@ def is_one_of(texts: tuple[str, ...]) -> pl.Expr:
 
 
 def grouped_digits(group_char: str) -> str:
-    """A pattern for `1.234.567`, and for the Indian `12.34.567`."""
+    """A pattern for `1.234.567`, and for the Indian `12.34.567`. Not for `0.125`, which is a fraction."""
     mark = pl.escape_regex(group_char)
-    return f"[0-9]{{1,3}}(?:{mark}[0-9]{{2,3}})*{mark}[0-9]{{3}}"
+    return f"[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{2,3}})*{mark}[0-9]{{3}}"
 
 
 def _integer(field: Field) -> Shape | None:

@@ -39,7 +39,7 @@ def described(name):
     return "\n".join([*rows, *sections, PAGES[REPOSITORY / "docs/cli.md"] if name == "cartage" else ""])
 
 
-@pytest.mark.parametrize(("name", "flags"), commands(typer.main.get_command(app)))
+@pytest.mark.parametrize(("name", "flags"), list(commands(typer.main.get_command(app))))
 def test_every_command_and_option_is_documented(name, flags):
     assert name in MANUAL
     text = described(name) + " -e"

@@ -3,6 +3,7 @@
 import signal
 
 import duckdb
+import openpyxl
 import pytest
 
 from tests.support.posting import BAD, csv, exported, once, retry, sheet
@@ -307,3 +308,26 @@ def test_paths_and_options_that_cannot_work_get_a_plain_message(orders):
         orders.workspace.process("cartage", "state", "reset", "p"),
     ]:
         assert ran.code in (2, 3) and "Error" not in ran.err
+
+
+def test_a_number_cell_that_could_be_thousands_is_refused(orders):
+    orders.file((1, BAD))
+    orders.run()
+    orders.cartage("rejects", "export", "p", "-o", path := orders.workspace.root / "fixes.xlsx")
+    book = openpyxl.load_workbook(path)
+    book.active["C2"] = 1.125
+    book.save(path)
+    assert "fixes.xlsx:2: the number cell 1.125" in retry(orders, "--from", path).err
+
+
+def test_a_fraction_is_not_read_as_thousands(workspace):
+    field = {"name": "n", "type": "number", "decimalChar": ",", "groupChar": "."}
+    workspace.pipeline(transforms=[{"schema": {"fields": [field]}}])
+    workspace.write("data/a.csv", "id;n\n1;0.125\n2;1.125\n")
+    assert (workspace.run().json["rejected"], workspace.jsonl("output/p.jsonl")) == (1, [{"id": "2", "n": "1125"}])
+
+
+def test_headers_match_the_mapping_beside_a_rename(orders):
+    orders.pipeline(transforms=[{"rename": {"kunde": "customer"}}])
+    orders.workspace.write("data/orders.csv", "Order,KUNDE,Material\n1,7,PUMP\n")
+    assert orders.run().json["ok"] == 1

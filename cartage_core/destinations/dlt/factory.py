@@ -23,7 +23,8 @@ def checked_factory(settings: DltSettings) -> Callable[[], Any]:
     with located(settings.at("destination")):
         if ":" in settings.destination:
             factory = load_function(settings.destination)
-            check_call(factory, settings.destination, 0, settings.arguments)
+            if inspect.unwrap(factory) is factory:  # @dlt.destination makes a factory that shows the sink's signature
+                check_call(factory, settings.destination, 0, settings.arguments)
         else:
             factory = _built_in(settings.destination)
             _check_arguments(factory, settings)

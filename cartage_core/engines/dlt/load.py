@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import Any
 
 import dlt
@@ -19,6 +19,7 @@ from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline
 from cartage_core.engines.dlt.resources import table_resources
 from cartage_core.engines.dlt.tables import Table
 from cartage_core.engines.flow import Flow
+from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.items import Tap, batches
 
@@ -34,7 +35,11 @@ def load(flow: Flow) -> None:
         with dlt_failures("dlt's normalize step", _NOTHING_LOADED):
             pipeline.normalize()
         with turn_at_file(pipeline):
-            with dlt_failures("dlt's load step", _PARTLY_LOADED), bounded_memory(pipeline):
+            with (
+                _no_retry_once_appended(pipeline),
+                dlt_failures("dlt's load step", _PARTLY_LOADED),
+                bounded_memory(pipeline),
+            ):
                 info = pipeline.load()
                 info.raise_on_failed_jobs()
             flow.loaded()
@@ -42,6 +47,21 @@ def load(flow: Flow) -> None:
                 flow.destination.after_load(pipeline)
         if on_load := flow.context.services.on_dlt_load:
             on_load(pipeline, info, list(source.selected_resources.values()))
+
+
+@contextmanager
+def _no_retry_once_appended(pipeline: dlt.Pipeline) -> Iterator[None]:
+    """A scheduler may repeat a load that never got through, but not one that has added rows to a table."""
+    try:
+        yield
+    except FatalRunError as error:
+        tables = {
+            t["name"] for t in pipeline.default_schema.data_tables() if t.get("write_disposition", "append") == "append"
+        }
+        packages = [*pipeline.list_normalized_load_packages(), *pipeline.list_completed_load_packages()]
+        done = [job for one in packages for job in pipeline.get_load_package_info(one).jobs["completed_jobs"]]
+        error.retryable = not any(job.job_file_info.table_name in tables for job in done)
+        raise
 
 
 def _source(flow: Flow, pipeline: dlt.Pipeline, read: Iterator[Batch]) -> DltSource:

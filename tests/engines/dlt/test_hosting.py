@@ -11,6 +11,7 @@ from cartage_core import registry
 from cartage_core.config.project import load_project
 from cartage_core.contracts.context import Services
 from cartage_core.destinations.dlt import options as destination
+from cartage_core.errors import FatalRunError
 from cartage_core.pipelines.options import RunOptions
 from cartage_core.pipelines.run import run_target
 from cartage_core.sources.dlt import options as source
@@ -105,3 +106,30 @@ def test_the_manual_has_every_key():
     ]
     keys = [info.alias or name for model in models for name, info in model.model_fields.items()]
     assert [key for key in keys if f"`{key}`" not in page] == []
+
+
+@pytest.mark.parametrize(("failing", "retryable"), [("a b", True), ("b", False)])
+def test_a_load_that_has_appended_to_one_table_is_not_retried(workspace, failing, retryable):
+    workspace.write(
+        "halfway.py",
+        f"""
+        import dlt
+        from dlt.common.destination.exceptions import DestinationTerminalException
+
+        def tables():
+            return dlt.source(lambda: [dlt.resource([{{"n": 1}}], name=name) for name in "ab"], name="two")()
+
+        @dlt.destination
+        def sink(items, table):
+            if table["name"] in {failing!r}:
+                raise DestinationTerminalException("refused")
+        """,
+    )
+    workspace.connection("sink", "dlt", destination="halfway:sink")
+    workspace.pipeline(
+        engine="dlt", source={"type": "dlt", "ref": "halfway:tables"}, destination={"connection": "sink"}
+    )
+    project = load_project(workspace.root)
+    with pytest.raises(FatalRunError, match="load step") as raised:
+        run_target(project, pipeline := project.pipeline("p"), pipeline.targets[0], RunOptions())
+    assert raised.value.retryable is retryable

@@ -44,7 +44,7 @@ def _print_version(wanted: bool) -> None:
 def _global_options(
     ctx: typer.Context,
     project_dir: Annotated[Path, typer.Option("--project-dir", "-C", help="Look for the project here.")] = Path(),
-    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Show more rejects, and log more.")] = False,
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="List the rejects one by one.")] = False,
     debug: Annotated[bool, typer.Option("--debug", help="Show tracebacks, with secrets masked.")] = False,
     no_color: Annotated[bool, typer.Option("--no-color", help="Plain output.")] = False,
     version: Annotated[

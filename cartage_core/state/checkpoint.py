@@ -43,10 +43,21 @@ def unpack_dlt_state(place: Place, folder: Path) -> bool:
     try:
         # Inflating all of it first has gzip check the length and the checksum; tarfile stops short of both.
         with tarfile.open(fileobj=io.BytesIO(zlib.decompress(data, wbits=31)), mode="r:") as archive:
-            archive.extractall(folder, filter="data")
+            for member in archive:
+                _extract(archive, member, folder)
     except (tarfile.TarError, zlib.error) as error:
         raise place.damaged(ARCHIVE, "it is not a whole archive" if data else "it is empty") from error
     return True
+
+
+def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, folder: Path) -> None:
+    """Plain files and folders inside `folder` only. tarfile's own filter for that came with Python 3.11.4."""
+    path = (folder / member.name).resolve()
+    if not path.is_relative_to(folder.resolve()):
+        raise tarfile.TarError(f"{member.name} lies outside the archive's folder")
+    (path if member.isdir() else path.parent).mkdir(parents=True, exist_ok=True)
+    if member.isfile() and (content := archive.extractfile(member)):
+        path.write_bytes(content.read())
 
 
 def pack_dlt_state(place: Place, folder: Path) -> None:

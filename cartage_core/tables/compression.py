@@ -122,7 +122,7 @@ def compressing(stream: IO[bytes], compression: str | None, inner_name: str) -> 
     with ExitStack() as stack:
         packed: Any = stream
         if compression == "gz":
-            packed = stack.enter_context(igzip.IGzipFile("", "wb", 2, stream, mtime=0))  # type: ignore[no-untyped-call]
+            packed = stack.enter_context(igzip.IGzipFile("", "wb", 1, stream, mtime=0))  # type: ignore[no-untyped-call]
         elif compression == "bz2":
             packed = stack.enter_context(bz2.open(stream, "wb"))
         elif compression == "xz":

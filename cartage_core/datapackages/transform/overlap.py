@@ -1,4 +1,4 @@
-"""Read and write on threads of their own. Parsing and compressing release the GIL, so they run beside the checks."""
+"""Read, check and write on threads of their own. Each mostly runs outside the interpreter, so they overlap."""
 
 from __future__ import annotations
 
@@ -10,14 +10,19 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 
-def pump(items: Iterator[A], change: Callable[[A], B], write: Callable[[B], None]) -> None:
-    """`write(change(item))` for each item in order, with one item read ahead and one being written."""
-    with ThreadPoolExecutor(2) as threads:
+def pump(items: Iterator[A], change: Callable[[A], B], *takers: Callable[[A, B], None]) -> None:
+    """Each taker gets every item and its change, in order, while the next is changed and the one after it is read."""
+    with ThreadPoolExecutor(1 + len(takers)) as threads:
         reading = threads.submit(next, items, None)
-        writing: Future[None] = threads.submit(lambda: None)
+        taking: list[Future[None]] = []
         while (item := reading.result()) is not None:
             reading = threads.submit(next, items, None)
             changed = change(item)
-            writing.result()
-            writing = threads.submit(write, changed)
-        writing.result()
+            _wait(taking)
+            taking = [threads.submit(take, item, changed) for take in takers]
+        _wait(taking)
+
+
+def _wait(futures: list[Future[None]]) -> None:
+    for future in futures:
+        future.result()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -47,11 +48,11 @@ class Rewrite:
 
         def change(batch: Batch) -> pl.DataFrame:
             inference.see(batch.frame)
-            return self._anonymized(batch, checker).rename(names)
+            return self._anonymized(batch)
 
         staged = staging.stage(folder / self.output.path)
         with located(Location(self.output.path)), open_writer(staged.stream, header, self.output.options) as writer:
-            pump(table.batches(), change, writer.write)
+            pump(table.batches(), change, partial(self._check, checker), lambda _, new: writer.write(new.rename(names)))
         staged.stream.flush()
         described = {field.name: self._describe(field) for field in schema.fields}
         fields = [described.get(column) or inference.field(column) for column in table.columns]
@@ -72,21 +73,22 @@ class Rewrite:
                 raise FatalRunError(problem, "Give that column a field too.", location=self._resource.at("schema"))
         return [names.get(column, column) for column in columns]
 
-    def _anonymized(self, batch: Batch, checker: OutputChecker | None) -> pl.DataFrame:
+    def _check(self, checker: OutputChecker | None, batch: Batch, anonymized: pl.DataFrame) -> None:
         if batch.faults and checker is None:
             fault = batch.faults[0]
             raise FatalRunError(f"{fault.source}: {fault.message}", "Correct the row: it cannot be copied as it is.")
         checks.tally_faults(batch, self._tally)
         self._rows, self._left_out = self._rows + len(batch), self._left_out + len(batch.faults)
+        if checker is not None:
+            self._tally.add_findings(checker.findings(batch.frame, anonymized), batch)
+
+    def _anonymized(self, batch: Batch) -> pl.DataFrame:
         try:
-            frame = self._anonymization.apply(batch.frame)
+            return self._anonymization.apply(batch.frame)
         except FilterFailed as error:
             raise CartageError(
                 f"{error.message} on {batch.source(error.row)}", error.hint, location=error.location
             ) from None
-        if checker is not None:
-            self._tally.add_findings(checker.findings(batch.frame, frame), batch)
-        return frame
 
     def _describe(self, field: Field) -> Entry:
         described = self._anonymization.describe(field) if field.anonymize else entries.plain_field(field)

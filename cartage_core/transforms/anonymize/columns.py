@@ -60,7 +60,7 @@ class ColumnAnonymizer:
     @property
     def patterns(self) -> list[str]:
         """Between them, they match every value that was anonymized so far."""
-        unusual = self._written.keys() - {*self._method.patterns, *([] if self.fully_masked else [FULLY_MASKED])}
+        unusual = set(self._written) - {*self._method.patterns, *([] if self.fully_masked else [FULLY_MASKED])}
         return [*self._method.patterns, *sorted(unusual)]
 
     def apply(self, frame: pl.DataFrame) -> pl.DataFrame:

@@ -29,7 +29,7 @@ class Token:
 
     def conceal(self, value: str, context: str) -> tuple[str, str]:
         token = self._digest(value.encode(), context)[: self._size].hex()
-        label = self._labels.get(sum(map(str.isdigit, value))) if self._labels else None
+        label = self._labels and self._labels.get(len(value) if value.isdigit() else sum(map(str.isdigit, value)))
         return (label[0] + token, label[1]) if label else (token, self._bare)
 
 

@@ -205,3 +205,10 @@ def test_a_workbook_holds_no_time():
     archive = zipfile.ZipFile(io.BytesIO(written([{"a": "1"}], format="xlsx")))
     assert {entry.date_time[0] for entry in archive.infolist()} == {1980}
     assert str(dt.date.today().year).encode() + b"-" not in archive.read("docProps/core.xml")
+
+
+def test_frames_and_dicts_keep_their_order_in_a_real_file(tmp_path):
+    with (tmp_path / "out").open("x+b") as file, open_writer(file, ["n"], WriteOptions(format="jsonl")) as writer:
+        for n in range(6):
+            writer.write(pl.DataFrame({"n": [n]}) if n % 3 else [{"n": n}])
+    assert (tmp_path / "out").read_text() == "".join(f'{{"n":{n}}}\n' for n in range(6))

@@ -42,7 +42,8 @@ def opened_pipeline(flow: Flow) -> Iterator[dlt.Pipeline]:
 
 def source_of(pipeline: dlt.Pipeline, resources: list[DltResource]) -> DltSource:
     """One schema for the whole run, whatever the user's source is called; the cursors are filed under its name."""
-    return as_source(resources, pipeline.default_schema_name or normalize_schema_name(pipeline.pipeline_name))
+    earlier = pipeline.default_schema_name or next(iter(pipeline.state.get("sources", {})), None)  # outlasts a rename
+    return as_source(resources, earlier or normalize_schema_name(pipeline.pipeline_name))
 
 
 def resources_of(source: DltResources) -> list[DltResource]:

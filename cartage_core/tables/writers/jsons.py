@@ -60,22 +60,20 @@ def _for_polars(frame: pl.DataFrame) -> pl.DataFrame | None:
 
 
 class JsonLinesWriter(Writer):
-    def start(self) -> None:
-        self._buffer = io.BytesIO()  # used again and again: fresh memory costs as much as the encoding
-
     def _write(self, data: Data) -> Refusals:
         if isinstance(data, list) and (content := _plain_lines(data)) is not None:
             self.stream.write(content)
             return {}
-        buffer = self._buffer
-        buffer.seek(0)
+        buffer, refused = io.BytesIO(), Refusals()
         if isinstance(data, pl.DataFrame) and (frame := _for_polars(data)) is not None:
-            frame.write_ndjson(buffer)
-            refused: Refusals = {}
+            if type(self.stream) is io.BufferedRandom:  # Polars writes to a plain file with no copy in between
+                self.stream.flush()
+                frame.write_ndjson(self.stream)
+            else:
+                frame.write_ndjson(buffer)
         else:  # each of orjson's results holds kilobytes of spare room, so none is kept
             _, refused = encode_each(data, lambda record: buffer.write(_dumps(record, _LINE)))
-        with buffer.getbuffer() as whole, whole[: buffer.tell()] as written:
-            self.stream.write(written)
+        self.stream.write(buffer.getbuffer())
         return refused
 
 

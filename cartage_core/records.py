@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import repeat
-from typing import TYPE_CHECKING, Any, overload
+from itertools import islice, repeat
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from cartage_core.results import Reject
 
 if TYPE_CHECKING:
     import polars as pl
 
+T = TypeVar("T")
 Record = dict[str, Any]
 
 SOURCE = "_source"
@@ -64,7 +65,13 @@ class Batch(Sequence[Record]):
 
     @classmethod
     def of(
-        cls, data: Any, file: str | None = None, lines: Sequence[int] | None = None, *, resource: str | None = None
+        cls,
+        data: Any,
+        file: str | None = None,
+        lines: Sequence[int] | None = None,
+        *,
+        resource: str | None = None,
+        faults: Sequence[Reject] = (),
     ) -> Batch:
         """A fresh batch from dicts, or from a Polars, Arrow or pandas table."""
         if isinstance(data, Batch):
@@ -72,9 +79,10 @@ class Batch(Sequence[Record]):
         if isinstance(data, dict | list | tuple):
             rows = to_rows(data)
             origin = Origin(rows, file, lines, resource)
-            return cls([_working_copy(row, origin.label(at)) for at, row in enumerate(rows)], origin, range(len(rows)))
+            copies = [_working_copy(row, origin.label(at)) for at, row in enumerate(rows)]
+            return cls(copies, origin, range(len(rows)), list(faults))
         frame = _to_frame(data)
-        return cls(frame, Origin(frame, file, lines, resource), range(len(frame)))
+        return cls(frame, Origin(frame, file, lines, resource), range(len(frame)), list(faults))
 
     @property
     def is_columnar(self) -> bool:
@@ -164,6 +172,13 @@ def to_rows(data: Any) -> list[Record]:
     if isinstance(data, dict):
         return [data]
     return list(data) if isinstance(data, list | tuple | Batch) else _to_frame(data).to_dicts()
+
+
+def in_chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """`itertools.batched` came with Python 3.12."""
+    remaining = iter(items)
+    while some := list(islice(remaining, size)):
+        yield some
 
 
 def line_of(source: str | None) -> int:

@@ -13,14 +13,9 @@ import dagster as dg
 from cartage_core.config.names import dagster_name, identifier
 from cartage_core.config.pipeline import Pipeline
 from cartage_core.config.project import Project
+from cartage_core.config.schedule_layers import check_environment, check_targets, schedule_settings
 from cartage_core.config.scheduled import Scheduled
-from cartage_core.config.schedules import (
-    ENV_VARIABLE,
-    DagsterSchedule,
-    check_environment,
-    check_targets,
-    schedule_settings,
-)
+from cartage_core.config.schedules import ENV_VARIABLE, DagsterSchedule
 from cartage_core.errors import CartageError, Location
 
 _OWN_RESOURCES = ("cartage", "io_manager")

@@ -13,8 +13,10 @@ import typer
 
 from cartage_core.cli import connections, ledger, projects, rejects, runs, sap, state
 from cartage_core.cli.generate import generate
+from cartage_core.cli.printing import say
 from cartage_core.cli.process import tune_process
-from cartage_core.cli.session import Session, say
+from cartage_core.cli.report import report
+from cartage_core.cli.session import Session
 from cartage_core.errors import CartageError
 from cartage_core.version import __version__
 
@@ -26,7 +28,7 @@ app = typer.Typer(
 )
 _COMMANDS: list[Callable[..., None]] = [
     *(projects.init, projects.validate, runs.plan, runs.run, runs.retry),
-    *(rejects.report, generate, projects.schema, projects.plugins),
+    *(report, generate, projects.schema, projects.plugins),
 ]
 for command in _COMMANDS:
     app.command()(command)

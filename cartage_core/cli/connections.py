@@ -7,7 +7,9 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.session import Env, complete_connections, project, say, say_table
+from cartage_core.cli.parameters import Env, complete_connections
+from cartage_core.cli.printing import say, say_table
+from cartage_core.cli.session import project
 
 app = typer.Typer(help="List and test connections.")
 

@@ -30,9 +30,9 @@ def main(argv: list[str] | None = None) -> NoReturn:
         tune_process()
     arguments = _parse(argv)
     if arguments.action == "keygen":
-        from cartage_core.transforms.anonymize.tokens import new_key
+        from cartage_core.transforms.anonymize.tokens import KEY_VARIABLE, new_key
 
-        print(f"ANONYMIZE_SECRET_KEY={new_key()}")
+        print(f"{KEY_VARIABLE}={new_key()}")
         sys.exit(0)
     from cartage_core.cli.dpetl_phases import run_phase
 

@@ -8,7 +8,8 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.session import say, start
+from cartage_core.cli.printing import say
+from cartage_core.cli.session import start
 
 
 def generate(

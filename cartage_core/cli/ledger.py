@@ -8,19 +8,9 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.session import (
-    AsJson,
-    Destination,
-    Env,
-    PipelineName,
-    confirmed,
-    one_of,
-    project,
-    say,
-    say_json,
-    say_table,
-    selection,
-)
+from cartage_core.cli.parameters import AsJson, Destination, Env, PipelineName
+from cartage_core.cli.printing import confirmed, say, say_json, say_table
+from cartage_core.cli.session import one_of, project, selection
 from cartage_core.errors import CartageError
 
 app = typer.Typer(help="Show and settle what has been posted.")
@@ -137,8 +127,8 @@ def move(
     destination: Destination = None,
 ) -> None:
     """Keep a ledger after its pipeline was renamed, or its system got a new address."""
+    from cartage_core.pipelines.moving import move_ledger
     from cartage_core.pipelines.site import open_site
-    from cartage_core.pipelines.upkeep import move_ledger
 
     found, model, targets = selection(ctx, pipeline, destination)
     target = one_of(targets)
@@ -156,8 +146,9 @@ def forget(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
 ) -> None:
     """Archive the ledger and clear the state, as when the mock gives way to a real system."""
+    from cartage_core.pipelines.moving import is_former_name
     from cartage_core.pipelines.site import open_site
-    from cartage_core.pipelines.upkeep import forget_ledger, is_former_name
+    from cartage_core.pipelines.upkeep import forget_ledger
 
     with open_site(project(ctx), env) as site:
         name = pipeline if is_former_name(site, pipeline) else one_of(selection(ctx, pipeline, destination)[2]).run_name

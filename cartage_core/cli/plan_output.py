@@ -7,7 +7,7 @@ import textwrap
 from itertools import zip_longest
 from typing import Any
 
-from cartage_core.cli.session import say
+from cartage_core.cli.printing import say
 
 _FILES_SHOWN = 20
 

@@ -9,7 +9,9 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.session import AsJson, Env, complete_pipelines, project, say, say_json, say_table, start
+from cartage_core.cli.parameters import AsJson, Env, complete_pipelines
+from cartage_core.cli.printing import say, say_json, say_table
+from cartage_core.cli.session import project, start
 
 
 def init(ctx: typer.Context, folder: Annotated[Path, typer.Argument(help="Where to create it.")] = Path()) -> None:

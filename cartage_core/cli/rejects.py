@@ -1,4 +1,4 @@
-"""`cartage rejects` and `cartage report`."""
+"""`cartage rejects`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.session import AsJson, Destination, Env, PipelineName, say, say_json, selection
+from cartage_core.cli.parameters import Destination, Env, PipelineName
+from cartage_core.cli.printing import say
+from cartage_core.cli.session import selection
 from cartage_core.errors import CartageError
 
 app = typer.Typer(help="Hand the open rejects to whoever can fix them.")
@@ -58,24 +60,3 @@ def dismiss(
     say(f"Dismissed {len(closed):,} rejects.")
     if unknown := sorted(set(ids or ()) - set(closed)):
         raise CartageError(f"not open: {', '.join(unknown)}", "'cartage rejects export' lists the open ones.")
-
-
-def report(
-    ctx: typer.Context,
-    pipeline: PipelineName,
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: <name>-<env>-report.html.")] = None,
-    env: Env = None,
-    as_json: AsJson = False,
-) -> None:
-    """Write one HTML page to sign off a load: runs, counts, causes, open rejects and records in doubt."""
-    from cartage_core.pipelines.report import gather_report, write_report
-    from cartage_core.pipelines.site import open_site
-
-    found, model, _ = selection(ctx, pipeline)
-    with open_site(found, env) as site:
-        facts = gather_report(site, model)
-    if as_json:
-        say_json(facts, indent=2)
-    if output or not as_json:
-        write_report(facts, path := output or Path(f"{model.name}-{site.env}-report.html"))
-        say(f"Wrote {path}", err=as_json)

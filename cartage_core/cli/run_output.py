@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from cartage_core.cli.session import say
+from cartage_core.cli.printing import say
 from cartage_core.pipelines.options import RunOptions
 from cartage_core.results import RunResult
 

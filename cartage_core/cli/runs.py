@@ -10,7 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cartage_core.cli.session import AsJson, Destination, Env, PipelineName, Session, say_json, selection
+from cartage_core.cli.parameters import AsJson, Destination, Env, PipelineName
+from cartage_core.cli.printing import say_json
+from cartage_core.cli.session import Session, selection
 from cartage_core.errors import CartageError, FatalRunError, ResendUnconfirmed
 
 if TYPE_CHECKING:
@@ -100,9 +102,9 @@ def retry(
     as_json: AsJson = False,
 ) -> None:
     """Send the open rejects through the steps again, and close those that load."""
+    from cartage_core.pipelines.fixes import read_fixes
     from cartage_core.pipelines.options import RunOptions
     from cartage_core.pipelines.retry import retry_target
-    from cartage_core.pipelines.sheets import read_fixes
 
     found, model, targets = selection(ctx, pipeline, destination)
     options = RunOptions(

@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cartage_core.cli.session import Env, complete_connections, project, say, start
+from cartage_core.cli.parameters import Env, complete_connections
+from cartage_core.cli.printing import say
+from cartage_core.cli.session import project, start
 from cartage_core.errors import CartageError, suggest
 
 if TYPE_CHECKING:
@@ -96,7 +98,7 @@ def check(
 @contextmanager
 def _system(found: Project, name: str | None, env: str | None) -> Iterator[tuple[Connector, Callable[[str], str]]]:
     """What opens sessions, and what masks the connection's secrets."""
-    from cartage_core.config.model import parse
+    from cartage_core.config.parsing import parse
     from cartage_core.config.references import References
     from cartage_core.destinations.sap.description import load_descriptions
     from cartage_core.destinations.sap.options import SapSettings

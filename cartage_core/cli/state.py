@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.session import Destination, Env, PipelineName, confirmed, say, say_json, selection
+from cartage_core.cli.parameters import Destination, Env, PipelineName
+from cartage_core.cli.printing import confirmed, say, say_json
+from cartage_core.cli.session import selection
 
 app = typer.Typer(help="Show or reset how far a pipeline has read its source.")
 

@@ -11,8 +11,8 @@ from cartage_core.codegen.rendering import TemplateOrchestrator
 from cartage_core.config.descriptors import load_package
 from cartage_core.config.pipeline import Pipeline
 from cartage_core.config.project import Project
+from cartage_core.config.schedule_layers import check_targets
 from cartage_core.config.scheduled import Scheduled
-from cartage_core.config.schedules import check_targets
 from cartage_core.datapackages.discover import SOURCE_NAMES, descriptor_in, find_descriptors
 from cartage_core.datapackages.project import scheduled_in
 from cartage_core.errors import CartageError, Location

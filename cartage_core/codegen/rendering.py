@@ -14,8 +14,8 @@ import jinja2
 from cartage_core.config.descriptors import Package
 from cartage_core.config.pipeline import Pipeline
 from cartage_core.config.project import Project
+from cartage_core.config.schedule_layers import S, check_environment, schedule_settings
 from cartage_core.config.scheduled import Scheduled, active_phases
-from cartage_core.config.schedules import S, check_environment, schedule_settings
 from cartage_core.errors import CartageError, Collector, Location
 from cartage_core.version import __version__
 

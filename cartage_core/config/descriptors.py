@@ -12,7 +12,8 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 from cartage_core.config.blocks import Block
 from cartage_core.config.dialects import Dialect
 from cartage_core.config.inlining import Inliner
-from cartage_core.config.model import Raw, Text, mistake, parse
+from cartage_core.config.model import Raw, Text, mistake
+from cartage_core.config.parsing import parse
 from cartage_core.config.phases import OFF_IS_NONE, SWITCH, Extract, InnerPath, Load, Transform
 from cartage_core.config.private import requests_and_commands
 from cartage_core.config.published import Json, Published
@@ -71,6 +72,12 @@ class Resource(_Licensed):
     def parts(self) -> tuple[str, ...]:
         """The paths of its files, in order. There are none for inline data."""
         return () if self.path is None else (self.path, *self.extrapaths)
+
+    @property
+    def declared_hash(self) -> tuple[str, str]:
+        """The algorithm, and the digest or nothing. A bare digest is an MD5."""
+        algorithm, _, digest = (self.hash or "").lower().rpartition(":")
+        return algorithm or "md5", digest
 
     @property
     def anonymizes(self) -> bool:
@@ -191,3 +198,10 @@ def load_package(path: Path, root: Path | None = None) -> Package:
     package = parse(Package, data, "a data package", Location(shown.as_posix()))
     package._path = path.absolute()
     return package
+
+
+def as_written(written: Resource) -> Resource:
+    """The entry of a transformed table, with nothing left for a reader to guess."""
+    declared = written.dialect.descriptor()
+    dialect = {"headerRows": [1], **declared, "csv": {"skipInitialSpace": False, **declared.get("csv", {})}}
+    return written.model_copy(update={"dialect": written.dialect.model_validate(dialect)})

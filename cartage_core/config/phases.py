@@ -6,9 +6,9 @@ import datetime as dt
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from cartage_core.config.model import Model, Names, Text, mistake
+from cartage_core.config.model import ONE_OR_MANY, Encoding, Model, Names, Text, mistake
 
 
 def inside_package(path: str) -> str:
@@ -20,7 +20,6 @@ def inside_package(path: str) -> str:
 
 InnerPath = Annotated[Text, AfterValidator(inside_package)]
 _Day = Annotated[dt.date, BeforeValidator(lambda value: value.date() if isinstance(value, dt.datetime) else value)]
-_ListOf = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
 # These go into an IMAP command unquoted.
 _Word = Annotated[Text, Field(pattern=r"^[A-Za-z0-9$_.+-]+$")]
 _Uids = Annotated[Text, Field(pattern=r"^[0-9*:, ]+$")]
@@ -56,12 +55,12 @@ class Criteria(Model):
     old: Literal[True] | None = None
     recent: Literal[True] | None = None
     all: Literal[True] | None = None
-    keyword: Annotated[tuple[_Word, ...], _ListOf] | None = None
-    no_keyword: Annotated[tuple[_Word, ...], _ListOf] | None = None
+    keyword: Annotated[tuple[_Word, ...], ONE_OR_MANY] | None = None
+    no_keyword: Annotated[tuple[_Word, ...], ONE_OR_MANY] | None = None
     size_gt: int | None = Field(None, ge=0)
     size_lt: int | None = Field(None, ge=0)
     header: dict[_Word, Text] | None = None
-    uid: Annotated[tuple[_Uids, ...], _ListOf] | None = None
+    uid: Annotated[tuple[_Uids, ...], ONE_OR_MANY] | None = None
     gmail_label: Names | None = None
 
 
@@ -82,19 +81,10 @@ class TransformCommands(Commands):
 class Transform(Model):
     path: InnerPath = Field("data", description="The output folder.")
     format: Text = Field("csv.gz", description="csv, txt or xlsx, optionally followed by .gz, .bz2, .xz or .zip.")
-    encoding: Text = Field("utf-8", description="The encoding of csv and txt output.")
+    encoding: Encoding = Field("utf-8", description="The encoding of csv and txt output.")
     delimiter: Text = Field(",", min_length=1, max_length=1, description="The separator of csv and txt output.")
     cli: TransformCommands | None = Field(None, description="Commands that make or change the output.")
     enabled: bool = Field(True, description="Has an effect on the package only.")
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, encoding: str) -> str:
-        try:
-            "".encode(encoding)
-        except LookupError:
-            raise mistake(f"unknown encoding '{encoding}'", "For example: utf-8, utf-8-sig, latin-1, cp1252") from None
-        return encoding
 
 
 class Load(Model):

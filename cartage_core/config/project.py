@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cartage_core.config.blocks import Block
-from cartage_core.config.model import parse
+from cartage_core.config.parsing import parse
 from cartage_core.config.pipeline import Pipeline
 from cartage_core.config.settings import Connection, ConnectionsFile, ProjectSettings, StateSettings
 from cartage_core.config.yamlfile import read_yaml

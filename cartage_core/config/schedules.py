@@ -5,18 +5,14 @@ from __future__ import annotations
 import keyword
 import re
 import shlex
-from collections.abc import Collection, Mapping
 from datetime import timedelta
-from typing import Annotated, Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from cartage_core import registry
-from cartage_core.config.blocks import Block, locate
 from cartage_core.config.functions import FunctionRef
-from cartage_core.config.model import Model, Names, Text, mistake, parse
+from cartage_core.config.model import Model, Names, Text, mistake
 from cartage_core.config.schedule_values import Duration, Literals, TimeZone, check_cron
-from cartage_core.errors import CartageError, Collector, suggest
 
 ENV_VARIABLE = "CARTAGE_ENV"
 _OWN_OPERATOR_ARGS = ("task_id", "bash_command", "executor_config", "env", "append_env")
@@ -146,63 +142,3 @@ class PrefectSchedule(Schedule):
     name: Name | None = Field(None, description="Names the flow. Default: the pipeline's name.")
     tags: Names = Field(("cartage",), description="The deployment's tags.")
     retries: int = Field(0, ge=0, description="How often a failed flow run is repeated.")
-
-
-S = TypeVar("S", bound=Schedule)
-TARGETS: dict[str, type[Schedule]] = {
-    model.target: model for model in (AirflowSchedule, DagsterSchedule, PrefectSchedule)
-}
-
-
-def schedule_settings(model: type[S], *layers: Mapping[str, Any]) -> S:
-    """The settings of one target. Each layer holds blocks by target; later ones win, and mappings merge by key."""
-    merged = Block()
-    for layer in layers:
-        block = layer.get(model.target)
-        if not isinstance(block, dict | None):
-            hint = f"For example: {model.target}: {{schedule: '0 3 * * *'}}"
-            raise CartageError(f"'{model.target}' must be a mapping", hint, location=locate(layer, model.target))
-        merged = _overlay(merged, block or {}, depth=1)
-    return parse(model, merged, f"the {model.target} settings")
-
-
-def _overlay(under: dict[str, Any], over: dict[str, Any], depth: int) -> Block:
-    merged = Block(under | over)
-    for block in (under, over):
-        if isinstance(block, Block):
-            merged.location = block.location or merged.location
-            merged.lines.update(block.lines)
-    for key in under.keys() & over.keys() if depth else ():
-        if isinstance(under[key], dict) and isinstance(over[key], dict):
-            merged[key] = _overlay(under[key], over[key], depth - 1)
-    return merged
-
-
-def check_schedules(
-    blocks: Mapping[str, Any], defaults: Mapping[str, Any] | None = None, environments: Collection[str] = ()
-) -> None:
-    """Raise for every mistake in `blocks`, laid over `defaults`. A plugin's block is left to the plugin."""
-    found = Collector()
-    with found.attempt():
-        check_targets(blocks)
-    for target in (target for target in blocks if target in TARGETS):
-        with found.attempt():
-            check_environment(schedule_settings(TARGETS[target], defaults or {}, blocks), environments)
-    found.raise_any()
-
-
-def check_targets(*layers: Mapping[str, Any]) -> None:
-    """A misspelt target would mean that nothing is scheduled, in silence."""
-    found = Collector()
-    for blocks in layers:
-        for target in blocks:
-            if target not in TARGETS and target not in (known := registry.installed("orchestrator")):
-                problem = f"unknown orchestrator '{target}'"
-                found.add(CartageError(problem, suggest(target, known), location=locate(blocks, target)))
-    found.raise_any()
-
-
-def check_environment(settings: Schedule, environments: Collection[str]) -> None:
-    env = settings.explicit_env
-    if environments and env is not None and env not in environments:
-        raise CartageError(f"unknown environment '{env}'", suggest(env, environments), location=settings.at("env"))

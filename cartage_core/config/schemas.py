@@ -12,7 +12,8 @@ from pydantic import Field as Key
 from cartage_core.config.anonymize import Anonymize, refuse_stray_anonymize
 from cartage_core.config.blocks import Block, map_scalars, spelling
 from cartage_core.config.inlining import Inliner
-from cartage_core.config.model import Names, Text, mistake, parse
+from cartage_core.config.model import Names, Text, mistake
+from cartage_core.config.parsing import parse
 from cartage_core.config.published import Json, Published
 from cartage_core.errors import Location, suggest
 

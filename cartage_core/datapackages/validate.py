@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cartage_core.config.descriptors import Package, Resource
-from cartage_core.datapackages import contents as checks
 from cartage_core.datapackages.contents import Contents
+from cartage_core.datapackages.foreign_keys import check_references, referenced_resources
+from cartage_core.datapackages.table_checks import header_errors, new_tally, restricted, tally_faults
 from cartage_core.errors import FatalRunError
 from cartage_core.tables.resources import is_table
 from cartage_core.validation.checker import TableChecker
@@ -23,12 +24,12 @@ def validate_resource(package: Package, resource: Resource, *, parts: Sequence[P
     `parts` are downloads to check in place of the resource's files. Foreign keys to other resources are then left
     to the transform, as those may not have been fetched yet.
     """
-    own, tally, rows = Contents(resource, package.folder, parts), checks.new_tally(resource), None
-    others = {other.name: Contents(other, package.folder) for other in checks.referenced_resources(package, resource)}
+    own, tally, rows = Contents(resource, package.folder, parts), new_tally(resource), None
+    others = {other.name: Contents(other, package.folder) for other in referenced_resources(package, resource)}
     try:
         if is_table(resource):
             rows = check_table(own, tally)
-            checks.check_references(own, {} if parts else others, tally)
+            check_references(own, {} if parts else others, tally)
         elif parts and not all(part.stat().st_size for part in parts):
             tally.add("source-error", f"{resource.path}: the file is empty")
         if resource.parts and not own.is_remote:
@@ -42,13 +43,13 @@ def validate_resource(package: Package, resource: Resource, *, parts: Sequence[P
 def check_table(contents: Contents, tally: Tally) -> int:
     """Check the header, the cells and the keys within the table. Returns the number of rows."""
     resource, table, rows = contents.resource, contents.table(), 0
-    for code, message in checks.header_errors(resource, table.columns):
+    for code, message in header_errors(resource, table.columns):
         tally.add(code, message)
     schema = resource.table_schema
-    checker = TableChecker(checks.restricted(schema, table.columns)) if schema else None
+    checker = TableChecker(restricted(schema, table.columns)) if schema else None
     for batch in table.batches():
         rows += len(batch) + len(batch.faults)
-        checks.tally_faults(batch, tally)
+        tally_faults(batch, tally)
         tally.add_findings(checker.check(batch.frame).findings if checker else (), batch)
     for key, code, found in (("rows", "row-count", rows), ("fields", "field-count", len(table.columns))):
         if isinstance(declared := resource.block.get(key), int) and declared != found:
@@ -61,8 +62,7 @@ def check_stats(contents: Contents, tally: Tally) -> None:
     resource, size = contents.resource, sum(path.stat().st_size for path in contents.files)
     if resource.bytes is not None and resource.bytes != size:
         tally.add("byte-count", f"{resource.path}: it has {size} bytes, and the descriptor says {resource.bytes}")
-    algorithm, _, declared = (resource.hash or "").lower().rpartition(":")
-    algorithm = algorithm or "md5"
+    algorithm, declared = resource.declared_hash
     if declared and (algorithm not in hashlib.algorithms_guaranteed or algorithm.startswith("shake")):
         tally.add("hash-count", f"{resource.path}: '{algorithm}' is not a known hash algorithm")
     elif declared and (found := file_hash(contents.files, algorithm)) != f"{algorithm}:{declared}":

@@ -11,9 +11,8 @@ from cartage_core.datapackages.options import Host, PackageOptions
 from cartage_core.datapackages.results import Extracted, ExtractedResource, Loaded, Transformed
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.datapackages.transform.results import TransformedResource
+from cartage_core.transforms.anonymize.tokens import KEY_VARIABLE
 from cartage_core.validation.report import ValidationReport
-
-_KEY = "ANONYMIZE_SECRET_KEY"
 
 
 def extract(
@@ -89,7 +88,7 @@ def _transform(
         validate=not run.options.no_validate,
         stop=not run.options.no_stop,
         only=run.options.only,
-        environ={_KEY: key} if anonymizes and (key := run.variable(_KEY)) else {},
+        environ={KEY_VARIABLE: key} if anonymizes and (key := run.variable(KEY_VARIABLE)) else {},
         run_commands=commands,
         on_resource=report,
     )

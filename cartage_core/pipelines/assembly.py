@@ -11,7 +11,7 @@ from typing import Any
 
 from cartage_core import registry
 from cartage_core.config.blocks import Block, plain
-from cartage_core.config.model import parse
+from cartage_core.config.parsing import parse
 from cartage_core.config.pipeline import LedgerOptions, Pipeline, Target
 from cartage_core.contracts.adapters import Described, DltNative, ExpectsFields, MatchesHeaders, RecordSink, Source
 from cartage_core.contracts.context import Bindable, RunContext

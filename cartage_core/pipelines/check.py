@@ -7,16 +7,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cartage_core import registry
 from cartage_core.config.pipeline import Pipeline, Target
 from cartage_core.config.project import Project, name_clashes
-from cartage_core.config.schedules import check_schedules
-from cartage_core.contracts.adapters import Described, TracksFiles, WritesFile
-from cartage_core.errors import CartageError, Collector, Problems, located, suggest
+from cartage_core.config.schedule_layers import check_schedules
+from cartage_core.contracts.adapters import Described, TracksFiles
+from cartage_core.errors import CartageError, Collector, Problems, located
 from cartage_core.pipelines.assembly import Parts, assemble, build_chain, run_context, unknown_keys
 from cartage_core.pipelines.connections import adapter_class, shown
 from cartage_core.pipelines.keys import run_names_of
-from cartage_core.pipelines.preflight import same_output
+from cartage_core.pipelines.preflight import OutputFiles
 from cartage_core.pipelines.site import Site, open_site
 from cartage_core.pipelines.workdir import dlt_folder
 from cartage_core.results import RunResult
@@ -47,8 +46,7 @@ class Verdict:
 
 def check_pipelines(project: Project, files: list[Path], env: str | None) -> list[Verdict]:
     readable = project.readable_pipelines()
-    outputs: dict[Path, tuple[Pipeline, Target]] = {}
-    checker = _Checker(project, env, name_clashes(readable), outputs)
+    checker = _Checker(project, env, name_clashes(readable), OutputFiles(project))
     return [checker.check(path) for path in files]
 
 
@@ -57,7 +55,7 @@ class _Checker:
     project: Project
     env: str | None
     clashes: dict[Path, CartageError]
-    outputs: dict[Path, tuple[Pipeline, Target]]
+    outputs: OutputFiles
 
     def check(self, path: Path) -> Verdict:
         verdict, pipeline = Verdict(self.project.relative(path)), None
@@ -76,14 +74,8 @@ class _Checker:
         return verdict
 
     def _schedules(self, pipeline: Pipeline, found: Collector) -> None:
-        settings, known = self.project.settings, registry.installed("orchestrator")
+        settings = self.project.settings
         for blocks, defaults in [(pipeline.schedule, settings.orchestrators), (settings.orchestrators, None)]:
-            for name in blocks.keys() - known.keys():
-                found.add(
-                    CartageError(
-                        f"unknown orchestrator '{name}'", suggest(name, known), location=blocks.lines.get(name)
-                    )
-                )
             with found.attempt():
                 check_schedules(blocks, defaults, settings.environments)
 
@@ -99,7 +91,7 @@ class _Checker:
                 with found.attempt(), site.references.guard():
                     context = run_context(site, pipeline, target, notes)
                     parts = assemble(site, pipeline, target, context, None, chain or no_steps)
-                    self._output(parts, pipeline, target)
+                    self.outputs.claim(parts, target)
                     _advise(parts)
                 with found.attempt(), site.references.guard():
                     _check_state(site, target)
@@ -122,13 +114,6 @@ class _Checker:
             Collector(
                 [error for one in others for error in unknown_keys(adapter.settings_model, one, what)]
             ).raise_any()
-
-    def _output(self, parts: Parts, pipeline: Pipeline, target: Target) -> None:
-        if isinstance(parts.destination, WritesFile):
-            path = parts.destination.output_path().resolve()
-            first = self.outputs.setdefault(path, (pipeline, target))[1]
-            if first.run_name != target.run_name:
-                raise same_output(self.project, path, first, target)
 
 
 def _check_lookups(site: Site, pipeline: Pipeline) -> None:

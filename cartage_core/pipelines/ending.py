@@ -9,7 +9,8 @@ from cartage_core.contracts.context import PipelineState
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.entries import retire
 from cartage_core.pipelines.delivery.holdings import as_json
-from cartage_core.state.checkpoint import pack_dlt_state, save_checkpoint
+from cartage_core.state.checkpoint import save_checkpoint
+from cartage_core.state.dlt_archive import pack_dlt_state
 
 
 def advance(delivery: Delivery, state: PipelineState) -> None:

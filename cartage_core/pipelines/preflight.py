@@ -16,24 +16,31 @@ from cartage_core.results import RunResult
 from cartage_core.state.ledger import open_ledger
 
 
-def same_output(project: Project, path: Path, first: Target, second: Target) -> CartageError:
-    problem = f"{project.relative(path)} is also written by the destination at {first.destination.at()}"
-    return CartageError(problem, "Give each its own 'file'.", location=second.destination.at())
+class OutputFiles:
+    """No two destinations may write one file."""
+
+    def __init__(self, project: Project) -> None:
+        self._project, self._writers = project, dict[Path, Target]()
+
+    def claim(self, parts: Parts, target: Target) -> None:
+        if isinstance(parts.destination, WritesFile):
+            path = parts.destination.output_path().resolve()
+            if (first := self._writers.setdefault(path, target)).run_name != target.run_name:
+                file = self._project.relative(path)
+                problem = f"{file} is also written by the destination at {first.destination.at()}"
+                raise CartageError(problem, "Give each its own 'file'.", location=target.destination.at())
 
 
 def check_before_running(project: Project, pipeline: Pipeline, targets: list[Target], options: RunOptions) -> None:
     """With several destinations, a mistake in the last must not show only after the first has loaded."""
-    found, outputs, meanings = Collector(), dict[Path, Target](), list[str | None]()
+    found, outputs, meanings = Collector(), OutputFiles(project), list[str | None]()
     with open_site(project, options.env) as site:
         for target in targets:
             with found.attempt():
                 parts = assemble(
                     site, pipeline, target, run_context(site, pipeline, target, RunResult()), options.engine
                 )
-                if isinstance(parts.destination, WritesFile):
-                    path = parts.destination.output_path().resolve()
-                    if (first := outputs.setdefault(path, target)) is not target:
-                        raise same_output(project, path, first, target)
+                outputs.claim(parts, target)
                 if options.full_refresh and options.mode == "post" and not options.resend:
                     meanings.append(_documents_at_stake(site, parts))
         found.raise_any()

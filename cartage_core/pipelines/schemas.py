@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from cartage_core import registry
 from cartage_core.config.pipeline import Pipeline
-from cartage_core.config.schedules import TARGETS
+from cartage_core.config.schedule_layers import TARGETS
 from cartage_core.config.settings import ConnectionsFile, ProjectSettings
 from cartage_core.contracts.adapters import Described
 from cartage_core.errors import CartageError

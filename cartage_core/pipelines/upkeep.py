@@ -6,24 +6,14 @@ from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from cartage_core.config.pipeline import Pipeline, Target
-from cartage_core.errors import CartageError, DecisionNeeded, suggest
-from cartage_core.pipelines.assembly import assemble, new_run_id, run_context
+from cartage_core.errors import CartageError, DecisionNeeded
+from cartage_core.pipelines.assembly import new_run_id
 from cartage_core.pipelines.delivery.journaling import as_loaded, as_not_loaded
-from cartage_core.pipelines.scope import ledger_facts
-from cartage_core.pipelines.site import Site
 from cartage_core.pipelines.starting_over import resend_meaning
 from cartage_core.results import RunResult
-from cartage_core.state.checkpoint import (
-    ARCHIVE,
-    STATE,
-    clear_checkpoint,
-    load_checkpoint,
-    renamed_dlt_state,
-    save_checkpoint,
-)
+from cartage_core.state.checkpoint import clear_checkpoint, load_checkpoint, save_checkpoint
 from cartage_core.state.files import forget_file
-from cartage_core.state.history import HISTORY, record_run
+from cartage_core.state.history import record_run
 from cartage_core.state.ledger import Entry, Ledger, open_ledger
 from cartage_core.state.lock import locked
 from cartage_core.state.place import Place
@@ -31,7 +21,7 @@ from cartage_core.state.rejects import OPEN_REJECTS, still_open, write_open_reje
 
 
 @contextmanager
-def _writable(place: Place, purpose: str) -> Iterator[Ledger]:
+def writable_ledger(place: Place, purpose: str) -> Iterator[Ledger]:
     with locked(place, purpose) as check, open_ledger(place, check) as ledger:
         yield ledger
 
@@ -41,14 +31,9 @@ def resend_warning(place: Place) -> str | None:
         return resend_meaning(ledger)
 
 
-def is_former_name(site: Site, name: str) -> bool:
-    in_use = {one for p in site.project.readable_pipelines() for one in (p.name, p.path.stem)}
-    return name not in in_use and name in site.store.folders()
-
-
 def reset_state(place: Place) -> str | None:
     """Forget how far the source was read, and archive the ledger. Returns what that means for the next run."""
-    with _writable(place, "state reset") as ledger:
+    with writable_ledger(place, "state reset") as ledger:
         meaning = resend_meaning(ledger)
         clear_checkpoint(place)
         _note(place, "reset")
@@ -69,7 +54,7 @@ def resolve_doubts(
     place: Place, ids: Collection[str] | None, *, loaded: bool, created: Mapping[str, str]
 ) -> list[Entry]:
     """Settle entries in doubt, given by id or by key; None stands for all."""
-    with _writable(place, "ledger resolve") as ledger:
+    with writable_ledger(place, "ledger resolve") as ledger:
         doubts = list(ledger.entries("state = 'in_doubt'"))
         chosen = [e for e in doubts if "of" not in e and (ids is None or _names(e) & set(ids))]
         if unknown := sorted(set(ids or ()).difference(*map(_names, chosen))):
@@ -98,7 +83,7 @@ def _read_again(place: Place, entries: list[Entry]) -> None:
 
 def dismiss_rejects(place: Place, ids: Collection[str] | None) -> set[str]:
     """Close open rejects without loading them; None stands for all. Returns their ids."""
-    with _writable(place, "rejects dismiss") as ledger:
+    with writable_ledger(place, "rejects dismiss") as ledger:
         closed = {reject.id for reject in still_open(ledger) if ids is None or reject.id in ids}
         write_open_rejects(place, (one for one in still_open(ledger, in_doubt_too=True) if one.id not in closed))
         if closed:
@@ -108,7 +93,7 @@ def dismiss_rejects(place: Place, ids: Collection[str] | None) -> set[str]:
 
 def forget_ledger(place: Place) -> tuple[int, str]:
     """Start from nothing, as for another system. Returns the number of entries, and where they are archived."""
-    with _writable(place, "ledger forget") as ledger:
+    with writable_ledger(place, "ledger forget") as ledger:
         if doubts := ledger.records("in_doubt"):
             hint = "Settle them first with 'cartage ledger resolve'."
             raise DecisionNeeded(f"{doubts:,} records of {place.run_name} are in doubt", hint)
@@ -116,37 +101,3 @@ def forget_ledger(place: Place) -> tuple[int, str]:
         place.store.delete(place.key(OPEN_REJECTS))
         _note(place, "forget")
         return ledger.records("loaded"), _archive(ledger)
-
-
-def move_ledger(site: Site, pipeline: Pipeline, target: Target, former: str | None) -> int:
-    """Make a ledger speak for the destination as it is now, taking it from a `former` run name if one is given."""
-    parts = assemble(site, pipeline, target, run_context(site, pipeline, target, RunResult()), None)
-    facts = ledger_facts(site, pipeline, parts)
-    with _writable(site.place(target.run_name), "ledger move") as ledger:
-        if former is not None:
-            _take_over(site, ledger, site.place(former))
-        if len(ledger.facts.get("key") or facts["key"]) != len(facts["key"]):
-            raise CartageError(
-                "the ledger's key has another number of fields", "Put the key back, or forget the ledger."
-            )
-        ledger.write(**(facts | {"key": ledger.facts.get("key", facts["key"]) and facts["key"]}))
-        return ledger.records("loaded") + ledger.records("in_doubt")
-
-
-def _take_over(site: Site, ledger: Ledger, former: Place) -> None:
-    """The old ledger is emptied last, so that a move that was cut short can be repeated."""
-    known = site.store.folders()
-    if former.run_name == ledger.place.run_name or (known and former.run_name not in known):
-        raise CartageError(f"there is no other state under '{former.run_name}'", suggest(former.run_name, known))
-    with _writable(former, "ledger move") as old:
-        if any(old.entry(entry["id"]) != entry for entry in ledger.entries()):
-            hint = f"Forget one of the two first: 'cartage ledger forget {ledger.place.run_name}'."
-            raise DecisionNeeded(f"{ledger.place.run_name} has a ledger of its own already", hint)
-        ledger.write(**old.facts)
-        ledger.write_many(old.entries())
-        for name in (STATE, ARCHIVE, OPEN_REJECTS, HISTORY):
-            if (data := former.store.get(former.key(name))) is not None:
-                moved = renamed_dlt_state(data, former.run_name, ledger.place.run_name) if name == ARCHIVE else data
-                ledger.place.store.put(ledger.place.key(name), moved)
-                former.store.delete(former.key(name))
-        old.write_many({"id": entry["id"], "state": "gone"} for entry in old.entries())

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from cartage_core.pipelines.site import LOCAL_FOLDER, Site
-from cartage_core.state.checkpoint import unpack_dlt_state
+from cartage_core.state.dlt_archive import unpack_dlt_state
 from cartage_core.state.place import Place
 
 

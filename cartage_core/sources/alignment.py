@@ -47,13 +47,11 @@ def _joined(first: Batch, second: Batch) -> Batch:
     lines = range(early[0], late[-1] + 1) if adjacent and early and late else [*early, *late]
     one, other = first.origin.data, second.origin.data
     data = [*one, *other] if isinstance(one, list) or isinstance(other, list) else one.vstack(other)
-    batch = Batch.of(data, first.origin.file, lines)
-    batch.faults = first.faults + second.faults
-    return batch
+    return Batch.of(data, first.origin.file, lines, faults=first.faults + second.faults)
 
 
 def _part(batch: Batch, rows: slice, *, with_faults: bool = False) -> Batch:
     origin = batch.origin
-    part = Batch.of(origin.data[rows], origin.file, origin.lines and origin.lines[rows])
-    part.faults = batch.faults if with_faults else []
-    return part
+    return Batch.of(
+        origin.data[rows], origin.file, origin.lines and origin.lines[rows], faults=batch.faults if with_faults else []
+    )

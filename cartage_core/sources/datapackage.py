@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from cartage_core.config.descriptors import Resource, load_package
-from cartage_core.config.model import Model, Text, parse_both
+from cartage_core.config.descriptors import Resource, as_written, load_package
+from cartage_core.config.model import Model, Text
+from cartage_core.config.parsing import parse_both
 from cartage_core.errors import CartageError, FatalRunError, located
 from cartage_core.records import Batch
 from cartage_core.sources.files import FileSource, ListedFile
 from cartage_core.sources.filesystem import listed
-from cartage_core.validation.stats import as_written, why_outdated
+from cartage_core.validation.stats import why_outdated
 
 if TYPE_CHECKING:
     from cartage_core.tables.table import Table
@@ -94,6 +95,4 @@ class DataPackageSource(FileSource):
 
 
 def _renamed(batch: Batch, names: dict[str, str]) -> Batch:
-    renamed = Batch.of(batch.frame.rename(names), batch.origin.file, batch.origin.lines)
-    renamed.faults = batch.faults
-    return renamed
+    return Batch.of(batch.frame.rename(names), batch.origin.file, batch.origin.lines, faults=batch.faults)

@@ -11,15 +11,18 @@ import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from itertools import islice
 from typing import IO, Any, Literal, NotRequired, TypedDict
 
 import orjson
 
 from cartage_core.errors import CartageError
-from cartage_core.state.journal import LEDGER, JournalFile, open_journal
+from cartage_core.records import in_chunks
+from cartage_core.state.journal import LEDGER, JournalFile
+from cartage_core.state.journal_file import FileJournal
+from cartage_core.state.journal_segments import SegmentJournal
 from cartage_core.state.lock import Check
 from cartage_core.state.place import VERSION, Place
+from cartage_core.storage.local import LocalStore
 
 _ENTRIES_PER_LINE = 1000
 
@@ -117,7 +120,7 @@ class Ledger:
     def write_many(self, entries: Iterable[Entry]) -> None:
         """For more than fit in memory. `entries` may come from a query of this ledger."""
         with tempfile.TemporaryFile() as spool:
-            spool.writelines(orjson.dumps(some) + b"\n" for some in _in_lines(entries, 20 * _ENTRIES_PER_LINE))
+            spool.writelines(orjson.dumps(some) + b"\n" for some in in_chunks(entries, 20 * _ENTRIES_PER_LINE))
             spool.seek(0)
             for line in spool:
                 self.write(orjson.loads(line))
@@ -167,7 +170,7 @@ class Ledger:
 
     def _snapshot(self, file: IO[bytes], more: dict[str, Any]) -> None:
         file.write(orjson.dumps({"version": VERSION, "count": self.count(), "facts": self.facts, **more}) + b"\n")
-        for rows in _in_lines(self.query("SELECT entry FROM entries ORDER BY rowid"), _ENTRIES_PER_LINE):
+        for rows in in_chunks(self.query("SELECT entry FROM entries ORDER BY rowid"), _ENTRIES_PER_LINE):
             file.write(b'{"entries":[' + b",".join(entry for (entry,) in rows) + b"]}\n")
 
     def _read(self, journal: JournalFile) -> None:
@@ -193,7 +196,7 @@ def open_ledger(place: Place, check: Check | None = None, *, stored: bool = True
     One that is not `stored` also starts empty.
     """
     ledger = Ledger(place)
-    with closing(ledger.db), closing(open_journal(place, check or (lambda: None))) as journal:
+    with closing(ledger.db), closing(_journal_of(place, check or (lambda: None))) as journal:
         if stored:
             ledger._read(journal)
         ledger._journal = journal if check and stored else None
@@ -217,7 +220,6 @@ def _without_before(entry: Entry) -> Entry:
     return entry
 
 
-def _in_lines(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
-    remaining = iter(items)
-    while some := list(islice(remaining, size)):
-        yield some
+def _journal_of(place: Place, check: Check) -> JournalFile:
+    store = place.store
+    return FileJournal(place, store) if isinstance(store, LocalStore) else SegmentJournal(place, store, check)

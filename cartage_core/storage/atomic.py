@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 from types import TracebackType
 from typing import BinaryIO
@@ -18,6 +19,17 @@ class Replacement:
         self.path = path
         self.partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
         self.stream: BinaryIO = self.partial.open("x+b")
+
+    @classmethod
+    def backup_of(cls, path: Path) -> Replacement:
+        """A copy of the file as it is now, which `commit` puts back."""
+        backup = cls(path)
+        try:
+            shutil.copy2(path, backup.partial)
+        except BaseException:
+            backup.discard()
+            raise
+        return backup
 
     def commit(self) -> None:
         self.stream.flush()
@@ -41,6 +53,11 @@ class Replacement:
                 self.commit()
         finally:
             self.discard()
+
+
+def partials_in(folder: Path, pattern: str) -> Iterator[Path]:
+    """The replacements of the files that match `pattern`: those being written, and those of killed runs."""
+    return folder.glob(f"{pattern}.{'[0-9a-f]' * 8}.partial")
 
 
 def sync_folder(folder: Path) -> None:

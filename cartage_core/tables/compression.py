@@ -1,32 +1,18 @@
-"""Bytes out of, and into, gz, bz2, xz and zip files."""
+"""The gz, bz2, xz and zip formats: their names, and bytes into them."""
 
 from __future__ import annotations
 
 import bz2
 import lzma
-import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import IO, Any
 
-from isal import igzip, isal_zlib
-
-from cartage_core.errors import FatalRunError, Location, suggest
+from isal import igzip
 
 COMPRESSIONS = ("gz", "bz2", "xz", "zip")
-_DAMAGE: tuple[Any, ...] = (
-    OSError,
-    EOFError,
-    zipfile.BadZipFile,
-    zlib.error,
-    isal_zlib.error,
-    lzma.LZMAError,
-    NotImplementedError,
-)
 
 
 def split_name(name: str) -> tuple[str, str | None]:
@@ -35,85 +21,6 @@ def split_name(name: str) -> tuple[str, str | None]:
     if path.suffix[1:] in COMPRESSIONS:
         return path.with_suffix("").suffix[1:], path.suffix[1:]
     return path.suffix[1:], None
-
-
-@dataclass(frozen=True)
-class Stored:
-    """A local file, and `name`, which is how the user knows it."""
-
-    path: Path
-    name: str
-    compression: str | None = None
-    inner_path: str | None = None
-
-    def at(self, line: int | None = None) -> Location:
-        return Location(self.name, line)
-
-    def extension(self) -> str:
-        if self.compression != "zip":
-            return split_name(self.name)[0]
-        with self._reading(), zipfile.ZipFile(self.path) as archive:
-            return split_name(self._member(archive).filename)[0] or split_name(self.name)[0]
-
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        with self._reading(), ExitStack() as stack:
-            stream: Any = stack.enter_context(self.path.open("rb"))
-            if self.compression == "zip":
-                archive = stack.enter_context(zipfile.ZipFile(stream))
-                stream = archive.open(self._member(archive))
-            elif self.compression:
-                openers: dict[str, Any] = {"gz": igzip.open, "bz2": bz2.open, "xz": lzma.open}
-                stream = openers[self.compression](stream, "rb")
-            with stream:
-                yield stream
-
-    @contextmanager
-    def open_seekable(self, limit: int) -> Iterator[IO[bytes]]:
-        """For formats that are read from their end. `limit` bounds what is decompressed onto the disk."""
-        with self.open() as stream:
-            if self.compression is None:
-                yield stream
-                return
-            with tempfile.TemporaryFile() as copy:
-                while block := stream.read(2**20):
-                    if copy.write(block) and copy.tell() > limit:
-                        problem = f"decompressed, the file is larger than {limit >> 20:,} MiB, the limit"
-                        raise FatalRunError(problem, "Decompress it first.", location=self.at())
-                copy.seek(0)
-                yield copy
-
-    @contextmanager
-    def _reading(self) -> Iterator[None]:
-        try:
-            yield
-        except _DAMAGE as error:
-            if isinstance(error, OSError) and error.strerror:
-                raise FatalRunError(
-                    f"cannot read it: {error.strerror}", "Check the path.", location=self.at()
-                ) from None
-            problem = f"the file is cut short, damaged, or not in the {self.compression or 'expected'} format"
-            raise FatalRunError(problem, "Check its extension, or fetch it again.", location=self.at()) from None
-
-    def _member(self, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
-        files = {entry.filename: entry for entry in archive.infolist() if _is_content(entry)}
-        if self.inner_path and self.inner_path not in files:
-            problem = f"the archive has no '{self.inner_path}'"
-            raise FatalRunError(problem, suggest(self.inner_path, files), location=self.at())
-        if not self.inner_path and len(files) != 1:
-            hint = "Zip each table on its own. A package's resource can name one in 'innerpath'."
-            raise FatalRunError(f"the archive holds {len(files)} files, not one", hint, location=self.at())
-        member = files[self.inner_path or next(iter(files))]
-        if member.flag_bits & 1:
-            raise FatalRunError("the archive has a password", "Zip the file without one.", location=self.at())
-        return member
-
-
-def _is_content(entry: zipfile.ZipInfo) -> bool:
-    """macOS adds files of its own to every archive."""
-    return not entry.is_dir() and not any(
-        part in ("__MACOSX", ".DS_Store") for part in PurePosixPath(entry.filename).parts
-    )
 
 
 @contextmanager

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import io
 from collections import deque
-from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Generator
 from itertools import islice
 
 import polars as pl
 
 from cartage_core.records import Batch
-from cartage_core.tables.compression import Stored
+from cartage_core.tables.ahead import ahead
 from cartage_core.tables.grid import BATCH_SIZE, Grid
 from cartage_core.tables.header import Header, read_header
 from cartage_core.tables.layout import Layout
 from cartage_core.tables.parsing import Parser
 from cartage_core.tables.separators import recognise_dialect
+from cartage_core.tables.stored import Stored
 from cartage_core.tables.table import Table
 from cartage_core.tables.text import Lines, check_start, open_text
 
@@ -34,16 +33,7 @@ def read_delimited(file: Stored, layout: Layout) -> Table:
         rows = Parser(file.name, layout).rows(io.StringIO(start, newline=""), text)
         header = read_header(rows, file.name, layout)
     recognised += header.recognised
-    return Table(header.columns, recognised, lambda: _ahead(_batches(file, layout, header)), layout.delimiter)
-
-
-def _ahead(batches: Generator[Batch]) -> Iterator[Batch]:
-    """The next batch is read while the caller works on this one, as both mostly run outside the interpreter."""
-    with closing(batches), ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = reader.submit(next, batches, None)
-            yield batch
+    return Table(header.columns, recognised, lambda: ahead(_batches(file, layout, header)), layout.delimiter)
 
 
 def _batches(file: Stored, layout: Layout, header: Header) -> Generator[Batch]:

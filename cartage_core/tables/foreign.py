@@ -13,10 +13,10 @@ from cartage_core.config.descriptors import Resource
 from cartage_core.config.published import jsonable
 from cartage_core.config.yamlfile import read_yaml
 from cartage_core.errors import FatalRunError, Location
-from cartage_core.tables.compression import Stored
 from cartage_core.tables.grid import read_grid
 from cartage_core.tables.header import Header
 from cartage_core.tables.layout import Layout
+from cartage_core.tables.stored import Stored
 from cartage_core.tables.table import Render, Row, Table
 from cartage_core.tables.text import open_text
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
 
@@ -91,20 +91,18 @@ class Grid:
         if not kept and not faults:
             return None
         columns = [pl.Series(name, [cells[at] for cells in kept], pl.String) for name, at in self._columns.items()]
-        batch = self._batch(pl.DataFrame({column.name: column for column in columns}), lines)
-        batch.faults = faults
-        return batch
+        return self._batch(pl.DataFrame({column.name: column for column in columns}), lines, faults)
 
     def _padded(self, cells: list[str], text: str) -> list[str]:
         cells = cells if text.strip() else []
         return cells + [""] * (len(self._names) - len(cells))
 
-    def _batch(self, frame: pl.DataFrame, lines: range | list[int]) -> Batch:
+    def _batch(self, frame: pl.DataFrame, lines: range | list[int], faults: Sequence[Reject] = ()) -> Batch:
         if self._layout.null_sequence:
             frame = frame.select(pl.all().replace(self._layout.null_sequence, ""))
         if lines and lines[-1] - lines[0] + 1 == len(lines):
             lines = range(lines[0], lines[-1] + 1)
-        return Batch.of(frame, self._name, lines)
+        return Batch.of(frame, self._name, lines, faults=faults)
 
     def _fault(self, line: int, cells: list[str]) -> Reject | None:
         check_width(len(cells), Location(self._name, line))

@@ -10,10 +10,10 @@ from cartage_core.config.yamlfile import MAX_DEPTH
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch, Record
 from cartage_core.results import Reject
-from cartage_core.tables.compression import Stored
 from cartage_core.tables.header import respell
 from cartage_core.tables.layout import Layout
 from cartage_core.tables.limits import check_width
+from cartage_core.tables.stored import Stored
 from cartage_core.tables.table import Table
 from cartage_core.tables.text import check_start, open_text
 
@@ -61,9 +61,7 @@ def _next_batch(lines: Iterator[tuple[int, str]], file: Stored, layout: Layout) 
         size += len(line)
         if size > _BATCH_SIZE or len(records) + len(faults) >= _BATCH_LINES:
             break
-    batch = Batch.of(list(records.values()), file.name, list(records))
-    batch.faults = faults
-    return batch if size else None
+    return Batch.of(list(records.values()), file.name, list(records), faults=faults) if size else None
 
 
 def _object(pairs: list[tuple[str, Any]]) -> Record:

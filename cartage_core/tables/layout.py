@@ -9,15 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from cartage_core.config.blocks import Spelt, spelling
-from cartage_core.config.model import Model, Text, mistake
-
-
-def known_encoding(encoding: str) -> str:
-    try:
-        "a".encode(encoding)
-    except (LookupError, ValueError):
-        raise mistake(f"unknown encoding '{encoding}'", "For example: utf-8, cp1252, latin-1, utf-16.") from None
-    return encoding
+from cartage_core.config.model import Encoding, Model, Text, mistake
 
 
 def _one_character(delimiter: str) -> str:
@@ -31,7 +23,6 @@ def _name_or_number(sheet: Any) -> Any:
     return sheet if isinstance(sheet, int) and not isinstance(sheet, bool | Spelt) else spelling(sheet)
 
 
-Encoding = Annotated[Text, AfterValidator(known_encoding)]
 Delimiter = Annotated[Text, AfterValidator(_one_character)]
 Sheet = Annotated[str | int, BeforeValidator(_name_or_number)]
 

@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch
-from cartage_core.tables.compression import Stored
 from cartage_core.tables.header import refuse_duplicates, respell
 from cartage_core.tables.layout import Layout
 from cartage_core.tables.limits import MAX_WORKBOOK, check_width
+from cartage_core.tables.stored import Stored
 from cartage_core.tables.table import Table
 
 _BATCH_CELLS = 2**19

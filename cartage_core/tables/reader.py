@@ -6,8 +6,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from cartage_core.tables.cells import as_seen
-from cartage_core.tables.compression import Stored, split_name
+from cartage_core.tables.compression import split_name
 from cartage_core.tables.layout import Layout, ReadOptions
+from cartage_core.tables.stored import Stored
 from cartage_core.tables.table import Table
 
 _BY_EXTENSION = {"xlsx": "xlsx", "xlsm": "xlsx", "jsonl": "jsonl", "ndjson": "jsonl", "parquet": "parquet"}

@@ -11,11 +11,13 @@ from pydantic_core import PydanticCustomError
 
 from cartage_core.config.descriptors import Resource
 from cartage_core.config.dialects import CsvDialect
+from cartage_core.config.model import known_encoding
 from cartage_core.errors import CartageError, FatalRunError, Location, suggest
 from cartage_core.records import Batch
 from cartage_core.tables.cells import as_field
-from cartage_core.tables.compression import COMPRESSIONS, Stored, split_name
-from cartage_core.tables.layout import Layout, known_encoding
+from cartage_core.tables.compression import COMPRESSIONS, split_name
+from cartage_core.tables.layout import Layout
+from cartage_core.tables.stored import Stored
 from cartage_core.tables.table import Render, Table
 
 _DELIMITED = ("csv", "tsv", "txt", "tab", "psv", "dat", "")
@@ -136,9 +138,7 @@ def _joined(parts: list[tuple[str, Table]]) -> Table:
     def batches() -> Iterator[Batch]:
         for _, part in parts:
             for batch in part.batches():
-                ordered = Batch.of(batch.frame[first.columns], batch.origin.file, batch.origin.lines)
-                ordered.faults = batch.faults
-                yield ordered
+                yield Batch.of(batch.frame[first.columns], batch.origin.file, batch.origin.lines, faults=batch.faults)
 
     recognised = dict.fromkeys(remark for _, part in parts for remark in part.recognised)
     return replace(first, recognised=list(recognised), batches=batches) if others else first

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from cartage_core.errors import FatalRunError, suggest
-from cartage_core.tables.compression import Stored
 from cartage_core.tables.grid import read_grid
 from cartage_core.tables.header import Header, take_sample
 from cartage_core.tables.layout import Layout
+from cartage_core.tables.stored import Stored
 from cartage_core.tables.table import Render, Row, Table
 from cartage_core.tables.titles import filled, matches
 from cartage_core.tables.workbook import Cell, Workbook, open_workbook

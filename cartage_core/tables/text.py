@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from itertools import count
 
 from cartage_core.errors import FatalRunError
-from cartage_core.tables.compression import Stored
 from cartage_core.tables.limits import MAX_CELL, too_long
+from cartage_core.tables.stored import Stored
 
 _ENCODING_HINT = (
     "Set 'encoding'. Windows and Excel usually write cp1252, and utf-16 for \"Unicode text\". "

@@ -15,7 +15,6 @@ import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
 
 from cartage_core.errors import CartageError, FatalRunError
-from cartage_core.tables.compression import Stored
 from cartage_core.tables.limits import (
     MAX_CELL,
     MAX_SHEET_ROWS,
@@ -24,6 +23,7 @@ from cartage_core.tables.limits import (
     SMALL_WORKBOOK,
     too_long,
 )
+from cartage_core.tables.stored import Stored
 
 Cell = tuple[Any, str]
 """A value, and its number format."""

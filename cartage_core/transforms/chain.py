@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from cartage_core.config.model import parse
+from cartage_core.config.parsing import parse
 from cartage_core.config.references import References
 from cartage_core.config.steps import StepSpec
 from cartage_core.contracts.steps import Step, StepContext, StepResult, Summarizes

@@ -37,10 +37,3 @@ def why_outdated(written: Resource, declared: Resource, folder: Path) -> str | N
     if files and file_hash(files) != written.hash:
         return f"{written.path} does not match its hash"
     return None
-
-
-def as_written(written: Resource) -> Resource:
-    """The entry of a transformed table, with nothing left for a reader to guess."""
-    declared = written.dialect.descriptor()
-    dialect = {"headerRows": [1], **declared, "csv": {"skipInitialSpace": False, **declared.get("csv", {})}}
-    return written.model_copy(update={"dialect": written.dialect.model_validate(dialect)})

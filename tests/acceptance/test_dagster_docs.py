@@ -4,7 +4,8 @@ import dataclasses
 
 import pytest
 
-from cartage_core.config.schedules import TARGETS, DagsterSchedule, Freshness, Sensor
+from cartage_core.config.schedule_layers import TARGETS
+from cartage_core.config.schedules import DagsterSchedule, Freshness, Sensor
 from cartage_dagster import CartageAsset, CartageConnection, CartageProjectComponent, CartageResource
 from cartage_dagster.metadata import COUNTS
 from cartage_dagster.run_config import PackageConfig, PipelineConfig

@@ -2,7 +2,8 @@ import datetime as dt
 
 import pytest
 
-from cartage_core.config.schedules import AirflowSchedule, DagsterSchedule, check_schedules, schedule_settings
+from cartage_core.config.schedule_layers import check_schedules, schedule_settings
+from cartage_core.config.schedules import AirflowSchedule, DagsterSchedule
 from cartage_core.config.yamlfile import read_yaml
 from cartage_core.errors import CartageError
 

@@ -16,7 +16,8 @@ from urllib3.util import Retry
 
 from cartage_core.config.blocks import map_scalars, plain, spelling
 from cartage_core.config.descriptors import Resource
-from cartage_core.config.model import Model, Text, parse
+from cartage_core.config.model import Model, Text
+from cartage_core.config.parsing import parse
 from cartage_core.datapackages.extract.staging import Downloads
 from cartage_core.datapackages.network import http_proxies, http_verify, root_cause
 from cartage_core.datapackages.run import PackageRun

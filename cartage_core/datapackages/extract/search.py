@@ -16,6 +16,7 @@ from imap_tools.query import AND, Header
 from cartage_core.config.phases import Criteria
 from cartage_core.datapackages.extract.imap import is_plain
 from cartage_core.errors import CartageError
+from cartage_core.records import in_chunks
 
 _AT_ONCE = 200
 _UID = re.compile(rb"UID (\d+)")
@@ -25,8 +26,8 @@ _ARRIVAL = re.compile(rb'INTERNALDATE "([^"]+)"')
 def newest_first(box: BaseMailBox, criteria: Criteria, subject: str) -> Iterator[MailMessage]:
     """The headers of the matches, by time of arrival. The caller checks the subject, which a server may not."""
     uids = _matching(box, criteria, subject)
-    arrivals = dict(pair for some in _batches(sorted(uids)) for pair in _arrivals(box, some))
-    for some in _batches(sorted(arrivals, key=lambda uid: (arrivals[uid], int(uid)), reverse=True)):
+    arrivals = dict(pair for some in in_chunks(sorted(uids), _AT_ONCE) for pair in _arrivals(box, some))
+    for some in in_chunks(sorted(arrivals, key=lambda uid: (arrivals[uid], int(uid)), reverse=True), _AT_ONCE):
         headers = {mail.uid: mail for mail in box.fetch(uid_list=some, mark_seen=False, headers_only=True, bulk=True)}
         yield from (headers[uid] for uid in some if uid in headers)
 
@@ -85,7 +86,3 @@ def _arrivals(box: BaseMailBox, uids: list[str]) -> Iterator[tuple[str, dt.datet
     for line in filter(None, lines):
         if (uid := _UID.search(line)) and (arrival := _ARRIVAL.search(line)):
             yield uid[1].decode(), parsedate_to_datetime(arrival[1].decode().replace("-", " ", 2))
-
-
-def _batches(uids: list[str]) -> Iterator[list[str]]:
-    return (uids[start : start + _AT_ONCE] for start in range(0, len(uids), _AT_ONCE))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shutil
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
@@ -53,17 +52,11 @@ class Backups:
         self._new: list[Path] = []
 
     def save(self, path: Path) -> None:
-        if not path.is_file():
+        if path.is_file():
+            self._copies.append(Replacement.backup_of(path))
+        else:
             path.parent.mkdir(parents=True, exist_ok=True)
             self._new.append(path)
-            return
-        copy = Replacement(path)
-        try:
-            shutil.copy2(path, copy.partial)
-        except BaseException:
-            copy.discard()
-            raise
-        self._copies.append(copy)
 
     def candidate(self, path: Path) -> Path:
         return path

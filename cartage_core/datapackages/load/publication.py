@@ -85,10 +85,10 @@ def _checked_files(package: Package, resource: Resource) -> dict[str, File]:
     names = [posixpath.normpath(part) for part in resource.parts if "://" not in part]
     if {package.path.name, "datapackage.json"} & set(names):
         raise CartageError(f"resource '{resource.name}' has the descriptor's own path", "Give it another one.")
-    algorithm, _, expected = (resource.hash or "").lower().rpartition(":")
-    if algorithm not in ("", "md5", "sha1", "sha256", "sha384", "sha512"):
+    algorithm, expected = resource.declared_hash
+    if algorithm not in ("md5", "sha1", "sha256", "sha384", "sha512"):
         raise CartageError(f"cannot check a '{algorithm}' hash", _AGAIN)
-    digest = hashlib.new(algorithm or "md5", usedforsecurity=False)
+    digest = hashlib.new(algorithm, usedforsecurity=False)
     files = {name: _read(package.folder / name, digest) for name in names}
     size = sum(file.size for file in files.values())
     if files and (expected not in ("", digest.hexdigest()) or resource.bytes not in (None, size)):

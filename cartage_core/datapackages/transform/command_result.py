@@ -7,10 +7,11 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
-from cartage_core.config.descriptors import Package, Resource
+from cartage_core.config.descriptors import Package, Resource, as_written
 from cartage_core.config.phases import Transform
 from cartage_core.config.schemas import Schema
-from cartage_core.datapackages.contents import Contents, new_tally
+from cartage_core.datapackages.contents import Contents
+from cartage_core.datapackages.table_checks import new_tally
 from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.entries import Built, Entry
 from cartage_core.datapackages.transform.outputs import clear_inputs
@@ -21,7 +22,6 @@ from cartage_core.tables.resources import is_table
 from cartage_core.tables.table import Table
 from cartage_core.validation.checker import TableChecker
 from cartage_core.validation.inference import TypeInference
-from cartage_core.validation.stats import as_written
 
 
 class CommandResult:

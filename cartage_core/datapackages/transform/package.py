@@ -7,9 +7,10 @@ import json
 import os
 from collections.abc import Callable, Collection, Mapping
 
-from cartage_core.config.descriptors import Package, Resource
+from cartage_core.config.descriptors import Package, Resource, as_written
 from cartage_core.config.private import remove_credentials
-from cartage_core.datapackages.contents import Contents, check_references, referenced_resources
+from cartage_core.datapackages.contents import Contents
+from cartage_core.datapackages.foreign_keys import check_references, referenced_resources
 from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.entries import Built
 from cartage_core.datapackages.transform.plan import Job, plan_jobs
@@ -18,7 +19,7 @@ from cartage_core.datapackages.transform.staging import Staging, staging_for
 from cartage_core.datapackages.transform.unchanged import adopt_input, earlier_outputs
 from cartage_core.errors import FatalRunError
 from cartage_core.validation.report import ValidationReport
-from cartage_core.validation.stats import as_written, why_outdated
+from cartage_core.validation.stats import why_outdated
 
 
 def transform_package(

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cartage_core.config.descriptors import Package, Resource
-from cartage_core.datapackages.contents import referenced_resources
+from cartage_core.datapackages.foreign_keys import referenced_resources
 from cartage_core.datapackages.transform.command_result import CommandResult
 from cartage_core.datapackages.transform.outputs import Claims, clear_inputs, output_of
 from cartage_core.datapackages.transform.rewrite import Rewrite

@@ -10,8 +10,8 @@ import polars as pl
 
 from cartage_core.config.descriptors import Resource
 from cartage_core.config.schemas import Field, Schema
-from cartage_core.datapackages import contents as checks
 from cartage_core.datapackages.contents import Contents
+from cartage_core.datapackages.table_checks import header_errors, new_tally, restricted, tally_faults
 from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.anonymization import Anonymization
 from cartage_core.datapackages.transform.entries import Built, Entry
@@ -34,13 +34,13 @@ class Rewrite:
         self._resource = resource
         self._schema = resource.table_schema or Schema.model_validate({"fields": []})
         self._anonymization = Anonymization(self._schema, environ)
-        self._tally = checks.new_tally(resource)
+        self._tally = new_tally(resource)
         self._rows = self._left_out = 0
 
     def run(self, folder: Path, staging: Staging, *, validate: bool) -> Built:
         table = Contents(self._resource, folder).table()
         self._check_header(table.columns)
-        schema = checks.restricted(self._schema, table.columns)
+        schema = restricted(self._schema, table.columns)
         names = {field.name: field.output_name for field in schema.fields}
         header = self._header(table.columns, names)
         inference = TypeInference(column for column in table.columns if column not in names)
@@ -60,7 +60,7 @@ class Rewrite:
         return Built(entry, names, self._tally, self._anonymization.fully_masked, self._warnings())
 
     def _check_header(self, columns: Sequence[str]) -> None:
-        for code, message in checks.header_errors(self._resource, columns):
+        for code, message in header_errors(self._resource, columns):
             if self._resource.anonymizes:
                 hint = "A resource with anonymized fields must list exactly the file's columns in its schema."
                 raise FatalRunError(message, hint, location=self._resource.at("schema"))
@@ -77,7 +77,7 @@ class Rewrite:
         if batch.faults and checker is None:
             fault = batch.faults[0]
             raise FatalRunError(f"{fault.source}: {fault.message}", "Correct the row: it cannot be copied as it is.")
-        checks.tally_faults(batch, self._tally)
+        tally_faults(batch, self._tally)
         self._rows, self._left_out = self._rows + len(batch), self._left_out + len(batch.faults)
         if checker is not None:
             self._tally.add_findings(checker.findings(batch.frame, anonymized), batch)

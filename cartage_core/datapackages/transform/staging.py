@@ -5,7 +5,6 @@ from __future__ import annotations
 import getpass
 import glob
 import hashlib
-import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,7 +13,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from cartage_core.errors import FatalRunError
-from cartage_core.storage.atomic import Replacement
+from cartage_core.storage.atomic import Replacement, partials_in
 
 
 class Staging:
@@ -24,7 +23,7 @@ class Staging:
         self._is_final = False
 
     def stage(self, path: Path) -> Replacement:
-        for leftover in path.parent.glob(f"{glob.escape(path.name)}.{'[0-9a-f]' * 8}.partial"):  # of a killed run
+        for leftover in partials_in(path.parent, glob.escape(path.name)):  # of a killed run
             leftover.unlink()
         self._waiting[path] = replacement = Replacement(path)
         self._undo.callback(replacement.discard)
@@ -43,9 +42,8 @@ class Staging:
         exposed = list(self._waiting)
         self._undo.callback(lambda: self._remove({*exposed, *at_risk()} - existing))
         for path in existing:
-            backup = Replacement(path)
+            backup = Replacement.backup_of(path)
             self._undo.callback(backup.discard)
-            shutil.copy2(path, backup.partial)
             self._undo.callback(self._restore, backup)
         self._move_into_place()
 

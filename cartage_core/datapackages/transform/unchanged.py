@@ -5,7 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 
 from cartage_core.config.descriptors import Package, Resource, load_package
-from cartage_core.datapackages.contents import Contents, new_tally
+from cartage_core.datapackages.contents import Contents
+from cartage_core.datapackages.table_checks import new_tally
 from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.entries import Built
 from cartage_core.datapackages.validate import check_table

@@ -11,7 +11,7 @@ from cartage_core.config.blocks import plain
 from cartage_core.config.dlt_failures import dlt_failures
 from cartage_core.config.dlt_runtime import dlt_runtime
 from cartage_core.config.functions import check_call, load_function, project_imports
-from cartage_core.config.model import parse
+from cartage_core.config.parsing import parse
 from cartage_core.destinations.dlt.options import DltOptions, DltSettings, Hook
 from cartage_core.errors import Collector, Problems, located
 

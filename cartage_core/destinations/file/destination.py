@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cartage_core.config.model import parse, parse_both
+from cartage_core.config.parsing import parse, parse_both
 from cartage_core.contracts.context import RunContext
 from cartage_core.destinations.file.naming import OutputName
 from cartage_core.destinations.file.options import FileOptions, FileSettings

@@ -8,9 +8,9 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from cartage_core.config.model import Model, Text, mistake
+from cartage_core.config.model import Encoding, Model, Text, mistake
 from cartage_core.errors import suggest
-from cartage_core.tables.layout import Delimiter, Encoding
+from cartage_core.tables.layout import Delimiter
 
 PLACEHOLDERS = ("pipeline", "run_id", "date", "ext")
 

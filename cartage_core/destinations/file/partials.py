@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from cartage_core.storage.atomic import Replacement
+from cartage_core.storage.atomic import Replacement, partials_in
 
 
 @contextmanager
@@ -21,7 +21,7 @@ def replacing(path: Path, pattern: str) -> Iterator[tuple[IO[bytes], Path]]:
     """
     path.parent.mkdir(parents=True, exist_ok=True)
     with _locked_folder(path.parent):  # else a new file could be swept before its run has locked it
-        for stale in path.parent.glob(f"{pattern}.{'[0-9a-f]' * 8}.partial"):
+        for stale in partials_in(path.parent, pattern):
             _remove_if_abandoned(stale)
         replacement = Replacement(path)
         _lock(replacement.stream.fileno(), wait=True)

@@ -10,7 +10,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PlainValidator, model_validator
 
-from cartage_core.config.model import Model, Names, Text, mistake, parse
+from cartage_core.config.model import Model, Names, Text, mistake
+from cartage_core.config.parsing import parse
 from cartage_core.config.yamlfile import read_yaml
 from cartage_core.destinations.sap.fieldtypes import FLAG, FieldType
 from cartage_core.errors import CartageError, Location, suggest

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 from cartage_core.config.blocks import Block
-from cartage_core.config.model import parse
+from cartage_core.config.parsing import parse
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.posting import Document, Journal, Mode, Outcome, PostingTerms
 from cartage_core.destinations.sap.description import FOLDER, file_name, load_description
@@ -23,7 +22,7 @@ from cartage_core.destinations.sap.sessions import Sessions
 from cartage_core.destinations.sap.transports.connect import Connector
 from cartage_core.destinations.sap.transports.session import Session
 from cartage_core.errors import CartageError, Collector, located, suggest
-from cartage_core.records import SOURCE, Record
+from cartage_core.records import SOURCE, Record, in_chunks
 
 
 class SapDestination:
@@ -109,8 +108,7 @@ class SapDestination:
 
     def _units(self, documents: Iterable[Document]) -> Iterator[Unit]:
         batch_size = self._context.batch_size if self._context else RunContext.batch_size
-        size, remaining = batch_size if self._options.commit == "per_batch" else 1, iter(documents)
-        while unit := list(itertools.islice(remaining, size)):
+        for unit in in_chunks(documents, batch_size if self._options.commit == "per_batch" else 1):
             calls, unfit = [], []
             for document in unit:
                 try:

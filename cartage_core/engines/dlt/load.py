@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -22,6 +21,7 @@ from cartage_core.engines.flow import Flow
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.items import Tap, batches
+from cartage_core.tables.ahead import ahead
 
 _NOTHING_LOADED = "Nothing was loaded, and the state was not saved."
 _PARTLY_LOADED = "The state was not saved. dlt loads a table at a time, so check the tables that append before a rerun."
@@ -97,12 +97,5 @@ def _from_records(flow: Flow, destination: Any, read: Iterator[Batch]) -> list[D
 
 def _read(flow: Flow) -> Generator[Batch]:
     """Files are read one batch ahead, while dlt writes the last. A plugin's source may not bear another thread."""
-    read = map(Batch.of, flow.source.read(flow.state.data))
-    if not isinstance(flow.source, TracksFiles):
-        yield from read
-        return
-    with ThreadPoolExecutor(1) as reader:
-        ahead = reader.submit(next, read, None)
-        while (batch := ahead.result()) is not None:
-            ahead = reader.submit(next, read, None)
-            yield batch
+    read = (Batch.of(data) for data in flow.source.read(flow.state.data))
+    yield from ahead(read) if isinstance(flow.source, TracksFiles) else read

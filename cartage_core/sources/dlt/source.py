@@ -10,7 +10,7 @@ from cartage_core.config.blocks import plain
 from cartage_core.config.dlt_failures import dlt_failures
 from cartage_core.config.dlt_runtime import dlt_runtime
 from cartage_core.config.functions import check_call, load_function
-from cartage_core.config.model import parse
+from cartage_core.config.parsing import parse
 from cartage_core.errors import CartageError, Collector, located
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.options import DltSourceOptions, DltSourceSettings

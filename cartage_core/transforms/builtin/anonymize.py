@@ -16,7 +16,7 @@ from cartage_core.records import Batch
 from cartage_core.tables.titles import folded
 from cartage_core.transforms.anonymize.columns import ColumnAnonymizer
 from cartage_core.transforms.builtin.cells import text_of, with_cells
-from cartage_core.transforms.builtin.fields import Fields, field_names
+from cartage_core.transforms.builtin.fields import Fields
 from cartage_core.transforms.conditions import Condition, as_identifier
 
 
@@ -52,12 +52,12 @@ class AnonymizeFields:
 
     def _spellings(self, batch: Batch, name: str) -> list[str]:
         """Some dicts may have `name` and others `Name`. Neither may stay clear."""
-        alike = [field for field in field_names(batch) if folded(str(field)) == folded(name)]
+        alike = [field for field in batch.fields if folded(str(field)) == folded(name)]
         return [field for field in alike if field not in self._anonymizers]
 
     def _others(self, batch: Batch, name: str) -> dict[str, str]:
         """Python reads the field `nº` in a condition as `no`."""
-        spelt = {as_identifier(field): field for field in field_names(batch)}
+        spelt = {as_identifier(field): field for field in batch.fields}
         meant = {one: spelt.get(one, one) for one in self._inputs[name][1:]}
         found = self._fields.find(batch, meant.values(), name)
         return {one: found[field] for one, field in meant.items()}

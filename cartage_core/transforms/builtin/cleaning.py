@@ -13,7 +13,7 @@ from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.errors import CartageError
 from cartage_core.records import SOURCE, Batch
 from cartage_core.transforms.builtin.cells import with_cells, with_values
-from cartage_core.transforms.builtin.fields import Fields, field_names
+from cartage_core.transforms.builtin.fields import Fields
 
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 
@@ -24,7 +24,7 @@ class Trim:
 
     def apply(self, batch: Batch) -> StepResult:
         listed = isinstance(self._names, tuple) and self._fields.find(batch, self._names).values()
-        names = set(listed or field_names(batch)) - {SOURCE}
+        names = set(listed or batch.fields) - {SOURCE}
         if batch.is_columnar:
             texts = [cells for cells in batch.frame if cells.name in names and cells.dtype in _TEXT]
             return StepResult(with_cells(batch, [cells.cast(pl.String).str.strip_chars() for cells in texts]))

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from cartage_core.config.steps import StepSpec
 from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.errors import CartageError, Location, suggest
-from cartage_core.records import SOURCE, Batch
+from cartage_core.records import Batch
 from cartage_core.tables.titles import folded
 
 _LONGEST_QUOTE = 80
@@ -27,7 +27,7 @@ class Fields:
 
         A field may be absent if it is optional, or if these are dicts and earlier ones had it.
         """
-        present, found = field_names(batch), {}
+        present, found = batch.fields, {}
         for at, name in enumerate(names):
             location = self._spec.at(self._spec.kind, *path, name, at)
             if (field := matching(name, present, location)) is not None:
@@ -51,12 +51,6 @@ class Fields:
         problem = f"the {self._spec.kind} step names the field '{name}', which {data} does not have at this point"
         hint = f"{suggest(name, present)}\nIf the data may lack it, add 'optional: [{name}]' to the step."
         return CartageError(problem, hint, location=location)
-
-
-def field_names(batch: Batch) -> list[str]:
-    if batch.is_columnar:
-        return batch.frame.columns
-    return list(dict.fromkeys(name for row in batch.rows for name in row if name != SOURCE))
 
 
 def matching(name: str, present: Sequence[str], location: Location | None) -> str | None:

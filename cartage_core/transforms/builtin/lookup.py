@@ -12,7 +12,7 @@ from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.records import Batch
 from cartage_core.state.hashing import key_text
 from cartage_core.transforms.builtin.cells import text_of, with_cells
-from cartage_core.transforms.builtin.fields import Fields, field_names, matching, quoted, rejecting
+from cartage_core.transforms.builtin.fields import Fields, matching, quoted, rejecting
 from cartage_core.transforms.builtin.maps import Key, ValueMap, created_map, file_map
 
 LISTED = 1000
@@ -35,7 +35,7 @@ class LookUp:
         found = self._fields.find(batch, lookup.field, "field")
         parts = pl.DataFrame({str(at): text_of(batch, found[name]) for at, name in enumerate(lookup.field)})
         answers = parts.join(self._answers(parts), parts.columns, "left", nulls_equal=True, maintain_order="left")
-        target = matching(lookup.target, field_names(batch), lookup.at("target")) if lookup.target else None
+        target = matching(lookup.target, batch.fields, lookup.at("target")) if lookup.target else None
         after = with_cells(batch, [answers["result"].alias(target or lookup.target or found[lookup.field[0]])])
         if lookup.has_default or lookup.unmapped == "keep":
             return StepResult(after)

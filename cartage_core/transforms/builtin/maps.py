@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from cartage_core.config.model import parse
+from cartage_core.config.parsing import parse
 from cartage_core.config.steps import Lookup
 from cartage_core.errors import CartageError, Location, suggest
 from cartage_core.records import Batch

@@ -9,7 +9,7 @@ from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.errors import CartageError
 from cartage_core.records import SOURCE, Batch
 from cartage_core.transforms.builtin.cells import with_names
-from cartage_core.transforms.builtin.fields import Fields, field_names
+from cartage_core.transforms.builtin.fields import Fields
 
 
 class Rename:
@@ -20,7 +20,7 @@ class Rename:
     def apply(self, batch: Batch) -> StepResult:
         found = self._fields.find(batch, self._names)
         renamed = {found[old]: new for old, new in self._names.items()}
-        present = field_names(batch)
+        present = batch.fields
         staying = {SOURCE, *present} - renamed.keys()
         for old, new in self._names.items():
             if new in staying and found[old] in present:

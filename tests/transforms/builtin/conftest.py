@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from cartage_core.config.functions import project_imports
-from cartage_core.config.model import parse
+from cartage_core.config.parsing import parse
 from cartage_core.config.steps import StepSpec
 from cartage_core.config.yamlfile import read_yaml
 from cartage_core.contracts.steps import StepContext

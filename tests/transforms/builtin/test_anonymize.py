@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from cartage_core.config.model import parse
+from cartage_core.config.parsing import parse
 from cartage_core.config.steps import StepSpec
 from cartage_core.errors import CartageError
 from cartage_core.records import Batch

@@ -4,7 +4,7 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from cartage_core.config.model import parse
+from cartage_core.config.parsing import parse
 from cartage_core.config.steps import StepSpec
 from cartage_core.errors import CartageError
 from cartage_core.records import Batch

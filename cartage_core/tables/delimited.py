@@ -74,12 +74,24 @@ def _regular_frame(block: str, width: int, layout: Layout) -> pl.DataFrame | Non
         return None
     if any(mark and mark in block for mark in (layout.escape_char, layout.comment_char)):
         return None
+    rows = block.encode() if block.endswith("\n") else f"{block}\n".encode()
+    if b'"' in rows or layout.skip_initial_space:
+        is_regular = pl.Series([rows]).cast(pl.String).str.contains(_pattern(width, delimiter, layout)).item()
+    else:
+        is_regular = _has_even_rows(rows, width, delimiter.encode())
+    if not is_regular:
+        return None
     # A header keeps Polars from taking the first bytes of the data for a BOM, or for those of a compressed file.
     names = delimiter.join(f'"c{at}"' for at in range(width))
-    data = b"".join([f"{names}\n".encode(), block.encode(), b"" if block.endswith("\n") else b"\n"])
-    if not pl.Series([data]).cast(pl.String).str.contains(_pattern(width, delimiter, layout)).item():
-        return None
-    return pl.read_csv(data, separator=delimiter, infer_schema=False, empty_string_is_null=False)
+    data = f"{names}\n".encode() + rows
+    return pl.read_csv(data, separator=delimiter, infer_schema=False, empty_string_is_null=False).rechunk()
+
+
+def _has_even_rows(rows: bytes, width: int, delimiter: bytes) -> bool:
+    """Without quotes, the delimiters and line ends alone tell what the pattern would, in a third of its time."""
+    cell_bytes = bytes(range(256)).translate(None, delimiter + b"\r\n")
+    marks = (rows.replace(b"\r\n", b"\n") if b"\r" in rows else rows).translate(None, cell_bytes)
+    return marks == (delimiter * (width - 1) + b"\n") * (len(marks) // width)
 
 
 def _pattern(width: int, delimiter: str, layout: Layout) -> str:
@@ -91,7 +103,7 @@ def _pattern(width: int, delimiter: str, layout: Layout) -> str:
 
 
 def _lines(frame: pl.DataFrame, block: str, before: int) -> range | pl.Series:
-    if block.count("\n", 0, -1) + 1 == len(frame):
+    if '"' not in block or block.count("\n", 0, -1) + 1 == len(frame):
         return range(before + 1, before + 1 + len(frame))
     breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)).cast(pl.Int64)
     return frame.select((breaks + 1).cum_sum() + before).to_series()

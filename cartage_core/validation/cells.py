@@ -52,9 +52,9 @@ class ColumnChecker:
 
     def check(self, column: pl.Series, *, spell: bool = False) -> CheckedColumn:
         cells = self._prove(column.to_frame("cell"), spell)
-        doubtful = cells.with_row_index("row").filter(~pl.col("missing") & ~pl.col("proven"))
         text, findings = cells["text"], list[Finding]()
-        if not doubtful.is_empty():
+        if not (settled := cells["missing"] | cells["proven"]).all():
+            doubtful = cells.with_row_index("row").filter(~settled)
             spellings, findings = self._judged(doubtful)
             text = text.scatter(doubtful["row"], spellings) if spell else text
         if self._field.constraints.required and cells["missing"].any():

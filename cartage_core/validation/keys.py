@@ -36,7 +36,8 @@ class KeySet:
     def _holds(self, ordered: pl.Series) -> pl.Series:
         held = pl.repeat(False, len(ordered), eager=True)
         for run in self._runs:
-            held |= _among(ordered, run)
+            if len(ordered) and run[0] <= ordered[-1] and ordered[0] <= run[-1]:
+                held |= _among(ordered, run)
         return held
 
     def _keep(self, run: pl.Series) -> None:
@@ -52,9 +53,19 @@ def fingerprints(fields: Sequence[Field], spellings: Sequence[pl.Series]) -> pl.
     parts = [_trimmed(pl.nth(at)) if field.type == "number" else pl.nth(at) for at, field in enumerate(fields)]
     sized = [pl.format("{}:{}", part.str.len_bytes(), part).fill_null("-") for part in parts]
     key = pl.when(pl.any_horizontal(pl.all().is_not_null())).then(parts[0] if len(parts) == 1 else pl.concat_str(sized))
+    keys = frame.select(key).to_series()
+    # A whole number stands for itself. Ids mostly rise, and then a batch needs no sorting and no search.
+    numbers = keys.cast(pl.UInt64, strict=False)
+    if [field.type for field in fields] != ["integer"] and numbers.count():
+        numbers = numbers.set(numbers.cast(pl.String).ne_missing(keys), None)  # `007` is not `7`
+    numbers = numbers.cast(pl.UInt128)
+    return numbers if numbers.count() == keys.count() else numbers.fill_null(_hashed(keys))
+
+
+def _hashed(keys: pl.Series) -> pl.Series:
     high, low = (pl.first().hash(seed).cast(pl.UInt128) for seed in (1, 2))
     fingerprint = pl.when(pl.first().is_not_null()).then(high * pl.lit(2**64, pl.UInt128) + low)
-    return frame.select(key).select(fingerprint).to_series()
+    return keys.to_frame().select(fingerprint).to_series()
 
 
 def _trimmed(number: pl.Expr) -> pl.Expr:

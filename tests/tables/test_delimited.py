@@ -219,6 +219,19 @@ def test_a_clean_file_never_reaches_the_row_parser(read):
     slow.assert_not_called()
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_neither_does_one_without_quotes(read, end):
+    with mock.patch.object(delimited, "BATCH_SIZE", 100), mock.patch.object(delimited.Grid, "batches") as slow:
+        table = read(f"a;b{end}" + f"1,5;é{end}" * 500)
+    assert (table.cells, table.lines) == ([["1,5", "é"]] * 500, list(range(2, 502)))
+    slow.assert_not_called()
+
+
+def test_a_long_row_does_not_make_up_for_a_short_one(read):
+    table = read("a,b,c\n1,2,3\n4,5\n6,7,8,9\n")
+    assert (table.cells, len(table.faults)) == ([["1", "2", "3"]], 2)
+
+
 CELLS = st.text('ab,;" \r\né\0', max_size=5)
 
 
@@ -235,9 +248,13 @@ def test_any_well_formed_file_reads_as_the_standard_library_reads_it(read, rows,
     assert (list(zip(table.lines, table.cells, strict=True)), table.faults) == (wanted, [])
 
 
-@settings(max_examples=300)
+UNQUOTED = ["a", ",", "\n", "\r\n", "\r", " ", "x,y\n", "x,y\r\n"]
+
+
+@settings(max_examples=500)
 @given(
-    st.lists(st.sampled_from(["a", ",", '"', '""', "\n", "\r\n", "\r", " ", "x,y\n", '"p","q"\n'])), st.integers(1, 30)
+    st.lists(st.sampled_from(UNQUOTED)) | st.lists(st.sampled_from([*UNQUOTED, '"', '""', '"p","q"\n'])),
+    st.integers(1, 30),
 )
 def test_the_fast_path_agrees_with_the_exact_one_on_any_text(read, pieces, block):
     def outcome():

@@ -50,3 +50,18 @@ def test_each_distinct_value_is_worked_out_once_while_memory_allows(monkeypatch,
     upper = OncePerDistinct(lambda cell: seen.append(cell) or [cell.upper()], {"upper": pl.String})
     results = ["".join(upper.apply([pl.Series(list(batch))])["upper"]) for batch in ("abab", "bcb")]
     assert (results, "".join(seen)) == (["ABAB", "BCB"], calls)
+
+
+@pytest.mark.parametrize("limit", [distinct.REMEMBERED_BYTES, 3000])
+@pytest.mark.parametrize("colliding", [False, True])
+def test_every_row_gets_its_own_result_whatever_the_hashes(monkeypatch, limit, colliding):
+    monkeypatch.setattr(distinct, "REMEMBERED_BYTES", limit)
+    if colliding:
+        monkeypatch.setattr(distinct, "_hashes", lambda columns: columns[0].hash() % 20)
+    rng, seen = random.Random(1), []
+    joined = OncePerDistinct(lambda *cells: seen.append(cells) or ["|".join(cells)], {"joined": pl.String})
+    for _ in range(25):
+        rows = [(str(rng.randrange(60)), rng.choice(["", "7"])) for _ in range(rng.randrange(1, 40))]
+        results = joined.apply([pl.Series(cells) for cells in zip(*rows, strict=True)])
+        assert results["joined"].to_list() == ["|".join(row) for row in rows]
+    assert (len(seen) == len(set(seen))) == (limit > 3000 and not colliding)

@@ -1,4 +1,4 @@
-"""Read, check and write on threads of their own. Each mostly runs outside the interpreter, so they overlap."""
+"""Check and write on threads of their own. Each mostly runs outside the interpreter, so they overlap."""
 
 from __future__ import annotations
 
@@ -11,12 +11,10 @@ B = TypeVar("B")
 
 
 def pump(items: Iterator[A], change: Callable[[A], B], *takers: Callable[[A, B], None]) -> None:
-    """Each taker gets every item and its change, in order, while the next is changed and the one after it is read."""
-    with ThreadPoolExecutor(1 + len(takers)) as threads:
-        reading = threads.submit(next, items, None)
+    """Each taker gets every item and its change, in order, while the next is changed."""
+    with ThreadPoolExecutor(len(takers)) as threads:
         taking: list[Future[None]] = []
-        while (item := reading.result()) is not None:
-            reading = threads.submit(next, items, None)
+        for item in items:
             changed = change(item)
             _wait(taking)
             taking = [threads.submit(take, item, changed) for take in takers]

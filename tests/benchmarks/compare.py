@@ -1,6 +1,7 @@
 """`make bench`: this project beside cartage 0.5.0, dpetl 0.17.0 and a minimal script. Exits 1 if a target is missed."""
 
 import argparse
+import json
 import subprocess
 import sys
 import tempfile
@@ -52,7 +53,7 @@ def peers(scratch, args):
         costs, digests = {who: [] for who in commands}, {}
         for turn in range(args.repeat):  # in turns, so that a busy minute strikes all alike
             for who, command in commands.items():
-                if who != "peer" or turn < args.peer_repeat:
+                if who != "peer" or turn < args.long_repeat:
                     costs[who].append(measure(command, folder))
                 if turn == 0:
                     digests[who] = subprocess.check_output([sys.executable, HERE / "outputs.py", folder / output])
@@ -102,12 +103,29 @@ def sessions(scratch, args):
     yield row("ledger on", *costs, f"{ratio:.1f}x", 6, met=ratio >= 6)
 
 
+def bookkeeping(scratch, args):
+    """With a mock that answers at once, all the time goes into our staging and ledger, which the peer lacks."""
+    header("100,000 rows to the mock in the same process", "Cartage for Dagster", "Peer", "Added for each record")
+    folder, costs, loaded = workloads(scratch, 100_000) / "migration", [], set()
+    for tool in (BIN / "cartage", PEERS["cartage"]):
+        command = [tool, "run", "steps_sap", "--json"]
+        costs.append(median([measure(command, folder) for _ in range(args.long_repeat)]))
+        loaded.add(json.loads(subprocess.check_output(command, cwd=folder))["ok"])
+    if len(loaded) > 1:
+        sys.exit(f"steps_sap: the counts differ: {loaded}")
+    added = (costs[0].seconds - costs[1].seconds) / loaded.pop()
+    print(f"| steps_sap | {costs[0]} | {costs[1]} | {added * 1e6:.0f} µs | no target |")
+    return []
+
+
 def scale(scratch, args):
     header("Workload", "1,000,000 rows", "10,000,000 rows", "Ratio (at most 11, under 1 GB)")
     for name in args.workloads:
         place, (tool, *arguments), _ = WORKLOADS[name]
-        small = median([measure([BIN / tool, *arguments], workloads(scratch, 10**6) / place) for _ in range(3)])
-        large = measure([BIN / tool, *arguments], workloads(scratch, 10**7) / place)
+        costs = {10**6: [], 10**7: []}
+        for rows in [10**6, 10**7, 10**6] * args.long_repeat:  # in turns, as above
+            costs[rows].append(measure([BIN / tool, *arguments], workloads(scratch, rows) / place))
+        small, large = map(median, costs.values())
         ratio = large.seconds / small.seconds
         yield row(name, small, large, f"{ratio:.1f}", met=ratio <= 11 and large.megabytes < 1000)
 
@@ -137,7 +155,7 @@ def ledger(scratch, args):
     yield row("over 1,000,000 ledger entries", first, both, met=both.megabytes < 1000)
 
 
-PARTS = {part.__name__: part for part in (peers, start, sessions, rejects, scale, ledger)}
+PARTS = {part.__name__: part for part in (peers, start, sessions, bookkeeping, rejects, scale, ledger)}
 
 
 def main():
@@ -145,7 +163,7 @@ def main():
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--repeat", type=int, default=5)
-    parser.add_argument("--peer-repeat", type=int, default=3)
+    parser.add_argument("--long-repeat", type=int, default=3, help="for the peers, and for 10M rows")
     parser.add_argument("--scratch", help="a folder that keeps the generated inputs between calls")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:

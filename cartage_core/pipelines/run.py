@@ -63,27 +63,27 @@ def run_target(
         if options.simulate and parts.poster is None:
             raise CartageError("--simulate needs a destination with a test run, such as SAP", "Use --dry-run.")
         with ExitStack() as held:
-            _Run(site, pipeline, parts, options, result, held, retry).execute()
+            run = _Run(site, parts, options, result, retry)
+            run.prepare(pipeline, held)
+            run.execute()
     return result
 
 
 class _Run:
     def __init__(
-        self,
-        site: Site,
-        pipeline: Pipeline,
-        parts: Parts,
-        options: RunOptions,
-        result: RunResult,
-        held: ExitStack,
-        retry: RetrySource | None,
+        self, site: Site, parts: Parts, options: RunOptions, result: RunResult, retry: RetrySource | None
     ) -> None:
         self._site, self._parts, self._options, self._result, self._retry = site, parts, options, result, retry
         self._started = time.monotonic()
         self._kind = "retry" if retry else "run"
-        self._place = place = site.place(parts.context.run_name)
+        self._place = site.place(parts.context.run_name)
         self._is_real = options.mode == "post" and (parts.poster is None or parts.poster.terms().commits)
-        check = held.enter_context(locked(place, f"{self._kind} {result.run_id}")) if self._is_real else None
+        self._rejects = site.rejects_folder(self._place.run_name) / f"{result.run_id}.jsonl"
+
+    def prepare(self, pipeline: Pipeline, held: ExitStack) -> None:
+        """Take the lock, and open what is stored. `held` releases it all."""
+        site, parts, options, place = self._site, self._parts, self._options, self._place
+        check = held.enter_context(locked(place, f"{self._kind} {self._result.run_id}")) if self._is_real else None
         has_ledger = parts.ledger.ledger or isinstance(parts.destination, DltNative)
         ledger = held.enter_context(open_ledger(place, check, stored=has_ledger))
         data = {} if options.full_refresh else load_checkpoint(place)
@@ -91,12 +91,11 @@ class _Run:
             self._take_up(ledger, pipeline, data)
         folder = held.enter_context(dlt_folder(site, place, holds_lock=self._is_real, restore=not options.full_refresh))
         self._state = PipelineState(data, folder)
-        self._rejects = site.rejects_folder(place.run_name) / f"{result.run_id}.jsonl"
         if isinstance(parts.source, TracksFiles) and (new_names := parts.source.follow_renames(data)):
             store_renames(ledger, data, new_names, is_real=self._is_real)
         sum(1 for _ in stored_rejects(place))  # if that file is damaged, say so before anything is sent
         discretion = Discretion(site.references, parts.chain.withheld)
-        self._tally = held.enter_context(closing(Tally(result, self._rejects, discretion, site.services)))
+        self._tally = held.enter_context(closing(Tally(self._result, self._rejects, discretion, site.services)))
         self._delivery = self._delivery_class()(
             parts, options, self._tally, ledger, check or (lambda: None), copy.deepcopy(data)
         )

@@ -14,7 +14,10 @@ import simpleeval
 
 from cartage_core.errors import CartageError, suggest
 
-FUNCTIONS = {function.__name__: function for function in (len, any, all, int, float, str, bool, abs, min, max, sum)}
+FUNCTIONS = {
+    function.__name__: function
+    for function in (len, any, all, int, float, str, bool, abs, round, min, max, sum, list, tuple, set, sorted)
+}
 METHODS = {name for name in dir(str) if not name.startswith("_")} - {
     *("format", "format_map", "encode", "maketrans", "translate", "center", "ljust", "rjust", "expandtabs")
 }

@@ -18,6 +18,8 @@ ROW = {"doc": "111.222.333-44", "dept": "Finance", "age": "12", "len": "x"}
         ('dept.lower().startswith(("fin", "hea")) and doc[-2:] == "44"', ["dept", "doc"], True),
         ('dept not in {"Finance", "Health"}', ["dept"], False),
         ("[age for age in age] == ['1', '2']", ["age"], True),
+        ("len(set(doc)) > 1 and sorted(age)[0] == list(age)[0]", ["doc", "age"], True),
+        ("round(float(age) / 5) == 2 and dept.startswith(tuple('FH'))", ["age", "dept"], True),
         ("len(len) == 1", ["len"], True),
     ],
 )

@@ -11,6 +11,7 @@ from collections import deque
 from cartage_core.config.phases import Commands
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, Collector, FatalRunError, located
+from cartage_core.interrupts import hear_interrupts
 
 _QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""", re.DOTALL)
 _OPERATOR = re.compile(r"[|>]+|(?<!\S)(?:&&|<)(?!\S)")
@@ -72,6 +73,7 @@ def _run(command: str | list[str], run: PackageRun) -> str | None:
         )
     except OSError as error:
         return f"could not start: {error.strerror}"
+    hear_interrupts()
     last: deque[str] = deque(maxlen=_LAST_LINES)
     with process:
         try:

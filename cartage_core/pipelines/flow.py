@@ -8,6 +8,7 @@ from typing import Any
 from cartage_core.contracts.adapters import Source
 from cartage_core.contracts.context import PipelineState
 from cartage_core.contracts.steps import StepResult
+from cartage_core.interrupts import hear_interrupts
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.native import NativeDelivery
 from cartage_core.pipelines.trace import RetryOrigin, trace_reject
@@ -44,6 +45,7 @@ class RunFlow:
         self._delivery.loaded()
 
     def apply(self, batch: Batch) -> StepResult:
+        hear_interrupts()  # a step or a sink may hang
         self._delivery.check_lock()
         self._delivery.files.add(batch.origin.file or "")
         self._result.read += len(batch) + len(batch.faults)

@@ -1,8 +1,11 @@
 """The SAP destination through the commands."""
 
+import json
 import signal
 import subprocess
 import sys
+import time
+from functools import partial
 
 import pytest
 import requests
@@ -10,6 +13,7 @@ import requests
 from cartage_core.destinations.sap.description import load_description, load_descriptions
 from cartage_core.destinations.sap.fieldtypes import FieldType
 from tests.support.needs import BIN
+from tests.support.posting import csv
 from tests.support.rfc import LOGON, Parameter, System, fake_pyrfc, scalar, typed
 from tests.support.sap import ORDERS, serve
 
@@ -180,3 +184,22 @@ def test_the_mock_command_needs_no_project_logs_calls_and_ends_on_an_interrupt(t
         finally:
             mock.send_signal(signal.SIGTERM)
     assert mock.returncode == 0
+
+
+def interruptible(workspace, *args, **streams):
+    """A test that runs in the background inherits SIGINT as ignored."""
+    hear = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    return subprocess.Popen([BIN / "cartage", *args], cwd=workspace.root, preexec_fn=hear, **streams)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_stops_the_posting_of_documents_that_are_queued_already(workspace, stop):
+    with serve(latency_ms=100) as mock:
+        orders(workspace, csv(*range(1, 61)), url=mock.url)
+        with interruptible(workspace, "run", "p", "--json", stdout=subprocess.PIPE) as run:
+            while len(mock.committed()) < 2 and run.poll() is None:
+                time.sleep(0.02)
+            run.send_signal(stop)
+            counts = json.load(run.stdout)
+        assert (run.returncode, counts["in_doubt"], counts["ok"]) == (3, 0, len(mock.committed()))
+    assert counts["not_sent"] == 60 - counts["ok"] > 0

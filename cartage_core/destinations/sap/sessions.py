@@ -9,6 +9,7 @@ from collections.abc import Collection, Hashable, Iterable, Sequence
 
 from cartage_core.destinations.sap.outcomes import Unit
 from cartage_core.destinations.sap.posting import Poster
+from cartage_core.interrupts import hear_interrupts
 
 Keyed = tuple[Unit, Collection[Hashable]]
 """A unit, and the keys that it touches."""
@@ -37,6 +38,7 @@ class Sessions:
 
     def post(self, units: Iterable[Keyed]) -> None:
         """After a failure or an interrupt, units that have begun are finished, and the others are not sent."""
+        hear_interrupts()
         for lane in self._lanes:
             threading.Thread(target=self._work, args=[lane], name="cartage-sap", daemon=True).start()
         try:

@@ -1,6 +1,11 @@
 import gzip
+import signal
+import subprocess
+from functools import partial
 
 import pytest
+
+from tests.support.needs import BIN
 
 FIELDS = [{"name": "A", "target": "a", "type": "integer", "title": "Id"}, "b"]
 HIDDEN = [FIELDS[0], {"name": "b", "anonymize": {"method": "sha256"}}]
@@ -71,3 +76,11 @@ def test_clear_values_are_noticed_where_the_pattern_admits_them(folder, rule):
     commanded(folder, "gzip -dc data/t.csv.gz > data/t.csv", fields).write("raw/t.csv", "A,b\n1,Alba\n2,B\n3,\n")
     folder.transform()
     assert folder.rows()[2:] == [["2", "B"], ["3", ""]]
+
+
+def test_an_interrupt_ends_a_command_that_prints_nothing(folder):
+    """As Dagster cancels a run: the command itself gets no signal."""
+    commanded(folder, "sleep 0.5; kill -INT $PPID; sleep 5; touch finished")
+    hear = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    ran = subprocess.run([BIN / "dpetl", "transform"], cwd=folder.root, preexec_fn=hear, capture_output=True, text=True)
+    assert "Interrupted" in ran.stderr and not (folder.root / "finished").exists()

@@ -12,7 +12,7 @@ from cartage_core.cli.printing import say
 _FILES_SHOWN = 20
 
 
-def show_plan(plan: dict[str, Any], color: bool) -> None:
+def show_plan(plan: dict[str, Any], color: bool, count: int) -> None:
     source, destination = plan["source"], plan["destination"]
     say(f"{plan['pipeline']} ({plan['env']}, {plan['engine']} engine)", bold=True)
     say(f"  from {source.get('connection', source['type'])} to {destination['connection']} ({destination['type']})")
@@ -23,7 +23,7 @@ def show_plan(plan: dict[str, Any], color: bool) -> None:
         say(f"  ... and {len(files) - _FILES_SHOWN:,} more files")
     for note in plan["notes"]:
         say(f"  {note}")
-    if not plan["records"]:
+    if count and not plan["records"]:
         say("\nThere is nothing to read.")
     for index, (before, after, payload) in enumerate(
         zip_longest(plan["records"], plan["transformed"], plan["payloads"])

@@ -6,15 +6,11 @@ import json
 import os
 import re
 import sys
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import typer
 
 from cartage_core.errors import CartageError
-
-if TYPE_CHECKING:
-    pass
-
 
 # Records hold text from anywhere, and a terminal would obey its escape sequences.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")

@@ -14,6 +14,7 @@ from cartage_core.cli.parameters import AsJson, Destination, Env, PipelineName
 from cartage_core.cli.printing import say_json
 from cartage_core.cli.session import Session, selection
 from cartage_core.errors import CartageError, FatalRunError, ResendUnconfirmed
+from cartage_core.interrupts import hear_interrupts
 
 if TYPE_CHECKING:
     from cartage_core.config.pipeline import Target
@@ -43,7 +44,7 @@ def plan(
     if as_json:
         say_json(plans if len(plans) > 1 else plans[0], indent=2)
     for one in [] if as_json else plans:
-        show_plan(one, color=ctx.color is not False and sys.stdout.isatty())
+        show_plan(one, color=ctx.color is not False and sys.stdout.isatty(), count=count)
 
 
 def run(
@@ -82,6 +83,7 @@ def run(
         if len(targets) > 1 or full_refresh:
             check_before_running(found, model, targets, options)
     except ResendUnconfirmed as question:
+        hear_interrupts()
         if not (sys.stdin.isatty() and typer.confirm(f"{question.message}. Go on?", err=True)):
             raise
         options = replace(options, resend=True)

@@ -126,7 +126,14 @@ def _check_lookups(site: Site, pipeline: Pipeline) -> None:
 def _advise(parts: Parts) -> None:
     by_file = parts.context.incremental and isinstance(parts.source, TracksFiles)
     has_key = parts.ledger.key or parts.ledger.group_by
-    if parts.poster and not parts.poster.terms().updates and not has_key and not by_file:
+    if parts.poster is None or parts.poster.terms().updates:
+        return
+    if not parts.ledger.ledger:
+        parts.context.caution(
+            f"{parts.context.run_name} creates documents and has 'ledger: false': "
+            "after a reject or a crash, the next run posts the loaded records again"
+        )
+    elif not has_key and not by_file:
         parts.context.caution(
             f"{parts.context.run_name} creates documents and has no 'key': once a run has advanced state, "
             "the next one posts whatever it reads again"

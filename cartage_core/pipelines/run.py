@@ -109,7 +109,7 @@ class _Run:
         if data.get("has_ledger") and not ledger.exists:
             raise self._place.damaged(LEDGER, "it is missing")
         facts = ledger_facts(self._site, pipeline, self._parts)
-        check_scope(self._site, ledger, facts, pipeline.name)
+        check_scope(self._site, ledger, facts, pipeline)
         if ledger.count() and facts["key"] != ledger.facts["key"]:
             facts["key"] = []  # a new key takes over only once the loaded rows have been read again for it
             for (file,) in ledger.query("SELECT DISTINCT file FROM entries WHERE state = 'loaded' AND row IS NOT NULL"):

@@ -37,8 +37,9 @@ def _table(site: Site, pipeline: Pipeline, run_name: str) -> dict[str, str]:
     return {"connection": spec.connection, **named}
 
 
-def check_scope(site: Site, ledger: Ledger, facts: dict[str, Any], name: str) -> None:
-    """`name` is how commands call the pipeline."""
+def check_scope(site: Site, ledger: Ledger, facts: dict[str, Any], pipeline: Pipeline) -> None:
+    target = next(one for one in pipeline.targets if one.run_name == ledger.place.run_name)
+    name = pipeline.name + (f" --destination {target.destination.key}" if len(pipeline.targets) > 1 else "")
     known, move = ledger.facts, f"cartage ledger move {name} --env {site.env}"
     forget = f"cartage ledger forget {name} --env {site.env}"
     if not ledger.count():

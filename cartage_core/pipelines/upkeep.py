@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
+from difflib import get_close_matches
 from typing import Any
 
-from cartage_core.errors import CartageError, DecisionNeeded
+from cartage_core.errors import CartageError, DecisionNeeded, suggest
 from cartage_core.pipelines.assembly import new_run_id
 from cartage_core.pipelines.delivery.journaling import as_loaded, as_not_loaded
 from cartage_core.pipelines.starting_over import resend_meaning
@@ -59,14 +60,26 @@ def resolve_doubts(
         chosen = [e for e in doubts if "of" not in e and (ids is None or _names(e) & set(ids))]
         if unknown := sorted(set(ids or ()).difference(*map(_names, chosen))):
             raise CartageError(f"not in doubt: {', '.join(unknown)}", "'cartage ledger list' shows the entries.")
+        for entry in chosen:
+            _check_created(entry, created)
         if chosen and not loaded:
             _read_again(place, chosen)
         parts = [entry for entry in doubts if entry.get("of") in {one["id"] for one in chosen}]
-        keyed: list[Entry] = [{**entry, "created": dict(created)} if created else entry for entry in chosen]
+        keyed: list[Entry] = [
+            {**entry, "created": {**entry.get("created", {}), **created}} if created else entry for entry in chosen
+        ]
         if chosen:
             ledger.write([(as_loaded if loaded else as_not_loaded)(entry) for entry in [*keyed, *parts]])
             _note(place, "resolve", **{"ok" if loaded else "not_sent": len(chosen)})
         return chosen
+
+
+def _check_created(entry: Entry, created: Mapping[str, str]) -> None:
+    """Under a misspelt name, the real number would stand beside the provisional one."""
+    known = entry.get("created", {})
+    for name in created.keys() - known.keys():
+        if get_close_matches(name.upper(), map(str.upper, known.keys() - created.keys()), cutoff=0.8):
+            raise CartageError(f"what was created has no key '{name}'", suggest(name, known))
 
 
 def _names(entry: Entry) -> set[str]:

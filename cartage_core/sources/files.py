@@ -92,22 +92,27 @@ class FileSource(ABC):
         state.setdefault("files", {})
         self.follow_renames(state)
         inherited = inherited_files(state)
+        names = {content: name for name, content in state["files"].items()}
         for file in self._files:
             if self._is_loaded(file, state):
                 content = self._content(file, state)
                 remember_file(state, file.name, content, file.stamp, inherited=file.name in inherited)
             else:
-                yield from self._read_file(file, state)
+                yield from self._read_file(file, state, names)
 
-    def _read_file(self, file: ListedFile, state: dict[str, Any]) -> Iterator[Batch]:
+    def _read_file(self, file: ListedFile, state: dict[str, Any], names: dict[str, str]) -> Iterator[Batch]:
+        """`names` gives a file for each content that is loaded, or that this run has read."""
         with self._local(file) as path:
+            content = (self._hashes.get(file) or _hash(path)) if self._incremental else None
+            if content and names.setdefault(content, file.name) != file.name:
+                self._caution(f"{file.name} has the very content of {names[content]}, and counts as a new file")
             table = self._table(file, path)
             if table.recognised and self._context:
                 self._context.note(f"{file.name}: {', '.join(table.recognised)}")
             batches = aligned(table.batches(), self._batch_size)
             yield from small(batches, self._batch_size) if self._context and self._context.as_dicts else batches
-            if self._incremental:
-                remember_file(state, file.name, self._hashes.get(file) or _hash(path), file.stamp, inherited=False)
+            if content:
+                remember_file(state, file.name, content, file.stamp, inherited=False)
 
     def _is_loaded(self, file: ListedFile, state: dict[str, Any]) -> bool:
         mark = state.get("files", {}).get(file.name) if self._incremental else None

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import codecs
 from collections.abc import Collection
 from pathlib import Path
 
+from cartage_core.errors import FatalRunError
 from cartage_core.tables.cells import as_seen
 from cartage_core.tables.compression import split_name
 from cartage_core.tables.layout import Layout, ReadOptions
@@ -12,6 +14,14 @@ from cartage_core.tables.stored import Stored
 from cartage_core.tables.table import Table
 
 _BY_EXTENSION = {"xlsx": "xlsx", "xlsm": "xlsx", "jsonl": "jsonl", "ndjson": "jsonl", "parquet": "parquet"}
+_UNREAD = {
+    "json": (
+        (b"[", b"{"),
+        "a pipeline does not read JSON documents",
+        "If each line is one object, set 'format: jsonl'.",
+    ),
+    "xls": ((b"\xd0\xcf\x11\xe0",), "a pipeline does not read workbooks of Excel 97-2003", "Save it as .xlsx."),
+}
 
 
 def read_table(path: Path, name: str, options: ReadOptions, *, expected: Collection[str] = ()) -> Table:
@@ -43,4 +53,15 @@ def read_table(path: Path, name: str, options: ReadOptions, *, expected: Collect
         case _:
             from cartage_core.tables.delimited import read_delimited
 
+            if options.format is None:
+                _refuse_other_format(file)
             return read_delimited(file, layout)
+
+
+def _refuse_other_format(file: Stored) -> None:
+    """The name alone does not tell: SAP exports tab-separated text as .xls."""
+    if other := _UNREAD.get(file.extension()):
+        starts, problem, hint = other
+        with file.open() as stream:
+            if stream.read(64).removeprefix(codecs.BOM_UTF8).lstrip().startswith(starts):
+                raise FatalRunError(problem, hint, location=file.at())

@@ -331,3 +331,35 @@ def test_headers_match_the_mapping_beside_a_rename(orders):
     orders.pipeline(transforms=[{"rename": {"kunde": "customer"}}])
     orders.workspace.write("data/orders.csv", "Order,KUNDE,Material\n1,7,PUMP\n")
     assert orders.run().json["ok"] == 1
+
+
+@pytest.mark.parametrize("together", [True, False])
+def test_an_exact_copy_of_a_file_is_pointed_out_before_it_is_sent(orders, together):
+    orders.file(1, name="a.csv")
+    if not together:
+        assert orders.run().json["cautions"] == []
+    orders.file(1, name="b.csv")
+    caution = "b.csv has the very content of a.csv, and counts as a new file"
+    assert orders.run("--dry-run").json["cautions"] == [caution]
+
+
+def test_validate_warns_of_documents_created_without_a_ledger(orders):
+    assert "ledger: false" not in orders.cartage("validate").out
+    orders.pipeline(ledger=False)
+    assert "ledger: false" in orders.cartage("validate").out
+
+
+def test_a_sheet_in_excels_own_encoding_names_the_option_of_retry(orders):
+    orders.file((1, BAD))
+    orders.run()
+    flag, path = fixed(orders, material="GEHÄUSE")
+    path.write_bytes(path.read_text().encode("cp1252"))
+    refused = retry(orders, flag, path)
+    assert "--encoding cp1252" in refused.err and "'format'" not in refused.err
+    assert retry(orders, flag, path, "--encoding", "cp1252").json["ok"] == 1
+
+
+def test_a_plan_of_no_records_does_not_say_that_there_are_none(orders):
+    assert "nothing to read" in orders.cartage("plan", "p").out
+    orders.file(1)
+    assert "nothing to read" not in orders.cartage("plan", "p", "-n", "0").out

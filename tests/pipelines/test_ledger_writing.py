@@ -1,6 +1,7 @@
 """How the ledger is written, and what it speaks for."""
 
 import json
+import re
 
 import pytest
 
@@ -8,7 +9,7 @@ from cartage_core.state.ledger import open_ledger
 from cartage_core.state.place import Place
 from cartage_core.storage.local import LocalStore
 from tests.support.posting import BAD, Orders, once
-from tests.support.sap import DROP, MATERIALS, scripted
+from tests.support.sap import DROP, MATERIALS, ORDERS, scripted
 
 
 def test_a_rerun_sends_only_the_fixed_rows(stored_orders):
@@ -214,3 +215,24 @@ def test_a_rehearsal_writes_its_rejects_and_changes_nothing_else(orders, flags, 
     assert (ran.code, *ran.counts("ok", "rejected", "not_sent", "state_advanced")) == (1, 0, 1, 1, False)
     assert orders.committed == {}
     assert [path.name for path in (orders.workspace.root / ".cartage").iterdir()] == ["rejects"]
+
+
+def test_a_misspelt_created_key_settles_nothing(orders):
+    orders.pipeline(key="order")
+    orders.file(1)
+    orders.lose_a_reply()
+    resolve = ("ledger", "resolve", "p", "1", "--loaded", "--created")
+    ran = orders.cartage(*resolve, "SALESDOKUMENT=42")
+    assert ran.code == 2 and "Did you mean 'SALESDOCUMENT'" in ran.err
+    assert orders.cartage(*resolve, "DELIVERY=80").code == 0
+    assert "1,0000010001,80," in orders.cartage("ledger", "export", "p").out
+
+
+def test_the_command_that_a_stopped_run_suggests_works_with_several_destinations(orders):
+    orders.file(1)
+    orders.run()
+    source = {"connection": "files", "path": "*.csv", "incremental": True}
+    orders.workspace.pipeline(source=source, destinations=[{"connection": "sap", **ORDERS}, {"connection": "exports"}])
+    (command,) = re.findall(r"run 'cartage (ledger move .*)'", orders.workspace.run().err)
+    assert orders.cartage(*command.split()).code == 0
+    assert (orders.workspace.run().code, orders.committed) == (0, once(1))

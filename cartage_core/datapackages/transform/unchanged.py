@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from cartage_core.config.descriptors import Package, Resource, load_package
@@ -14,6 +15,8 @@ from cartage_core.errors import CartageError
 from cartage_core.tables.resources import is_table
 from cartage_core.validation.stats import why_outdated
 
+_NO_TABLE = "it is no table, so 'dpetl_transform' has no effect. If it is one, give it a 'schema' or 'type: table'."
+
 
 def adopt_input(resource: Resource, folder: Path, *, validate: bool) -> Built:
     """A document, or a resource with `dpetl_transform: false`: it is published as it is."""
@@ -23,7 +26,8 @@ def adopt_input(resource: Resource, folder: Path, *, validate: bool) -> Built:
         entry |= entries.stats(contents.files) if resource.parts else {}
         entry |= {"rows": check_table(contents, tally)} if validate and is_table(resource) else {}
     names = {field.name: field.name for field in resource.table_schema.fields} if resource.table_schema else {}
-    return Built(entry, names, tally)
+    is_asked = resource.transform is not None and isinstance(resource.block.get("dpetl_transform"), Mapping)
+    return Built(entry, names, tally, warnings=[_NO_TABLE] if is_asked else [])
 
 
 def earlier_outputs(package: Package, descriptor: Path, resources: list[Resource]) -> dict[str, Built]:

@@ -11,6 +11,7 @@ from typing import Any
 import dlt
 
 from cartage_core.config.dlt_failures import dlt_failures
+from cartage_core.errors import CartageError, FatalRunError
 
 LARGE_LOAD = 2_000_000
 """In rows. Below this, DuckDB's memory is left alone."""
@@ -33,6 +34,18 @@ def turn_at_file(pipeline: dlt.Pipeline) -> AbstractContextManager[Any]:
             return nullcontext()
         database.parent.mkdir(parents=True, exist_ok=True)
     return FileLock(database.with_name(f".{database.name}.lock"))
+
+
+@contextmanager
+def name_clash_explained(pipeline: dlt.Pipeline) -> Iterator[None]:
+    """DuckDB names a catalog after the file. dlt takes its complaint for a race, and advises a retry."""
+    try:
+        yield
+    except FatalRunError as error:
+        if "Ambiguous reference to catalog or schema" not in error.message:
+            raise
+        problem = f"the dataset '{pipeline.dataset_name}' is named like its DuckDB file, so nothing was loaded"
+        raise CartageError(problem, "Set another 'dataset_name', or another file in 'credentials'.") from error
 
 
 @contextmanager

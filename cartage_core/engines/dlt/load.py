@@ -13,7 +13,7 @@ from dlt.extract import DltResource, DltSource
 
 from cartage_core.config.dlt_failures import dlt_failures
 from cartage_core.contracts.adapters import AfterLoad, DltResources, TracksFiles
-from cartage_core.engines.dlt.duckdb_file import bounded_memory, turn_at_file
+from cartage_core.engines.dlt.duckdb_file import bounded_memory, name_clash_explained, turn_at_file
 from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, resources_of, source_of
 from cartage_core.engines.dlt.resources import table_resources
 from cartage_core.engines.dlt.tables import Table
@@ -36,6 +36,7 @@ def load(flow: Flow) -> None:
             pipeline.normalize()
         with turn_at_file(pipeline):
             with (
+                name_clash_explained(pipeline),
                 _no_retry_once_appended(pipeline),
                 dlt_failures("dlt's load step", _PARTLY_LOADED),
                 bounded_memory(pipeline),

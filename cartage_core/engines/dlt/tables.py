@@ -91,7 +91,12 @@ class Table:
             return bool(_disposition(hints) != "replace")
         table = new_table(self.name, write_disposition="merge", table_format=hints.get("table_format", "native"))
         can_merge = resolve_merge_strategy({self.name: table}, table)
-        return not (can_merge and (_needs_rows(hints) or any(map(hints.get, _KEYS))))
+        if can_merge and (_needs_rows(hints) or any(map(hints.get, _KEYS))):
+            return False
+        if not (can_merge and any(map(_has_key_column, (self._own, self._chosen)))):
+            reason = "has no 'primary_key' or 'merge_key'" if can_merge else "is in a destination that cannot merge"
+            self._flow.context.caution(f"'{self.name}' is to be merged but {reason}, so its rows are appended")
+        return True
 
 
 def _for_retry(hints: dict[str, Any]) -> dict[str, Any]:
@@ -100,6 +105,11 @@ def _for_retry(hints: dict[str, Any]) -> dict[str, Any]:
         problem = "a retry would remove this table's other rows, because it merges by 'merge_key' or as scd2"
         raise CartageError(problem, "Fix the rows in the source and run again: a merge loads no row twice.")
     return hints | {"write_disposition": "append"} if _disposition(hints) == "replace" else hints
+
+
+def _has_key_column(hints: dict[str, Any]) -> bool:
+    columns = hints.get("columns")
+    return isinstance(columns, dict) and any(column.get(key) for column in columns.values() for key in _KEYS)
 
 
 def _strategy(hints: dict[str, Any]) -> Any:

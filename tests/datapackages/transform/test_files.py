@@ -237,3 +237,10 @@ def test_unique_keys_follow_renames(folder):
 
 def test_a_codec_that_is_not_for_text(folder):
     assert "unknown encoding 'hex'" in folder.table("a\n1\n", dpetl_transform={"encoding": "hex"}).refused()
+
+
+@pytest.mark.parametrize("settings", [{}, {"dpetl_transform": False}, {"dpetl_transform": {"format": "xlsx"}}])
+def test_output_settings_on_what_is_no_table_get_a_warning(folder, settings):
+    folder.write("raw/j.json", '[{"a": 1}]')
+    folder.describe({"name": "j", "path": "raw/j.json", **settings})
+    assert ("has no effect" in folder.transform().text) == bool(settings.get("dpetl_transform"))

@@ -288,3 +288,22 @@ def test_duckdbs_memory_is_bounded_in_a_large_insert(warehouse, workspace, monke
     warehouse.pipeline(write_disposition=disposition, primary_key="id")
     warehouse.load()
     assert seen == [limit or current()] and current() != limit
+
+
+def test_a_dataset_that_is_named_like_its_file_is_explained(warehouse):
+    warehouse.workspace.write("data/a.csv", "id\n1\n")
+    warehouse.pipeline(dataset_name="warehouse")
+    ran = warehouse.workspace.run()
+    assert ran.code == 2 and "named like its DuckDB file" in ran.err and "retry" not in ran.err
+
+
+@pytest.mark.parametrize(
+    ("key", "rows"), [({}, 2), ({"primary_key": "id"}, 1), ({"columns": {"id": {"primary_key": True}}}, 1)]
+)
+def test_a_merge_warns_where_it_appends(warehouse, key, rows):
+    warehouse.workspace.write("data/a.csv", "id\n1\n")
+    warehouse.pipeline(write_disposition="merge", **key)
+    warehouse.load()
+    cautions = warehouse.load()["cautions"]
+    assert warehouse.sql("select count(*) from raw.t") == [(rows,)]
+    assert any("its rows are appended" in one for one in cautions) == (rows == 2)

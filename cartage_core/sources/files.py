@@ -92,7 +92,7 @@ class FileSource(ABC):
         state.setdefault("files", {})
         self.follow_renames(state)
         inherited = inherited_files(state)
-        names = {content: name for name, content in state["files"].items()}
+        names = {str(mark): name for name, mark in state["files"].items()}
         for file in self._files:
             if self._is_loaded(file, state):
                 content = self._content(file, state)

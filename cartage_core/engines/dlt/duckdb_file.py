@@ -11,7 +11,7 @@ from typing import Any
 import dlt
 
 from cartage_core.config.dlt_failures import dlt_failures
-from cartage_core.errors import CartageError, FatalRunError
+from cartage_core.errors import DecisionNeeded, FatalRunError
 
 LARGE_LOAD = 2_000_000
 """In rows. Below this, DuckDB's memory is left alone."""
@@ -45,7 +45,7 @@ def name_clash_explained(pipeline: dlt.Pipeline) -> Iterator[None]:
         if "Ambiguous reference to catalog or schema" not in error.message:
             raise
         problem = f"the dataset '{pipeline.dataset_name}' is named like its DuckDB file, so nothing was loaded"
-        raise CartageError(problem, "Set another 'dataset_name', or another file in 'credentials'.") from error
+        raise DecisionNeeded(problem, "Set another 'dataset_name', or another file in 'credentials'.") from error
 
 
 @contextmanager

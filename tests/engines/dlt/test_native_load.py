@@ -294,7 +294,7 @@ def test_a_dataset_that_is_named_like_its_file_is_explained(warehouse):
     warehouse.workspace.write("data/a.csv", "id\n1\n")
     warehouse.pipeline(dataset_name="warehouse")
     ran = warehouse.workspace.run()
-    assert ran.code == 2 and "named like its DuckDB file" in ran.err and "retry" not in ran.err
+    assert ran.code == 3 and "named like its DuckDB file" in ran.err and "retry" not in ran.err
 
 
 @pytest.mark.parametrize(

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from cartage_core.errors import CartageError
-
-if TYPE_CHECKING:
-    pass
 
 
 def _completer(names: str) -> Any:

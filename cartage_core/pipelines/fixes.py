@@ -12,6 +12,21 @@ from cartage_core.errors import CartageError, FatalRunError, Location
 from cartage_core.pipelines.sheets import DESTINATION, ID, OWN_COLUMNS
 
 
+@contextmanager
+def _sheet_hints() -> Iterator[None]:
+    """The reader's remedies name a pipeline's options, which `retry` does not have."""
+    try:
+        yield
+    except FatalRunError as error:
+        if re.search(r"[Ss]et '\w+'", error.hint or ""):
+            error.hint = (
+                "Save the sheet as xlsx or as CSV UTF-8, with its header as it was exported. "
+                "For Excel's plain CSV, pass --encoding cp1252."
+            )
+        raise
+
+
+@_sheet_hints()
 def read_fixes(path: Path, encoding: str | None = None) -> dict[str | None, dict[str, dict[str, str]]]:
     """By destination (None where the sheet names none) and reject id: the row's cells."""
     fixes: dict[str | None, dict[str, dict[str, str]]] = {}
@@ -33,35 +48,18 @@ def _rows(path: Path, encoding: str | None) -> Iterator[tuple[int | None, dict[s
     if not path.is_file():
         raise CartageError(f"{path} does not exist", "Make it with 'cartage rejects export'.")
     options = parse(ReadOptions, {"encoding": encoding} if encoding else {}, "the sheet")
-    with _sheet_hints():
-        table = read_table(path, path.name, options, expected=OWN_COLUMNS[:2])
+    table = read_table(path, path.name, options, expected=OWN_COLUMNS[:2])
     if ID not in table.columns:
         hint = "Start from a file made by 'cartage rejects export', and keep that column."
         raise CartageError(f"there is no column '{ID}'", hint, location=Location(path.name))
     if path.suffix.lower() == ".xlsx":
         _refuse_ambiguous_numbers(path)
     unescape = unescape_formula if path.suffix.lower() == ".csv" else str
-    with _sheet_hints():
-        batches = list(table.batches())
-    for batch in batches:
+    for batch in table.batches():
         for fault in batch.faults:
             raise CartageError(f"{fault.source}: {fault.message}", "Fix that line of the sheet.")
         for line, row in zip(batch.origin.lines or (), batch.frame.to_dicts(), strict=True):
             yield line, {unescape(name): unescape(text or "") for name, text in row.items()}
-
-
-@contextmanager
-def _sheet_hints() -> Iterator[None]:
-    """The reader's remedies name a pipeline's options, which `retry` does not have."""
-    try:
-        yield
-    except FatalRunError as error:
-        if re.search(r"[Ss]et '\w+'", error.hint or ""):
-            error.hint = (
-                "Save the sheet as xlsx or as CSV UTF-8, with its header as it was exported. "
-                "For Excel's plain CSV, pass --encoding cp1252."
-            )
-        raise
 
 
 def _refuse_ambiguous_numbers(path: Path) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from cartage_core.config.pipeline import Pipeline
+from cartage_core.config.pipeline import DestinationSpec, Pipeline
 from cartage_core.errors import DecisionNeeded
 from cartage_core.pipelines.assembly import Parts
 from cartage_core.pipelines.site import Site
@@ -29,7 +29,7 @@ def ledger_facts(site: Site, pipeline: Pipeline, parts: Parts) -> dict[str, Any]
 
 def _table(site: Site, pipeline: Pipeline, run_name: str) -> dict[str, str]:
     """Where a dlt destination appends, as the YAML says it. Credentials are left out, since they rotate."""
-    spec = next(target.destination for target in pipeline.targets if target.run_name == run_name)
+    spec = _destination(pipeline, run_name)
     declared = {**site.project.connection_settings(spec.connection, site.env), **spec.options}
     named: dict[str, str] = {
         name: str(declared[name]) for name in ("destination", "dataset_name", "table_name") if name in declared
@@ -37,9 +37,13 @@ def _table(site: Site, pipeline: Pipeline, run_name: str) -> dict[str, str]:
     return {"connection": spec.connection, **named}
 
 
+def _destination(pipeline: Pipeline, run_name: str) -> DestinationSpec:
+    return next(target.destination for target in pipeline.targets if target.run_name == run_name)
+
+
 def check_scope(site: Site, ledger: Ledger, facts: dict[str, Any], pipeline: Pipeline) -> None:
-    target = next(one for one in pipeline.targets if one.run_name == ledger.place.run_name)
-    name = pipeline.name + (f" --destination {target.destination.key}" if len(pipeline.targets) > 1 else "")
+    key = _destination(pipeline, ledger.place.run_name).key
+    name = pipeline.name + (f" --destination {key}" if len(pipeline.targets) > 1 else "")
     known, move = ledger.facts, f"cartage ledger move {name} --env {site.env}"
     forget = f"cartage ledger forget {name} --env {site.env}"
     if not ledger.count():

@@ -37,7 +37,9 @@ def read_table(path: Path, name: str, options: ReadOptions, *, expected: Collect
         delimiter=options.delimiter,
         header_rows=(options.header_row,) if options.header_row else None,
     )
-    match options.format or _BY_EXTENSION.get(file.extension()):
+    extension = "" if options.format else file.extension()
+    _refuse_other_format(file, extension)
+    match options.format or _BY_EXTENSION.get(extension):
         case "xlsx":
             from cartage_core.tables.sheets import read_sheet
 
@@ -53,14 +55,12 @@ def read_table(path: Path, name: str, options: ReadOptions, *, expected: Collect
         case _:
             from cartage_core.tables.delimited import read_delimited
 
-            if options.format is None:
-                _refuse_other_format(file)
             return read_delimited(file, layout)
 
 
-def _refuse_other_format(file: Stored) -> None:
+def _refuse_other_format(file: Stored, extension: str) -> None:
     """The name alone does not tell: SAP exports tab-separated text as .xls."""
-    if other := _UNREAD.get(file.extension()):
+    if other := _UNREAD.get(extension):
         starts, problem, hint = other
         with file.open() as stream:
             if stream.read(64).removeprefix(codecs.BOM_UTF8).lstrip().startswith(starts):

@@ -8,9 +8,9 @@ from typing import Any
 
 import dagster as dg
 
-from cartage_core.config.pipeline import Pipeline
-from cartage_core.config.scheduled import Scheduled, label
-from cartage_core.config.schedules import DagsterSchedule
+from cartage_core.config.project.pipeline import Pipeline
+from cartage_core.config.schedule.scheduled import Scheduled, label
+from cartage_core.config.schedule.settings import DagsterSchedule
 from cartage_dagster.deployment import ENV_TAG, automated_env
 from cartage_dagster.scope import Scope
 

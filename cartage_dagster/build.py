@@ -11,20 +11,20 @@ from typing import Any
 
 import dagster as dg
 
-from cartage_core.config.descriptors import Package
-from cartage_core.config.pipeline import Pipeline
-from cartage_core.config.scheduled import Scheduled
-from cartage_core.config.schedules import ENV_VARIABLE
-from cartage_core.datapackages.project import open_project, scheduled_in
+from cartage_core.config.package.descriptor import Package
+from cartage_core.config.project.discovery import open_project, scheduled_in
+from cartage_core.config.project.pipeline import Pipeline
+from cartage_core.config.schedule.scheduled import Scheduled
+from cartage_core.config.schedule.settings import ENV_VARIABLE
 from cartage_core.errors import CartageError, Collector, located, suggest
 from cartage_dagster.automation import Unit, jobs_and_schedules
-from cartage_dagster.package_assets import package_asset
-from cartage_dagster.package_specs import PackageKeys, package_assets
-from cartage_dagster.pipeline_assets import Load, destination_asset
-from cartage_dagster.pipeline_specs import Upstream, pipeline_assets, target_key
+from cartage_dagster.packages.assets import package_asset
+from cartage_dagster.packages.specs import PackageKeys, package_assets
+from cartage_dagster.pipelines.assets import Load, destination_asset
+from cartage_dagster.pipelines.sensors import file_sensor, watches_files
+from cartage_dagster.pipelines.specs import Upstream, pipeline_assets, route_key
 from cartage_dagster.resources import CartageConnection, CartageResource
 from cartage_dagster.scope import Scope
-from cartage_dagster.sensors import file_sensor, watches_files
 from cartage_dagster.translator import CartageAsset, CartageTranslator, Specs, translate
 
 
@@ -112,8 +112,7 @@ def _steps(scope: Scope, model: Scheduled, specs: Specs, upstream: Upstream) -> 
         return [package_asset(scope, model, keys)] if keys.specs else []
     source = specs[upstream.source_key(model)].key
     loads = (
-        Load(model, one, specs[target_key(scope, model, one)], source, upstream.resource(model))
-        for one in model.targets
+        Load(model, one, specs[route_key(scope, model, one)], source, upstream.resource(model)) for one in model.routes
     )
     return [destination_asset(scope, load) for load in loads]
 

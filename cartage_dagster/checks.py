@@ -7,7 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from cartage_core.config.pipeline import Pipeline
+from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.validation.report import ValidationReport
 from cartage_dagster.metadata import table
 

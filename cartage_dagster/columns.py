@@ -7,9 +7,9 @@ from typing import Any
 
 import dagster as dg
 
-from cartage_core.config.pipeline import DestinationSpec, Pipeline
-from cartage_core.config.schemas import Field, Schema
-from cartage_core.config.steps import StepSpec
+from cartage_core.config.package.table_schema import Field, Schema
+from cartage_core.config.project.pipeline import DestinationSpec, Pipeline
+from cartage_core.config.project.steps import StepSpec
 from cartage_dagster.translator import LINEAGE
 
 SCHEMA = "dagster/column_schema"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from cartage_core.config.schedules import ENV_VARIABLE, DagsterSchedule
+from cartage_core.config.schedule.settings import ENV_VARIABLE, DagsterSchedule
 from cartage_core.errors import CartageError
 from cartage_dagster.scope import Scope
 

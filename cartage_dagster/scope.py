@@ -10,12 +10,17 @@ from typing import Any
 
 import dagster as dg
 
-from cartage_core.config.names import dagster_name, identifier
-from cartage_core.config.pipeline import Pipeline
-from cartage_core.config.project import Project
-from cartage_core.config.schedule_layers import check_environment, check_targets, schedule_settings
-from cartage_core.config.scheduled import Scheduled
-from cartage_core.config.schedules import ENV_VARIABLE, DagsterSchedule
+from cartage_core.config.project.pipeline import Pipeline
+from cartage_core.config.project.project import Project
+from cartage_core.config.schedule.scheduled import (
+    Scheduled,
+    check_environment,
+    check_orchestrators,
+    dagster_name,
+    identifier,
+    schedule_settings,
+)
+from cartage_core.config.schedule.settings import ENV_VARIABLE, DagsterSchedule
 from cartage_core.errors import CartageError, Location
 
 _OWN_RESOURCES = ("cartage", "io_manager")
@@ -71,7 +76,7 @@ class Scope:
     def settings(self, scheduled: Scheduled) -> DagsterSchedule:
         if scheduled.path not in self._settings:
             layers = (self.project.settings.orchestrators, scheduled.schedule)
-            check_targets(*layers)
+            check_orchestrators(*layers)
             settings = self._settings[scheduled.path] = schedule_settings(DagsterSchedule, *layers)
             check_environment(settings, self.project.settings.environments if isinstance(scheduled, Pipeline) else ())
         return self._settings[scheduled.path]

@@ -14,8 +14,10 @@ os.environ.update(
 
 from hypothesis import settings
 
+from tests.support.posting import Orders
 from tests.support.projects import Workspace
 from tests.support.s3 import Bucket, moto_server
+from tests.support.sap import serve
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -35,3 +37,20 @@ def s3_endpoint():
 @pytest.fixture
 def bucket(s3_endpoint):
     return Bucket(s3_endpoint)
+
+
+@pytest.fixture
+def mock():
+    with serve() as server:
+        yield server
+
+
+@pytest.fixture
+def orders(workspace, mock):
+    return Orders(workspace, mock)
+
+
+@pytest.fixture(params=["local", "s3"])
+def stored_orders(request, workspace, mock):
+    """With state in a folder, and on S3."""
+    return Orders(workspace, mock, request.getfixturevalue("bucket") if request.param == "s3" else None)

@@ -11,12 +11,12 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli import connections, ledger, projects, rejects, runs, sap, state
-from cartage_core.cli.generate import generate
-from cartage_core.cli.printing import say
+from cartage_core.cli.commands import connections, ledger, projects, rejects, runs, sap, state
+from cartage_core.cli.commands.generate import generate
+from cartage_core.cli.commands.report import report
+from cartage_core.cli.commands.session import Session
+from cartage_core.cli.output.printing import say
 from cartage_core.cli.process import tune_process
-from cartage_core.cli.report import report
-from cartage_core.cli.session import Session
 from cartage_core.errors import CartageError
 from cartage_core.version import __version__
 
@@ -67,7 +67,7 @@ def main(argv: list[str] | None = None) -> None:
     try:
         app(argv, prog_name="cartage", obj=session)
     except Exception as unexpected:
-        from cartage_core.config.masking import Masker
+        from cartage_core.config.secrets.masking import Masker
 
         error: CartageError = Masker().mask_error(unexpected)
         if session.debug:

@@ -34,7 +34,7 @@ def main(argv: list[str] | None = None) -> NoReturn:
 
         print(f"{KEY_VARIABLE}={new_key()}")
         sys.exit(0)
-    from cartage_core.cli.dpetl_phases import run_phase
+    from cartage_core.cli.commands.dpetl_phases import run_phase
 
     sys.exit(0 if run_phase(arguments) else 1)
 

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from cartage_core.codegen.rendering import TemplateOrchestrator
-from cartage_core.config.names import identifier
-from cartage_core.config.pipeline import Pipeline
-from cartage_core.config.project import Project
-from cartage_core.config.references import airflow_variable, referenced
-from cartage_core.config.scheduled import Scheduled, label
-from cartage_core.config.schedules import AirflowSchedule
+from cartage_core.config.project.pipeline import Pipeline
+from cartage_core.config.project.project import Project
+from cartage_core.config.schedule.scheduled import Scheduled, identifier, label
+from cartage_core.config.schedule.settings import AirflowSchedule
+from cartage_core.config.secrets.references import airflow_variable, referenced
 from cartage_core.errors import CartageError, located
 
 
@@ -58,7 +57,7 @@ def _used_blocks(project: Project, scheduled: Scheduled) -> list[Any]:
     """All YAML that a run reads, in any environment."""
     if not isinstance(scheduled, Pipeline):
         return [scheduled.block]
-    names = [scheduled.source.connection, *(target.destination.connection for target in scheduled.targets)]
+    names = [scheduled.source.connection, *(route.destination.connection for route in scheduled.routes)]
     names += [state.connection for state in project.settings.state.values()]
     return [scheduled.block.without("schedule"), *(project.connection(name).block for name in names if name)]
 

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from cartage_core.codegen.rendering import TemplateOrchestrator
-from cartage_core.config.names import dagster_name
-from cartage_core.config.project import Project
-from cartage_core.config.scheduled import Scheduled, label
-from cartage_core.config.schedules import ENV_VARIABLE, DagsterSchedule
+from cartage_core.config.project.project import Project
+from cartage_core.config.schedule.scheduled import Scheduled, dagster_name, label
+from cartage_core.config.schedule.settings import ENV_VARIABLE, DagsterSchedule
 
 
 class DagsterOrchestrator(TemplateOrchestrator[DagsterSchedule]):
@@ -23,7 +22,7 @@ class DagsterOrchestrator(TemplateOrchestrator[DagsterSchedule]):
         self, project: Project, scheduled: Scheduled, settings: DagsterSchedule, folder: Path
     ) -> dict[str, Any]:
         return {
-            "target": settings.target,
+            "target": settings.orchestrator,
             "name": dagster_name(settings.name or label(scheduled)),
             "out_dir": str(folder),
             "cartage_env_var": ENV_VARIABLE,

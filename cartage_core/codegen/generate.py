@@ -8,13 +8,11 @@ from typing import Any
 
 from cartage_core import registry
 from cartage_core.codegen.rendering import TemplateOrchestrator
-from cartage_core.config.descriptors import load_package
-from cartage_core.config.pipeline import Pipeline
-from cartage_core.config.project import Project
-from cartage_core.config.schedule_layers import check_targets
-from cartage_core.config.scheduled import Scheduled
-from cartage_core.datapackages.discover import SOURCE_NAMES, descriptor_in, find_descriptors
-from cartage_core.datapackages.project import scheduled_in
+from cartage_core.config.package.descriptor import load_package
+from cartage_core.config.project.discovery import SOURCE_NAMES, descriptor_in, find_descriptors, scheduled_in
+from cartage_core.config.project.pipeline import Pipeline
+from cartage_core.config.project.project import Project
+from cartage_core.config.schedule.scheduled import Scheduled, check_orchestrators
 from cartage_core.errors import CartageError, Location
 from cartage_core.storage.atomic import Replacement
 
@@ -26,7 +24,7 @@ def generate_files(
     orchestrator = registry.load("orchestrator", target)()
     named = {model.path: model for model in (_find(project, name, cwd) for name in names)}
     models = list(named.values()) or scheduled_in(project)
-    check_targets(project.settings.orchestrators, *(model.schedule for model in models))
+    check_orchestrators(project.settings.orchestrators, *(model.schedule for model in models))
     if not isinstance(orchestrator, TemplateOrchestrator):  # a plugin's contract covers pipelines only
         models = [model for model in models if isinstance(model, Pipeline)]
     return {Path(path): text for path, text in orchestrator.generate(project, models, out_dir).items()}

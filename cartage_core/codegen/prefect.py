@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from cartage_core.codegen.rendering import TemplateOrchestrator
-from cartage_core.config.names import identifier
-from cartage_core.config.project import Project
-from cartage_core.config.scheduled import Scheduled, label
-from cartage_core.config.schedules import ENV_VARIABLE, PrefectSchedule
+from cartage_core.config.project.project import Project
+from cartage_core.config.schedule.scheduled import Scheduled, identifier, label
+from cartage_core.config.schedule.settings import ENV_VARIABLE, PrefectSchedule
 
 
 class PrefectOrchestrator(TemplateOrchestrator[PrefectSchedule]):
@@ -23,7 +22,7 @@ class PrefectOrchestrator(TemplateOrchestrator[PrefectSchedule]):
         self, project: Project, scheduled: Scheduled, settings: PrefectSchedule, folder: Path
     ) -> dict[str, Any]:
         return {
-            "target": settings.target,
+            "target": settings.orchestrator,
             "name": settings.name or identifier(label(scheduled)),
             "out_dir": str(folder),
             "cartage_env_var": ENV_VARIABLE,

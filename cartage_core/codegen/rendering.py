@@ -11,11 +11,10 @@ from typing import Any, ClassVar, Generic
 
 import jinja2
 
-from cartage_core.config.descriptors import Package
-from cartage_core.config.pipeline import Pipeline
-from cartage_core.config.project import Project
-from cartage_core.config.schedule_layers import S, check_environment, schedule_settings
-from cartage_core.config.scheduled import Scheduled, active_phases
+from cartage_core.config.package.descriptor import Package
+from cartage_core.config.project.pipeline import Pipeline
+from cartage_core.config.project.project import Project
+from cartage_core.config.schedule.scheduled import S, Scheduled, active_phases, check_environment, schedule_settings
 from cartage_core.errors import CartageError, Collector, Location
 from cartage_core.version import __version__
 
@@ -30,7 +29,7 @@ class TemplateOrchestrator(Generic[S]):
     def generate(self, project: Project, pipelines: Sequence[Scheduled], out_dir: Path | None) -> dict[Path, str]:
         found, files, owners = Collector(), {}, dict[str, Scheduled]()
         templates = _environment(project)
-        for one in (one for one in pipelines if self.model.target in one.schedule):
+        for one in (one for one in pipelines if self.model.orchestrator in one.schedule):
             with found.attempt():
                 context = self.context(project, one, out_dir)
                 path = self.file(context)
@@ -52,7 +51,7 @@ class TemplateOrchestrator(Generic[S]):
             "project_dir": settings.project_dir or Path(os.path.relpath(project.root, folder)).as_posix(),
         }
         if isinstance(pipeline, Package):
-            shared |= _package_context(project, pipeline, settings.command, self.model.target)
+            shared |= _package_context(project, pipeline, settings.command, self.model.orchestrator)
         else:
             shared |= {"pipeline": pipeline.name, "pipeline_path": project.relative(pipeline.path)}
         return shared | self.own_context(project, pipeline, settings, folder)
@@ -68,14 +67,14 @@ class TemplateOrchestrator(Generic[S]):
 
     def _template_names(self, scheduled: Scheduled) -> list[str]:
         """Packages have an override of their own: one that was written for pipelines would run the wrong command."""
-        target = self.model.target
+        orchestrator = self.model.orchestrator
         if isinstance(scheduled, Package):
-            return [f"{target}/package.py.j2", f"cartage/{target}_package.py.j2"]
-        return [f"{target}/{self.override}", f"cartage/{self.base_template}"]
+            return [f"{orchestrator}/package.py.j2", f"cartage/{orchestrator}_package.py.j2"]
+        return [f"{orchestrator}/{self.override}", f"cartage/{self.base_template}"]
 
 
-def _package_context(project: Project, package: Package, command: str, target: str) -> dict[str, Any]:
-    if "command" not in (package.schedule.get(target) or {}):
+def _package_context(project: Project, package: Package, command: str, orchestrator: str) -> dict[str, Any]:
+    if "command" not in (package.schedule.get(orchestrator) or {}):
         command = re.sub(r"cartage(?=(\.exe)?['\"]?\s*$)", "dpetl", command)
     phases = [
         [

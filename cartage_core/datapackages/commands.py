@@ -8,7 +8,7 @@ import shlex
 import subprocess
 from collections import deque
 
-from cartage_core.config.phases import Commands
+from cartage_core.config.package.phases import Commands
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, Collector, FatalRunError, located
 from cartage_core.interrupts import hear_interrupts

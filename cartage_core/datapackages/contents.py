@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from cartage_core.config.descriptors import Resource
+from cartage_core.config.package.descriptor import Resource
 from cartage_core.errors import FatalRunError, Location
 from cartage_core.tables.resources import read_resource
 from cartage_core.tables.table import Table

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
-from cartage_core.config.descriptors import Package, Resource
-from cartage_core.config.schemas import ForeignKey, Schema
+from cartage_core.config.package.descriptor import Package, Resource
+from cartage_core.config.package.table_schema import ForeignKey, Schema
 from cartage_core.datapackages.contents import Contents
 from cartage_core.errors import CartageError, suggest
 from cartage_core.validation.declarations import source_names

@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 import re
 
-from cartage_core.config.descriptors import Package
-from cartage_core.config.references import References
+from cartage_core.config.package.descriptor import Package
+from cartage_core.config.secrets.references import References
 from cartage_core.datapackages.options import Host, PackageOptions
 from cartage_core.errors import CartageError
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-from cartage_core.config.descriptors import Resource
-from cartage_core.config.schemas import Schema
+from cartage_core.config.package.descriptor import Resource
+from cartage_core.config.package.table_schema import Schema
 from cartage_core.records import Batch
 from cartage_core.validation.declarations import source_names
 from cartage_core.validation.tally import Tally

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from cartage_core.config.descriptors import Package, Resource
+from cartage_core.config.package.descriptor import Package, Resource
 from cartage_core.datapackages.contents import Contents
 from cartage_core.datapackages.foreign_keys import check_references, referenced_resources
 from cartage_core.datapackages.table_checks import header_errors, new_tally, restricted, tally_faults

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from cartage_core.config.descriptors import Package, Resource
+from cartage_core.config.package.descriptor import Package, Resource
 from cartage_core.datapackages.commands import check_commands, run_commands
 from cartage_core.datapackages.options import Host, PackageOptions
 from cartage_core.datapackages.results import Extracted, ExtractedResource, Loaded, Transformed

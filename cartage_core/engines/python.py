@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from cartage_core.contracts.adapters import DltNative, HasCursors, Source
-from cartage_core.engines.flow import Flow
+from cartage_core.contracts.engines import Flow
 from cartage_core.errors import CartageError
 from cartage_core.records import Batch
 

@@ -10,20 +10,20 @@ from functools import partial
 from typing import Any
 
 from cartage_core import registry
-from cartage_core.config.blocks import Block, plain
-from cartage_core.config.parsing import parse
-from cartage_core.config.pipeline import LedgerOptions, Pipeline, Target
+from cartage_core.config.project.pipeline import LedgerOptions, Pipeline, Route
+from cartage_core.config.yaml.blocks import Block, plain
+from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.adapters import Described, DltNative, ExpectsFields, MatchesHeaders, RecordSink, Source
 from cartage_core.contracts.context import Bindable, RunContext
+from cartage_core.contracts.engines import FlowEngine
 from cartage_core.contracts.posting import PostingSink
 from cartage_core.contracts.steps import StepContext
-from cartage_core.engines.flow import FlowEngine
 from cartage_core.engines.python import PythonEngine
 from cartage_core.errors import CartageError, Collector, Location, located
 from cartage_core.pipelines.connections import adapter_class
+from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.keys import created_keys
 from cartage_core.pipelines.plugin_sink import WritesAsPosts
-from cartage_core.pipelines.site import Site
 from cartage_core.results import RunResult
 from cartage_core.transforms.chain import Chain
 from cartage_core.transforms.rows import ROW_STEPS
@@ -47,28 +47,28 @@ def new_run_id() -> str:
 
 
 def run_context(
-    site: Site, pipeline: Pipeline, target: Target, result: RunResult, *, retry: bool = False
+    environment: Environment, pipeline: Pipeline, route: Route, result: RunResult, *, retry: bool = False
 ) -> RunContext:
     """Its notes and cautions land in `result`."""
 
     def add(lines: list[str], text: str) -> None:
-        text = site.references.mask(text) if len(lines) < _NOTES_KEPT else "(and more)"
+        text = environment.references.mask(text) if len(lines) < _NOTES_KEPT else "(and more)"
         if text not in lines:
             lines.append(text)
 
     size, incremental = 100, pipeline.source.options["incremental"]
     with suppress(CartageError, ValueError, TypeError):  # the source reports a bad value, with its line
-        size = max(int(site.references.resolve(pipeline.source.options.get("batch_size", size))), 1)
-        incremental = site.references.resolve(incremental)
+        size = max(int(environment.references.resolve(pipeline.source.options.get("batch_size", size))), 1)
+        incremental = environment.references.resolve(incremental)
     return RunContext(
         pipeline.name,
-        target.run_name,
-        site.env,
+        route.run_name,
+        environment.name,
         result.run_id or new_run_id(),
-        site.services,
+        environment.services,
         note=partial(add, result.notes),
         caution=partial(add, result.cautions),
-        root=site.project.root,
+        root=environment.project.root,
         batch_size=size,
         incremental=_is_on(incremental),
         as_dicts=any(step.kind in ROW_STEPS for step in pipeline.transforms),
@@ -81,36 +81,43 @@ def _is_on(value: Any) -> bool:
     return bool(value) and str(value).lower() not in ("0", "off", "f", "false", "n", "no")
 
 
-def engine_name(site: Site, pipeline: Pipeline, asked: str | None) -> str:
-    return asked or pipeline.engine or site.project.settings.defaults.engine
+def engine_name(environment: Environment, pipeline: Pipeline, asked: str | None) -> str:
+    return asked or pipeline.engine or environment.project.settings.defaults.engine
 
 
-def build_chain(site: Site, pipeline: Pipeline, context: RunContext) -> Chain:
-    steps = StepContext(site.project.root, context.batch_size, partial(created_keys, site))
-    return Chain(pipeline.transforms, steps, site.references)
+def build_chain(environment: Environment, pipeline: Pipeline, context: RunContext) -> Chain:
+    steps = StepContext(environment.project.root, context.batch_size, partial(created_keys, environment))
+    return Chain(pipeline.transforms, steps, environment.references)
 
 
-def build_source(site: Site, pipeline: Pipeline, context: RunContext) -> Source:
+def build_source(environment: Environment, pipeline: Pipeline, context: RunContext) -> Source:
     spec = pipeline.source
-    source: Source = _adapter(site, "source", spec.connection, spec.type, spec.options, spec.at, context)
+    source: Source = _adapter(environment, "source", spec.connection, spec.type, spec.options, spec.at, context)
     return source
 
 
 def assemble(
-    site: Site, pipeline: Pipeline, target: Target, context: RunContext, engine: str | None, chain: Chain | None = None
+    environment: Environment,
+    pipeline: Pipeline,
+    route: Route,
+    context: RunContext,
+    engine: str | None,
+    chain: Chain | None = None,
 ) -> Parts:
     """Reports the mistakes of all parts together."""
-    found, spec = Collector(), target.destination
+    found, spec = Collector(), route.destination
     with found.attempt():
-        chain = chain or build_chain(site, pipeline, context)
+        chain = chain or build_chain(environment, pipeline, context)
     with found.attempt():
-        source = build_source(site, pipeline, context)
+        source = build_source(environment, pipeline, context)
     with found.attempt():
-        destination = _adapter(site, "destination", spec.connection, None, spec.options, spec.at, context)
-        poster, ledger = _posting(site, destination, target, context)
-    where = None if engine else pipeline.at("engine") if pipeline.engine else site.project.settings.at("defaults")
+        destination = _adapter(environment, "destination", spec.connection, None, spec.options, spec.at, context)
+        poster, ledger = _posting(environment, destination, route, context)
+    where = (
+        None if engine else pipeline.at("engine") if pipeline.engine else environment.project.settings.at("defaults")
+    )
     with found.attempt(), located(where):
-        runner = registry.load("engine", engine_name(site, pipeline, engine))()
+        runner = registry.load("engine", engine_name(environment, pipeline, engine))()
     found.raise_any()
     assert chain is not None
     with located(pipeline.at("engine") if pipeline.engine else spec.at("connection")):
@@ -124,7 +131,7 @@ def assemble(
 
 
 def _adapter(
-    site: Site,
+    environment: Environment,
     kind: registry.Kind,
     connection: str | None,
     type_name: str | None,
@@ -134,17 +141,17 @@ def _adapter(
 ) -> Any:
     found, config = Collector(), Block()
     with located(at("connection" if connection else "type")):
-        cls = _class_of(site, kind, connection) if connection else registry.load(kind, type_name or "")
+        cls = _class_of(environment, kind, connection) if connection else registry.load(kind, type_name or "")
         with found.attempt():
-            config = site.connection(connection) if connection else config
+            config = environment.connection(connection) if connection else config
         with found.attempt():
-            options = site.references.resolve(options)
-            site.references.hide_literals(options.get("with"))
+            options = environment.references.resolve(options)
+            environment.references.hide_literals(options.get("with"))
         if found.errors and isinstance(cls, Described):
             found.errors += unknown_keys(cls.options_model, options, f"this {kind}")
         found.raise_any()
         arguments = (config, options) if isinstance(cls, Described) else (plain(config), plain(options))
-        adapter = cls(*arguments, site.project.root)
+        adapter = cls(*arguments, environment.project.root)
         if hasattr(adapter, "run_name"):  # how plugins written for Cartage 0.5 ask for the pipeline's name
             adapter.run_name = context.pipeline
         if isinstance(adapter, Bindable):
@@ -152,11 +159,11 @@ def _adapter(
     return adapter
 
 
-def _class_of(site: Site, kind: registry.Kind, connection: str) -> Any:
+def _class_of(environment: Environment, kind: registry.Kind, connection: str) -> Any:
     try:
-        return registry.load(kind, site.project.connection(connection).type)
+        return registry.load(kind, environment.project.connection(connection).type)
     except CartageError:
-        adapter_class(site.project, connection)  # a type that is no adapter at all is the connection's mistake
+        adapter_class(environment.project, connection)  # a type that is no adapter at all is the connection's mistake
         raise
 
 
@@ -169,16 +176,18 @@ def unknown_keys(model: Any, block: Block, what: str) -> list[CartageError]:
 
 
 def _posting(
-    site: Site, destination: Any, target: Target, context: RunContext
+    environment: Environment, destination: Any, route: Route, context: RunContext
 ) -> tuple[PostingSink | None, LedgerOptions]:
-    spec = target.destination
+    spec = route.destination
     posts = isinstance(destination, PostingSink)
     if not posts and not isinstance(destination, RecordSink | DltNative):
-        problem = f"the destination of type '{site.project.connection(spec.connection).type}' cannot take records"
+        problem = (
+            f"the destination of type '{environment.project.connection(spec.connection).type}' cannot take records"
+        )
         raise CartageError(problem, "It needs the methods preview and write.", location=spec.at("connection"))
     if not posts and (spec.options.get("ledger") is not True or isinstance(destination, DltNative)):
         return None, LedgerOptions.model_validate({"ledger": False})
     own = spec.options.holding({key: spec.options[key] for key in LedgerOptions.model_fields if key in spec.options})
-    options = parse(LedgerOptions, site.references.resolve(own), "the ledger")
-    scope = {"type": site.project.connection(spec.connection).type, "connection": spec.connection}
+    options = parse(LedgerOptions, environment.references.resolve(own), "the ledger")
+    scope = {"type": environment.project.connection(spec.connection).type, "connection": spec.connection}
     return (destination if posts else WritesAsPosts(destination, scope)), options

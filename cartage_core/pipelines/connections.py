@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from cartage_core import registry
-from cartage_core.config.blocks import Block, map_scalars, spelling
-from cartage_core.config.masking import Masker
-from cartage_core.config.project import Project
-from cartage_core.config.references import References
+from cartage_core.config.project.project import Project
+from cartage_core.config.secrets.masking import Masker
+from cartage_core.config.secrets.references import References
+from cartage_core.config.yaml.blocks import Block, map_scalars, spelling
 from cartage_core.contracts.adapters import ChecksConnection
 from cartage_core.errors import CartageError, located, suggest
 
@@ -56,7 +56,7 @@ def adapter_class(project: Project, name: str) -> Any:
 
 def probe_connection(project: Project, name: str, env: str | None) -> str:
     """What answered. Raises FatalRunError if nothing did."""
-    from cartage_core.config.functions import project_imports
+    from cartage_core.config.project.user_code import project_imports
 
     references = References(project.root)
     with references.guard(), project_imports(project.root):

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from cartage_core.config.descriptors import Resource, as_written, load_package
-from cartage_core.config.model import Model, Text
-from cartage_core.config.parsing import parse_both
+from cartage_core.config.package.descriptor import Resource, as_written, load_package
+from cartage_core.config.yaml.model import Model, Text, parse_both
 from cartage_core.errors import CartageError, FatalRunError, located
 from cartage_core.records import Batch
 from cartage_core.sources.files import FileSource, ListedFile
@@ -70,7 +69,7 @@ class DataPackageSource(FileSource):
             raise FatalRunError(f"{file.name} changed while it was being read", "Run again after the transform.")
 
     def _table(self, file: ListedFile, path: Path) -> Table:
-        from cartage_core.tables.header import respell
+        from cartage_core.tables.detect.header import respell
         from cartage_core.tables.resources import is_table, read_resource
 
         written = as_written(self._entries[file]) if self._declared.transform else self._entries[file]

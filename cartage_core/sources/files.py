@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from cartage_core.config.model import Text
+from cartage_core.config.yaml.model import Text
 from cartage_core.contracts.context import RunContext
 from cartage_core.records import Batch
 from cartage_core.sources.alignment import aligned, small
-from cartage_core.state.files import HASH_PREFIX, forget_file, inherited_files, remember_file
+from cartage_core.state.checkpoint import HASH_PREFIX, forget_file, inherited_files, remember_file
 from cartage_core.tables.layout import ReadOptions
 
 if TYPE_CHECKING:
@@ -150,7 +150,7 @@ class GlobSource(FileSource):
         self._options = options
 
     def _table(self, file: ListedFile, path: Path) -> Table:
-        from cartage_core.tables.reader import read_table
+        from cartage_core.tables.read import read_table
 
         return read_table(path, file.name, self._options, expected=self._expected)
 

@@ -9,8 +9,7 @@ from typing import Any
 
 from pydantic import Field
 
-from cartage_core.config.model import Model, Text
-from cartage_core.config.parsing import parse, parse_both
+from cartage_core.config.yaml.model import Model, Text, parse, parse_both
 from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.sources.files import FileOptions, GlobSource, ListedFile
 from cartage_core.storage.local import LocalStore

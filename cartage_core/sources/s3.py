@@ -12,8 +12,7 @@ from typing import Any
 
 from pydantic import Field
 
-from cartage_core.config.model import Model, Text
-from cartage_core.config.parsing import parse, parse_both
+from cartage_core.config.yaml.model import Model, Text, parse, parse_both
 from cartage_core.contracts.context import RunContext
 from cartage_core.sources.files import FileOptions, GlobSource, ListedFile
 from cartage_core.storage.s3 import S3Store

@@ -1,11 +1,15 @@
-"""How far a source has been loaded."""
+"""How far a source has been loaded, as `state.json` keeps it.
+
+`files` maps a path to the hash of its content. `stamps` holds what the file system or S3 said about the file at the
+time, which saves hashing it again. `inherited` lists the files that Cartage 0.5 loaded, whose rows no ledger knows.
+"""
 
 from __future__ import annotations
 
 import json
 from typing import Any
 
-from cartage_core.state.place import VERSION, Place
+from cartage_core.state.folder import VERSION, StateFolder
 
 STATE = "state.json"
 ARCHIVE = "dlt.tar.gz"
@@ -13,19 +17,41 @@ OWN_KEYS = {"version", "last_run", "has_ledger"}
 """The keys of `state.json` that are not the source's."""
 
 
-def load_checkpoint(place: Place) -> dict[str, Any]:
-    data = place.store.get(place.key(STATE))
-    state = {} if data is None else place.parse(STATE, data)
+def load_checkpoint(folder: StateFolder) -> dict[str, Any]:
+    data = folder.store.get(folder.key(STATE))
+    state = {} if data is None else folder.parse(STATE, data)
     if not isinstance(state.get("files", {}), dict):
-        raise place.damaged(STATE, "'files' is not a mapping")
+        raise folder.damaged(STATE, "'files' is not a mapping")
     return state
 
 
-def save_checkpoint(place: Place, state: dict[str, Any]) -> None:
+def save_checkpoint(folder: StateFolder, state: dict[str, Any]) -> None:
     text = json.dumps(state | {"version": VERSION}, indent=2, sort_keys=True, default=str)
-    place.store.put(place.key(STATE), text.encode())
+    folder.store.put(folder.key(STATE), text.encode())
 
 
-def clear_checkpoint(place: Place) -> None:
-    place.store.delete(place.key(STATE))
-    place.store.delete(place.key(ARCHIVE))
+def clear_checkpoint(folder: StateFolder) -> None:
+    folder.store.delete(folder.key(STATE))
+    folder.store.delete(folder.key(ARCHIVE))
+
+
+HASH_PREFIX = "sha256:"
+
+
+def inherited_files(state: dict[str, Any]) -> set[str]:
+    older = {name for name, mark in state.get("files", {}).items() if not str(mark).startswith(HASH_PREFIX)}
+    return older | set(state.get("inherited", ()))
+
+
+def remember_file(state: dict[str, Any], name: str, content: str, stamp: str, *, inherited: bool) -> None:
+    others = set(state.pop("inherited", ())) - {name}
+    if listed := sorted(others | {name} if inherited else others):
+        state["inherited"] = listed
+    state.setdefault("files", {})[name] = content
+    state.setdefault("stamps", {})[name] = stamp
+
+
+def forget_file(state: dict[str, Any], name: str) -> None:
+    """The next run reads the file again."""
+    state.get("files", {}).pop(name, None)
+    state.get("stamps", {}).pop(name, None)

@@ -6,27 +6,26 @@ from dataclasses import replace
 from typing import Any
 
 from cartage_core.results import RunResult
-from cartage_core.state.place import VERSION, Place
-from cartage_core.state.rejects import json_line
+from cartage_core.state.folder import VERSION, StateFolder, json_line
 
 HISTORY = "history.json"
 RUNS_KEPT = 1000
 
 
-def read_history(place: Place) -> list[dict[str, Any]]:
+def read_history(folder: StateFolder) -> list[dict[str, Any]]:
     """Oldest first."""
-    data = place.store.get(place.key(HISTORY))
-    runs = [] if data is None else place.parse(HISTORY, data).get("runs")
+    data = folder.store.get(folder.key(HISTORY))
+    runs = [] if data is None else folder.parse(HISTORY, data).get("runs")
     if not isinstance(runs, list):
-        raise place.damaged(HISTORY, "it lists no runs")
+        raise folder.damaged(HISTORY, "it lists no runs")
     return runs
 
 
-def record_run(place: Place, result: RunResult, kind: str, *, ended: bool = True) -> None:
+def record_run(folder: StateFolder, result: RunResult, kind: str, *, ended: bool = True) -> None:
     """`kind` is `run` or `retry`, or says what a person did between runs."""
     status = "failed" if result.fatal else "rejects" if result.needs_attention else "ok"
     line = replace(result, errors=[]).to_dict()
     run = {name: value for name, value in line.items() if name not in ("errors", "notes", "pipeline", "destination")}
-    runs = [one for one in read_history(place) if one["run_id"] != result.run_id]
+    runs = [one for one in read_history(folder) if one["run_id"] != result.run_id]
     runs.append(run | {"kind": kind, "status": status if ended else "interrupted"})
-    place.store.put(place.key(HISTORY), json_line({"version": VERSION, "runs": runs[-RUNS_KEPT:]}))
+    folder.store.put(folder.key(HISTORY), json_line({"version": VERSION, "runs": runs[-RUNS_KEPT:]}))

@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cartage_core.config.schemas import Field
+    from cartage_core.config.package.table_schema import Field
 
 _DIGIT_PATTERN = re.compile(r"0[0 -]*0")
 

@@ -11,7 +11,7 @@ import polars as pl
 from cartage_core.errors import Location
 from cartage_core.records import Batch
 from cartage_core.results import Reject
-from cartage_core.tables.header import Header, read_header
+from cartage_core.tables.detect.header import Header, read_header
 from cartage_core.tables.layout import Layout
 from cartage_core.tables.limits import check_width
 from cartage_core.tables.table import Row, Table

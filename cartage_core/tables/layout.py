@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from cartage_core.config.blocks import Spelt, spelling
-from cartage_core.config.model import Encoding, Model, Text, mistake
+from cartage_core.config.yaml.blocks import Spelt, spelling
+from cartage_core.config.yaml.model import Encoding, Model, Text, mistake
 
 
 def _one_character(delimiter: str) -> str:

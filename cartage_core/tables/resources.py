@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic_core import PydanticCustomError
 
-from cartage_core.config.descriptors import Resource
-from cartage_core.config.dialects import CsvDialect
-from cartage_core.config.model import known_encoding
+from cartage_core.config.package.descriptor import Resource
+from cartage_core.config.package.dialect import CsvDialect
+from cartage_core.config.yaml.model import known_encoding
 from cartage_core.errors import CartageError, FatalRunError, Location, suggest
 from cartage_core.records import Batch
 from cartage_core.tables.cells import as_field
@@ -47,7 +47,7 @@ def read_resource(resource: Resource, base: Path, files: Sequence[Path] | None =
         return as_field(value, number_format, fields.get(column or ""))
 
     if not resource.parts:
-        from cartage_core.tables.foreign import read_inline
+        from cartage_core.tables.readers.foreign import read_inline
 
         return read_inline(resource, layout, render)
     paths = files or [base / part for part in resource.parts]
@@ -112,14 +112,14 @@ def _declared_format(resource: Resource) -> str:
 def _read_part(resource: Resource, file: Stored, layout: Layout, render: Render) -> Table:
     kind = _declared_format(resource) or file.extension()
     if kind in _WORKBOOKS:
-        from cartage_core.tables.sheets import read_sheet
+        from cartage_core.tables.readers.xlsx import read_sheet
 
         return read_sheet(file, layout, render)
     if kind in _OTHERS:
-        from cartage_core.tables.foreign import read_foreign
+        from cartage_core.tables.readers.foreign import read_foreign
 
         return read_foreign(resource, file, kind, layout, render)
-    from cartage_core.tables.delimited import read_delimited
+    from cartage_core.tables.readers.csv import read_delimited
 
     return read_delimited(file, replace(layout, delimiter=layout.delimiter or ("\t" if kind == "tsv" else None)))
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from cartage_core.config.parsing import parse
-from cartage_core.config.references import References
-from cartage_core.config.steps import StepSpec
+from cartage_core.config.project.steps import StepSpec
+from cartage_core.config.secrets.references import References
+from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.steps import Step, StepContext, StepResult, Summarizes
 from cartage_core.errors import Collector, FatalRunError, located
 from cartage_core.records import Batch

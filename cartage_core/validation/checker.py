@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from cartage_core.config.schemas import Field, Schema
+from cartage_core.config.package.table_schema import Field, Schema
 from cartage_core.errors import Collector
-from cartage_core.validation.cells import CheckedColumn, ColumnChecker
+from cartage_core.validation.column import CheckedColumn, ColumnChecker
 from cartage_core.validation.declarations import source_names
 from cartage_core.validation.findings import Finding
 from cartage_core.validation.keys import KeySet, fingerprints

@@ -6,9 +6,9 @@ import datetime as dt
 import re
 from typing import Any
 
-from cartage_core.config.schemas import Field, Schema
+from cartage_core.config.package.table_schema import Field, Schema
 from cartage_core.errors import CartageError
-from cartage_core.validation.proofs import BOUNDS
+from cartage_core.validation.fast_constraints import BOUNDS
 
 _ORDERED = ("enum", *BOUNDS)
 _SIZED = ("minLength", "maxLength")

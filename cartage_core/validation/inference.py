@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from cartage_core.config.schemas import Field
-from cartage_core.validation.shapes import CELL, shape_of
+from cartage_core.config.package.table_schema import Field
+from cartage_core.validation.fast_types import CELL, shape_of
 
 _CANDIDATES: tuple[dict[str, str], ...] = (
     {"type": "integer"},

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from cartage_core.config.schemas import Field
+from cartage_core.config.package.table_schema import Field
 
 _LONGEST_RUN = 2_000_000
 """Merging needs room for a second copy, so long runs stay apart."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from cartage_core.config.schemas import Field
+from cartage_core.config.package.table_schema import Field
 from cartage_core.validation.findings import Finding
 
 MAX_DECIMALS = 18

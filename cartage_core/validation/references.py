@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from cartage_core.config.schemas import ForeignKey, Schema
+from cartage_core.config.package.table_schema import ForeignKey, Schema
 from cartage_core.errors import CartageError, suggest
-from cartage_core.validation.cells import ColumnChecker
+from cartage_core.validation.column import ColumnChecker
 from cartage_core.validation.declarations import source_names
 from cartage_core.validation.findings import Finding
 from cartage_core.validation.keys import KeySet, fingerprints

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable
 from pathlib import Path
 
-from cartage_core.config.descriptors import Resource
+from cartage_core.config.package.descriptor import Resource
 
 RULES_KEY = "anonymized_with"
 

@@ -4,8 +4,8 @@ import dataclasses
 
 import pytest
 
-from cartage_core.config.schedule_layers import TARGETS
-from cartage_core.config.schedules import DagsterSchedule, Freshness, Sensor
+from cartage_core.config.schedule.scheduled import ORCHESTRATORS
+from cartage_core.config.schedule.settings import DagsterSchedule, Freshness, Sensor
 from cartage_dagster import CartageAsset, CartageConnection, CartageProjectComponent, CartageResource
 from cartage_dagster.metadata import COUNTS
 from cartage_dagster.run_config import PackageConfig, PipelineConfig
@@ -26,7 +26,7 @@ def undocumented(page, names):
 
 
 def test_every_setting_is_documented():
-    assert undocumented("generate.md", [name for model in TARGETS.values() for name in model.model_fields]) == []
+    assert undocumented("generate.md", [name for model in ORCHESTRATORS.values() for name in model.model_fields]) == []
     models = (DagsterSchedule, Sensor, Freshness, PipelineConfig, PackageConfig, CartageResource, CartageConnection)
     names = {name for model in models for name in model.model_fields} - {"command", "out_dir"}
     names |= {field.name for one in (CartageAsset, CartageProjectComponent) for field in dataclasses.fields(one)}

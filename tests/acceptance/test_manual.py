@@ -8,7 +8,7 @@ import typer
 import cartage_core
 import cartage_dagster
 from cartage_core.cli.cartage import app
-from cartage_core.pipelines.schemas import schemas
+from cartage_core.pipelines.commands.schema import schemas
 from cartage_core.results import Reject, RunResult
 from tests.support.guides import run_guide
 from tests.support.needs import REPOSITORY

@@ -1,10 +1,11 @@
 import pytest
 import typer.main
 
-from cartage_core.cli import sap
-from cartage_core.destinations.sap.description import Description, Parameter
-from cartage_core.destinations.sap.fieldtypes import KNOWN
-from cartage_core.destinations.sap.options import SapOptions, SapSettings
+from cartage_core.cli.commands import sap
+from cartage_core.destinations.sap.options import SapOptions
+from cartage_core.sap.description import Description, Parameter
+from cartage_core.sap.field_types import KNOWN
+from cartage_core.sap.settings import SapSettings
 from tests.support.guides import check_output, run_guide
 from tests.support.needs import REPOSITORY, free_port
 

@@ -1,7 +1,7 @@
 import re
 
 from cartage_core.cli.dpetl import build_parser
-from cartage_core.config.phases import Criteria, Extract, Load
+from cartage_core.config.package.phases import Criteria, Extract, Load
 from cartage_core.datapackages.extract.api import Source
 from tests.support.guides import run_guide
 from tests.support.needs import REPOSITORY
@@ -27,6 +27,7 @@ def test_every_key_is_documented():
 
 
 def test_every_variable_is_documented():
-    code = "".join(path.read_text() for path in (REPOSITORY / "cartage_core/datapackages").rglob("*.py"))
+    files = [*(REPOSITORY / "cartage_core/datapackages").rglob("*.py"), REPOSITORY / "cartage_core/network.py"]
+    code = "".join(path.read_text() for path in files)
     variables = set(re.findall(r'"((?:EMAIL|GH|GITHUB)_[A-Z_]+|[A-Z]+_(?:PROXY|CA_BUNDLE))"', code))
     assert {"GH_TOKEN", "NO_PROXY"} < variables <= QUOTED

@@ -2,11 +2,11 @@
 
 import pytest
 
-from cartage_core.config.project import load_project
-from cartage_core.config.references import References
+from cartage_core.config.project.project import load_project
+from cartage_core.config.secrets.references import References
 from cartage_core.errors import CartageError, FatalRunError
-from cartage_core.pipelines.options import RunOptions
-from cartage_core.pipelines.run import run_target
+from cartage_core.pipelines.run.options import RunOptions
+from cartage_core.pipelines.run.runner import run_route
 from tests.support.sap import MATERIALS
 
 SECRET = 'tr0ub4"dör'
@@ -96,7 +96,7 @@ def test_no_chained_exception_holds_a_secret(leaky):
     leaky.pipeline(source={"type": "dlt", "ref": "steps:rows", "with": {"token": "${secret:token}"}})
     project = load_project(leaky.root)
     with pytest.raises(FatalRunError) as raised:
-        run_target(project, pipeline := project.pipeline("p"), pipeline.targets[0], RunOptions())
+        run_route(project, pipeline := project.pipeline("p"), pipeline.routes[0], RunOptions())
     assert (raised.value.__cause__, raised.value.__context__) == (None, None)
     assert "****" in repr(raised.value) and "tr0ub4" not in raised.value.trace
 

@@ -5,7 +5,7 @@ from hashlib import sha256
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cartage_core.state.cells import from_cells, to_cells
+from cartage_core.ledger.cells import from_cells, to_cells
 from cartage_core.state.hashing import digest, key_text, row_digest
 
 

@@ -5,10 +5,10 @@ import time
 import pytest
 
 from cartage_core.errors import FatalRunError
+from cartage_core.ledger.ledger import open_ledger
 from cartage_core.sources.s3 import S3Settings
-from cartage_core.state.ledger import open_ledger
+from cartage_core.state.folder import StateFolder
 from cartage_core.state.lock import locked
-from cartage_core.state.place import Place
 from cartage_core.storage.local import LocalStore
 from tests.support.needs import BIN
 from tests.support.posting import Orders
@@ -16,13 +16,15 @@ from tests.support.sap import serve
 
 
 def on_s3(bucket, lease_seconds=60):
-    return Place(S3Settings(**bucket.settings).store("state"), "p", "dev", lease_seconds)
+    return StateFolder(S3Settings(**bucket.settings).store("state"), "p", "dev", lease_seconds)
 
 
 @pytest.fixture(params=["local", "s3"])
 def place(request, tmp_path):
     return (
-        on_s3(request.getfixturevalue("bucket")) if request.param == "s3" else Place(LocalStore(tmp_path), "p", "dev")
+        on_s3(request.getfixturevalue("bucket"))
+        if request.param == "s3"
+        else StateFolder(LocalStore(tmp_path), "p", "dev")
     )
 
 
@@ -37,7 +39,7 @@ def test_a_second_taker_is_told_who_holds_the_lock(place):
         locked(place, "run 2"),
     ):
         pass
-    with locked(place, "run 3") as check, locked(Place(place.store, "p", "prd"), "another environment"):
+    with locked(place, "run 3") as check, locked(StateFolder(place.store, "p", "prd"), "another environment"):
         assert check() is None
 
 

@@ -72,7 +72,7 @@ def http_server(answer, tls=None):
         yield f"{'https' if tls else 'http'}://127.0.0.1:{port}"
 
 
-class Site:
+class Environment:
     """Each path has a list of answers, given in turn; the last one is repeated."""
 
     def __init__(self):
@@ -89,7 +89,7 @@ class Site:
 
 @contextmanager
 def web_site(tls=None):
-    site = Site()
+    site = Environment()
     with http_server(site, tls) as site.url:
         yield site
 

@@ -2,7 +2,7 @@ import pytest
 
 from cartage_core.errors import CartageError
 from cartage_core.tables.layout import ReadOptions
-from cartage_core.tables.reader import read_table
+from cartage_core.tables.read import read_table
 from tests.support.tables import Read
 
 

@@ -27,10 +27,10 @@ def watch():
     os._exit(99)
 
 threading.Thread(target=watch, daemon=True).start()
-from cartage_core.config.yamlfile import read_yaml
+from cartage_core.config.yaml.yaml_file import read_yaml
 from cartage_core.errors import CartageError
 from cartage_core.tables.layout import ReadOptions
-from cartage_core.tables.reader import read_table
+from cartage_core.tables.read import read_table
 
 path = pathlib.Path(sys.argv[1])
 try:

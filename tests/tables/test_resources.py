@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 import yaml
 
-from cartage_core.config.descriptors import load_package
+from cartage_core.config.package.descriptor import load_package
 from cartage_core.errors import CartageError
 from cartage_core.tables.resources import read_resource
 from tests.support.tables import Read, workbook, zipped

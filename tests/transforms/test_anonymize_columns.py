@@ -5,7 +5,7 @@ import re
 import polars as pl
 import pytest
 
-from cartage_core.config.anonymize import Anonymize
+from cartage_core.config.package.anonymize import Anonymize
 from cartage_core.transforms.anonymize import distinct
 from cartage_core.transforms.anonymize.columns import ColumnAnonymizer
 from cartage_core.transforms.anonymize.distinct import OncePerDistinct

@@ -4,7 +4,7 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from cartage_core.config.schemas import load_schema
+from cartage_core.config.package.table_schema import load_schema
 from cartage_core.errors import CartageError
 from cartage_core.validation import keys
 from cartage_core.validation.checker import TableChecker

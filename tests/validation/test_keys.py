@@ -3,7 +3,7 @@ import random
 import polars as pl
 import pytest
 
-from cartage_core.config.schemas import Field
+from cartage_core.config.package.table_schema import Field
 from cartage_core.validation.keys import KeySet, fingerprints
 
 TEXTS = ["7", "07", "+7", "7 ", "7.0", "-7", "0", "-0", "", "x", str(2**64 - 1), str(2**64), None]

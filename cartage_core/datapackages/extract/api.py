@@ -14,14 +14,13 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
-from cartage_core.config.blocks import map_scalars, plain, spelling
-from cartage_core.config.descriptors import Resource
-from cartage_core.config.model import Model, Text
-from cartage_core.config.parsing import parse
+from cartage_core.config.package.descriptor import Resource
+from cartage_core.config.yaml.blocks import map_scalars, plain, spelling
+from cartage_core.config.yaml.model import Model, Text, parse
 from cartage_core.datapackages.extract.staging import Downloads
-from cartage_core.datapackages.network import http_proxies, http_verify, root_cause
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, FatalRunError
+from cartage_core.network import http_proxies, http_verify, root_cause
 
 _CHUNK = 2**18
 _LONGEST_WAIT = 300
@@ -75,7 +74,7 @@ class _Session(requests.Session):
     def __init__(self, run: PackageRun) -> None:
         super().__init__()
         self.trust_env = False
-        self.verify = http_verify(run.host)
+        self.verify = http_verify(run.host.environ, run.host.workdir)
         self._environ = run.host.environ
 
     def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:

@@ -13,9 +13,9 @@ import socks
 from imap_tools.errors import ImapToolsError, MailboxFolderSelectError, MailboxLoginError
 from imap_tools.mailbox import BaseMailBox
 
-from cartage_core.datapackages.network import proxy_for
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, FatalRunError, suggest
+from cartage_core.network import proxy_for
 
 _PORT = 993
 _TIMEOUT = 60

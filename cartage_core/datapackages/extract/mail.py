@@ -11,8 +11,8 @@ from pathlib import PurePosixPath
 from imap_tools.mailbox import BaseMailBox
 from imap_tools.message import MailAttachment, MailMessage
 
-from cartage_core.config.descriptors import Resource
-from cartage_core.config.phases import Criteria, Extract
+from cartage_core.config.package.descriptor import Resource
+from cartage_core.config.package.phases import Criteria, Extract
 from cartage_core.datapackages.extract.imap import Account
 from cartage_core.datapackages.extract.search import newest_first
 from cartage_core.datapackages.extract.staging import Downloads

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 
-from cartage_core.config.descriptors import Resource
-from cartage_core.config.phases import Extract
+from cartage_core.config.package.descriptor import Resource
+from cartage_core.config.package.phases import Extract
 from cartage_core.datapackages.commands import check_commands, run_commands
 from cartage_core.datapackages.extract.api import download, read_source
 from cartage_core.datapackages.extract.imap import Account

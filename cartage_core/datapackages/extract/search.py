@@ -13,7 +13,7 @@ from imap_tools.mailbox import BaseMailBox
 from imap_tools.message import MailMessage
 from imap_tools.query import AND, Header
 
-from cartage_core.config.phases import Criteria
+from cartage_core.config.package.phases import Criteria
 from cartage_core.datapackages.extract.imap import is_plain
 from cartage_core.errors import CartageError
 from cartage_core.records import in_chunks

@@ -14,10 +14,10 @@ import requests
 from github import Auth, Consts, Github, GithubException, GithubIntegration, GithubRetry, UnknownObjectException
 from github.InstallationAuthorization import InstallationAuthorization
 
-from cartage_core.config.phases import Load
-from cartage_core.datapackages.network import http_proxies, http_verify, root_cause
+from cartage_core.config.package.phases import Load
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, FatalRunError
+from cartage_core.network import http_proxies, http_verify, root_cause
 
 _PERMISSIONS = "The credentials need Contents: write and, to create a repository, Administration: write."
 
@@ -29,7 +29,7 @@ def connect(target: Load, run: PackageRun) -> Iterator[Github]:
     settings: dict[str, Any] = {
         "base_url": url,
         "timeout": 120,
-        "verify": http_verify(run.host),
+        "verify": http_verify(run.host.environ, run.host.workdir),
         "retry": _Retry(
             run.warn, total=5, connect=2, other=0, backoff_factor=1, status_forcelist=[429, 500, 502, 503, 504]
         ),

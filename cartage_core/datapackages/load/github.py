@@ -11,7 +11,7 @@ from github import GithubException, InputGitTreeElement
 from github.GitCommit import GitCommit
 from github.Repository import Repository
 
-from cartage_core.config.phases import Load
+from cartage_core.config.package.phases import Load
 from cartage_core.datapackages.load.changes import commit_message, compare
 from cartage_core.datapackages.load.client import connect, refusal
 from cartage_core.datapackages.load.publication import Publication, blob_id, refuse_oversized

@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cartage_core.config.descriptors import Package, Resource
-from cartage_core.config.private import remove_credentials
-from cartage_core.config.published import PRIVATE_PREFIX
+from cartage_core.config.package.descriptor import Package, Resource
+from cartage_core.config.package.publishable import PRIVATE_PREFIX, remove_credentials
 from cartage_core.errors import CartageError, Collector, located
 
 LARGEST_FILE = 100 * 2**20

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from cartage_core.config.descriptors import Package, load_package
-from cartage_core.datapackages.discover import descriptor_in
+from cartage_core.config.package.descriptor import Package, load_package
+from cartage_core.config.project.discovery import descriptor_in
 from cartage_core.datapackages.load.publication import prepare
 from cartage_core.datapackages.results import Loaded
 from cartage_core.datapackages.run import PackageRun

@@ -11,7 +11,7 @@ from github import Github, GithubException, UnknownObjectException
 from github.GitTreeElement import GitTreeElement
 from github.Repository import Repository
 
-from cartage_core.config.phases import Load
+from cartage_core.config.package.phases import Load
 from cartage_core.datapackages.load.publication import read_previous
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, FatalRunError

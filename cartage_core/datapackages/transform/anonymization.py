@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from cartage_core.config.schemas import SAMPLE_KEYS, Field, Schema
+from cartage_core.config.package.table_schema import SAMPLE_KEYS, Field, Schema
 from cartage_core.errors import Collector
 from cartage_core.transforms.anonymize.columns import ColumnAnonymizer
 

@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
-from cartage_core.config.descriptors import Package, Resource, as_written
-from cartage_core.config.phases import Transform
-from cartage_core.config.schemas import Schema
+from cartage_core.config.package.descriptor import Package, Resource, as_written
+from cartage_core.config.package.phases import Transform
+from cartage_core.config.package.table_schema import Schema
 from cartage_core.datapackages.contents import Contents
 from cartage_core.datapackages.table_checks import new_tally
 from cartage_core.datapackages.transform import entries

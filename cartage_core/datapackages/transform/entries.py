@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cartage_core.config.descriptors import Resource
-from cartage_core.config.schemas import Field
+from cartage_core.config.package.descriptor import Resource
+from cartage_core.config.package.table_schema import Field
 from cartage_core.tables.compression import split_name
 from cartage_core.validation.declarations import constraints_of, source_names
 from cartage_core.validation.stats import RULES_KEY, file_hash, rules_hash

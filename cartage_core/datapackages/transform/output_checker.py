@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from cartage_core.config.schemas import Field, Schema
+from cartage_core.config.package.table_schema import Field, Schema
 from cartage_core.datapackages.transform.anonymization import Anonymization, is_masked
 from cartage_core.validation.checker import TableChecker
 from cartage_core.validation.findings import Finding

@@ -6,11 +6,11 @@ import posixpath
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from cartage_core.config.descriptors import Package, Resource
-from cartage_core.config.phases import Transform
+from cartage_core.config.package.descriptor import Package, Resource
+from cartage_core.config.package.phases import Transform
 from cartage_core.errors import CartageError, Location
 from cartage_core.tables.compression import COMPRESSIONS
-from cartage_core.tables.writer import WriteOptions
+from cartage_core.tables.write import WriteOptions
 
 _KINDS = ("csv", "txt", "xlsx")
 FORMATS = (*_KINDS, *(f"{kind}.{compression}" for kind in _KINDS for compression in COMPRESSIONS))

@@ -7,8 +7,8 @@ import json
 import os
 from collections.abc import Callable, Collection, Mapping
 
-from cartage_core.config.descriptors import Package, Resource, as_written
-from cartage_core.config.private import remove_credentials
+from cartage_core.config.package.descriptor import Package, Resource, as_written
+from cartage_core.config.package.publishable import remove_credentials
 from cartage_core.datapackages.contents import Contents
 from cartage_core.datapackages.foreign_keys import check_references, referenced_resources
 from cartage_core.datapackages.transform import entries

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from cartage_core.config.descriptors import Package, Resource
+from cartage_core.config.package.descriptor import Package, Resource
 from cartage_core.datapackages.foreign_keys import referenced_resources
 from cartage_core.datapackages.transform.command_result import CommandResult
 from cartage_core.datapackages.transform.outputs import Claims, clear_inputs, output_of

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import polars as pl
 
-from cartage_core.config.descriptors import Resource
-from cartage_core.config.schemas import Field, Schema
+from cartage_core.config.package.descriptor import Resource
+from cartage_core.config.package.table_schema import Field, Schema
 from cartage_core.datapackages.contents import Contents
 from cartage_core.datapackages.table_checks import header_errors, new_tally, restricted, tally_faults
 from cartage_core.datapackages.transform import entries
@@ -21,7 +21,7 @@ from cartage_core.datapackages.transform.overlap import pump
 from cartage_core.datapackages.transform.staging import Staging
 from cartage_core.errors import CartageError, FatalRunError, Location, located
 from cartage_core.records import Batch
-from cartage_core.tables.writer import open_writer
+from cartage_core.tables.write import open_writer
 from cartage_core.transforms.anonymize.columns import FilterFailed
 from cartage_core.validation.inference import TypeInference
 

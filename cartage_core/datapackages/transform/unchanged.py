@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from pathlib import Path
 
-from cartage_core.config.descriptors import Package, Resource, load_package
+from cartage_core.config.package.descriptor import Package, Resource, load_package
 from cartage_core.datapackages.contents import Contents
 from cartage_core.datapackages.table_checks import new_tally
 from cartage_core.datapackages.transform import entries

@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from cartage_core.config.blocks import plain
-from cartage_core.config.dlt_failures import dlt_failures
-from cartage_core.config.dlt_runtime import dlt_runtime
-from cartage_core.config.functions import check_call, load_function, project_imports
-from cartage_core.config.parsing import parse
+from cartage_core.config.project.user_code import check_call, load_function, project_imports
+from cartage_core.config.yaml.blocks import plain
+from cartage_core.config.yaml.model import parse
 from cartage_core.destinations.dlt.options import DltOptions, DltSettings, Hook
+from cartage_core.dlt_support.failures import dlt_failures
+from cartage_core.dlt_support.runtime import dlt_runtime
 from cartage_core.errors import Collector, Problems, located
 
 _CHECK_SETTINGS = "Check the connection's settings, and that dlt's extra for this destination is installed."

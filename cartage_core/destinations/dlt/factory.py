@@ -10,8 +10,8 @@ from typing import Any
 import dlt
 from dlt.common.destination import Destination, DestinationCapabilitiesContext
 
-from cartage_core.config.blocks import locate, map_scalars, plain, spelling
-from cartage_core.config.functions import check_call, load_function
+from cartage_core.config.project.user_code import check_call, load_function
+from cartage_core.config.yaml.blocks import locate, map_scalars, plain, spelling
 from cartage_core.destinations.dlt.options import DltSettings
 from cartage_core.errors import CartageError, Collector, located, suggest
 

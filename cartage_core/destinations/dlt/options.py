@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
-from cartage_core.config.blocks import Block, plain
-from cartage_core.config.functions import FunctionRef
-from cartage_core.config.model import Model, Names, Plain, Raw, Text, mistake
+from cartage_core.config.project.user_code import FunctionRef
+from cartage_core.config.yaml.blocks import Block, plain
+from cartage_core.config.yaml.model import Model, Names, Plain, Raw, Text, mistake
 from cartage_core.errors import suggest
 
 Mode = Literal["append", "replace", "merge"]

@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cartage_core.config.parsing import parse, parse_both
+from cartage_core.config.yaml.model import parse, parse_both
 from cartage_core.contracts.context import RunContext
 from cartage_core.destinations.file.naming import OutputName
 from cartage_core.destinations.file.options import FileOptions, FileSettings
@@ -20,7 +20,7 @@ from cartage_core.errors import FatalRunError
 from cartage_core.records import SOURCE, Batch, Record, without_source
 from cartage_core.results import BatchResult
 from cartage_core.tables.compression import split_name
-from cartage_core.tables.writer import WriteOptions, Writer, open_writer
+from cartage_core.tables.write import WriteOptions, Writer, open_writer
 from cartage_core.tables.writers.base import Data
 
 _SYNTAX = {"csv": "text", "xml": "xml"}

@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from cartage_core.config.model import Encoding, Model, Text, mistake
+from cartage_core.config.yaml.model import Encoding, Model, Text, mistake
 from cartage_core.errors import suggest
 from cartage_core.tables.layout import Delimiter
 
@@ -54,7 +54,7 @@ class FileOptions(Model):
     @field_validator("root", "record")
     @classmethod
     def _element(cls, name: str) -> str:
-        from cartage_core.tables.writers.markup import element_name
+        from cartage_core.tables.writers.xml import element_name
 
         if element_name(name) not in (name, f"_{name}") or not name:
             raise mistake(f"'{name}' cannot be the name of an XML element", "Use letters, digits, '_', '-' and '.'.")

@@ -7,22 +7,23 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
-from cartage_core.config.blocks import Block
-from cartage_core.config.parsing import parse
+from cartage_core.config.yaml.blocks import Block
+from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.posting import Document, Journal, Mode, Outcome, PostingTerms
-from cartage_core.destinations.sap.description import FOLDER, file_name, load_description
+from cartage_core.destinations.posting.sessions import Sessions
 from cartage_core.destinations.sap.mapping import CompiledMapping
-from cartage_core.destinations.sap.mock.volatile import VolatileJournal
-from cartage_core.destinations.sap.options import SapOptions, SapSettings
+from cartage_core.destinations.sap.options import SapOptions
 from cartage_core.destinations.sap.outcomes import Call, Unit, spoilt
 from cartage_core.destinations.sap.payload import Payloads, Unfit
 from cartage_core.destinations.sap.posting import Job, Poster
-from cartage_core.destinations.sap.sessions import Sessions
-from cartage_core.destinations.sap.transports.connect import Connector
-from cartage_core.destinations.sap.transports.session import Session
+from cartage_core.destinations.sap.volatile import VolatileJournal
 from cartage_core.errors import CartageError, Collector, located, suggest
 from cartage_core.records import SOURCE, Record, in_chunks
+from cartage_core.sap.description import FOLDER, file_name, load_description
+from cartage_core.sap.settings import SapSettings
+from cartage_core.sap.transports.connect import Connector
+from cartage_core.sap.transports.session import Session
 
 
 class SapDestination:

@@ -6,12 +6,12 @@ import datetime as dt
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from cartage_core.config.blocks import Spelt, plain
-from cartage_core.destinations.sap.description import Description, Parameter
+from cartage_core.config.yaml.blocks import Spelt, plain
 from cartage_core.destinations.sap.options import SapOptions
 from cartage_core.destinations.sap.targets import Target, parse_target
-from cartage_core.destinations.sap.values import Formatter, Misfit, formatter
 from cartage_core.errors import CartageError, Collector, located, suggest
+from cartage_core.sap.description import Description, Parameter
+from cartage_core.sap.values import Formatter, Misfit, formatter
 
 
 class Cell(NamedTuple):

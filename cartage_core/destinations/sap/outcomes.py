@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from cartage_core.contracts.posting import Document, Outcome
 from cartage_core.destinations.sap.payload import Params, Payloads
-from cartage_core.destinations.sap.replies import Reply
 from cartage_core.records import SOURCE
+from cartage_core.sap.replies import Reply
 
 
 @dataclass(slots=True)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from cartage_core.destinations.sap.description import Parameter
 from cartage_core.destinations.sap.mapping import Cell, CompiledMapping, Flags, Row
-from cartage_core.destinations.sap.values import Misfit
 from cartage_core.records import SOURCE, Record
+from cartage_core.sap.description import Parameter
+from cartage_core.sap.values import Misfit
 
 Params = dict[str, Any]
 

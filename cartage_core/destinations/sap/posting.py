@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from cartage_core.contracts.posting import Journal, Mode, Outcome
-from cartage_core.destinations.sap.description import Description
 from cartage_core.destinations.sap.options import SapOptions
 from cartage_core.destinations.sap.outcomes import Call, Unit, not_committed, refused, spoilt, withdrawn
 from cartage_core.destinations.sap.payload import Params, Payloads
-from cartage_core.destinations.sap.replies import Reply, error_reply, read_reply
-from cartage_core.destinations.sap.transports.session import COMMIT, ROLLBACK, CallFailed, Session
 from cartage_core.errors import FatalRunError
+from cartage_core.sap.description import Description
+from cartage_core.sap.replies import Reply, error_reply, read_reply
+from cartage_core.sap.transports.session import COMMIT, ROLLBACK, CallFailed, Session
 
 _REPLAYS = 3
 _LONGEST_WAIT = 60

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 
-from cartage_core.destinations.sap.description import FOLDER, NAME, Description, file_name
-from cartage_core.destinations.sap.fieldtypes import FieldType
 from cartage_core.errors import CartageError, suggest
+from cartage_core.sap.description import FOLDER, NAME, Description, file_name
+from cartage_core.sap.field_types import FieldType
 
 _TARGET = re.compile(rf"({NAME})(\[([0-9]{{0,6}})\])?(?:\.({NAME}))?")
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from cartage_core.contracts.adapters import DltResources, Source
-from cartage_core.engines.flow import Flow
+from cartage_core.contracts.engines import Flow
 from cartage_core.engines.python import PythonEngine
 
 

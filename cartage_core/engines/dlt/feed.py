@@ -7,8 +7,8 @@ from contextlib import closing
 from dlt.extract.state import reset_resource_state
 
 from cartage_core.contracts.adapters import DltNative, DltResources
+from cartage_core.contracts.engines import Flow
 from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, resources_of, source_of
-from cartage_core.engines.flow import Flow
 from cartage_core.sources.dlt.items import batches
 
 

@@ -11,13 +11,13 @@ import dlt
 from dlt.common.data_writers.writers import count_rows_in_items
 from dlt.extract import DltResource, DltSource
 
-from cartage_core.config.dlt_failures import dlt_failures
 from cartage_core.contracts.adapters import AfterLoad, DltResources, TracksFiles
+from cartage_core.contracts.engines import Flow
+from cartage_core.dlt_support.failures import dlt_failures
 from cartage_core.engines.dlt.duckdb_file import bounded_memory, name_clash_explained, turn_at_file
 from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, resources_of, source_of
 from cartage_core.engines.dlt.resources import table_resources
 from cartage_core.engines.dlt.tables import Table
-from cartage_core.engines.flow import Flow
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.items import Tap, batches

@@ -14,10 +14,10 @@ import dlt
 from dlt.common.schema.utils import normalize_schema_name
 from dlt.extract import DltResource, DltSource
 
-from cartage_core.config.dlt_failures import dlt_failures
-from cartage_core.config.dlt_runtime import dlt_runtime
 from cartage_core.contracts.adapters import DltNative, DltResources
-from cartage_core.engines.flow import Flow
+from cartage_core.contracts.engines import Flow
+from cartage_core.dlt_support.failures import dlt_failures
+from cartage_core.dlt_support.runtime import dlt_runtime
 from cartage_core.sources.dlt.items import as_source, selected_resources
 
 _ALWAYS = {"RESTORE_FROM_DESTINATION": "false"}

@@ -11,9 +11,9 @@ from dlt.common.destination.utils import resolve_merge_strategy
 from dlt.common.schema.utils import dlt_id_column, dlt_load_id_column, new_table
 from dlt.extract import DltResource
 
+from cartage_core.contracts.engines import Flow
 from cartage_core.engines.dlt.pipeline import destination_hints
 from cartage_core.engines.dlt.shaping import Shaper
-from cartage_core.engines.flow import Flow
 from cartage_core.errors import CartageError
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.items import route

@@ -7,16 +7,16 @@ from functools import cached_property
 from typing import Any
 
 from cartage_core.contracts.steps import StepResult
+from cartage_core.ledger.ledger import Ledger
+from cartage_core.ledger.lineage import trace_reject
+from cartage_core.ledger.loads import Holdings
+from cartage_core.ledger.open_rejects import still_open
+from cartage_core.ledger.repeats import Answer
 from cartage_core.pipelines.assembly import Parts
-from cartage_core.pipelines.delivery.holdings import Holdings
-from cartage_core.pipelines.delivery.questions import Answer
-from cartage_core.pipelines.options import RunOptions
-from cartage_core.pipelines.tally import Tally
-from cartage_core.pipelines.trace import trace_reject
+from cartage_core.pipelines.counts import Tally
+from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.records import Batch
-from cartage_core.state.ledger import Ledger
 from cartage_core.state.lock import Check
-from cartage_core.state.rejects import still_open
 
 
 @dataclass

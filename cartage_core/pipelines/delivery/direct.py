@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from cartage_core.contracts.adapters import ColumnarSink, Finishes, NeedsFields, Rehearses, WritesFile
 from cartage_core.contracts.steps import StepResult
+from cartage_core.ledger.lineage import trace_reject
 from cartage_core.pipelines.delivery.base import Delivery
-from cartage_core.pipelines.trace import trace_reject
 from cartage_core.records import SOURCE, Batch
 from cartage_core.results import BatchResult, Reject
 

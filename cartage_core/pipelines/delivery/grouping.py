@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 from cartage_core.contracts.steps import StepResult
 from cartage_core.errors import DecisionNeeded
-from cartage_core.pipelines.delivery.staging import Stage, Staged, group_label
-from cartage_core.pipelines.trace import Trace
+from cartage_core.ledger.lineage import Trace
+from cartage_core.ledger.spool import Stage, Staged, group_label
 from cartage_core.records import Batch, Record
 from cartage_core.state.hashing import key_text
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from cartage_core.contracts.posting import Document, Outcome
-from cartage_core.pipelines.delivery.entries import row_entry
+from cartage_core.ledger.entries import row_entry
+from cartage_core.ledger.ledger import Entry
 from cartage_core.pipelines.delivery.selection import Selection, Ticket
-from cartage_core.state.ledger import Entry
 from cartage_core.state.lock import Check
 
 
@@ -57,7 +57,7 @@ class LedgerJournal:
             "id": entry_id,
             "state": "in_doubt",
             "run": self._run_id,
-            "key": self._tally.discretion.key(document.key or ()),
+            "key": self._tally.redactor.key(document.key or ()),
         }
         entry["payloads"] = [ticket.payload]
         if source := ticket.rows[0].trace.source:

@@ -10,19 +10,18 @@ from cartage_core.contracts.adapters import Finishes, NeedsFields
 from cartage_core.contracts.posting import PostingSink
 from cartage_core.contracts.steps import StepResult
 from cartage_core.errors import CartageError, Collector, suggest
+from cartage_core.ledger.lineage import Trace, trace_reject, traces
+from cartage_core.ledger.loads import as_json
+from cartage_core.ledger.open_rejects import still_open
+from cartage_core.ledger.repeats import find_questions, settle
+from cartage_core.ledger.spool import Stage, ToStage
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.grouping import Grouping, untold_group
-from cartage_core.pipelines.delivery.holdings import as_json
 from cartage_core.pipelines.delivery.journaling import LedgerJournal
-from cartage_core.pipelines.delivery.questions import find_questions, settle
 from cartage_core.pipelines.delivery.selection import Selection
-from cartage_core.pipelines.delivery.staging import Stage, ToStage
-from cartage_core.pipelines.trace import Trace, trace_reject, traces
 from cartage_core.records import Batch, line_of
 from cartage_core.results import Reject
-from cartage_core.state.checkpoint import clear_checkpoint
-from cartage_core.state.files import inherited_files
-from cartage_core.state.rejects import still_open
+from cartage_core.state.checkpoint import clear_checkpoint, inherited_files
 
 
 class PostingDelivery(Delivery):
@@ -113,7 +112,7 @@ class PostingDelivery(Delivery):
     def _post(self, adopted: set[str]) -> None:
         selection = Selection(self.ledger, self.tally, self._sink, self._key, adopted, self._split_documents())
         if self.options.full_refresh and self.commits:  # or a run that dies halfway leaves the rest marked as loaded
-            clear_checkpoint(self.ledger.place)
+            clear_checkpoint(self.ledger.folder)
         if self.files or self.options.full_refresh:
             self.mark_unfinished()
         if self._key and self.ledger.facts.get("key") == [] and not self.parts.context.retry:

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cartage_core.contracts.posting import Document, PostingSink
-from cartage_core.pipelines.delivery.entries import row_entry
+from cartage_core.ledger.entries import row_entry
+from cartage_core.ledger.ledger import Entry, Ledger
+from cartage_core.ledger.spool import Staged
+from cartage_core.pipelines.counts import Tally
 from cartage_core.pipelines.delivery.grouping import key_of
-from cartage_core.pipelines.delivery.staging import Staged
-from cartage_core.pipelines.tally import Tally
 from cartage_core.records import Record
 from cartage_core.results import Reject
 from cartage_core.state.hashing import digest
-from cartage_core.state.ledger import Entry, Ledger
 
 
 @dataclass(slots=True)

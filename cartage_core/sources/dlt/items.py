@@ -20,7 +20,7 @@ from dlt.extract.items_transform import ItemTransform
 from dlt.extract.utils import get_data_item_format
 from pydantic import BaseModel
 
-from cartage_core.config.dlt_failures import dlt_failures
+from cartage_core.dlt_support.failures import dlt_failures
 from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.records import Batch, Record
 

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from cartage_core.config.blocks import Block
-from cartage_core.config.functions import FunctionRef
-from cartage_core.config.model import Model, Names, Plain, Raw, Text, mistake
+from cartage_core.config.project.user_code import FunctionRef
+from cartage_core.config.yaml.blocks import Block
+from cartage_core.config.yaml.model import Model, Names, Plain, Raw, Text, mistake
 
 
 def _cursor_or_none(value: Any) -> Any:

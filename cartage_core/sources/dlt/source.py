@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from cartage_core.config.blocks import plain
-from cartage_core.config.dlt_failures import dlt_failures
-from cartage_core.config.dlt_runtime import dlt_runtime
-from cartage_core.config.functions import check_call, load_function
-from cartage_core.config.parsing import parse
+from cartage_core.config.project.user_code import check_call, load_function
+from cartage_core.config.yaml.blocks import plain
+from cartage_core.config.yaml.model import parse
+from cartage_core.dlt_support.failures import dlt_failures
+from cartage_core.dlt_support.runtime import dlt_runtime
 from cartage_core.errors import CartageError, Collector, located
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.options import DltSourceOptions, DltSourceSettings

@@ -7,7 +7,7 @@ from typing import Protocol
 
 import polars as pl
 
-from cartage_core.config.anonymize import Anonymize
+from cartage_core.config.package.anonymize import Anonymize
 from cartage_core.errors import CartageError, located, suggest
 from cartage_core.transforms.anonymize import tokens
 from cartage_core.transforms.anonymize.distinct import OncePerDistinct

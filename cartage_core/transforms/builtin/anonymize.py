@@ -8,12 +8,12 @@ from collections.abc import Iterator
 import polars as pl
 from dotenv import dotenv_values
 
-from cartage_core.config.anonymize import Anonymize
-from cartage_core.config.steps import StepSpec
+from cartage_core.config.package.anonymize import Anonymize
+from cartage_core.config.project.steps import StepSpec
 from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.errors import Collector, located
 from cartage_core.records import Batch
-from cartage_core.tables.titles import folded
+from cartage_core.tables.detect.title_rows import folded
 from cartage_core.transforms.anonymize.columns import ColumnAnonymizer
 from cartage_core.transforms.builtin.cells import text_of, with_cells
 from cartage_core.transforms.builtin.fields import Fields

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from importlib import import_module
 
-from cartage_core.config.steps import StepSpec
+from cartage_core.config.project.steps import StepSpec
 from cartage_core.contracts.steps import Step, StepContext
 from cartage_core.errors import located
 

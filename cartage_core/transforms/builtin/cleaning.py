@@ -7,8 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from cartage_core.config.blocks import Spelt, plain, spelling
-from cartage_core.config.steps import StepSpec
+from cartage_core.config.project.steps import StepSpec
+from cartage_core.config.yaml.blocks import Spelt, plain, spelling
 from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.errors import CartageError
 from cartage_core.records import SOURCE, Batch

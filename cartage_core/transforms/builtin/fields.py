@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
-from cartage_core.config.steps import StepSpec
+from cartage_core.config.project.steps import StepSpec
 from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.errors import CartageError, Location, suggest
 from cartage_core.records import Batch
-from cartage_core.tables.titles import folded
+from cartage_core.tables.detect.title_rows import folded
 
 _LONGEST_QUOTE = 80
 

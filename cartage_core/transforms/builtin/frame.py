@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from cartage_core.config.blocks import plain
-from cartage_core.config.functions import check_call, load_function
-from cartage_core.config.steps import StepSpec
+from cartage_core.config.project.steps import StepSpec
+from cartage_core.config.project.user_code import check_call, load_function
+from cartage_core.config.yaml.blocks import plain
 from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.records import SOURCE, Batch, Record

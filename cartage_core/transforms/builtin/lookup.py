@@ -7,7 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
-from cartage_core.config.steps import StepSpec
+from cartage_core.config.project.steps import StepSpec
 from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.records import Batch
 from cartage_core.state.hashing import key_text

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from cartage_core.config.parsing import parse
-from cartage_core.config.steps import Lookup
+from cartage_core.config.project.steps import Lookup
+from cartage_core.config.yaml.model import parse
 from cartage_core.errors import CartageError, Location, suggest
 from cartage_core.records import Batch
 from cartage_core.tables.layout import ReadOptions
-from cartage_core.tables.reader import read_table
+from cartage_core.tables.read import read_table
 from cartage_core.transforms.builtin.cells import text_of
 from cartage_core.transforms.builtin.fields import matching, quoted
 

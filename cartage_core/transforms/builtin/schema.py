@@ -11,8 +11,8 @@ from typing import Any
 
 import polars as pl
 
-from cartage_core.config.schemas import Field, Schema, load_schema
-from cartage_core.config.steps import StepSpec
+from cartage_core.config.package.table_schema import Field, Schema, load_schema
+from cartage_core.config.project.steps import StepSpec
 from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.errors import CartageError, Collector, Problems
 from cartage_core.records import Batch

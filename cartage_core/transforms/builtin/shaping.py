@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
-from cartage_core.config.steps import StepSpec
+from cartage_core.config.project.steps import StepSpec
 from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.errors import CartageError
 from cartage_core.records import SOURCE, Batch

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from cartage_core.config.schemas import Field
-from cartage_core.config.steps import StepSpec
+from cartage_core.config.package.table_schema import Field
+from cartage_core.config.project.steps import StepSpec
 from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.records import Batch
 from cartage_core.transforms.builtin.cells import text_of

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from cartage_core.config.steps import StepSpec
-from cartage_core.tables.titles import folded
+from cartage_core.config.project.steps import StepSpec
+from cartage_core.tables.detect.title_rows import folded
 
 
 def withheld_fields(specs: Sequence[StepSpec]) -> set[str]:

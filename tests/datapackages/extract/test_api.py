@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from cartage_core.config.descriptors import load_package
+from cartage_core.config.package.descriptor import load_package
 from cartage_core.contracts.context import Services
 from cartage_core.datapackages import workflow
 from cartage_core.datapackages.options import Host, PackageOptions

@@ -6,7 +6,7 @@ from contextlib import chdir
 import frictionless
 import pytest
 
-from cartage_core.config.descriptors import load_package
+from cartage_core.config.package.descriptor import load_package
 from tests.support.needs import reference
 
 ROWS = {

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from cartage_core.config.anonymize import Anonymize
-from cartage_core.config.phases import Transform, TransformCommands
+from cartage_core.config.package.anonymize import Anonymize
+from cartage_core.config.package.phases import Transform, TransformCommands
 from cartage_core.sources.datapackage import DataPackageOptions
 from cartage_core.transforms.anonymize.masks import Mask
 from tests.support.guides import run_guide

@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from cartage_core.config.descriptors import load_package
+from cartage_core.config.package.descriptor import load_package
 from cartage_core.datapackages.transform.package import transform_package
 from cartage_core.datapackages.validate import validate_resource
 

@@ -14,7 +14,7 @@ from cartage_core.destinations.file import FileDestination
 from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.records import Batch
 from cartage_core.tables.layout import ReadOptions
-from cartage_core.tables.reader import read_table
+from cartage_core.tables.read import read_table
 from tests.support.tables import Read
 
 FORMATS = ["jsonl", "json", "xml", "csv", "xlsx", "parquet"]

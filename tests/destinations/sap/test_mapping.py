@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from cartage_core.config.yamlfile import read_yaml
+from cartage_core.config.yaml.yaml_file import read_yaml
 from cartage_core.errors import CartageError
 from tests.support.sap import MATERIALS, ORDERS, Journal, destination, material, order
 

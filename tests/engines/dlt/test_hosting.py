@@ -8,12 +8,12 @@ import dlt
 import pytest
 
 from cartage_core import registry
-from cartage_core.config.project import load_project
+from cartage_core.config.project.project import load_project
 from cartage_core.contracts.context import Services
 from cartage_core.destinations.dlt import options as destination
 from cartage_core.errors import FatalRunError
-from cartage_core.pipelines.options import RunOptions
-from cartage_core.pipelines.run import run_target
+from cartage_core.pipelines.run.options import RunOptions
+from cartage_core.pipelines.run.runner import run_route
 from cartage_core.sources.dlt import options as source
 from tests.support.needs import REPOSITORY
 
@@ -69,7 +69,7 @@ def test_a_host_sees_the_load_while_dlts_folder_is_there(warehouse, workspace, m
 
     project = load_project(workspace.root)
     pipeline = project.pipeline("p")
-    run_target(project, pipeline, pipeline.targets[0], RunOptions(), Services(on_dlt_load=on_load))
+    run_route(project, pipeline, pipeline.routes[0], RunOptions(), Services(on_dlt_load=on_load))
     assert seen == [(2, "raw", ["p"], False)]
 
 
@@ -131,5 +131,5 @@ def test_a_load_that_has_appended_to_one_table_is_not_retried(workspace, failing
     )
     project = load_project(workspace.root)
     with pytest.raises(FatalRunError, match="load step") as raised:
-        run_target(project, pipeline := project.pipeline("p"), pipeline.targets[0], RunOptions())
+        run_route(project, pipeline := project.pipeline("p"), pipeline.routes[0], RunOptions())
     assert raised.value.retryable is retryable

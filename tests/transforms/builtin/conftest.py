@@ -1,10 +1,10 @@
 import polars as pl
 import pytest
 
-from cartage_core.config.functions import project_imports
-from cartage_core.config.parsing import parse
-from cartage_core.config.steps import StepSpec
-from cartage_core.config.yamlfile import read_yaml
+from cartage_core.config.project.steps import StepSpec
+from cartage_core.config.project.user_code import project_imports
+from cartage_core.config.yaml.model import parse
+from cartage_core.config.yaml.yaml_file import read_yaml
 from cartage_core.contracts.steps import StepContext
 from cartage_core.records import Batch
 from cartage_core.transforms.builtin import build_builtin

@@ -2,8 +2,8 @@ import hashlib
 
 import pytest
 
-from cartage_core.config.parsing import parse
-from cartage_core.config.steps import StepSpec
+from cartage_core.config.project.steps import StepSpec
+from cartage_core.config.yaml.model import parse
 from cartage_core.errors import CartageError
 from cartage_core.records import Batch
 from cartage_core.transforms.builtin import withheld_fields

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from cartage_core.config.steps import Lookup, StepSpec
+from cartage_core.config.project.steps import Lookup, StepSpec
 from tests.support.guides import FENCE, check_output
 from tests.support.needs import REPOSITORY
 

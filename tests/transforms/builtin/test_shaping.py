@@ -4,8 +4,8 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from cartage_core.config.parsing import parse
-from cartage_core.config.steps import StepSpec
+from cartage_core.config.project.steps import StepSpec
+from cartage_core.config.yaml.model import parse
 from cartage_core.errors import CartageError
 from cartage_core.records import Batch
 

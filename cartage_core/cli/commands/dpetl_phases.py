@@ -1,0 +1,82 @@
+"""Run one phase of `dpetl` over its packages."""
+
+from __future__ import annotations
+
+import logging
+import os
+from argparse import Namespace
+from dataclasses import fields
+from pathlib import Path
+
+from cartage_core.cli.output.dpetl import Output
+from cartage_core.config.package.descriptor import Package, load_package
+from cartage_core.config.project.discovery import SOURCE_NAMES, WRITTEN_NAMES, descriptor_in, find_descriptors
+from cartage_core.config.secrets.masking import Masker
+from cartage_core.datapackages import workflow
+from cartage_core.datapackages.options import Host, PackageOptions, with_dotenv
+from cartage_core.datapackages.results import Outcome
+from cartage_core.errors import CartageError, FatalRunError
+
+_DOING = {"extract": "Extracting", "transform": "Transforming", "load": "Loading"}
+
+
+def run_phase(arguments: Namespace) -> bool:
+    """Whether all went well. A mistake in a package stops that package; invalid data or a failure stops the run."""
+    output = Output(arguments.command, verbose=arguments.verbose, quiet=arguments.quiet)
+    try:
+        with Masker().guard():  # turns what nobody foresaw into an error without a traceback
+            host = Host(Path.cwd(), with_dotenv(Path.cwd(), os.environ), log=output.log, progress=output.progress)
+            return _run_packages(_descriptors(arguments, host.workdir), arguments, host, output)
+    except CartageError as error:
+        output.error(error)
+    except KeyboardInterrupt:
+        output.log(logging.ERROR, "Interrupted.")
+    return False
+
+
+def _descriptors(arguments: Namespace, workdir: Path) -> list[Path]:
+    names = WRITTEN_NAMES if arguments.command == "load" else SOURCE_NAMES
+    named = [descriptor_in(workdir / one, names) or workdir / one for one in arguments.descriptor]
+    if found := named or find_descriptors(workdir, names):
+        return found
+    remedy = "Run 'dpetl transform' first, or name one" if arguments.command == "load" else "Name one"
+    problem = f"no descriptor: looked for {names[0]} and datapackages/*/{names[0]} in {workdir}"
+    raise CartageError(problem, f"{remedy} with -d.")
+
+
+def _run_packages(paths: list[Path], arguments: Namespace, host: Host, output: Output) -> bool:
+    flags = {flag.name: getattr(arguments, flag.name) for flag in fields(PackageOptions) if flag.name in arguments}
+    succeeded, claimed = True, dict[str, Package]()
+    for path in paths:
+        try:
+            package = load_package(path, host.workdir)
+            if arguments.command == "load":
+                _claim_repository(package, claimed)
+            if _run_package(package, arguments.command, PackageOptions(**flags), host, output).stopped:
+                raise FatalRunError("stopped, as a resource is invalid", "Correct it, or go on with --no-stop.")
+        except FatalRunError:
+            raise
+        except CartageError as error:
+            output.error(error)
+            succeeded = False
+    return succeeded
+
+
+def _claim_repository(package: Package, claimed: dict[str, Package]) -> None:
+    if (target := package.load) and target.repo and target.enabled:
+        first = claimed.setdefault(name := f"{target.owner}/{target.repo}".lower(), package)
+        if first.path != package.path:
+            hint = "Give each package its own 'repo'; they would delete each other's files."
+            raise CartageError(f"{name} is also the repository of {first.at()}", hint, location=target.at("repo"))
+
+
+def _run_package(package: Package, phase: str, options: PackageOptions, host: Host, output: Output) -> Outcome:
+    for warning in package.warnings:
+        output.log(logging.WARNING, warning)
+    output.log(logging.INFO, f"{_DOING[phase]} package {package.label}.")
+    output.log(logging.DEBUG, f"Descriptor {package.path}, with {options}.")
+    outcome: Outcome = getattr(workflow, phase)(package, options, host)
+    if outcome.skipped:
+        output.log(logging.INFO, f"Skipped: dpetl_{phase} is disabled.")
+    output.outcome(outcome, dry_run=options.dry_run)
+    return outcome

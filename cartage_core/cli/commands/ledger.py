@@ -1,0 +1,174 @@
+"""`cartage ledger`."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cartage_core.cli.commands.parameters import AsJson, Destination, Env, PipelineName
+from cartage_core.cli.commands.session import one_of, project, selection
+from cartage_core.cli.output.printing import confirmed, say, say_json, say_table
+from cartage_core.errors import CartageError
+
+app = typer.Typer(help="Show and settle what has been posted.")
+
+_LISTED = 50
+
+
+class Status(StrEnum):
+    loaded = "loaded"
+    in_doubt = "in_doubt"
+
+
+@app.command("list")
+def list_(
+    ctx: typer.Context,
+    pipeline: PipelineName,
+    env: Env = None,
+    destination: Destination = None,
+    status: Annotated[Status | None, typer.Option(help="Only entries with this status, and all of them.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Count the entries and list them, those in doubt first. With --json, one line for each."""
+    from itertools import islice
+
+    from cartage_core.ledger.ledger import open_ledger
+    from cartage_core.pipelines.environment import open_environment
+    from cartage_core.pipelines.keys import ledger_lines
+
+    found, _, routes = selection(ctx, pipeline, destination)
+    with open_environment(found, env) as environment:
+        for route in routes:
+            with open_ledger(environment.state_folder(route.run_name)) as ledger:
+                lines = ledger_lines(ledger, [status] if status else ["in_doubt", "loaded"])
+                if as_json:
+                    for line in lines:
+                        say_json({"destination": route.destination.key, **line})
+                    continue
+                loaded, doubts = ledger.records("loaded"), ledger.records("in_doubt")
+                say(f"{route.run_name} ({environment.name}): {loaded:,} loaded, {doubts:,} in doubt", bold=True)
+                columns = ["id", "status", "key", "source", "created", "run"]
+                if shown := list(islice(lines, None if status else doubts + _LISTED)):
+                    say_table(columns, [[_cell(line[name]) for name in columns] for line in shown])
+                if not status and loaded > _LISTED:
+                    say(f"... and {loaded - _LISTED:,} more; pass --status loaded for all.")
+
+
+@app.command()
+def resolve(
+    ctx: typer.Context,
+    pipeline: PipelineName,
+    entries: Annotated[list[str] | None, typer.Argument(help="Each an id, a key, or a file:line.")] = None,
+    loaded: Annotated[
+        bool | None, typer.Option("--loaded/--not-loaded", help="What you found in the target system.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every entry in doubt.")] = False,
+    created: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="The key that it was given.")] = None,
+    env: Env = None,
+    destination: Destination = None,
+) -> None:
+    """Settle records in doubt. Those that are not loaded are sent by the next run."""
+    from cartage_core.pipelines.commands.ledger import resolve_doubts
+    from cartage_core.pipelines.environment import open_environment
+
+    if loaded is None or bool(entries) == everything:
+        raise CartageError(
+            "say which entries, and what became of them", "Give ids or --all, and --loaded or --not-loaded."
+        )
+    if created and (len(entries or ()) != 1 or not loaded or not all("=" in pair for pair in created)):
+        raise CartageError(
+            "--created is for one loaded entry", "For example: <id> --loaded --created SALESDOCUMENT=4711"
+        )
+    found, _, routes = selection(ctx, pipeline, destination)
+    keys = dict(pair.split("=", 1) for pair in created or ())
+    with open_environment(found, env) as environment:
+        settled = resolve_doubts(
+            environment.state_folder(one_of(routes).run_name), entries, loaded=loaded, created=keys
+        )
+    say(f"Settled {len(settled):,} as {'loaded' if loaded else 'not loaded; the next run that reads them sends them'}.")
+    if not loaded and any("source" not in entry for entry in settled):
+        say("If a cursor has advanced past them, have the source deliver them again.", "yellow")
+
+
+@app.command()
+def export(
+    ctx: typer.Context,
+    pipeline: PipelineName,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help=".csv or .xlsx. Default: print CSV.")] = None,
+    env: Env = None,
+    destination: Destination = None,
+) -> None:
+    """Write the table of old keys and the keys that the target created."""
+    import io
+    from functools import partial
+
+    from cartage_core.ledger.ledger import open_ledger
+    from cartage_core.pipelines.commands.rejects import write_rows, write_sheet
+    from cartage_core.pipelines.environment import open_environment
+    from cartage_core.pipelines.keys import key_table
+
+    found, _, routes = selection(ctx, pipeline, destination)
+    with (
+        open_environment(found, env) as environment,
+        open_ledger(environment.state_folder(one_of(routes).run_name)) as ledger,
+    ):
+        rows, last = partial(key_table, ledger), ["_source", "_run"]
+        if output:
+            say(f"Wrote {write_sheet(output, rows, last):,} rows to {output}")
+        else:
+            write_rows(text := io.BytesIO(), rows, last)
+            say(text.getvalue().decode().replace("\r\n", "\n").removesuffix("\n"))
+
+
+@app.command()
+def move(
+    ctx: typer.Context,
+    pipeline: PipelineName,
+    former: Annotated[str | None, typer.Option("--from", help="The former run name, after a rename.")] = None,
+    env: Env = None,
+    destination: Destination = None,
+) -> None:
+    """Keep a ledger after its pipeline was renamed, or its system got a new address."""
+    from cartage_core.pipelines.commands.ledger import move_ledger
+    from cartage_core.pipelines.environment import open_environment
+
+    found, model, routes = selection(ctx, pipeline, destination)
+    route = one_of(routes)
+    with open_environment(found, env) as environment:
+        count = move_ledger(environment, model, route, former)
+    say(f"The ledger's {count:,} entries now count for {route.run_name} in {environment.name}, as it is set up now.")
+
+
+@app.command()
+def forget(
+    ctx: typer.Context,
+    pipeline: Annotated[str, typer.Argument(help="A pipeline, or a run name that no pipeline has any more.")],
+    env: Env = None,
+    destination: Destination = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+) -> None:
+    """Archive the ledger and clear the state, as when the mock gives way to a real system."""
+    from cartage_core.pipelines.commands.ledger import forget_ledger, is_former_name
+    from cartage_core.pipelines.environment import open_environment
+
+    with open_environment(project(ctx), env) as environment:
+        name = (
+            pipeline
+            if is_former_name(environment, pipeline)
+            else one_of(selection(ctx, pipeline, destination)[2]).run_name
+        )
+    if not yes and not confirmed(f"Forget all that {name} has posted in {environment.name}? It would be sent again."):
+        say("Nothing was changed.")
+        return
+    with environment.references.guard():
+        count, archive = forget_ledger(environment.state_folder(name))
+    say(f"Forgot {count:,} entries. They are archived as {archive}")
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, dict):
+        return " ".join(f"{name}={text}" for name, text in value.items())
+    return ",".join(value) if isinstance(value, list) else str(value or "")

@@ -1,0 +1,153 @@
+"""`plan`, `run` and `retry`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cartage_core.cli.commands.parameters import AsJson, Destination, Env, PipelineName
+from cartage_core.cli.commands.session import Session, selection
+from cartage_core.cli.output.printing import say_json
+from cartage_core.errors import CartageError, FatalRunError, ResendUnconfirmed
+from cartage_core.interrupts import hear_interrupts
+
+if TYPE_CHECKING:
+    from cartage_core.config.project.pipeline import Route
+    from cartage_core.contracts.context import Services
+    from cartage_core.pipelines.run.options import RunOptions
+    from cartage_core.results import RunResult
+
+Engine = Annotated[str | None, typer.Option(help="python or dlt. Default: the pipeline's.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Check every record and write the rejects; send nothing.")]
+Simulate = Annotated[bool, typer.Option("--simulate", help="A dry run that also calls SAP's test run.")]
+
+
+def plan(
+    ctx: typer.Context,
+    pipeline: PipelineName,
+    env: Env = None,
+    engine: Engine = None,
+    count: Annotated[int, typer.Option("-n", min=0, help="How many records to show.")] = 3,
+    as_json: AsJson = False,
+) -> None:
+    """Show the files that a run would read, and its first records before and after the steps."""
+    from cartage_core.cli.output.plan import show_plan
+    from cartage_core.pipelines.commands.plan import plan_route
+
+    found, model, routes = selection(ctx, pipeline)
+    plans = [plan_route(found, model, route, env, engine, count) for route in routes]
+    if as_json:
+        say_json(plans if len(plans) > 1 else plans[0], indent=2)
+    for one in [] if as_json else plans:
+        show_plan(one, color=ctx.color is not False and sys.stdout.isatty(), count=count)
+
+
+def run(
+    ctx: typer.Context,
+    pipeline: PipelineName,
+    env: Env = None,
+    engine: Engine = None,
+    destination: Destination = None,
+    advance_state: Annotated[bool, typer.Option("--advance-state", help="Save state despite rejects.")] = False,
+    full_refresh: Annotated[bool, typer.Option("--full-refresh", help="Start from empty state.")] = False,
+    resend: Annotated[bool, typer.Option("--resend", help="With --full-refresh: create documents again.")] = False,
+    same_load: Annotated[bool, typer.Option("--same-load", help="A file that repeats loaded rows is a fix.")] = False,
+    new_load: Annotated[bool, typer.Option("--new-load", help="A file that repeats loaded rows is new.")] = False,
+    dry_run: DryRun = False,
+    simulate: Simulate = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a pipeline. Exits 1 after rejects or with records in doubt, 2 for a mistake in the project, 3 if it fails."""
+    from cartage_core.pipelines.run.options import RunOptions
+    from cartage_core.pipelines.run.preflight import check_before_running
+    from cartage_core.pipelines.run.runner import run_route
+
+    found, model, routes = selection(ctx, pipeline, destination)
+    options = RunOptions(
+        env=found.environment(env),
+        engine=engine,
+        full_refresh=full_refresh,
+        advance_state=advance_state,
+        dry_run=dry_run,
+        simulate=simulate,
+        resend=resend,
+        same_load=same_load,
+        new_load=new_load,
+    )
+    try:
+        if len(routes) > 1 or full_refresh:
+            check_before_running(found, model, routes, options)
+    except ResendUnconfirmed as question:
+        hear_interrupts()
+        if not (sys.stdin.isatty() and typer.confirm(f"{question.message}. Go on?", err=True)):
+            raise
+        options = replace(options, resend=True)
+    _each(ctx, routes, lambda route, services: run_route(found, model, route, options, services), options, as_json)
+
+
+def retry(
+    ctx: typer.Context,
+    pipeline: PipelineName,
+    fixes: Annotated[Path | None, typer.Option("--from", help="A fixed sheet from 'rejects export'.")] = None,
+    encoding: Annotated[str | None, typer.Option(help="Of a CSV sheet. Default: UTF-8.")] = None,
+    new_load: Annotated[bool, typer.Option("--new-load", help="Also send rows that a later run has loaded.")] = False,
+    env: Env = None,
+    engine: Engine = None,
+    destination: Destination = None,
+    dry_run: DryRun = False,
+    simulate: Simulate = False,
+    as_json: AsJson = False,
+) -> None:
+    """Send the open rejects through the steps again, and close those that load."""
+    from cartage_core.pipelines.commands.rejects import read_fixes
+    from cartage_core.pipelines.run.options import RunOptions
+    from cartage_core.pipelines.run.retry import retry_route
+
+    found, model, routes = selection(ctx, pipeline, destination)
+    options = RunOptions(
+        env=found.environment(env), engine=engine, dry_run=dry_run, simulate=simulate, new_load=new_load
+    )
+    sheets = read_fixes(fixes, encoding) if fixes else {}
+    if unknown := sheets.keys() - {None, *(route.destination.key for route in model.routes)}:
+        raise CartageError(f"{fixes} is for the destination '{unknown.pop()}'", f"Is it a sheet of {model.name}?")
+
+    def one(route: Route, services: Services) -> RunResult:
+        sheet = sheets.get(None, {}) | sheets.get(route.destination.key, {}) if fixes else None
+        return retry_route(found, model, route, options, sheet, services)
+
+    _each(ctx, routes, one, options, as_json)
+
+
+def _each(
+    ctx: typer.Context,
+    routes: list[Route],
+    one: Callable[[Route, Services], RunResult],
+    options: RunOptions,
+    as_json: bool,
+) -> None:
+    """Rejects do not stop later destinations; a fatal error does."""
+    from cartage_core.cli.output.run import progress, show_result
+    from cartage_core.contracts.context import Services
+
+    def show(result: RunResult) -> None:
+        if as_json:
+            say_json(result.to_dict())
+        show_result(result, options, ctx.ensure_object(Session).verbose, only_warnings=as_json)
+
+    needs_attention = False
+    for route in routes:
+        try:
+            with progress(route.run_name) as on_progress:
+                result = one(route, Services(on_progress=on_progress))
+        except FatalRunError as error:
+            if error.result is not None:
+                show(error.result)
+            raise
+        show(result)
+        needs_attention |= result.needs_attention
+    raise typer.Exit(int(needs_attention))

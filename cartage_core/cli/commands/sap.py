@@ -1,0 +1,121 @@
+"""`cartage sap`: the mock, and reading from a connected system."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from cartage_core.cli.commands.parameters import Env, complete_connections
+from cartage_core.cli.commands.session import project, start
+from cartage_core.cli.output.printing import say
+from cartage_core.errors import CartageError, suggest
+
+if TYPE_CHECKING:
+    from cartage_core.config.project.project import Project
+    from cartage_core.sap.transports.connect import Connector
+
+app = typer.Typer(help="Run the SAP mock, and read from a connected system.", no_args_is_help=True)
+
+Connection = Annotated[
+    str | None,
+    typer.Option("--connection", "-c", help="Default: the only one of type sap.", autocompletion=complete_connections),
+]
+
+
+def _chance(of: str) -> Any:
+    return typer.Option(min=0, max=1, metavar="P", help=f"The probability that {of}.")
+
+
+@app.command()
+def mock(
+    ctx: typer.Context,
+    port: Annotated[int, typer.Option("--port", "-p", min=0, max=65535, help="0 takes a free port.")] = 8765,
+    latency_ms: Annotated[float, typer.Option(min=0, max=3_600_000, help="How long each call takes.")] = 0,
+    drop_before: Annotated[float, _chance("the connection drops before a call, commit or rollback runs")] = 0,
+    drop_after: Annotated[float, _chance("it drops after a call or rollback has run")] = 0,
+    lose_commit_reply: Annotated[float, _chance("it drops after a commit has run")] = 0,
+    fail_commit: Annotated[float, _chance("a commit answers with an error")] = 0,
+    lock: Annotated[float, _chance("a call finds its object locked")] = 0,
+    seed: Annotated[int | None, typer.Option(help="Makes the faults repeatable.")] = None,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no line for each call.")] = False,
+) -> None:
+    """Serve a simulated SAP system on 127.0.0.1. Inside a project it also knows the functions in sap/."""
+    from cartage_core.config.project.project import find_root
+    from cartage_core.sap.description import load_descriptions
+    from cartage_core.sap.mock.faults import Faults
+    from cartage_core.sap.mock.server import MockServer
+
+    bapis = load_descriptions(find_root(start(ctx)))
+    faults = Faults(latency_ms, drop_before, drop_after, lose_commit_reply, fail_commit, lock, seed)
+    with MockServer(port, bapis, faults, None if quiet else say) as server, suppress(KeyboardInterrupt):
+        say(f"The SAP mock listens on {server.url}")
+        server.serve_forever()
+
+
+@app.command()
+def describe(
+    ctx: typer.Context,
+    bapi: Annotated[str, typer.Argument(help="A BAPI, or any remote-enabled function.")],
+    connection: Connection = None,
+    env: Env = None,
+    force: Annotated[bool, typer.Option("--force", help="Replace the project's file.")] = False,
+) -> None:
+    """Read a function's interface from the connected system into sap/<BAPI>.yaml."""
+    from cartage_core.sap.describing import describe_function
+
+    found = project(ctx)
+    with _system(found, connection, env) as (connect, mask):
+        name, notes = describe_function(connect, bapi.upper(), found.root, replace=force)
+        for line in [f"Wrote {name}", *notes]:
+            say(mask(line))
+
+
+@app.command()
+def check(
+    ctx: typer.Context,
+    bapis: Annotated[list[str] | None, typer.Argument(help="Default: every function that has a description.")] = None,
+    connection: Connection = None,
+    env: Env = None,
+) -> None:
+    """Test the transport and the descriptions against the connected system. It only reads."""
+    from cartage_core.sap.conformance import check_system
+    from cartage_core.sap.description import load_descriptions
+
+    found, failed = project(ctx), False
+    descriptions = load_descriptions(found.root, [bapi.upper() for bapi in bapis or ()])
+    with _system(found, connection, env) as (connect, mask):
+        for subject, problems in check_system(connect, descriptions):
+            say(mask(f"{'FAILED' if problems else 'ok':6}  {subject}"), "red" if problems else None)
+            for problem in problems:
+                say(mask(f"        {problem}"))
+            failed |= bool(problems)
+    raise typer.Exit(int(failed))
+
+
+@contextmanager
+def _system(found: Project, name: str | None, env: str | None) -> Iterator[tuple[Connector, Callable[[str], str]]]:
+    """What opens sessions, and what masks the connection's secrets."""
+    from cartage_core.config.secrets.references import References
+    from cartage_core.config.yaml.model import parse
+    from cartage_core.pipelines.connections import resolve_connection
+    from cartage_core.sap.description import load_descriptions
+    from cartage_core.sap.settings import SapSettings
+    from cartage_core.sap.transports.connect import Connector
+
+    references = References(found.root)
+    with references.guard():
+        block = resolve_connection(found, _connection_name(found, name), found.environment(env), references)
+        yield Connector(parse(SapSettings, block, "a sap connection"), load_descriptions(found.root)), references.mask
+
+
+def _connection_name(found: Project, name: str | None) -> str:
+    names = [one for one, connection in found.connections.items() if connection.type == "sap"]
+    if name is None and len(names) != 1:
+        hint = f"Pass --connection with one of: {', '.join(names)}." if names else "Add one to connections.yaml."
+        raise CartageError(f"this project has {len(names) or 'no'} connections of type sap", hint)
+    if name is not None and name not in names:
+        raise CartageError(f"there is no connection '{name}' of type sap", suggest(name, names))
+    return name or names[0]

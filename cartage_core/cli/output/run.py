@@ -1,0 +1,85 @@
+"""A run on the terminal: progress while it lasts, and its summary."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from cartage_core.cli.output.printing import say
+from cartage_core.pipelines.run.options import RunOptions
+from cartage_core.results import RunResult
+
+_CAUSES_SHOWN = 10
+_ALWAYS = ("read", "filtered", "sent", "ok", "rejected")
+_COUNTS = ("read", "added", "filtered", "skipped", "sent", "ok", "rejected", "in_doubt", "not_sent", "warnings")
+
+
+@contextmanager
+def progress(name: str) -> Iterator[Callable[[RunResult], None] | None]:
+    """On a terminal only, and not before the first batch: a question may have to be asked first."""
+    with ExitStack() as stack:
+        status: Any = None
+
+        def update(result: RunResult) -> None:
+            nonlocal status
+            from rich.console import Console
+
+            status = status or stack.enter_context(Console(stderr=True).status(name))
+            status.update(f"{name}: {counts(result)}")
+
+        yield update if sys.stderr.isatty() else None
+
+
+def counts(result: RunResult) -> str:
+    labels = {"ok": "loaded", "warnings": "with warnings"}
+    shown = [name for name in _COUNTS if name in _ALWAYS or getattr(result, name)]
+    return ", ".join(f"{labels.get(name, name.replace('_', ' '))} {getattr(result, name):,}" for name in shown)
+
+
+def show_result(result: RunResult, options: RunOptions, verbose: bool, *, only_warnings: bool) -> None:
+    if not only_warnings:
+        kind = {"post": "", "dry_run": ", dry run", "simulate": ", simulation"}[options.mode]
+        color = "red" if result.fatal else "yellow" if result.needs_attention else "green"
+        say(
+            f"{result.pipeline} -> {result.destination} ({options.env}{kind}): {result.seconds:.1f} s", color, bold=True
+        )
+        say(f"  {counts(result)}")
+        for note in result.notes:
+            say(f"  {note}")
+        _show_rejects(result, verbose)
+        for line in _next_steps(result, options):
+            say(line)
+    for caution in result.cautions:
+        say(f"warning: {caution}", "yellow", err=True)
+    if result.unresolved:
+        say(
+            f"{result.unresolved:,} in doubt: sent, with no answer, and never sent again unless you say so. Look for "
+            f"them in the target\nwith 'cartage ledger list {result.pipeline}', then run 'cartage ledger resolve'.",
+            "red",
+            err=only_warnings,
+        )
+
+
+def _show_rejects(result: RunResult, verbose: bool) -> None:
+    if result.causes:
+        say("\nRejected, by cause:")
+    for cause, count in result.causes.most_common(None if verbose else _CAUSES_SHOWN):
+        say(f"  {count:>7,}  {cause}")
+        for error in [error for error in result.errors if error.cause == cause][: None if verbose else 1]:
+            say(f"           {error.source or error.id}: {error.message}")
+    if not verbose and len(result.causes) > _CAUSES_SHOWN:
+        say(f"  ... and {len(result.causes) - _CAUSES_SHOWN} more causes; pass -v before the command to see all.")
+    if result.rejects_path:
+        say(f"\nThe rejects are in {result.rejects_path}")
+
+
+def _next_steps(result: RunResult, options: RunOptions) -> Iterator[str]:
+    if result.fatal:
+        return
+    if options.mode != "post":
+        yield f"Nothing was changed. A real run would send {result.not_sent:,}."
+    elif result.rejected:
+        yield f"Fix the source and run again, or use 'cartage rejects export {result.pipeline}' and 'cartage retry'."
+        yield "State was advanced." if result.state_advanced else "State was not advanced."

@@ -1,0 +1,1 @@
+"""Data Package descriptors, as frozen models."""

@@ -1,0 +1,121 @@
+"""A file in `pipelines/`."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
+
+from cartage_core.config.project.steps import StepSpec
+from cartage_core.config.yaml.blocks import Block
+from cartage_core.config.yaml.model import Model, Names, Raw, Text, mistake
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise mistake(f"'{name}' cannot be a pipeline's name", "Use letters, digits and _, and no digit first.")
+    return name
+
+
+class SourceSpec(Model):
+    """Other keys are the adapter's options."""
+
+    model_config = ConfigDict(extra="allow")
+    connection: Text | None = Field(None, description="A connection from connections.yaml.")
+    type: Text | None = Field(None, description="For sources that need no connection: dlt or datapackage.")
+
+    @model_validator(mode="after")
+    def _one_of(self) -> Self:
+        if (self.connection is None) == (self.type is None):
+            raise mistake("a source has either 'connection' or 'type'", "Name a connection, or write 'type: dlt'.")
+        return self
+
+    @property
+    def options(self) -> Block:
+        options = self.block.without("connection", "type")
+        options.setdefault("incremental", False)
+        return options
+
+    @property
+    def incremental(self) -> bool:
+        return bool(self.options["incremental"])
+
+
+class DestinationSpec(Model):
+    """Other keys are the adapter's options."""
+
+    model_config = ConfigDict(extra="allow")
+    connection: Text = Field(description="A connection from connections.yaml.")
+    name: Text | None = Field(None, description="Tells apart destinations that share a connection.")
+
+    @property
+    def options(self) -> Block:
+        return self.block.without("connection", "name")
+
+    @property
+    def key(self) -> str:
+        return re.sub(r"[^A-Za-z0-9_]", "_", self.name or self.connection)
+
+
+class LedgerOptions(Model):
+    """The destination options that the ledger reads. A posting sink's own options extend them."""
+
+    ledger: bool = Field(True, description="Remember what was posted, and never post it again.")
+    key: Names = Field((), description="Fields that identify a record for good. Default: group_by.")
+    group_by: Names = Field((), description="Rows that agree on these fields make one document.")
+    on_repeat: Literal["ask", "same_load", "new_load"] = Field(
+        "ask", description="What a new or changed file that repeats loaded rows means."
+    )
+
+
+@dataclass(frozen=True)
+class Route:
+    """One destination of a pipeline. Each is a run of its own, with its own state, ledger and rejects."""
+
+    run_name: str
+    destination: DestinationSpec
+
+
+class Pipeline(Model):
+    name: Annotated[Text, AfterValidator(_check_name)] = Field(description="Names state, rejects, outputs and assets.")
+    description: Text | None = Field(None, description="Shown on the Dagster assets.")
+    group: Text | None = Field(None, description="The Dagster asset group.")
+    owners: Names = Field((), description="E-mail addresses, or team:<name>.")
+    depends_on: Names = Field((), description="Pipelines, or Dagster asset keys as a/b, that come first.")
+    on_rejects: Literal["error", "warn"] = Field("error", description="The severity of the Dagster check for rejects.")
+    source: SourceSpec
+    transforms: Annotated[tuple[StepSpec, ...], BeforeValidator(lambda steps: () if steps is None else steps)] = ()
+    destination: DestinationSpec | None = None
+    destinations: tuple[DestinationSpec, ...] | None = Field(None, min_length=1)
+    engine: Text | None = Field(None, description="python or dlt. Default: defaults.engine.")
+    schedule: Raw = Field(default_factory=Block, description="Settings for airflow, dagster or prefect.")
+    _path: Path = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _check_destinations(self) -> Self:
+        if (self.destination is None) == (self.destinations is None):
+            raise mistake("a pipeline has either 'destination' or 'destinations'", "Give exactly one of them.")
+        keys = [one.key for one in self.destinations or ()]
+        for at, key in enumerate(keys):
+            if key in keys[:at]:
+                raise mistake(f"two destinations are called '{key}'", "Give each its own 'name'.", "destinations", at)
+        return self
+
+    @property
+    def path(self) -> Path:
+        """The absolute path of the file."""
+        return self._path
+
+    @property
+    def routes(self) -> tuple[Route, ...]:
+        if self.destination is not None:
+            return (Route(self.name, self.destination),)
+        return tuple(Route(f"{self.name}__{one.key}", one) for one in self.destinations or ())
+
+    @property
+    def targets(self) -> tuple[Route, ...]:
+        """`routes`, under the name that orchestrator plugins know."""
+        return self.routes

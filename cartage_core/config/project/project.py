@@ -1,0 +1,189 @@
+"""A project: `cartage.yaml`, `connections.yaml`, and the pipelines beside them."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from cartage_core.config.project.pipeline import Pipeline
+from cartage_core.config.yaml.blocks import Block
+from cartage_core.config.yaml.model import Model, Raw, Text, mistake, parse
+from cartage_core.config.yaml.yaml_file import read_yaml
+from cartage_core.errors import CartageError, Collector, Location, suggest
+
+_EMPTY_IF_BLANK = BeforeValidator(lambda value: {} if value is None else value)
+
+
+class Defaults(Model):
+    engine: Text = Field("python", description="The engine of pipelines that name none.")
+
+
+class StateSettings(Model):
+    path: Text | None = Field(None, description="A folder, relative to the project. Default: .cartage/state.")
+    connection: Text | None = Field(None, description="A filesystem or s3 connection.")
+    prefix: Text = Field("", description="A folder inside that connection.")
+    lease_seconds: float = Field(60, ge=1, description="On S3: how long the lock of a killed run lasts.")
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if self.path is not None and self.connection is not None:
+            raise mistake("state has either 'path' or 'connection'", "Remove one of them.")
+        return self
+
+
+class ProjectSettings(Model):
+    project: Text = Field(description="The project's name.")
+    environments: tuple[Text, ...] = Field(min_length=1, description="For example: [dev, prd].")
+    default_env: Text = Field(description="The environment used without --env.")
+    defaults: Annotated[Defaults, _EMPTY_IF_BLANK] = Field(default_factory=lambda: Defaults.model_validate({}))
+    state: Annotated[dict[str, StateSettings], _EMPTY_IF_BLANK] = Field({}, description="Where state is kept, by env.")
+    orchestrators: Raw = Field(default_factory=Block, description="Defaults for the pipelines' schedule blocks.")
+
+    @model_validator(mode="after")
+    def _known_environments(self) -> Self:
+        for env, keys in [(self.default_env, ["default_env"]), *((env, ["state", env]) for env in self.state)]:
+            if env not in self.environments:
+                raise mistake(f"'{env}' is not listed in 'environments'", suggest(env, self.environments), *keys)
+        return self
+
+
+class Connection(Model):
+    type: Text = Field(description="filesystem, s3, file, dlt, sap, or a plugin's type.")
+    envs: dict[str, Raw] = Field(description="Settings by environment. Environments do not inherit.")
+
+
+class ConnectionsFile(Model):
+    connections: Annotated[dict[str, Connection], _EMPTY_IF_BLANK] = Field(default_factory=dict)
+
+
+PROJECT_FILE = "cartage.yaml"
+CONNECTIONS_FILE = "connections.yaml"
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    settings: ProjectSettings
+    connections: Mapping[str, Connection]
+
+    def environment(self, name: str | None = None) -> str:
+        if name is not None and name not in self.settings.environments:
+            hint = suggest(name, self.settings.environments)
+            raise CartageError(f"unknown environment '{name}'", hint, location=self.settings.at("environments"))
+        return name or self.settings.default_env
+
+    def connection(self, name: str) -> Connection:
+        if name not in self.connections:
+            raise CartageError(f"no connection '{name}' in {CONNECTIONS_FILE}", suggest(name, self.connections))
+        return self.connections[name]
+
+    def connection_settings(self, name: str, env: str) -> Block:
+        """Unresolved."""
+        connection = self.connection(name)
+        if env not in connection.envs:
+            problem = f"connection '{name}' has no settings for environment '{env}'"
+            raise CartageError(problem, f"Add '{env}' under its 'envs'.", location=connection.at("envs"))
+        return connection.envs[env]
+
+    def source_type(self, pipeline: Pipeline) -> str:
+        return pipeline.source.type or self.connection(pipeline.source.connection or "").type
+
+    def state_settings(self, env: str) -> StateSettings:
+        return self.settings.state.get(env) or StateSettings.model_validate({})
+
+    def relative(self, path: Path) -> str:
+        """How messages name a file."""
+        return path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else str(path)
+
+    def pipeline_files(self) -> list[Path]:
+        found = (self.root / "pipelines").glob("*.y*ml")
+        return sorted(path for path in found if path.suffix in (".yaml", ".yml") and not path.name.startswith("."))
+
+    def read_pipeline(self, path: Path) -> Pipeline:
+        name = self.relative(path)
+        pipeline = parse(Pipeline, read_yaml(path, name), "a pipeline", Location(name, 1))
+        pipeline._path = path
+        return pipeline
+
+    def pipelines(self) -> list[Pipeline]:
+        """All of them; raises if any file is wrong, or if two share a name."""
+        found, pipelines = Collector(), []
+        for path in self.pipeline_files():
+            with found.attempt():
+                pipelines.append(self.read_pipeline(path))
+        found.errors += name_clashes(pipelines).values()
+        found.raise_any()
+        return pipelines
+
+    def readable_pipelines(self) -> list[Pipeline]:
+        """Those whose files parse. One broken file does not stop work on the others."""
+        pipelines = []
+        for path in self.pipeline_files():
+            with suppress(CartageError):
+                pipelines.append(self.read_pipeline(path))
+        return pipelines
+
+    def pipeline_file(self, wanted: str, cwd: Path | None = None) -> Path:
+        """The file of a pipeline given by path, by file name or by its `name`."""
+        places = [wanted, f"pipelines/{wanted}.yaml", f"pipelines/{wanted}.yml"]
+        for path in [*([cwd / wanted] if cwd else []), *(self.root / place for place in places)]:
+            if path.is_file():
+                return path.resolve()
+        by_name = {pipeline.name: pipeline.path for pipeline in self.readable_pipelines()}
+        if wanted not in by_name:
+            known = [*by_name, *(path.stem for path in self.pipeline_files())]
+            raise CartageError(f"no pipeline '{wanted}', by file or by name, in pipelines/", suggest(wanted, known))
+        return by_name[wanted]
+
+    def pipeline(self, wanted: str, cwd: Path | None = None) -> Pipeline:
+        """Refuses a pipeline whose name another one has too: they would share one ledger."""
+        pipeline = self.read_pipeline(self.pipeline_file(wanted, cwd))
+        if pipeline.path.parent == self.root / "pipelines":
+            clashes = name_clashes(self.readable_pipelines())
+            if pipeline.path in clashes:
+                raise clashes[pipeline.path]
+        return pipeline
+
+
+def name_clashes(pipelines: list[Pipeline]) -> dict[Path, CartageError]:
+    """An error for each file that shares its name, or a run name, with another."""
+    owners: dict[str, Pipeline] = {}
+    clashes = {}
+    for pipeline in pipelines:
+        for name in {pipeline.name, *(route.run_name for route in pipeline.routes)}:
+            first = owners.setdefault(name, pipeline)
+            for one, other in [(pipeline, first), (first, pipeline)] if first is not pipeline else []:
+                problem = f"the name '{name}' is also used at {other.at('name')}"
+                clashes[one.path] = CartageError(problem, "Give each pipeline its own name.", location=one.at("name"))
+    return clashes
+
+
+def find_root(start: Path) -> Path | None:
+    """The closest folder with `cartage.yaml`, from `start` upward."""
+    start = start.resolve()
+    return next((folder for folder in [start, *start.parents] if (folder / PROJECT_FILE).is_file()), None)
+
+
+def load_project(start: Path | str = ".") -> Project:
+    """Read `cartage.yaml` and `connections.yaml`. Resolves no reference and imports no user code."""
+    if not Path(start).exists():
+        raise CartageError(f"the folder {start} does not exist", "Check the path of the project.")
+    root = find_root(Path(start))
+    if root is None:
+        problem = f"no {PROJECT_FILE} in {Path(start).resolve()} or above it"
+        raise CartageError(problem, "Go to a project, pass -C <folder>, or make one with 'cartage init'.")
+    found = Collector()
+    with found.attempt():
+        data = read_yaml(root / PROJECT_FILE, PROJECT_FILE)
+        settings = parse(ProjectSettings, data, "the project", Location(PROJECT_FILE, 1))
+    with found.attempt():
+        path = root / CONNECTIONS_FILE
+        data = read_yaml(path, CONNECTIONS_FILE) if path.exists() else None
+        connections = parse(ConnectionsFile, data, CONNECTIONS_FILE, Location(CONNECTIONS_FILE, 1)).connections
+    found.raise_any()
+    return Project(root, settings, connections)

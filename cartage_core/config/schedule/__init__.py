@@ -1,0 +1,1 @@
+"""When and how an orchestrator runs a pipeline or a data package."""

@@ -1,0 +1,94 @@
+"""`${secret:KEY}`, `${env:NAME}`, `${env:NAME:-default}` and `${airflow:CONNECTION.FIELD}`."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from cartage_core.config.secrets.masking import Masker
+from cartage_core.config.yaml.blocks import map_scalars
+from cartage_core.config.yaml.yaml_file import read_yaml
+from cartage_core.errors import CartageError, Collector, Location, located
+
+SECRETS_FILE = ".cartage/secrets.yaml"
+_REFERENCE = re.compile(r"\$\{(?:(secret|env|airflow):([\w.-]+)|env:([\w.-]+):-([^}]*))\}", re.ASCII)
+_AIRFLOW_KEY = re.compile(r"[^.]+\.(host|login|password|schema|port|extra(\.[^.]+)+)")
+
+
+class References(Masker):
+    """Resolves references, and masks from then on what it has resolved."""
+
+    def __init__(
+        self, root: Path, lookup: Callable[[str], str | None] | None = None, environ: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__()
+        self._root = root
+        self._lookup = lookup
+        self._environ = os.environ if environ is None else environ
+
+    def resolve(self, data: Any) -> Any:
+        """A copy of `data` with its references replaced. All that cannot be resolved are reported together."""
+        missing = Collector()
+
+        def replace(value: Any, location: Location | None) -> Any:
+            with missing.attempt(), located(location):
+                return _REFERENCE.sub(self._value, value) if isinstance(value, str) else value
+
+        resolved = map_scalars(data, replace)
+        missing.raise_any()
+        return resolved
+
+    def _value(self, match: re.Match[str]) -> str:
+        kind, key, name, default = match.groups()
+        if name and not self._environ.get(name):
+            return default
+        value = self._environ[name] if name else self._required(kind, key)
+        self.hide(value, secret=kind == "secret" or (kind == "airflow" and key.endswith(".password")))
+        return value
+
+    def _required(self, kind: str, key: str) -> str:
+        if kind == "secret":
+            variable = "CARTAGE_SECRET__" + key.upper().replace(".", "__")
+            value = self._environ[variable] if variable in self._environ else self._stored_secret(key)
+            hint = f"Set {variable}, or add it to {SECRETS_FILE} (a dot in the name is a level of nesting)."
+        elif kind == "airflow":
+            variable = airflow_variable(key)
+            value = self._environ.get(variable)
+            hint = f"A DAG from 'cartage generate' sets {variable}. Outside Airflow, export it or use another --env."
+        else:
+            value, hint = self._environ.get(key), f"Export {key}, or give a default: ${{env:{key}:-value}}."
+        if value is None:
+            raise CartageError(f"${{{kind}:{key}}} has no value", hint)
+        return value
+
+    def _stored_secret(self, key: str) -> str | None:
+        value = self._secrets_file
+        for part in key.split("."):
+            value = value.get(part) if isinstance(value, dict) else None
+        if isinstance(value, str):
+            return value
+        return self._lookup(key) if self._lookup else None
+
+    @cached_property
+    def _secrets_file(self) -> Any:
+        path = self._root / SECRETS_FILE
+        return read_yaml(path, SECRETS_FILE, as_text=True) if path.exists() else None
+
+
+def airflow_variable(key: str) -> str:
+    """The environment variable through which a DAG hands over `${airflow:key}`."""
+    if not _AIRFLOW_KEY.fullmatch(key):
+        hint = "Write <connection>.host, .login, .password, .schema, .port or .extra.<key>."
+        raise CartageError(f"${{airflow:{key}}} names no field of an Airflow connection", hint)
+    return "CARTAGE_AIRFLOW__" + re.sub(r"[^A-Z0-9_]", "_", key.upper().replace(".", "__"))
+
+
+def referenced(data: Any, kind: str) -> set[str]:
+    """The keys of all references of one kind in `data`, without resolving them."""
+    keys: set[str] = set()
+    map_scalars(data, lambda value, _: keys.update(m[2] for m in _REFERENCE.finditer(str(value)) if m[1] == kind))
+    return keys

@@ -1,0 +1,1 @@
+"""What every destination that posts documents shares."""

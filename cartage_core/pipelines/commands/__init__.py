@@ -1,0 +1,1 @@
+"""What each `cartage` command does, apart from running: one file for each."""

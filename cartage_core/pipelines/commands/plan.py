@@ -1,0 +1,151 @@
+"""`cartage plan`: what a run would read, and its first records before and after the steps."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any
+
+from cartage_core.config.project.pipeline import Pipeline, Route
+from cartage_core.config.project.project import Project
+from cartage_core.contracts.adapters import DltNative, ListsFiles, NeedsFields
+from cartage_core.contracts.context import PipelineState
+from cartage_core.contracts.engines import FlowEngine
+from cartage_core.contracts.steps import StepResult
+from cartage_core.engines.python import PythonEngine
+from cartage_core.errors import CartageError
+from cartage_core.pipelines.assembly import Parts, assemble, engine_name, run_context
+from cartage_core.pipelines.connections import shown
+from cartage_core.pipelines.environment import Environment, open_environment
+from cartage_core.pipelines.redaction import Redactor
+from cartage_core.pipelines.run.workdir import dlt_folder
+from cartage_core.records import SOURCE, Batch, Record
+from cartage_core.results import RunResult
+from cartage_core.state.checkpoint import load_checkpoint
+from cartage_core.transforms.chain import StepFailed
+
+
+def plan_route(
+    project: Project, pipeline: Pipeline, route: Route, env: str | None, engine: str | None, count: int
+) -> dict[str, Any]:
+    """The object that `plan --json` prints."""
+    notes = RunResult()
+    with open_environment(project, env) as environment:
+        parts = assemble(environment, pipeline, route, run_context(environment, pipeline, route, notes), engine)
+        folder, source = environment.state_folder(route.run_name), parts.source
+        state = load_checkpoint(folder)
+        files = list(source.plan_files(state)) if isinstance(source, ListsFiles) else None
+        with dlt_folder(environment, folder, holds_lock=False) as workdir:
+            flow = _PlanFlow(parts, PipelineState(state, workdir))
+            with suppress(_Enough):
+                (parts.engine if isinstance(parts.engine, FlowEngine) else PythonEngine()).drive(flow)
+        if flow.lacking:
+            raise flow.lacking
+        return {
+            "pipeline": pipeline.name,
+            "env": environment.name,
+            "engine": engine_name(environment, pipeline, engine),
+            "source": _side(environment, pipeline.source.connection, pipeline.source.type, pipeline.source.options),
+            "destination": _side(
+                environment,
+                route.destination.connection,
+                None,
+                route.destination.options.without("mapping", "constants"),
+            ),
+            "files": files and [{"file": str(name), "process": process} for name, process in files],
+            **environment.references.mask(
+                _sample(parts, flow, Redactor(environment.references, parts.chain.withheld), count)
+            ),
+            "payload_label": getattr(parts.destination, "preview_label", "payload"),
+            "payload_syntax": getattr(parts.destination, "preview_syntax", None),
+            "notes": notes.notes,
+            "cautions": notes.cautions,
+        }
+
+
+class _Enough(BaseException):
+    """Stops the source. Not an Exception, so that no source mistakes it for a failure of its own."""
+
+
+class _PlanFlow:
+    """Keeps the first batch, and reads on only while a mapped field has not turned up."""
+
+    loads_natively = False
+
+    def __init__(self, parts: Parts, state: PipelineState) -> None:
+        self.context, self.source, self.destination, self.state = parts.context, parts.source, parts.destination, state
+        self.has_steps = bool(parts.chain.steps)
+        self.first: StepResult | None = None
+        self.read: list[Record] = []
+        self.lacking: CartageError | None = None
+        self._chain = parts.chain
+        self._fields: dict[str, None] = {}
+
+    def feed(self, batch: Batch) -> None:
+        for part in batch.slices(self.context.batch_size) if batch else [batch]:
+            passed = self._through_steps(part)
+            if self.first is None:
+                self.first, passed.errors = passed, batch.faults + passed.errors
+                self.read = [_as_read(part, index) for index in range(len(part))]
+            if passed.records and isinstance(self.destination, NeedsFields):
+                self._fields |= dict.fromkeys(passed.records.fields)
+                try:
+                    self.destination.check_fields(self._fields.keys())
+                except CartageError as error:
+                    self.lacking = error
+                    continue
+                self.lacking = None
+            if not self.lacking:
+                raise _Enough
+
+    def _through_steps(self, batch: Batch) -> StepResult:
+        try:
+            return self._chain.apply(batch)
+        except StepFailed as failure:
+            failure.reject.message += " (on_error: fail, so a run would stop here)"
+            return StepResult(batch.take([]), errors=[failure.reject])
+
+    def transform(self, batch: Batch, *, appends: bool) -> Batch:
+        raise AssertionError("a plan loads nothing")
+
+    def pass_through(self, rows: int) -> None:
+        raise AssertionError("a plan loads nothing")
+
+    def loaded(self) -> None:
+        raise AssertionError("a plan loads nothing")
+
+
+def _as_read(batch: Batch, index: int) -> Record:
+    source = batch.source(index)
+    return batch.origin.row(index) | ({SOURCE: source} if source else {})
+
+
+def _sample(parts: Parts, flow: _PlanFlow, redactor: Redactor, count: int) -> dict[str, Any]:
+    passed, records = flow.first or StepResult(Batch.of([])), flow.read[:count]
+    errors = [redactor.reject(error, error.original) for error in passed.errors]
+    outputs: list[Record | None] = list(passed.records.rows[:count])
+    skipped = {}
+    if not parts.chain.has("batch"):
+        by_position = dict(zip(passed.records.positions, passed.records.rows, strict=True))
+        outputs = outputs if None in by_position else [by_position.get(index) for index in range(len(records))]
+        reasons = {error.position: error.message for error in errors}
+        skipped = {str(at): reasons.get(at, "filtered out") for at, output in enumerate(outputs) if output is None}
+    kept = [output for output in outputs if output is not None]
+    payloads = [] if isinstance(parts.destination, DltNative) or not kept else list(parts.destination.preview(kept))
+    if len(payloads) == len(kept):  # fewer where rows make one document
+        remaining = iter(payloads)
+        payloads = [None if output is None else next(remaining) for output in outputs]
+    return {
+        "records": [redactor.record(record) for record in records],
+        "transformed": outputs,
+        "payloads": payloads or [None] * len(outputs),
+        "skipped": skipped,
+        "transform_errors": [f"{error.source}: {error.message}" if error.source else error.message for error in errors],
+    }
+
+
+def _side(environment: Environment, connection: str | None, type_name: str | None, options: Any) -> dict[str, Any]:
+    if connection is None:
+        return {"type": type_name, "options": shown(options)}
+    settings = environment.project.connection_settings(connection, environment.name)
+    kind = environment.project.connection(connection).type
+    return {"connection": connection, "type": kind, "config": shown(settings), "options": shown(options)}

@@ -1,0 +1,66 @@
+"""Questions about a pipeline that move no data and take no lock."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from cartage_core.config.project.pipeline import Pipeline, Route
+from cartage_core.config.project.project import Project
+from cartage_core.contracts.adapters import ListsFiles, TracksFiles
+from cartage_core.contracts.context import Services
+from cartage_core.ledger.ledger import open_ledger
+from cartage_core.ledger.open_rejects import still_open
+from cartage_core.pipelines.assembly import build_source, run_context
+from cartage_core.pipelines.environment import open_environment
+from cartage_core.pipelines.run.workdir import dlt_folder
+from cartage_core.results import RunResult
+from cartage_core.state.checkpoint import load_checkpoint
+
+
+def pending_files(
+    project: Project, pipeline: Pipeline, route: Route, env: str | None, services: Services | None = None
+) -> list[tuple[str, str]]:
+    """The files that a run would read, each with a mark that changes with its content."""
+    with open_environment(project, env, services) as environment:
+        source = build_source(environment, pipeline, run_context(environment, pipeline, route, RunResult()))
+        state = load_checkpoint(environment.state_folder(route.run_name))
+        if isinstance(source, TracksFiles):
+            return source.pending(state)
+        files = source.plan_files(state) if isinstance(source, ListsFiles) else ()
+        return [(str(name), "") for name, process in files if process]
+
+
+def standing(
+    project: Project, pipeline: Pipeline, route: Route, env: str | None, services: Services | None = None
+) -> tuple[int, int]:
+    """How many rejects are open, and how many records are in doubt."""
+    with (
+        open_environment(project, env, services) as environment,
+        open_ledger(environment.state_folder(route.run_name)) as ledger,
+    ):
+        return sum(1 for _ in still_open(ledger)), ledger.records("in_doubt")
+
+
+def show_state(project: Project, route: Route, env: str | None) -> dict[str, Any]:
+    with open_environment(project, env) as environment:
+        folder = environment.state_folder(route.run_name)
+        shown = {"state": load_checkpoint(folder), "dlt_archive": False}
+        with dlt_folder(environment, folder, holds_lock=False) as workdir:
+            if any(workdir.iterdir()):
+                from cartage_core.dlt_support.cursors import cursors
+
+                shown |= {"dlt_archive": True, "cursors": cursors(workdir, route.run_name)}
+        return dict(environment.references.mask(shown))
+
+
+def needs_state(project: Project, pipeline: Pipeline, route: Route) -> bool:
+    """Whether a run would send something twice if the last one's state were lost."""
+    options, kind = route.destination.options, project.connection(route.destination.connection).type
+    how = options.get("write_disposition") or "append"
+    appends = kind == "dlt" and (how.get("disposition", "append") if isinstance(how, dict) else how) == "append"
+    return pipeline.source.incremental or appends or bool(options.get("ledger", kind == "sap"))
+
+
+def state_is_local(project: Project, env: str) -> bool:
+    connection = project.state_settings(env).connection
+    return connection is None or project.connection(connection).type == "filesystem"

@@ -1,0 +1,71 @@
+"""One environment of a project: its references and its state store."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from cartage_core import registry
+from cartage_core.config.project.project import Project
+from cartage_core.config.project.user_code import project_imports
+from cartage_core.config.secrets.references import References
+from cartage_core.config.yaml.blocks import Block
+from cartage_core.contracts.adapters import HoldsState
+from cartage_core.contracts.context import Services
+from cartage_core.errors import CartageError, located
+from cartage_core.pipelines.connections import resolve_connection
+from cartage_core.state.folder import StateFolder
+from cartage_core.storage.local import LocalStore
+from cartage_core.storage.plugin import PluginStore
+from cartage_core.storage.s3 import S3Store
+
+LOCAL_FOLDER = ".cartage"
+
+
+@dataclass
+class Environment:
+    project: Project
+    name: str
+    services: Services
+    references: References
+
+    def connection(self, name: str) -> Block:
+        return resolve_connection(self.project, name, self.name, self.references, self.services.connections.get(name))
+
+    def state_folder(self, run_name: str) -> StateFolder:
+        return StateFolder(self.store, run_name, self.name, self.project.state_settings(self.name).lease_seconds)
+
+    def rejects_folder(self, run_name: str) -> Path:
+        return self.project.root / LOCAL_FOLDER / "rejects" / run_name
+
+    @cached_property
+    def store(self) -> LocalStore | S3Store | PluginStore:
+        settings, root = self.project.state_settings(self.name), self.project.root
+        if settings.connection is None:
+            return LocalStore(root / (settings.path or f"{LOCAL_FOLDER}/state"))
+        with located(settings.at("connection")):
+            backend = self._holder(settings.connection).state_backend(
+                self.connection(settings.connection), settings.prefix, root
+            )
+        if isinstance(backend, S3Store):
+            backend.client_factory = self.services.s3_client
+        return backend if isinstance(backend, LocalStore | S3Store) else PluginStore(backend, settings.connection)
+
+    def _holder(self, connection: str) -> HoldsState:
+        name = self.project.connection(connection).type
+        for kind in ("source", "destination"):
+            if name in registry.installed(kind) and isinstance(adapter := registry.load(kind, name), HoldsState):
+                return adapter
+        raise CartageError(f"a connection of type '{name}' cannot hold state", "Name a filesystem or s3 connection.")
+
+
+@contextmanager
+def open_environment(project: Project, env: str | None, services: Services | None = None) -> Iterator[Environment]:
+    """Inside, the project's modules can be imported, and no error gets out with a secret in it."""
+    services = services or Services()
+    references = References(project.root, services.secret)
+    with references.guard(), project_imports(project.root):
+        yield Environment(project, project.environment(env), services, references)

@@ -1,0 +1,147 @@
+"""Send open rejects through the steps again, as they are or as fixed in a sheet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from typing import Any
+
+from cartage_core.config.project.pipeline import Pipeline, Route
+from cartage_core.config.project.project import Project
+from cartage_core.contracts.adapters import Source
+from cartage_core.contracts.context import Services
+from cartage_core.errors import DecisionNeeded
+from cartage_core.ledger.cells import from_cells
+from cartage_core.ledger.lineage import RetryOrigin
+from cartage_core.ledger.open_rejects import OpenReject, still_open
+from cartage_core.pipelines.delivery.base import Delivery
+from cartage_core.pipelines.run.options import RunOptions
+from cartage_core.pipelines.run.runner import run_route
+from cartage_core.records import Batch, Record, line_of, without_source
+from cartage_core.results import RunResult
+from cartage_core.state.hashing import row_digest
+from cartage_core.state.history import read_history
+
+Sheet = Mapping[str, Mapping[str, str]]
+"""Reject id to its cells."""
+
+
+def retry_route(
+    project: Project,
+    pipeline: Pipeline,
+    route: Route,
+    options: RunOptions,
+    sheet: Sheet | None = None,
+    services: Services | None = None,
+) -> RunResult:
+    return run_route(project, pipeline, route, options, services, lambda delivery: OpenRejects(delivery, sheet))
+
+
+class OpenRejects:
+    """A source. `original` is the pipeline's own."""
+
+    def __init__(self, delivery: Delivery, sheet: Sheet | None) -> None:
+        self.original: Source = delivery.parts.source
+        self._delivery, self._sheet = delivery, sheet
+        _refuse_after_an_unfinished_run(delivery)
+        self._rejects = self._chosen(list(still_open(delivery.ledger)))
+        self._reread = self._from_the_source()
+
+    def read(self, state: dict[str, Any]) -> Iterator[Batch]:
+        for (file, resource), group in groupby(self._rejects, lambda reject: (reject.file, reject.resource)):
+            fixes = list(group)
+            lines = [line_of(fix.source) for fix in fixes] if file else None
+            fresh = Batch.of([self._row(fix) for fix in fixes], file or None, lines)
+            origin = RetryOrigin(fresh.origin.data, file or None, lines, resource, fixes=fixes)
+            yield Batch(fresh.data, origin, fresh.positions)
+
+    def _chosen(self, rejects: list[OpenReject]) -> list[OpenReject]:
+        """Those of the sheet, and with each the rest of its document."""
+        context, result = self._delivery.parts.context, self._delivery.tally.result
+        if self._sheet is not None:
+            documents = {reject.document for reject in rejects if reject.id in self._sheet} - {None}
+            rejects = [reject for reject in rejects if reject.id in self._sheet or reject.document in documents]
+            if closed := len(self._sheet.keys() - {reject.id for reject in rejects}):
+                result.read += closed
+                result.skipped += closed
+                context.note(
+                    f"{closed:,} rows of the sheet are not open rejects of {context.run_name}, and were skipped"
+                )
+        stuck = {reject.document or reject.id: why for reject in rejects if (why := self._obstacle(reject))}
+        for why in stuck.values():
+            context.caution(why)
+        usable = [reject for reject in rejects if (reject.document or reject.id) not in stuck]
+        if waiting := len(rejects) - len(usable):
+            result.read += waiting
+            result.rejected += waiting
+            result.causes["not retried; see the warnings"] = waiting
+        return sorted(usable, key=lambda reject: (reject.file, reject.resource or "", line_of(reject.source)))
+
+    def _obstacle(self, reject: OpenReject) -> str | None:
+        if reject.cells is None:
+            return "some rejects stay open because a step hid which rows they are: fix the source and run again"
+        if reject.stage == "source":
+            cells = self._cells(reject)
+            if cells == reject.cells or any(text for name, text in cells.items() if _is_surplus(name)):
+                return f"{reject.source} stays open: put its cells under the right columns, or fix the source"
+        return None if self._delivery.options.new_load else self._posted_meanwhile(reject)
+
+    def _posted_meanwhile(self, reject: OpenReject) -> str | None:
+        """A later run may have brought the row from another file, or fixed at the source."""
+        for row in (reject.row, row_digest(from_cells(self._cells(reject), reject.types))):
+            if entry := self._delivery.ledger.posted_since(row, reject.run):
+                where = entry.get("source", entry["run"])
+                return (
+                    f"reject {reject.id} stays open: a later run loaded the same row ({where}). "
+                    "Close it with 'cartage rejects dismiss', or pass --new-load to send it as well"
+                )
+        return None
+
+    def _cells(self, reject: OpenReject) -> dict[str, str]:
+        """A column that the sheet lacks keeps its value. One that only other rows have is not added empty."""
+        cells, fixed = reject.cells or {}, (self._sheet or {}).get(reject.id, {})
+        return cells | {name: text for name, text in fixed.items() if text or name in cells}
+
+    def _row(self, reject: OpenReject) -> Record:
+        cells = {n: text for n, text in self._cells(reject).items() if reject.stage != "source" or not _is_surplus(n)}
+        row = from_cells(cells, reject.types)
+        if not reject.withheld:
+            return row
+        as_read = self._reread[reject.file, reject.row]
+        return as_read | {name: value for name, value in row.items() if name not in reject.withheld}
+
+    def _from_the_source(self) -> dict[tuple[str, str], Record]:
+        """The rows with withheld fields. The same pass shows a `unique` step the rows that are not being retried."""
+        chain = self._delivery.parts.chain
+        wanted = {(reject.file, reject.row) for reject in self._rejects if reject.withheld}
+        found: dict[tuple[str, str], Record] = {}
+        if wanted or (self._rejects and chain.has("unique")):
+            retried = {(reject.source, reject.row) for reject in self._rejects}
+            for batch in map(Batch.of, self.original.read({})):
+                rows = [without_source(row) for row in batch.rows]
+                keys = [(batch.origin.file or "", row_digest(row)) for row in rows]
+                found |= {key: row for key, row in zip(keys, rows, strict=True) if key in wanted}
+                if chain.has("unique"):
+                    chain.apply(
+                        batch.take([at for at, key in enumerate(keys) if (batch.source(at), key[1]) not in retried])
+                    )
+        for reject in self._rejects:
+            if reject.withheld and (reject.file, reject.row) not in found:
+                problem = (
+                    f"reject {reject.id} lacks {', '.join(reject.withheld)}, and its row is no longer in the source"
+                )
+                raise DecisionNeeded(problem, "Those fields are never stored. Fix the source and run the pipeline.")
+        return found
+
+
+def _refuse_after_an_unfinished_run(delivery: Delivery) -> None:
+    for run in reversed(read_history(delivery.ledger.folder)):
+        if run["kind"] == "run" and run["status"] in ("ok", "rejects"):
+            return
+        if run["kind"] == "run" and (run["status"] == "interrupted" or run["ok"] or run["in_doubt"]):
+            problem = f"run {run['run_id']} did not reach its end, and may have loaded rows that are listed as rejects"
+            raise DecisionNeeded(problem, "Run the pipeline to its end first.")
+
+
+def _is_surplus(name: str) -> bool:
+    return name.startswith("_extra")

@@ -1,0 +1,1 @@
+"""What every adapter for SAP shares: descriptions of functions, values, replies, transports and the mock."""

@@ -1,0 +1,145 @@
+"""What a BAPI takes and how it behaves: bundled, or from `sap/<BAPI>.yaml` in the project."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, PlainValidator, model_validator
+
+from cartage_core.config.yaml.model import Model, Names, Text, mistake, parse
+from cartage_core.config.yaml.yaml_file import read_yaml
+from cartage_core.errors import CartageError, Location, suggest
+from cartage_core.sap.field_types import FLAG, FieldType
+
+FOLDER = "sap"
+BUNDLED = Path(__file__).with_name("bapis")
+NAME = r"[A-Z0-9_/]+"
+
+
+def _check_name(name: str) -> str:
+    if not re.fullmatch(NAME, name):
+        raise mistake(f"'{name}' cannot be a name in SAP", "Use capitals, digits, _ and /.")
+    return name
+
+
+Name = Annotated[Text, AfterValidator(_check_name)]
+Typed = Annotated[FieldType, PlainValidator(FieldType.parse, json_schema_input_type=str)]
+
+
+class Parameter(Model):
+    kind: Literal["scalar", "structure", "table"] = Field(description="The parameter's shape.")
+    type: Typed | None = Field(None, description="The type of a scalar.")
+    fields: dict[Name, Typed] = Field({}, description="The fields of a structure or table, with their types.")
+    flags_for: Name | None = Field(None, description="Makes this the X structure or X table of that parameter.")
+    flags: Names = Field((), description="Its one-character flags. Its 'fields' are keys, and get their value.")
+    items: bool = Field(False, description="An item table: a row for each record, even an identical one.")
+    distinct: bool = Field(False, description="Identical rows of one document collapse.")
+    item_number: Name | None = Field(None, description="The field that links a row to its item.")
+    belongs_to: Names = Field((), description="Each row needs a row with its item number in one of these tables.")
+    only_with: Names = Field((), description="A row is left out where these fields, as far as mapped, are all empty.")
+
+    @model_validator(mode="after")
+    def _check_shape(self) -> Self:
+        if (self.kind == "scalar") != (self.type is not None) or (self.kind == "scalar") == bool(
+            self.fields or self.flags
+        ):
+            raise mistake("a scalar has a 'type'; a structure or table has 'fields'", "Give the one that fits 'kind'.")
+        if self.flags_for and self.kind == "scalar":
+            raise mistake("a scalar is not flagged for you", "Remove 'flags_for', and map the flag.", "flags_for")
+        if self.belongs_to and not self.item_number:
+            raise mistake("'belongs_to' needs 'item_number'", "Name the field that links the rows.", "belongs_to")
+        if self.items and self.distinct:
+            raise mistake("an item table cannot be distinct", "Remove 'items' or 'distinct'.", "distinct")
+        for key, name in [("item_number", self.item_number), *(("only_with", name) for name in self.only_with)]:
+            if name and name not in self.fields:
+                raise mistake(f"'{name}' is not among the fields", suggest(name, self.fields), key)
+        return self
+
+    @cached_property
+    def types(self) -> dict[str, FieldType]:
+        """Fields and flags together. A scalar has one field, with the empty name."""
+        return {"": self.type} if self.type else self.fields | dict.fromkeys(self.flags, FLAG)
+
+
+class Description(Model):
+    version: Literal[1] = Field(1, description="The version of this format.")
+    function: Name = Field(description="The function module.")
+    updates: bool = Field(False, description="Posting the same data twice is harmless. Otherwise it creates.")
+    commits_itself: bool | None = Field(None, description="Only with false is a rollback trusted.")
+    test_run: Name | None = Field(None, description="The parameter that --simulate sets to X.")
+    check_function: Name | None = Field(None, description="Or the function that --simulate calls instead.")
+    created: Names = Field((), description="The export parameters that hold the new document's key.")
+    object_key: Names = Field((), description="PARAMETER.FIELD of what a call locks. Such calls keep their order.")
+    messages: Names = Field(("RETURN",), description="The parameters that hold messages.")
+    exceptions: Names = Field((), description="The function's own exceptions. One of them rejects the record.")
+    parameters: dict[Name, Parameter] = Field(description="What can be sent.")
+
+    @model_validator(mode="after")
+    def _check_references(self) -> Self:
+        for name, parameter in self.parameters.items():
+            alike = [other for other, one in self.parameters.items() if one.kind == parameter.kind and other != name]
+            if parameter.flags_for and parameter.flags_for not in alike:
+                problem = f"there is no {parameter.kind} '{parameter.flags_for}'"
+                raise mistake(problem, suggest(parameter.flags_for, alike), "parameters", name, "flags_for")
+        scalars = [name for name, one in self.parameters.items() if one.kind == "scalar"]
+        if self.test_run and self.test_run not in scalars:
+            raise mistake(f"there is no scalar '{self.test_run}'", suggest(self.test_run, scalars), "test_run")
+        known = [f"{name}.{field}" if field else name for name, field, _ in self.every_field()]
+        for key in self.object_key:
+            if key not in known or self.parameters[key.partition(".")[0]].kind == "table":
+                raise mistake(f"'{key}' is no scalar and no field of a structure", suggest(key, known), "object_key")
+        return self
+
+    @property
+    def rolls_back(self) -> bool:
+        """Whether a call is certain to change nothing until it is committed."""
+        return self.commits_itself is False
+
+    def object_of(self, params: dict[str, Any]) -> str:
+        """Which object a call is about, or nothing if that is not known."""
+        key = ""
+        for path in self.object_key:
+            name, _, field = path.partition(".")
+            if value := params.get(name, {}).get(field) if field else params.get(name):
+                key = f"{key}/{value}" if key else str(value)
+        return key
+
+    def every_field(self) -> Iterator[tuple[str, str, FieldType]]:
+        """Parameter, field (empty for a scalar) and type."""
+        for name, parameter in self.parameters.items():
+            yield from ((name, field, kind) for field, kind in parameter.types.items())
+
+
+def file_name(function: str) -> str:
+    """abapGit's spelling for the slashes of a namespace."""
+    return f"{function.replace('/', '#')}.yaml"
+
+
+def described_functions(root: Path | None) -> list[str]:
+    folders = [BUNDLED] if root is None else [BUNDLED, root / FOLDER]
+    names = {path.stem.replace("#", "/") for folder in folders for path in folder.glob("*.yaml")}
+    return sorted(name for name in names if re.fullmatch(NAME, name))
+
+
+def load_description(function: str, root: Path | None) -> Description:
+    """The project's description if it has one, else the bundled one."""
+    known = described_functions(root)
+    if function not in known:
+        hint = f"{suggest(function, known)}\nOr run 'cartage sap describe {function}' to read it from the system."
+        raise CartageError(f"there is no description of the BAPI '{function}'", hint)
+    name = f"{FOLDER}/{file_name(function)}"
+    path = root / name if root is not None and (root / name).exists() else BUNDLED / file_name(function)
+    description = parse(Description, read_yaml(path, name), "a BAPI description", Location(name, 1))
+    if description.function != function:
+        problem = f"this file describes '{description.function}', not '{function}'"
+        raise CartageError(problem, "Name the file after its function.", location=description.at("function"))
+    return description
+
+
+def load_descriptions(root: Path | None, functions: Sequence[str] = ()) -> list[Description]:
+    """Those of `functions`, or all that there are."""
+    return [load_description(function, root) for function in functions or described_functions(root)]

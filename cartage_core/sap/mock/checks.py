@@ -1,0 +1,104 @@
+"""The mock's verdict on the parameters of a call."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from cartage_core.sap.description import Description
+from cartage_core.sap.field_types import TEXT, FieldType
+from cartage_core.sap.mock.customizing import CUSTOMIZING, Customizing
+from cartage_core.sap.replies import Message
+from cartage_core.sap.values import Formatter, Misfit, formatter
+
+_SHAPES: dict[str, Any] = {"scalar": str | int | float, "structure": dict, "table": list}
+
+
+def message(kind: str, number: str, text: str, parameter: str = "", field: str = "", row: int = 0) -> Message:
+    return {
+        "TYPE": kind,
+        "ID": "M3",
+        "NUMBER": number,
+        "MESSAGE": text,
+        "PARAMETER": parameter,
+        "FIELD": field,
+        "ROW": row,
+    }
+
+
+def _strict(kind: FieldType) -> Formatter:
+    """SAP converts nothing, so a date or time must already be in its internal format."""
+    format = formatter(kind)
+
+    def unchanged(value: Any) -> str:
+        if format(value) != value:
+            raise Misfit("is not in SAP's internal format")
+        return str(value)
+
+    return unchanged if kind.name in ("DATS", "TIMS") else format
+
+
+class Checks:
+    def __init__(self, bapi: Description) -> None:
+        self.bapi = bapi
+        self.rules = CUSTOMIZING.get(bapi.function, Customizing())
+        self._kinds = {name: parameter.kind for name, parameter in bapi.parameters.items()}
+        self._unchecked = {name for name, parameter in bapi.parameters.items() if parameter.flags_for}
+        self._required = [(name, fields) for name, *fields in self.rules.required if name in self._kinds]
+        # Per field: its formatter, the length up to which text needs no closer look, and the allowed values.
+        self._fields: dict[str, dict[str, tuple[Formatter, int, tuple[str, ...]]]] = {name: {} for name in self._kinds}
+        for name, field, kind in bapi.every_field():
+            short = kind.length if kind.name in TEXT else 0
+            self._fields[name][field] = (_strict(kind), short, self.rules.allowed.get((name, field), ()))
+
+    def errors(self, params: dict[str, Any]) -> list[Message]:
+        errors: list[Message] = []
+        for name, value in params.items():
+            kind = self._kinds.get(name)
+            if kind is None:
+                errors.append(message("E", "101", f"Parameter {name} is unknown", name))
+            elif not isinstance(value, _SHAPES[kind]) or (kind == "table" and any(type(r) is not dict for r in value)):
+                errors.append(message("E", "106", f"Parameter {name} must be a {kind}", name))
+            elif name in self._unchecked:
+                continue
+            elif kind == "table":
+                for number, row in enumerate(value, 1):
+                    self._check_row(errors, name, row, number)
+            else:
+                self._check_row(errors, name, {"": value} if kind == "scalar" else value, 0)
+        errors.extend(self._missing(params))
+        return errors or self._unbalanced(params)
+
+    def _check_row(self, errors: list[Message], name: str, row: dict[str, Any], number: int) -> None:
+        fields = self._fields[name]
+        for field, value in row.items():
+            if field not in fields:
+                errors.append(message("E", "102", f"Field {name}-{field} is unknown", name, field, number))
+                continue
+            format, short, allowed = fields[field]
+            try:
+                if value and (type(value) is not str or len(value) > short):
+                    format(value)
+            except Misfit as limit:
+                errors.append(message("E", "103", f"{name}-{field}: '{value}' {limit}", name, field, number))
+                continue
+            if allowed and value and value not in allowed:
+                text = f"{name}-{field}: '{value}' is not allowed; use {', '.join(allowed)}"
+                errors.append(message("E", "104", text, name, field, number))
+
+    def _missing(self, params: dict[str, Any]) -> Iterator[Message]:
+        for name, fields in self._required:
+            value = params.get(name)
+            if type(value) is dict and value.get(fields[0]):
+                continue
+            for number, row in enumerate(value, 1) if isinstance(value, list) and value else [(0, value)]:
+                if not (isinstance(row, dict) and any(map(row.get, fields))):
+                    yield message("E", "105", f"{name}-{fields[0]} is required", name, fields[0], number)
+
+    def _unbalanced(self, params: dict[str, Any]) -> list[Message]:
+        if self.rules.balanced is None:
+            return []
+        name, field = self.rules.balanced
+        balance = sum(Decimal(self._fields[name][field][0](row[field])) for row in params.get(name, ()))
+        return [message("E", "107", f"The balance is '{balance}', not zero", name, field)] if balance else []

@@ -1,0 +1,152 @@
+"""The simulator behind HTTP, on 127.0.0.1."""
+
+from __future__ import annotations
+
+import socketserver
+import sys
+import time
+from collections.abc import Callable, Iterable
+from http.server import BaseHTTPRequestHandler
+from typing import Any
+
+import orjson
+
+from cartage_core.errors import FatalRunError
+from cartage_core.sap.description import Description
+from cartage_core.sap.mock.checks import message
+from cartage_core.sap.mock.faults import Faults
+from cartage_core.sap.mock.simulator import Posting, Simulator
+from cartage_core.sap.transports.session import ROLLBACK
+
+Answer = dict[str, Any]
+
+_MAX_BODY = 64 * 2**20
+
+
+class MockServer(socketserver.ThreadingTCPServer):
+    """`log` gets a line for each call."""
+
+    allow_reuse_address = sys.platform != "win32"  # where it would let two mocks share a port
+    daemon_threads = True
+    request_queue_size = 128
+
+    def __init__(
+        self,
+        port: int,
+        bapis: Iterable[Description],
+        faults: Faults,
+        log: Callable[[str], None] | None = None,
+    ) -> None:
+        self.faults, self._log = faults, log
+        self._postings: list[tuple[str, str, bytes]] = []
+        self._simulator = Simulator(bapis, self._keep)
+        try:
+            super().__init__(("127.0.0.1", port), _Handler)
+        except OSError as error:
+            raise FatalRunError(f"cannot listen on port {port}: {error.strerror}", "Choose another --port.") from None
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.server_address[1]}"
+
+    def answer(self, session: str | None, function: str, params: dict[str, Any]) -> Answer | None:
+        time.sleep(self.faults.latency_ms / 1000)
+        fault = self.faults.draw(function)
+        answer: Answer | None = None
+        if fault == "lock":
+            answer = self._simulator.answer(function, [message("E", "601", "The object is locked") | {"ID": "MC"}])
+        elif fault == "fail_commit":
+            self._simulator.call(session, ROLLBACK, {})
+            answer = {"RETURN": [message("E", "108", "The update was terminated")]}
+        elif fault != "drop_before":
+            answer = self._simulator.call(session, function, params)
+        if fault in ("drop_before", "drop_after", "lose_commit_reply"):
+            self._simulator.call(session, ROLLBACK, {})  # as SAP does when a connection ends
+            answer = None
+        if self._log:
+            self._log(f"{function}  {'connection dropped' if answer is None else _summary(answer)}".rstrip())
+        return answer
+
+    def committed(self) -> list[dict[str, Any]]:
+        """Calls with the same parameters are one entry, so that a double posting shows as `times: 2`."""
+        keys: dict[tuple[str, bytes], list[str]] = {}
+        for function, key, params in list(self._postings):
+            keys.setdefault((function, params), []).append(key)
+        return [
+            {"function": function, "params": orjson.loads(params), "times": len(given), "keys": given}
+            for (function, params), given in keys.items()
+        ]
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A client that is killed in mid-call is no fault of the mock."""
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
+
+    def _keep(self, posting: Posting) -> None:
+        # orjson's result holds on to a buffer much larger than its contents.
+        params = bytes(memoryview(orjson.dumps(posting.params, option=orjson.OPT_SORT_KEYS)))
+        self._postings.append((posting.function, posting.key, params))
+
+
+def _summary(answer: Answer) -> str:
+    rows = [row for value in answer.values() if isinstance(value, list) for row in value if "MESSAGE" in row]
+    return "; ".join(f"{row['TYPE']} {row['NUMBER']} {row['MESSAGE']}" for row in rows)
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+    wbufsize = -1  # headers and body leave in one packet
+    server: MockServer
+
+    def do_GET(self) -> None:
+        if self.path == "/ping":
+            self._send(200, {"ok": True, "sessions": True})
+        elif self.path == "/committed":
+            self._send(200, {"documents": self.server.committed()})
+        else:
+            self._send(404, {"error": "unknown path"})
+
+    def do_POST(self) -> None:
+        call = self._read_call()
+        if self.path != "/call":
+            self._send(404, {"error": "unknown path"})
+        elif call is None:
+            self._send(400, {"error": 'expected JSON like {"function": "NAME", "params": {}}, of at most 64 MiB'})
+        else:
+            self._answer(*call)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        """The server's `log` reports instead."""
+
+    def _read_call(self) -> tuple[str, dict[str, Any]] | None:
+        try:
+            length = int(self.headers.get("Content-Length", ""))
+            call = orjson.loads(self.rfile.read(length)) if 0 <= length <= _MAX_BODY else None
+        except ValueError:
+            return None
+        if isinstance(call, dict) and isinstance(call.get("function"), str):
+            params = call.get("params", {})
+            return (call["function"], params) if isinstance(params, dict) else None
+        return None
+
+    def _answer(self, function: str, params: dict[str, Any]) -> None:
+        try:
+            answer = self.server.answer(self.headers.get("X-Session"), function, params)
+        except Exception as error:
+            self._send(500, {"error": f"{type(error).__name__}: {error}"})
+            return
+        if answer is None:
+            self.close_connection = True
+        else:
+            self._send(200, answer)
+
+    def _send(self, status: int, answer: Answer) -> None:
+        body = orjson.dumps(answer)
+        self.send_response(status)
+        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Length", str(len(body)))
+        if status != 200:
+            self.send_header("Connection", "close")  # part of the request may be unread
+        self.end_headers()
+        self.wfile.write(body)

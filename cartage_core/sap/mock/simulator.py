@@ -1,0 +1,109 @@
+"""The simulated system: a unit of work per session, number ranges and test runs."""
+
+from __future__ import annotations
+
+import datetime as dt
+import itertools
+import threading
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, NamedTuple
+
+from cartage_core.sap.description import Description
+from cartage_core.sap.mock.checks import Checks, message
+from cartage_core.sap.mock.dictionary import READ_ONLY, Dictionary
+from cartage_core.sap.replies import Message
+from cartage_core.sap.transports.session import COMMIT, ROLLBACK
+
+
+class Posting(NamedTuple):
+    function: str
+    key: str
+    params: dict[str, Any] | None  # kept only where someone will ask for them
+
+
+class Simulator:
+    """It remembers only the keys of objects that can be changed. `on_commit` sees everything that is committed."""
+
+    def __init__(self, bapis: Iterable[Description], on_commit: Callable[[Posting], None] | None = None) -> None:
+        self._bapis = {bapi.function: bapi for bapi in bapis}
+        checks = [Checks(bapi) for bapi in self._bapis.values()]
+        self._checks = {name: one for one in checks for name in (one.bapi.function, one.bapi.check_function) if name}
+        self._numbers = {one.bapi.function: itertools.count(one.rules.first_number) for one in checks}
+        self._objects: dict[str, set[str]] = {name: set() for name in self._bapis}
+        self._pending: dict[Hashable, dict[tuple[str, str], list[Posting]]] = {}  # by session, then object
+        self._dictionary = Dictionary(self._bapis.values())
+        self._on_commit = on_commit
+        self._lock = threading.Lock()
+
+    def call(self, session: Hashable, function: str, params: dict[str, Any]) -> dict[str, Any]:
+        with self._lock:
+            if function in (COMMIT, ROLLBACK):
+                pending = self._pending.pop(session, {})
+                for posting in itertools.chain(*pending.values()) if function == COMMIT else ():
+                    self._commit(posting)
+                return {"RETURN": []}
+            if function in READ_ONLY:
+                return self._dictionary.call(function, params) | {"RETURN": []}
+            if function not in self._checks:
+                return self.answer(function, [message("E", "100", f"Function {function} is unknown")])
+            return self._run(session, function, params)
+
+    def answer(self, function: str, messages: list[Message]) -> dict[str, Any]:
+        """An answer of `function` that holds these messages, and no key."""
+        if function not in self._checks:
+            return {"RETURN": messages}
+        bapi = self._checks[function].bapi
+        return {**dict.fromkeys(bapi.created, ""), bapi.messages[0] if bapi.messages else "RETURN": messages}
+
+    def _run(self, session: Hashable, function: str, params: dict[str, Any]) -> dict[str, Any]:
+        checks = self._checks[function]
+        bapi = checks.bapi
+        keys: dict[str, str] = {}
+        if not (messages := checks.errors(params)):
+            if function != bapi.function or (bapi.test_run and params.get(bapi.test_run)):
+                messages = [message("S", "802", "The test run found no error")]
+            else:
+                keys = self._draw_keys(bapi)
+                key = "/".join(keys.values()) or bapi.object_of(params)
+                messages = [self._post(session, bapi, Posting(function, key, params if self._on_commit else None))]
+        return self.answer(function, messages) | keys
+
+    def _draw_keys(self, bapi: Description) -> dict[str, str]:
+        """As in SAP, a number that is rolled back is not given out again."""
+        if not bapi.created:
+            return {}
+        number, year = f"{next(self._numbers[bapi.function]):010}", str(dt.date.today().year)
+        return {name: year if name.endswith("YEAR") else number for name in bapi.created}
+
+    def _post(self, session: Hashable, bapi: Description, posting: Posting) -> Message:
+        pending = self._pending.setdefault(session, {})
+        known = posting.key in self._objects[bapi.function] or posting[:2] in pending
+        if bapi.commits_itself:
+            self._commit(posting)
+        else:
+            pending.setdefault(posting[:2], []).append(posting)
+        if known and posting.key:
+            return message("S", "801", f"{posting.key} was changed")
+        return message("S", "800", f"{posting.key or 'The document'} was created")
+
+    def _commit(self, posting: Posting) -> None:
+        if self._bapis[posting.function].updates:
+            self._objects[posting.function].add(posting.key)
+        if self._on_commit:
+            self._on_commit(posting)
+
+
+class SimulatedSession:
+    """A session with a simulator in this process."""
+
+    isolated = True
+    peer = "the mock in this process"
+
+    def __init__(self, simulator: Simulator) -> None:
+        self._simulator = simulator
+
+    def call(self, function: str, params: dict[str, Any]) -> dict[str, Any]:
+        return self._simulator.call(self, function, params)
+
+    def close(self) -> None:
+        self.call(ROLLBACK, {})

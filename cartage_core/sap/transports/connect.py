@@ -1,0 +1,50 @@
+"""From a connection's settings to open sessions."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from cartage_core.errors import located
+from cartage_core.sap.description import Description
+from cartage_core.sap.settings import SapSettings
+from cartage_core.sap.transports.session import CallFailed, Session
+
+
+class Connector:
+    """Opens sessions in which `bapis` will be called. Making it touches no system."""
+
+    def __init__(
+        self, settings: SapSettings, bapis: Sequence[Description] = (), warn: Callable[[str], None] = lambda text: None
+    ) -> None:
+        self._open = _opener(settings, bapis, warn)
+        self._lock = threading.Lock()
+        self._refusal: CallFailed | None = None
+
+    def __call__(self) -> Session:
+        """One logon at a time and none after a refusal: parallel tries with a wrong password would lock the user."""
+        with self._lock:
+            if self._refusal:
+                raise self._refusal
+            try:
+                return self._open()
+            except CallFailed as failure:
+                self._refusal = failure
+                raise
+
+
+def _opener(settings: SapSettings, bapis: Sequence[Description], warn: Callable[[str], None]) -> Callable[[], Session]:
+    if settings.transport == "rfc":
+        from cartage_core.sap.transports.libraries import rfc_library
+        from cartage_core.sap.transports.rfc import RfcSession
+
+        with located(settings.at("transport")):
+            return partial(RfcSession, rfc_library(settings.logon), f"the SAP system {settings.system}", bapis, warn)
+    if settings.url:
+        from cartage_core.sap.transports.http import HttpSession
+
+        return partial(HttpSession, settings.url, settings.timeout)
+    from cartage_core.sap.mock.simulator import SimulatedSession, Simulator
+
+    return partial(SimulatedSession, Simulator(bapis))

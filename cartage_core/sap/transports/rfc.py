@@ -1,0 +1,129 @@
+"""A session with a real system. Values are checked once more here, against that system's own field types."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from decimal import Decimal
+from typing import Any, Literal, Protocol
+
+from cartage_core.sap.description import Description
+from cartage_core.sap.field_types import INTEGERS, PACKED, TEXT, FieldType
+from cartage_core.sap.interface import Layout
+from cartage_core.sap.transports.session import CallFailed, Session
+from cartage_core.sap.values import Misfit, formatter
+
+_NOT_ALLOWED = ("RFC_NO_AUTHORITY", "FU_NOT_FOUND", "CALL_FUNCTION_NOT_FOUND", "CALL_FUNCTION_NOT_REMOTE")
+_DESCRIBE = "Run 'cartage sap check' to list the differences, and 'cartage sap describe' to take over the system's."
+
+
+class Library(Protocol):
+    """What differs between the RFC libraries."""
+
+    name: str
+    connect: Callable[[], Any]
+    lost: tuple[type[Exception], ...]
+    raised: tuple[type[Exception], ...]  # certain to be one of the function's own exceptions
+    dumped: tuple[type[Exception], ...]
+
+    def layout(self, connection: Any, session: Session, function: str) -> Layout: ...
+
+    def prepare(self, row: dict[str, Any], types: dict[str, FieldType]) -> dict[str, Any]:
+        """Make up for what the library would get wrong in a row."""
+
+
+class RfcSession:
+    isolated = True
+
+    def __init__(
+        self,
+        library: Library,
+        peer: str,
+        bapis: Iterable[Description],
+        warn: Callable[[str], None],
+    ) -> None:
+        self.peer = f"{peer} through {library.name}"
+        self._library, self._warn = library, warn
+        self._bapis = {name: bapi for bapi in bapis for name in (bapi.function, bapi.check_function)}
+        self._layouts: dict[str, Layout] = {}
+        try:
+            self._connection = library.connect()
+        except Exception as error:
+            hint = "Check the connection's settings, the password, and the route to the system's gateway."
+            raise CallFailed("unsent", f"cannot log on to {self.peer}: {_said(error)}", hint) from error
+
+    def call(self, function: str, params: dict[str, Any]) -> dict[str, Any]:
+        if function in self._bapis:
+            layout = self._layout(function)
+            params = {name: self._parameter(name, value, layout.get(name, {})) for name, value in params.items()}
+        try:
+            return dict(self._connection.call(function, **{k: v for k, v in params.items() if v is not None}))
+        except Exception as error:
+            raise self._failure(function, error) from error
+
+    def close(self) -> None:
+        with suppress(Exception):
+            self._connection.close()
+
+    def _layout(self, function: str) -> Layout:
+        """Read before the function's first call: a failed look-up could end a unit of work that had begun."""
+        if function not in self._layouts:
+            try:
+                self._layouts[function] = self._library.layout(self._connection, self, function)
+            except CallFailed as failure:
+                if failure.how == "lost":
+                    raise CallFailed("unsent", failure.message) from failure
+                self._warn(f"Values are checked against the description only: {failure.message}")
+                self._layouts[function] = {name: one.types for name, one in self._bapis[function].parameters.items()}
+            except Exception as error:
+                raise CallFailed("unsent", f"cannot read the interface of {function}: {_said(error)}") from error
+        return self._layouts[function]
+
+    def _parameter(self, name: str, value: Any, types: dict[str, FieldType]) -> Any:
+        if isinstance(value, list):
+            return [self._row(name, row, types) for row in value]
+        return self._row(name, value, types) if isinstance(value, dict) else self._row(name, {"": value}, types).get("")
+
+    def _row(self, parameter: str, row: dict[str, str], types: dict[str, FieldType]) -> dict[str, Any]:
+        """An initial value is left out unless it is text: that is how RFC says it."""
+        native = {}
+        for field, text in row.items():
+            path = f"{parameter}.{field}".rstrip(".")
+            if (kind := types.get(field)) is None:
+                raise CallFailed("unsent", f"{self.peer} has no {path}", _DESCRIBE)
+            try:
+                if kind.name in TEXT or (text and (kind.name, text) != ("DATS", "00000000")):
+                    native[field] = _native(kind, formatter(kind)(text))
+            except Misfit as limit:
+                raise CallFailed("raised", f"'{text}' {limit} ({path} in this system)") from None
+        return self._library.prepare(native, types)
+
+    def _failure(self, function: str, error: Exception) -> CallFailed:
+        key, problem = getattr(error, "key", None), f"{function}: {_said(error)}"
+        if any(name in problem for name in _NOT_ALLOWED):
+            # If SAP names another function, this one had already begun.
+            how: Literal["unsent", "failed"] = "unsent" if function in _said(error) else "failed"
+            return CallFailed(how, problem, "The function must be remote-enabled, and the user needs S_RFC for it.")
+        if isinstance(error, self._library.raised) or (
+            function in self._bapis and key in self._bapis[function].exceptions
+        ):
+            return CallFailed("raised", problem)
+        if isinstance(error, self._library.dumped):
+            return CallFailed("dumped", problem, "Transaction ST22 shows the short dump.")
+        if isinstance(error, self._library.lost):
+            return CallFailed("lost", f"lost the connection to {self.peer}: {_said(error)}")
+        return CallFailed("failed", problem)
+
+
+def _native(kind: FieldType, text: str) -> Any:
+    if kind.name in PACKED:
+        return Decimal(text)
+    if kind.name in INTEGERS:
+        return int(text)
+    if kind.name == "RAW":
+        return bytes.fromhex(text).ljust(kind.length, b"\0")
+    return float(text) if kind.name == "FLTP" else text
+
+
+def _said(error: Exception) -> str:
+    return " ".join(str(error).split()) or type(error).__name__

@@ -1,0 +1,148 @@
+"""Values in SAP's internal format. RFC libraries cut and round in silence, so whatever does not fit is refused here."""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+import re
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from cartage_core.sap.field_types import INTEGERS, PACKED, TEXT, FieldType
+
+Formatter = Callable[[Any], str]
+
+_MATERIAL_DIGITS = 18  # also in the 40-character fields of S/4HANA
+_NUMBER = re.compile(r"([-+]?)(?=\.?\d)(\d*)(?:\.(\d*))?(-?)", re.ASCII)  # SAP's own extracts put the minus last
+_FLOAT = re.compile(r"[-+.\deE]+", re.ASCII)
+_DATE = re.compile(r"\d{8}|\d{4}-\d\d-\d\d([T ].+)?", re.ASCII)
+_TIME = re.compile(r"([01]\d|2[0-3])(:?)([0-5]\d)(?:\2([0-5]\d))?", re.ASCII)
+_UNSENDABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class Misfit(Exception):
+    """Says which limit a value breaks, without quoting it."""
+
+
+def formatter(kind: FieldType, exits: Collection[str] = ()) -> Formatter:
+    """`exits` are the conversions for which digits get their leading zeros."""
+    if kind.name in TEXT:
+        width = min(kind.length, _MATERIAL_DIGITS) if kind.exit == "MATN1" else kind.length
+        return partial(_characters, kind.length or math.inf, width if kind.exit in exits else 0)
+    if kind.name in PACKED:
+        return partial(_packed, kind.length - kind.decimals, kind.decimals)
+    if kind.name in INTEGERS:
+        return partial(_integer, INTEGERS[kind.name])
+    if kind.name in ("NUMC", "ACCP"):
+        return partial(_digits, kind.length)
+    return {"DATS": _date, "TIMS": _time, "FLTP": _float}.get(kind.name) or partial(_bytes, kind.length)
+
+
+def as_text(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bool):
+        return "X" if value else ""
+    if isinstance(value, int | float | Decimal):
+        return _plain_number(value)
+    if isinstance(value, dt.date):
+        return f"{value.year:04}{value.month:02}{value.day:02}"
+    if isinstance(value, dict | list | tuple | set | bytes):
+        raise Misfit("is not a single text, number or date")
+    return str(value)
+
+
+def _plain_number(value: int | float | Decimal) -> str:
+    """A float counts as its shortest spelling, so that 0.1 is 0.1 and 100001.0 is 100001."""
+    number = Decimal(str(float(value)).removesuffix(".0")) if isinstance(value, float) else Decimal(value)
+    if not number.is_finite() or abs(number.adjusted()) > 400:
+        raise Misfit("is not a number that SAP can hold")
+    return f"{number:f}"
+
+
+def _characters(limit: float, width: int, value: Any) -> str:
+    text = value if type(value) is str else as_text(value)
+    if width and (digits := text.strip(" ")).isdigit() and digits.isascii():
+        text = digits.zfill(width)
+    if len(text) <= limit and text.isascii() and "\0" not in text:
+        return text
+    if _UNSENDABLE.search(text):
+        raise Misfit("holds a character that RFC cannot carry")
+    text = text.rstrip(" ")  # SAP pads with blanks, so these are no part of the value
+    if len(text.encode("utf-16-le")) // 2 > limit:
+        raise Misfit(f"is longer than {limit} character{'s' * (limit != 1)}")
+    return text
+
+
+def _digits(length: int, value: Any) -> str:
+    text = as_text(value).strip()
+    if not (text.isdigit() and text.isascii()):
+        raise Misfit("must be digits only")
+    if len(text.lstrip("0")) > length:
+        raise Misfit(f"has more than {length} digits")
+    return text.lstrip("0").zfill(length)
+
+
+def _number(value: Any) -> tuple[str, str, str]:
+    """The sign, the whole digits and the decimals."""
+    parts = _NUMBER.fullmatch(as_text(value).strip())
+    if not parts or (parts[1] and parts[4]):
+        raise Misfit("is not a number like 1234.56")
+    return "-" if "-" in (parts[1], parts[4]) else "", parts[2].lstrip("0"), parts[3] or ""
+
+
+def _packed(digits: int, decimals: int, value: Any) -> str:
+    """Equal numbers get one spelling, so that rows with 1.5 and 1.50 agree."""
+    sign, whole, fraction = _number(value)
+    if len(whole) > digits:
+        raise Misfit(f"has more than {digits} digits before the decimal point")
+    if len(fraction := fraction.rstrip("0")) > decimals:
+        raise Misfit(f"has more than {decimals} decimals")
+    return f"{sign}{whole or 0}.{fraction}".removesuffix(".")
+
+
+def _integer(allowed: range, value: Any) -> str:
+    sign, whole, fraction = _number(value)
+    if fraction.strip("0") or len(whole) > 20 or (number := int(f"{sign}0{whole}")) not in allowed:
+        raise Misfit(f"is not a whole number from {allowed[0]} to {allowed[-1]}")
+    return str(number)
+
+
+def _float(value: Any) -> str:
+    with suppress(ValueError):
+        if _FLOAT.fullmatch(text := as_text(value).strip()) and math.isfinite(float(text)):
+            return text
+    raise Misfit("is not a number like 1234.56")
+
+
+def _date(value: Any) -> str:
+    text = as_text(value).strip()
+    if text == "00000000":
+        return text
+    if not _DATE.fullmatch(text):
+        raise Misfit("is not a date like 2026-12-31 or 20261231")
+    try:
+        return as_text(dt.datetime.fromisoformat(text))
+    except ValueError:
+        raise Misfit("is not a date that exists") from None
+
+
+def _time(value: Any) -> str:
+    text = str(value) if isinstance(value, dt.datetime) else as_text(value).strip()
+    if (stamp := _DATE.fullmatch(text)) and stamp[1]:
+        with suppress(ValueError):
+            text = str(dt.datetime.fromisoformat(text).time())
+    # Four or five bare digits are most likely a time that lost its leading zeros in a spreadsheet.
+    if not _TIME.fullmatch(text) or (":" not in text and len(text) != 6):
+        raise Misfit("is not a time like 23:59:00 or 235900")
+    return text.replace(":", "").ljust(6, "0")
+
+
+def _bytes(length: int, value: Any) -> str:
+    text = value.hex() if isinstance(value, bytes) else as_text(value).strip()
+    if not re.fullmatch(rf"([0-9a-fA-F]{{2}}){{0,{length}}}", text):
+        raise Misfit(f"is not up to {length} bytes in hexadecimal")
+    return text.upper()

@@ -1,0 +1,65 @@
+"""The corner of the state store that belongs to one run name and environment."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from cartage_core.errors import DecisionNeeded
+from cartage_core.storage.local import LocalStore
+from cartage_core.storage.store import RemoteStore
+
+VERSION = 1
+"""Of every format in the state store. Files of Cartage 0.5 carry none, and are read as this one."""
+
+_WITHOUT_A_BACKUP = {
+    "history.json": "Or remove just this file, which loses the list of past runs and nothing else.",
+    "rejects.jsonl": "Or remove just this file, which loses the list of open rejects and sends nothing again.",
+    "state.json": "Or run 'cartage state reset', after which everything is sent again.",
+    "dlt.tar.gz": "Or run 'cartage state reset', after which everything is sent again.",
+}
+
+
+@dataclass(frozen=True)
+class StateFolder:
+    store: LocalStore | RemoteStore
+    run_name: str
+    env: str
+    lease_seconds: float = 60
+
+    def key(self, name: str) -> str:
+        return f"{self.run_name}/{self.env}/{name}"
+
+    def url(self, name: str) -> str:
+        return self.store.url(self.key(name))
+
+    def damaged(self, name: str, how: str) -> DecisionNeeded:
+        hint = "Restore it from a backup. " + _WITHOUT_A_BACKUP.get(
+            name, f"Only if everything is to be sent again, remove all of {self.url('')}."
+        )
+        return DecisionNeeded(f"{self.url(name)} is damaged: {how}", hint)
+
+    def parse(self, name: str, data: bytes) -> dict[str, Any]:
+        """A JSON object from the file `name`, in a format that this release knows."""
+        try:
+            parsed = orjson.loads(data)
+        except orjson.JSONDecodeError:
+            raise self.damaged(name, "it is not valid JSON" if data.strip() else "it is empty") from None
+        if not isinstance(parsed, dict):
+            raise self.damaged(name, "it does not hold a JSON object")
+        if parsed.get("version", VERSION) != VERSION:
+            problem = f"{self.url(name)} has format version {parsed['version']}, and this release reads {VERSION}"
+            raise DecisionNeeded(problem, "Upgrade Cartage.")
+        return parsed
+
+
+def json_line(value: Any) -> bytes:
+    """Whatever a record holds, as one line of UTF-8."""
+    try:
+        options = orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS | orjson.OPT_PASSTHROUGH_DATETIME
+        return orjson.dumps(value, default=str, option=options)
+    except orjson.JSONEncodeError:  # an integer beyond 64 bits, or half of a surrogate pair
+        return json.dumps(value, default=str, ensure_ascii=False, skipkeys=True).encode(errors="replace") + b"\n"

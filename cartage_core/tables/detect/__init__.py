@@ -1,0 +1,1 @@
+"""Recognise what a file does not declare: its delimiter, and where its header is."""

@@ -1,0 +1,135 @@
+"""From the first rows of a file to its columns."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise, zip_longest
+
+from cartage_core.errors import FatalRunError, Location
+from cartage_core.tables.detect.title_rows import Sample, filled, find_header, folded, looks_like_units
+from cartage_core.tables.layout import Layout
+from cartage_core.tables.limits import check_width
+from cartage_core.tables.table import Row
+
+SAMPLE_ROWS = 100
+SAMPLE_SIZE = 2**20
+
+
+@dataclass(frozen=True)
+class Header:
+    """`names` has one entry for each cell of a regular row: None where the cell must be empty."""
+
+    names: list[str | None] = field(default_factory=list)
+    rows: int = 0  # how many rows come before the data
+    recognised: list[str] = field(default_factory=list)
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self.names if name is not None]
+
+
+def read_header(rows: Iterable[Row], name: str, layout: Layout) -> Header:
+    sample, lines = take_sample(rows, name, layout)
+    if not sample:
+        return Header(recognised=["an empty file"])
+    numbers = _header_rows(sample, name, layout)
+    last = max(numbers, default=0)
+    below = [cells for number, cells in sample if number > last]
+    labels = _labels([cells for number, cells in sample if number in numbers], layout.header_join)
+    if not numbers:
+        labels = [*layout.expected] or [f"field{at + 1}" for at in range(len(below[0]))]
+    names = _names(_to_width(labels, below), below, layout)
+    refuse_duplicates(names, Location(name, lines.get(last)), layout)
+    recognised = [f"header on line {lines[last]}"] if layout.header_rows is None and last > 1 else []
+    if numbers and below and looks_like_units(below[0], below[1:]):
+        line = lines[sample[-len(below)][0]]
+        recognised.append(f"line {line} is read as a record, though it has text where the others have numbers")
+    return Header(names, last, recognised + _remarks(labels, names))
+
+
+def take_sample(rows: Iterable[Row], name: str, layout: Layout) -> tuple[Sample, dict[int, int]]:
+    """The sample, and the line of each of its rows."""
+    declared = layout.header_rows or ()
+    sample: list[tuple[int, list[str]]] = []
+    lines, size = {}, 0
+    for number, (line, cells) in enumerate(rows, 1):
+        check_width(len(cells), Location(name, line))
+        wanted = number > max(declared, default=0) and not layout.is_comment(number, cells)
+        if (wanted or number in declared) and filled(cells):
+            sample.append((number, cells))
+            lines[number], size = line, size + sum(map(len, cells)) + len(cells)
+        if len(sample) >= SAMPLE_ROWS or size > SAMPLE_SIZE:
+            break
+    if lines.keys().isdisjoint(declared) and declared and (sample or declared != (1,)):
+        problem = f"row {declared[0]} is empty or missing, so it cannot be the header"
+        raise FatalRunError(problem, f"Correct {layout.option('header_row')}.", location=Location(name))
+    return sample, lines
+
+
+def respell(labels: list[str], expected: Collection[str]) -> list[str]:
+    """Each label in the spelling of the expected name that it stands for, or else less its surrounding spaces."""
+    exact = set(labels) | {label.strip() for label in labels}
+    wanted = {folded(name): name for name in expected if name not in exact}
+    return [label if label in expected else wanted.get(folded(label), label.strip()) for label in labels]
+
+
+def _header_rows(sample: Sample, name: str, layout: Layout) -> tuple[int, ...]:
+    if layout.header_rows is not None:
+        return layout.header_rows
+    at = find_header(sample, layout.expected)
+    if at is None:
+        problem = "cannot tell which row is the header: the first has one cell, and most rows below have more"
+        hint = f"Set {layout.option('header_row')}. If the table has one column, put its values in quotes."
+        raise FatalRunError(problem, hint, location=Location(name, sample[0][0]))
+    return (sample[at][0],)
+
+
+def _labels(rows: list[list[str]], joint: str) -> list[str]:
+    """Several header rows are joined downwards, and a label that repeats the one above counts once."""
+    if len(rows) == 1:
+        return rows[0]
+    columns = zip_longest(*rows, fillvalue="")
+    return [joint.join(dict.fromkeys(part.strip() for part in parts if part.strip())) for parts in columns]
+
+
+def _to_width(labels: list[str], below: list[list[str]]) -> list[str]:
+    """A trailing separator may be on the header alone, or on the rows alone. One row is no proof of either."""
+    named = max(at + 1 for at, label in enumerate(labels) if label.strip())
+    widths = Counter(len(cells) for cells in below if len(cells) >= named and not filled(cells[named:]))
+    width = next((width for width, rows in widths.items() if 2 * rows > len(below)), len(labels))
+    return (labels + [""] * width)[:width]
+
+
+def _names(labels: list[str], below: list[list[str]], layout: Layout) -> list[str | None]:
+    names: list[str | None] = [name or None for name in respell(labels, layout.expected)]
+    for at in [at for at, name in enumerate(names) if name is None]:
+        has_values = any(filled(cells[at : at + 1]) for cells in below)
+        if layout.in_package and (f"field{at + 1}" in layout.expected or (has_values and not layout.expected)):
+            names[at] = f"field{at + 1}"
+        elif "" not in names and ("" in layout.expected or (at == 0 and has_values)):  # as pandas writes row labels
+            names[at] = ""
+    return names
+
+
+def refuse_duplicates(names: Sequence[str | None], place: Location, layout: Layout) -> None:
+    for name, count in Counter(names).items():
+        if name is not None and count > 1:
+            first, second, *_ = (at + 1 for at, other in enumerate(names) if other == name)
+            # A package without its header row would show a value here, which may be personal.
+            shown = f" '{name}'" if name in layout.expected or not layout.in_package else ""
+            problem = f"duplicate header{shown} in columns {first} and {second}"
+            hint = f"Rename one of them. If this row is not the header, set {layout.option('header_row')}."
+            raise FatalRunError(problem, hint, location=place)
+
+
+def _remarks(labels: list[str], names: list[str | None]) -> list[str]:
+    remarks = {
+        "a trailing separator": names[-1] is None,
+        "an empty column": any(name is None and after is not None for name, after in pairwise(names)),
+        "headers in another case or with spaces": any(
+            label.strip() and label != name for label, name in zip(labels, names, strict=False)
+        ),
+    }
+    return [remark for remark, applies in remarks.items() if applies]

@@ -1,0 +1,47 @@
+"""Parquet. Columns keep their types, and a record's line is its row number."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cartage_core.errors import FatalRunError
+from cartage_core.records import Batch
+from cartage_core.tables.detect.header import refuse_duplicates, respell
+from cartage_core.tables.layout import Layout
+from cartage_core.tables.limits import MAX_WORKBOOK, check_width
+from cartage_core.tables.stored import Stored
+from cartage_core.tables.table import Table
+
+_BATCH_CELLS = 2**19
+
+
+def read_parquet(file: Stored, layout: Layout) -> Table:
+    with _open(file) as parquet:
+        columns = respell(parquet.schema_arrow.names, layout.expected)
+    check_width(len(columns), file.at())
+    refuse_duplicates(columns, file.at(), layout)
+    return Table(columns, [], lambda: _batches(file, columns))
+
+
+def _batches(file: Stored, columns: list[str]) -> Iterator[Batch]:
+    read = 0
+    with _open(file) as parquet:
+        for rows in parquet.iter_batches(_BATCH_CELLS // max(len(columns), 1)):
+            yield Batch.of(pl.DataFrame(rows.rename_columns(columns)), file.name, range(read + 1, read + 1 + len(rows)))
+            read += len(rows)
+
+
+@contextmanager
+def _open(file: Stored) -> Iterator[Any]:
+    with file.open_seekable(MAX_WORKBOOK) as stream:
+        try:
+            yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
+        except (pa.ArrowException, OSError):
+            problem = "not a readable Parquet file: it is cut short, damaged, or in another format"
+            raise FatalRunError(problem, "Fetch it again, or set 'format'.", location=file.at()) from None

@@ -1,0 +1,1 @@
+"""Data packages as assets: their specs, and the step that runs them."""

@@ -1,0 +1,174 @@
+"""The step that extracts, transforms and publishes a data package. It is one step, so that its files share a disk."""
+
+import os
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import dagster as dg
+
+from cartage_core.config.package.descriptor import Package, load_package
+from cartage_core.datapackages import workflow
+from cartage_core.datapackages.options import Host, PackageOptions, with_dotenv
+from cartage_core.datapackages.results import ExtractedResource
+from cartage_core.errors import CartageError
+from cartage_core.validation.report import ValidationReport
+from cartage_dagster.automation import retry_policy
+from cartage_dagster.checks import SCHEMA_VALID, schema_check, schema_result
+from cartage_dagster.deployment import on_branch_deployment
+from cartage_dagster.failures import as_failure
+from cartage_dagster.metadata import extracted_metadata, published_metadata, transformed_metadata
+from cartage_dagster.packages.handover import deposit
+from cartage_dagster.packages.specs import PackageKeys, Stage
+from cartage_dagster.resources import resource_keys, state_connections
+from cartage_dagster.run_config import PackageConfig
+from cartage_dagster.scope import Scope
+from cartage_dagster.surroundings import Surroundings
+
+
+def package_asset(scope: Scope, package: Package, keys: PackageKeys) -> dg.AssetsDefinition:
+    connections = state_connections(scope) if keys.read else []
+    name = scope.claim("op or job", scope.name(f"{package.label}_package"), package.at("name"))
+
+    @dg.multi_asset(
+        name=name,
+        specs=keys.specs,
+        check_specs=[schema_check(key) for key in keys.resources.values()],
+        can_subset=True,
+        required_resource_keys=resource_keys(scope, connections),
+        retry_policy=retry_policy(scope.settings(package)),
+        pool=f"cartage_{name}",
+    )
+    def phases(context: dg.AssetExecutionContext, config: PackageConfig) -> Iterator[Any]:
+        with as_failure():
+            here = Surroundings(scope, context, connections)
+            yield from _Step(package, keys, context, here, PackageOptions(**config.model_dump())).run()
+
+    return phases
+
+
+class _Step:
+    def __init__(
+        self,
+        package: Package,
+        keys: PackageKeys,
+        context: dg.AssetExecutionContext,
+        here: Surroundings,
+        flags: PackageOptions,
+    ) -> None:
+        self._package, self._keys, self._context, self._here, self._flags = package, keys, context, here, flags
+        root = here.project.root
+        self._host = Host(root, with_dotenv(root, os.environ), here.services, context.log.log)
+        self._reports: dict[tuple[Stage, str], ValidationReport] = {}
+
+    def run(self) -> Iterator[Any]:
+        for warning in self._package.warnings:
+            self._context.log.warning(warning)
+        if names := self._selected("raw"):
+            yield from self._extract(replace(self._flags, only=names, validate_before=False))
+        if names := self._selected("transformed"):
+            yield from self._transform(replace(self._flags, only=names))
+        yield from self._checks_alone()
+        if self._keys.published in self._context.selected_asset_keys:
+            yield from self._publish()
+
+    def _selected(self, wanted: Stage) -> tuple[str, ...]:
+        selected = self._context.selected_asset_keys
+        return tuple(name for (stage, name), key in self._keys.resources.items() if stage == wanted and key in selected)
+
+    def _extract(self, options: PackageOptions) -> Iterator[Any]:
+        fetched: list[tuple[ExtractedResource, float]] = []
+        clock, failure = _Stopwatch(), None
+        try:
+            done = workflow.extract(self._package, options, self._host, lambda one: fetched.append((one, clock())))
+        except CartageError as error:
+            failure = error
+        # Files that were saved before a failure are on disk, so they count as materialized.
+        for one, seconds in fetched:
+            if one.saved:
+                key = self._keys.resources["raw", one.name]
+                yield dg.MaterializeResult(asset_key=key, metadata=extracted_metadata(one, seconds))
+        yield from self._checked("raw", (one.report for one, _ in fetched if one.report))
+        if failure:
+            raise failure
+        if done.stopped:
+            raise self._invalid("the earlier files were kept")
+
+    def _transform(self, options: PackageOptions) -> Iterator[Any]:
+        clock, seconds = _Stopwatch(), dict[str, float]()
+        done = workflow.transform(self._package, options, self._host, lambda one: seconds.update({one.name: clock()}))
+        read = self._keys.read.intersection(options.only or ())
+        if read and not done.stopped and self._here.hands_files_over:
+            deposit(self._here.project, self._package, read, self._here.env, self._here.services)
+        for one in () if done.stopped else done.resources:
+            if (key := self._keys.resources.get(("transformed", one.name))) in self._context.selected_asset_keys:
+                inferred = self._package.resource(one.name).table_schema is None
+                metadata = transformed_metadata(one, seconds.get(one.name, 0.0), inferred)
+                yield dg.MaterializeResult(asset_key=key, metadata=metadata)
+        invalid_inputs = [report for report in done.reports_before if not report.valid]
+        yield from self._checked("transformed", [*done.reports, *invalid_inputs])
+        if done.stopped:
+            raise self._invalid("nothing was written")
+
+    def _checks_alone(self) -> Iterator[dg.AssetCheckResult]:
+        """Checks that were selected without their asset look at the files as they are."""
+        from cartage_core.datapackages.validate import validate_resource
+
+        for (stage, name), key in self._keys.resources.items():
+            is_alone = self._wants_check(key) and key not in self._context.selected_asset_keys
+            if is_alone and (stage, name) not in self._reports:
+                package = self._package if stage == "raw" else self._written()
+                yield from self._checked(stage, [validate_resource(package, package.resource(name))])
+
+    def _publish(self) -> Iterator[Any]:
+        assert self._keys.published
+        if not all(report.valid for report in self._reports.values()):
+            raise self._invalid("nothing was published")
+        written, clock = self._written(), _Stopwatch()
+        unchecked = any(("transformed", resource.name) not in self._reports for resource in written.resources)
+        options = replace(self._flags, no_stop=False, validate_before=unchecked and not self._flags.no_validate)
+        if on_branch_deployment():
+            self._context.log.warning("A branch deployment publishes nothing, so this is a dry run.")
+            options = replace(options, dry_run=True)
+        loaded = workflow.load(self._package, options, self._host)
+        if loaded.stopped:
+            self._reports |= {("transformed", report.name): report for report in loaded.reports_before}
+            raise self._invalid("nothing was published")
+        metadata = published_metadata(loaded, clock())
+        if options.dry_run:
+            yield dg.AssetObservation(self._keys.published, "A dry run: nothing was published.", metadata=metadata)
+        else:
+            yield dg.MaterializeResult(asset_key=self._keys.published, metadata=metadata)
+
+    def _written(self) -> Package:
+        path = self._package.path.with_suffix(".json")
+        if not path.is_file():
+            problem = f"{path.name} of package '{self._package.label}' is not on this machine"
+            raise CartageError(problem, "Materialize the package's transformed assets in the same run.")
+        return load_package(path, self._host.workdir)
+
+    def _checked(self, stage: Stage, reports: Iterable[ValidationReport]) -> Iterator[dg.AssetCheckResult]:
+        for name, report in {report.name: report for report in reports}.items():
+            self._reports[stage, name] = report
+            if (key := self._keys.resources.get((stage, name))) and self._wants_check(key):
+                yield schema_result(key, report, tolerated=self._flags.no_stop)
+
+    def _wants_check(self, key: dg.AssetKey) -> bool:
+        return dg.AssetCheckKey(key, SCHEMA_VALID) in self._context.selected_asset_check_keys
+
+    def _invalid(self, consequence: str) -> CartageError:
+        report = next(report for report in self._reports.values() if not report.valid)
+        problem = f"resource '{report.name}' has {report.error_count} error(s), so {consequence}"
+        return CartageError(problem, f"For example: {report.errors[0].example}")
+
+
+class _Stopwatch:
+    """Each call gives the seconds since the one before."""
+
+    def __init__(self) -> None:
+        self._last = time.monotonic()
+
+    def __call__(self) -> float:
+        started, self._last = self._last, time.monotonic()
+        return round(self._last - started, 3)

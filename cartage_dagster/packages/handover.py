@@ -1,0 +1,51 @@
+"""Carry a package's transformed files to the pipelines that read them, where steps share no disk.
+
+They travel through the state store. Raw files never do, so what is anonymized stays so.
+"""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Collection
+from pathlib import Path
+
+from cartage_core.config.package.descriptor import Package, load_package
+from cartage_core.config.project.project import Project
+from cartage_core.config.schedule.scheduled import identifier
+from cartage_core.contracts.context import Services
+from cartage_core.storage.atomic import Replacement
+
+
+def deposit(project: Project, package: Package, names: Collection[str], env: str, services: Services) -> None:
+    """Each resource has its own copy of the descriptor, as the next transform may run on another machine."""
+    from cartage_core.pipelines.environment import open_environment
+
+    descriptor = package.path.with_suffix(".json")
+    with open_environment(project, env, services) as site:
+        for resource in load_package(descriptor, project.root).select(names):
+            for part, path in (("data", package.folder / str(resource.path)), ("descriptor", descriptor)):
+                with path.open("rb") as file:
+                    site.store.put(_key(package, env, resource.name, part), file)
+
+
+def collect(project: Project, package: Package, name: str, env: str, services: Services) -> None:
+    """The source then checks the file against the descriptor's hash, and both against today's YAML."""
+    from cartage_core.pipelines.environment import open_environment
+
+    descriptor = package.path.with_suffix(".json")
+    with open_environment(project, env, services) as site:
+
+        def fetch(part: str, path: Path) -> bool:
+            if (stored := site.store.open(_key(package, env, name, part))) is None:
+                return False
+            with stored, Replacement(path) as file:
+                shutil.copyfileobj(stored, file)
+            return True
+
+        if fetch("descriptor", descriptor):
+            fetch("data", package.folder / str(load_package(descriptor, project.root).resource(name).path))
+
+
+def _key(package: Package, env: str, name: str, part: str) -> str:
+    """No run name has a dash."""
+    return f"data-packages/{env}/{identifier(package.label)}/{identifier(name)}/{part}"

@@ -1,0 +1,1 @@
+"""Pipelines as assets: their specs, the step that runs them, and their sensors."""

@@ -1,0 +1,158 @@
+"""The assets of a pipeline: one for each destination, and the source that they share."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import dagster as dg
+
+from cartage_core.config.package.descriptor import Package, Resource
+from cartage_core.config.project.pipeline import Pipeline, Route
+from cartage_core.config.schedule.scheduled import Scheduled, active_phases, dagster_name, identifier
+from cartage_core.config.yaml.blocks import spelling
+from cartage_core.errors import CartageError, located, suggest
+from cartage_dagster.automation import freshness_policy
+from cartage_dagster.columns import Types, after_steps, destination_columns
+from cartage_dagster.packages.specs import EMAIL, file_kind, last_key, published_key
+from cartage_dagster.resources import state_connections
+from cartage_dagster.scope import Scope
+from cartage_dagster.translator import CartageAsset
+
+
+def route_key(scope: Scope, pipeline: Pipeline, route: Route) -> dg.AssetKey:
+    """It follows the run name, so an asset's history starts anew exactly when its state and ledger do."""
+    return scope.key(pipeline.name) if pipeline.destination else scope.key(pipeline.name, route.destination.key)
+
+
+def connections_of(scope: Scope, pipeline: Pipeline, routes: Sequence[Route]) -> list[str]:
+    names = [pipeline.source.connection, *(route.destination.connection for route in routes)]
+    return [name for name in (*names, *state_connections(scope)) if name]
+
+
+class Upstream:
+    """Finds the assets that a pipeline reads or waits for."""
+
+    def __init__(self, scope: Scope, models: Sequence[Scheduled]) -> None:
+        pipelines = [model for model in models if isinstance(model, Pipeline)]
+        packages = [model for model in models if isinstance(model, Package)]
+        self._scope, self._pipelines = scope, pipelines
+        self._packages = {package.path.with_suffix(""): package for package in packages}
+        self._keys = {package.label: self._ends_of(package) for package in packages}
+        for name, one in [*((one.path.stem, one) for one in pipelines), *((one.name, one) for one in pipelines)]:
+            self._keys[name] = [route_key(scope, one, route) for route in one.routes]
+
+    def _ends_of(self, package: Package) -> list[dg.AssetKey]:
+        if "load" in active_phases(package):
+            return [published_key(self._scope, package)]
+        return [last_key(self._scope, package, resource) for resource in package.resources]
+
+    def resource(self, pipeline: Pipeline) -> tuple[Package, Resource] | None:
+        """The resource that the pipeline reads, if it belongs to one of the project's packages."""
+        if pipeline.source.type != "datapackage":
+            return None
+        options = pipeline.source.options
+        path = Path(os.path.normpath(self._scope.project.root / str(options.get("descriptor"))))
+        if (package := self._packages.get(path.with_suffix(""))) is None:
+            return None
+        try:
+            return package, package.resource(spelling(options.get("resource", "")))
+        except CartageError as error:
+            raise CartageError(error.message, error.hint, location=pipeline.source.at("resource")) from None
+
+    def read_from(self, package: Package) -> set[str]:
+        """The resources of `package` that pipelines read."""
+        return {read[1].name for read in map(self.resource, self._pipelines) if read and read[0] is package}
+
+    def awaited(self, pipeline: Pipeline) -> Iterator[dg.AssetKey]:
+        for at, name in enumerate(pipeline.depends_on):
+            if name not in self._keys and "/" not in name.rstrip("/"):
+                hint = f"{suggest(name, self._keys)} For an asset from elsewhere, write its key as a/b or /{name}."
+                place = pipeline.at("depends_on", at)
+                raise CartageError(f"no pipeline or data package '{name}'", hint, location=place)
+            yield from self._keys.get(name) or [dg.AssetKey(name.strip("/").split("/"))]
+        for other in (step.lookup.pipeline for step in pipeline.transforms if step.lookup):
+            if other and other not in (pipeline.name, pipeline.path.stem):
+                yield from self._keys.get(other, ())
+
+    def source_key(self, pipeline: Pipeline) -> dg.AssetKey:
+        if read := self.resource(pipeline):
+            return last_key(self._scope, *read)
+        place, path = pipeline.source.connection or str(pipeline.source.type), pipeline.source.options.get("path")
+        if pipeline.source.connection and isinstance(path, str):
+            return self._scope.key(place, path if re.search(r"\w", path) else "files")
+        return self._scope.key(place, f"{pipeline.name}_source")
+
+
+def pipeline_assets(scope: Scope, pipeline: Pipeline, upstream: Upstream) -> Iterator[CartageAsset]:
+    source, read = upstream.source_key(pipeline), upstream.resource(pipeline)
+    if read is None:
+        yield _source(scope, pipeline, source)
+    columns = after_steps(pipeline.transforms, _columns_of(read[1]) if read else None)
+    deps = list(dict.fromkeys([source, *upstream.awaited(pipeline)]))
+    for route in pipeline.routes:
+        yield _destination(scope, pipeline, route, deps, columns)
+
+
+def _columns_of(resource: Resource) -> Types | None:
+    fields = resource.table_schema.fields if resource.table_schema else ()
+    return {field.output_name: "string" if field.anonymize else field.type for field in fields} or None
+
+
+def _source(scope: Scope, pipeline: Pipeline, key: dg.AssetKey) -> CartageAsset:
+    source, location = pipeline.source, pipeline.at("source")
+    with located(source.at("connection")):
+        kind = scope.project.source_type(pipeline)
+    what = next((source.options[name] for name in ("path", "ref", "descriptor") if name in source.options), "Records")
+    formats = file_kind(str(source.options.get("format") or source.options.get("path")))
+    spec = dg.AssetSpec(
+        key,
+        description=f"`{what}` from {source.connection or f'a {kind} source'}.",
+        group_name=_group(scope, pipeline),
+        kinds={"file" if kind == "filesystem" else identifier(kind), *formats},
+        metadata=scope.link(location),
+    )
+    return CartageAsset(spec=spec, role="source", name=pipeline.name, connection=source.connection, location=location)
+
+
+def _destination(
+    scope: Scope, pipeline: Pipeline, route: Route, deps: list[dg.AssetKey], columns: Types | None
+) -> CartageAsset:
+    destination = route.destination
+    location = pipeline.at("name") if pipeline.destination else destination.at()
+    spec = dg.AssetSpec(
+        route_key(scope, pipeline, route),
+        deps=deps,
+        description=pipeline.description or f"What {pipeline.name} loads into {destination.connection}.",
+        group_name=_group(scope, pipeline),
+        owners=_owners(pipeline),
+        kinds=_kinds(scope, route),
+        metadata=scope.link(location) | destination_columns(pipeline, destination, deps[0], columns),
+        freshness_policy=freshness_policy(scope.settings(pipeline)),
+    )
+    names = {"name": pipeline.name, "part": destination.key, "connection": destination.connection}
+    return CartageAsset(spec=spec, role="destination", location=location, **names)
+
+
+def _group(scope: Scope, pipeline: Pipeline) -> str:
+    return "/".join(map(dagster_name, pipeline.group.split("/"))) if pipeline.group else scope.group
+
+
+def _owners(pipeline: Pipeline) -> list[str]:
+    for at, owner in enumerate(pipeline.owners):
+        if not EMAIL.fullmatch(owner) and not re.fullmatch(r"team:.+", owner):
+            hint = f"Write an e-mail address, or team:{identifier(owner)}."
+            raise CartageError(f"'{owner}' cannot be an owner in Dagster", hint, location=pipeline.at("owners", at))
+    return list(pipeline.owners)
+
+
+def _kinds(scope: Scope, route: Route) -> set[str]:
+    with located(route.destination.at("connection")):
+        connection = scope.project.connection(route.destination.connection)
+    if connection.type == "file":
+        return {"file", *file_kind(str(route.destination.options.get("format", "jsonl")))}
+    settings = connection.envs.get(scope.shown_env) if connection.type == "dlt" else None
+    factory = str(settings.get("destination", "")) if settings else ""
+    return {identifier(connection.type), *([factory] if factory.isidentifier() and factory.isascii() else [])}

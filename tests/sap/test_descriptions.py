@@ -1,0 +1,101 @@
+import csv
+
+import pytest
+
+from cartage_core.errors import CartageError
+from cartage_core.sap.description import load_description, load_descriptions
+from cartage_core.sap.field_types import INTEGERS, PACKED, TEXT, UNSIZED
+from tests.support.needs import reference
+from tests.support.sap import MATERIALS, Journal, destination
+
+
+def table(name):
+    with reference("notes", name).open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def family(name):
+    return next((names for names in (TEXT, PACKED, tuple(INTEGERS)) if name in names), name)
+
+
+def test_five_are_bundled():
+    assert [bapi.function.split("_")[1] for bapi in load_descriptions(None)] == [
+        "ACC",
+        "GOODSMVT",
+        "MATERIAL",
+        "PO",
+        "SALESORDER",
+    ]
+
+
+@pytest.mark.parametrize("bapi", load_descriptions(None), ids=lambda bapi: bapi.function)
+def test_bundled_descriptions_agree_with_the_published_interfaces(bapi):
+    rows = {(row["parameter"], row["field"]): row for row in table("bapi_fields.csv") if row["bapi"] == bapi.function}
+    exits = {
+        (row["ddic_structure"], row["field"]): row["conversion_exit"] for row in table("bapi_conversion_exits.csv")
+    }
+    for name, field, kind in bapi.every_field():
+        if name == "POHEADER" and field != "PO_NUMBER":  # of this structure only the names are published, by its flags
+            assert ("POHEADERX", field) in rows
+            continue
+        row = rows[name, field]
+        assert (bapi.parameters[name].kind, family(kind.name)) == (row["kind"], family(row["type"])), row
+        assert row["direction"] != "export"
+        if row["length"] and kind.name not in UNSIZED:
+            assert (kind.length, kind.decimals) == (int(row["length"]), int(row["decimals"] or 0)), row
+        if (published := exits.get((row["ddic_structure"], field))) in ("ALPHA", "MATN1"):
+            assert kind.exit == published, row
+    assert all(rows[name, ""]["direction"] == "export" for name in bapi.created)
+    assert set(bapi.messages) <= {name for name, _ in rows}
+    assert bool(bapi.test_run) == (("TESTRUN", "") in rows)
+    for name, flags in bapi.parameters.items():
+        for field in bapi.parameters[flags.flags_for].fields if flags.flags_for else ():
+            assert (field in flags.types) == ((name, field) in rows), (name, field)
+
+
+def test_a_projects_description_replaces_the_bundled_one(workspace):
+    text = (
+        "function: BAPI_MATERIAL_SAVEDATA\nparameters:\n  HEADDATA: { kind: structure, fields: { MATERIAL: CHAR 5 } }"
+    )
+    workspace.write("sap/BAPI_MATERIAL_SAVEDATA.yaml", text)
+    sink = destination(MATERIALS, root=workspace.root, mapping={"m": "HEADDATA.MATERIAL"}, constants={})
+    assert sink.preview([{"m": "1"}]) == [{"HEADDATA": {"MATERIAL": "1"}}]
+
+
+def test_a_function_in_a_namespace_is_posted_to_the_mock(workspace):
+    text = """
+        function: /ACME/POST
+        created: EV_ID
+        messages: ET_RETURN
+        parameters:
+          IS_DATA: { kind: structure, fields: { /ACME/COUNT: INT2 } }
+    """
+    workspace.write("sap/#ACME#POST.yaml", text)
+    sink = destination({"bapi": "/ACME/POST", "mapping": {"n": "IS_DATA./ACME/COUNT"}}, root=workspace.root)
+    journal = Journal([{"n": "1"}, {"n": "x"}]).post(sink)
+    assert (journal.statuses, journal[0].created) == (["loaded", "rejected"], {"EV_ID": "0000000001"})
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("parameters: { A: { kind: scalar, type: CHARS 1 } }", "Did you mean 'CHAR'?"),
+        ("parameters: { A: { kind: scalar, type: CHAR } }", "needs a length"),
+        ("parameters: { A: { kind: scalar, type: CHAR 1 ALFA } }", "Did you mean 'ALPHA'?"),
+        ("parameters: { A: { kind: table, fields: { B: DEC 13,3 } } }", "put quotes"),
+        ("parameters: { A: { kind: table } }", "has 'fields'"),
+        ("parameters: { a: { kind: scalar, type: DATS } }", "capitals"),
+        ("parameters: { A: { kind: table, flags: B, flags_for: C } }", "no table 'C'"),
+        ("parameters: { A: { kind: table, fields: { B: DATS }, only_with: C } }", "not among the fields"),
+        ("parameters: { A: { kind: table, fields: { B: DATS }, items: true, distinct: true } }", "cannot be distinct"),
+        ("test_run: T\nparameters: {}", "no scalar 'T'"),
+        ("object_key: A.B\nparameters: {}", "no field of a structure"),
+        ("version: 2\nparameters: {}", "'version' cannot be '2'"),
+    ],
+)
+def test_a_mistake_in_a_description_names_its_line(workspace, text, expected):
+    workspace.write("sap/Z_A.yaml", f"function: Z_A\n{text}")
+    with pytest.raises(CartageError) as raised:
+        load_description("Z_A", workspace.root)
+    assert str(raised.value).startswith("sap/Z_A.yaml:2: ")
+    assert expected in str(raised.value)

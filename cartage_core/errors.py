@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from cartage_core.codes import ErrorCode
+
 
 @dataclass(frozen=True, slots=True)
 class Location:
@@ -24,9 +26,13 @@ class CartageError(Exception):
     """The project is wrong, and a person has to change it."""
 
     exit_code = 2
+    code: ErrorCode = "invalid_project"
 
-    def __init__(self, message: str, hint: str | None = None, *, location: Location | None = None) -> None:
+    def __init__(
+        self, message: str, hint: str | None = None, *, location: Location | None = None, code: ErrorCode | None = None
+    ) -> None:
         super().__init__(message)
+        self.code = code or self.code
         self.message = message
         self.hint = hint
         self.location = location
@@ -46,23 +52,33 @@ class FatalRunError(CartageError):
     """A run cannot go on. `result` holds the counts up to that point, if it had started."""
 
     exit_code = 3
+    code: ErrorCode = "run_failed"
     retryable = True
 
     def __init__(
-        self, message: str, hint: str | None = None, *, location: Location | None = None, result: Any = None
+        self,
+        message: str,
+        hint: str | None = None,
+        *,
+        location: Location | None = None,
+        code: ErrorCode | None = None,
+        result: Any = None,
     ) -> None:
-        super().__init__(message, hint, location=location)
+        super().__init__(message, hint, location=location, code=code)
         self.result = result
 
 
 class DecisionNeeded(FatalRunError):
     """Going on could lose a record or post one twice. Trying again changes nothing until a person has decided."""
 
+    code: ErrorCode = "decision_needed"
     retryable = False
 
 
 class ResendUnconfirmed(DecisionNeeded):
     """Starting over would create documents a second time."""
+
+    code: ErrorCode = "resend_unconfirmed"
 
     def __init__(self, message: str) -> None:
         super().__init__(message, "Pass --resend if that is intended.")

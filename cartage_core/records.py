@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
+from cartage_core.codes import RejectCode
 from cartage_core.results import Reject
 
 if TYPE_CHECKING:
@@ -145,11 +146,13 @@ class Batch(Sequence[Record]):
         for start in range(0, len(self), size):
             yield self.with_data(self.data[start : start + size], self.positions[start : start + size])
 
-    def reject(self, index: int, stage: str, message: str, *, cause: str | None = None) -> Reject:
+    def reject(self, index: int, stage: str, code: RejectCode, message: str, *, cause: str | None = None) -> Reject:
         """A reject for one record, tied to the row that it was read as."""
         position, source = self.positions[index], self.source(index)
         original = None if position is None else self.origin.row(position)
-        return Reject(stage, message, source, [], self[index], original=original, cause=cause, position=position)
+        return Reject(
+            stage, message, source, [], self[index], code=code, original=original, cause=cause, position=position
+        )
 
     def __len__(self) -> int:
         return len(self.positions)

@@ -6,6 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
+from cartage_core.codes import ErrorCode, RejectCode
+
 ERRORS_KEPT = 1000
 """How many rejects a result holds. All of them are in the rejects file."""
 
@@ -23,6 +25,7 @@ class Reject:
     source: str | None = None
     details: list[dict[str, Any]] = field(default_factory=list)
     record: dict[str, Any] | None = None
+    code: RejectCode = field(default="refused", kw_only=True)
     original: dict[str, Any] | None = field(default=None, kw_only=True)
     cause: str | None = field(default=None, kw_only=True)
     id: str | None = field(default=None, kw_only=True)
@@ -74,6 +77,7 @@ class RunResult:
     columns: dict[str, str] = field(default_factory=dict)  # of the records that left the steps: name -> type
     sample: list[dict[str, Any]] = field(default_factory=list)  # the first of them, if RunOptions.sample asks
     fatal: str | None = None
+    fatal_code: ErrorCode | None = None
 
     @property
     def needs_attention(self) -> bool:
@@ -88,7 +92,7 @@ class RunResult:
 
     def to_dict(self) -> dict[str, Any]:
         """The line that `run --json` prints."""
-        left_out = {"columns", "sample"} | ({"fatal"} if self.fatal is None else set())
+        left_out = {"columns", "sample"} | ({"fatal", "fatal_code"} if self.fatal is None else set())
         line = {name: value for name, value in vars(self).items() if name not in left_out}
         errors = [error.to_dict() for error in self.errors[:ERRORS_KEPT]]
         return line | {"errors": errors, "causes": dict(self.causes.most_common())}

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, runtime_checkable
 
+from cartage_core.codes import RejectCode
 from cartage_core.records import Record
 
 
@@ -46,6 +47,7 @@ class Outcome:
     details: list[dict[str, Any]] = field(default_factory=list)
     created: Mapping[str, str] = field(default_factory=dict)
     warned: bool = False
+    code: RejectCode = "refused"
 
 
 class Journal(Protocol):

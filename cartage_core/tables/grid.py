@@ -119,7 +119,14 @@ class Grid:
         else:
             return None
         original = self._by_header(cells)
-        return Reject("source", f"{cause}: {detail}", f"{self._name}:{line}", original=original, cause=cause)
+        return Reject(
+            "source",
+            f"{cause}: {detail}",
+            f"{self._name}:{line}",
+            code="malformed_line",
+            original=original,
+            cause=cause,
+        )
 
     def _by_header(self, cells: list[str]) -> dict[str, str]:
         named = {name: cells[at] for name, at in self._columns.items() if at < len(cells)}

@@ -5,23 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from cartage_core.codes import ErrorCode
 from cartage_core.config.project.steps import StepSpec
 from cartage_core.config.secrets.references import References
 from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.steps import Step, StepContext, StepResult, Summarizes
-from cartage_core.errors import Collector, FatalRunError, located
+from cartage_core.errors import Collector, DecisionNeeded, located
 from cartage_core.records import Batch
 from cartage_core.results import Reject
-from cartage_core.transforms.rows import NOT_A_RECORD, ROW_STEPS
+from cartage_core.transforms.rows import ROW_STEPS
 
 Watcher = Callable[[int, StepResult], None]
 """Is shown the number of each step, from 0, and what came of it."""
 
 
-class StepFailed(FatalRunError):
+class StepFailed(DecisionNeeded):
     """A step with `on_error: fail` met a bad record."""
 
-    retryable = False
+    code: ErrorCode = "step_failed"
 
     def __init__(self, reject: Reject, spec: StepSpec) -> None:
         hint = "Fix the record, or remove 'on_error: fail' to have it rejected instead."
@@ -54,7 +55,7 @@ class Chain:
                 result = step.apply(total.records)
             if spec.on_error == "fail":
                 for reject in result.errors:
-                    if NOT_A_RECORD not in reject.message:
+                    if reject.code != "not_a_record":  # that never stops a run
                         raise StepFailed(reject, spec)
             if watch:
                 watch(number, result)

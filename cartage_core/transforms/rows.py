@@ -26,7 +26,9 @@ class _FunctionStep:
 
     def _failed(self, batch: Batch, index: int, error: Exception) -> Reject:
         cause = f"{self._ref}: {type(error).__name__}"
-        return batch.reject(index, "transform", f"{cause}: {error}" if self._may_quote else cause, cause=cause)
+        return batch.reject(
+            index, "transform", "step_error", f"{cause}: {error}" if self._may_quote else cause, cause=cause
+        )
 
 
 class MapStep(_FunctionStep):
@@ -40,18 +42,18 @@ class MapStep(_FunctionStep):
                 errors.append(self._failed(batch, index, error))
                 continue
             if not isinstance(changed, dict):
-                problem = f"{self._ref}{NOT_A_RECORD}"
-                errors.append(batch.reject(index, "transform", f"{problem}{type(changed).__name__}", cause=problem))
+                problem = f"{self._ref}: a map step must return a dict, not "
+                errors.append(
+                    batch.reject(
+                        index, "transform", "not_a_record", f"{problem}{type(changed).__name__}", cause=problem
+                    )
+                )
                 continue
             if source is not None and SOURCE not in changed:
                 changed[SOURCE] = source
             rows.append(changed)
             kept.append(position)
         return StepResult(batch.with_data(rows, kept if errors else None), errors=errors)
-
-
-NOT_A_RECORD = ": a map step must return a dict, not "
-"""Such a reject never stops the run, whatever `on_error` says."""
 
 
 class FilterStep(_FunctionStep):

@@ -147,7 +147,7 @@ def _columns(data: Data) -> list[str]:
 
 def _offer(writer: Writer, batch: Batch, data: Data) -> BatchResult:
     refused = writer.offer(data)
-    errors = [batch.reject(at, "destination", why.problem, cause=why.problem) for at, why in refused.items()]
+    errors = [batch.reject(at, "destination", "unfit", why.problem, cause=why.problem) for at, why in refused.items()]
     for error in errors:
         if error.record is not None and error.source:
             error.record[SOURCE] = error.source

@@ -99,7 +99,9 @@ def _whole_rows(passed: StepResult) -> StepResult:
         return passed
     problem = "another record made from the same row is rejected"
     held = [
-        records.reject(at, "transform", problem) for at, position in enumerate(records.positions) if position in failed
+        records.reject(at, "transform", "held_back", problem)
+        for at, position in enumerate(records.positions)
+        if position in failed
     ]
     kept = records.take([at for at, position in enumerate(records.positions) if position not in failed])
     return StepResult(kept, errors=passed.errors + held)

@@ -57,7 +57,16 @@ def _next_batch(lines: Iterator[tuple[int, str]], file: Stored, layout: Layout) 
             records[number] = record
         except ValueError as error:
             original = {"_extra_line": line.rstrip("\r\n")}
-            faults.append(Reject("source", str(error), f"{file.name}:{number}", original=original, cause=str(error)))
+            faults.append(
+                Reject(
+                    "source",
+                    str(error),
+                    f"{file.name}:{number}",
+                    code="malformed_line",
+                    original=original,
+                    cause=str(error),
+                )
+            )
         size += len(line)
         if size > _BATCH_SIZE or len(records) + len(faults) >= _BATCH_LINES:
             break

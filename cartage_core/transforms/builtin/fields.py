@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
+from cartage_core.codes import RejectCode
 from cartage_core.config.project.steps import StepSpec
 from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.errors import CartageError, Location, suggest
@@ -66,9 +67,11 @@ def quoted(texts: Iterable[str]) -> str:
     return ", ".join(map(repr, texts))
 
 
-def rejecting(before: Batch, after: Batch, problems: Mapping[int, tuple[str, str]]) -> StepResult:
+def rejecting(before: Batch, after: Batch, code: RejectCode, problems: Mapping[int, tuple[str, str]]) -> StepResult:
     """`after`, less the records that have a message and a cause. Their rejects show them as they were `before`."""
     if not problems:
         return StepResult(after)
-    errors = [before.reject(at, "transform", message, cause=cause) for at, (message, cause) in sorted(problems.items())]
+    errors = [
+        before.reject(at, "transform", code, message, cause=cause) for at, (message, cause) in sorted(problems.items())
+    ]
     return StepResult(after.take([at for at in range(len(after)) if at not in problems]), errors=errors)

@@ -41,7 +41,9 @@ class LookUp:
             return StepResult(after)
         rows, cause = answers["unmapped"].arg_true(), f"{quoted(lookup.field)} {self._lacks}"
         messages = (f"{self._fields.quote(lookup.field, key)} {self._lacks}" for key in parts[rows].iter_rows())
-        return rejecting(batch, after, {at: (message, cause) for at, message in zip(rows, messages, strict=True)})
+        return rejecting(
+            batch, after, "unmapped", {at: (message, cause) for at, message in zip(rows, messages, strict=True)}
+        )
 
     def summary(self) -> list[str]:
         if not self._unmapped:

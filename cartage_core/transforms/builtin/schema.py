@@ -44,7 +44,7 @@ class ApplySchema:
         renamed = with_names(batch, {field: name for name, field in found.items() if field != name})
         parsed = [checked.frame[field.name] for field in fields if not _has_its_type(renamed, field)]
         findings = [*checked.findings, *_ambiguous_numbers(batch, fields, texts)]
-        return rejecting(batch, with_cells(renamed, parsed), self._problems(findings, texts))
+        return rejecting(batch, with_cells(renamed, parsed), "invalid_value", self._problems(findings, texts))
 
     def _problems(self, findings: list[Finding], texts: pl.DataFrame) -> dict[int, tuple[str, str]]:
         """One reject tells all that is wrong with a record. Its cause is the first of that."""

@@ -30,4 +30,4 @@ class Unique:
             at: (f"{self._fields.quote(self._names, key)} {_REPEATS}", cause)
             for at, *key in zip(repeated, *(part.gather(repeated) for part in parts), strict=True)
         }
-        return rejecting(batch, batch, problems)
+        return rejecting(batch, batch, "duplicate", problems)

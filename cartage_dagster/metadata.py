@@ -7,8 +7,7 @@ from typing import Any
 
 import dagster as dg
 
-from cartage_core.datapackages.results import ExtractedResource, Loaded
-from cartage_core.datapackages.transform.results import TransformedResource
+from cartage_core.datapackages.results import ExtractedResource, Loaded, TransformedResource
 from cartage_core.results import RunResult
 from cartage_dagster.columns import SCHEMA
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from cartage_core.config.package.descriptor import Resource
 from cartage_core.errors import FatalRunError, Location
+from cartage_core.tables.layout import Table
 from cartage_core.tables.resources import read_resource
-from cartage_core.tables.table import Table
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,35 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from cartage_core.datapackages.transform.results import TransformedResource
 from cartage_core.validation.report import ValidationReport
 
 
+@dataclass(frozen=True)
+class TransformedResource:
+    """`fields` are the output's field descriptors. `fully_masked` counts the cells that no mask fitted."""
+
+    name: str
+    path: str
+    rows: int | None
+    bytes: int
+    fields: tuple[dict[str, Any], ...] = ()
+    report: ValidationReport | None = None
+    fully_masked: int = 0
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TransformedPackage:
+    """`descriptor` is the written `<stem>.json`, or None if an invalid resource stopped the run before any change."""
+
+    resources: tuple[TransformedResource, ...]
+    descriptor: Path | None
+
+
 @dataclass(frozen=True, kw_only=True)
-class Outcome:
+class PhaseResult:
     """`skipped`: the package disables the phase. `stopped`: an invalid resource ended it, which is a failure."""
 
     skipped: bool = False
@@ -32,12 +54,12 @@ class ExtractedResource:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Extracted(Outcome):
+class Extracted(PhaseResult):
     resources: tuple[ExtractedResource, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Transformed(Outcome):
+class Transformed(PhaseResult):
     resources: tuple[TransformedResource, ...] = ()
     descriptor: Path | None = None
 
@@ -53,7 +75,7 @@ class Changes:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Loaded(Outcome):
+class Loaded(PhaseResult):
     """`commit` is None if nothing changed, or in a dry run; there, `created` and `changes` say what would happen."""
 
     repository: str = ""

@@ -1,21 +1,22 @@
-"""Validate a resource's files as they are."""
+"""Validate a resource's files as they are: header, rows, size and hash."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from cartage_core.config.package.descriptor import Package, Resource
+from cartage_core.config.package.table_schema import Schema
 from cartage_core.datapackages.contents import Contents
 from cartage_core.datapackages.foreign_keys import check_references, referenced_resources
-from cartage_core.datapackages.table_checks import header_errors, new_tally, restricted, tally_faults
 from cartage_core.errors import FatalRunError
+from cartage_core.records import Batch
 from cartage_core.tables.resources import is_table
 from cartage_core.validation.checker import TableChecker
-from cartage_core.validation.report import ValidationReport
+from cartage_core.validation.declarations import source_names
+from cartage_core.validation.report import ErrorCounts, ValidationReport
 from cartage_core.validation.stats import file_hash
-from cartage_core.validation.tally import Tally
 
 
 def validate_resource(package: Package, resource: Resource, *, parts: Sequence[Path] | None = None) -> ValidationReport:
@@ -24,46 +25,82 @@ def validate_resource(package: Package, resource: Resource, *, parts: Sequence[P
     `parts` are downloads to check in place of the resource's files. Foreign keys to other resources are then left
     to the transform, as those may not have been fetched yet.
     """
-    own, tally, rows = Contents(resource, package.folder, parts), new_tally(resource), None
+    own, errors, rows = Contents(resource, package.folder, parts), error_counts_for(resource), None
     others = {other.name: Contents(other, package.folder) for other in referenced_resources(package, resource)}
     try:
         if is_table(resource):
-            rows = check_table(own, tally)
-            check_references(own, {} if parts else others, tally)
+            rows = check_table(own, errors)
+            check_references(own, {} if parts else others, errors)
         elif parts and not all(part.stat().st_size for part in parts):
-            tally.add("source-error", f"{resource.path}: the file is empty")
+            errors.add("source-error", f"{resource.path}: the file is empty")
         if resource.parts and not own.is_remote:
-            check_stats(own, tally)
+            check_stats(own, errors)
     except FatalRunError as error:
-        tally.add("source-error", str(error).replace("\n", ". "))
+        errors.add("source-error", str(error).replace("\n", ". "))
     path = resource.path or "<inline>"
-    return ValidationReport(resource.name, path, "table" if is_table(resource) else "file", rows, tally.groups)
+    return ValidationReport(resource.name, path, "table" if is_table(resource) else "file", rows, errors.groups)
 
 
-def check_table(contents: Contents, tally: Tally) -> int:
+def check_table(contents: Contents, errors: ErrorCounts) -> int:
     """Check the header, the cells and the keys within the table. Returns the number of rows."""
     resource, table, rows = contents.resource, contents.table(), 0
     for code, message in header_errors(resource, table.columns):
-        tally.add(code, message)
+        errors.add(code, message)
     schema = resource.table_schema
     checker = TableChecker(restricted(schema, table.columns)) if schema else None
     for batch in table.batches():
         rows += len(batch) + len(batch.faults)
-        tally_faults(batch, tally)
-        tally.add_findings(checker.check(batch.frame).findings if checker else (), batch)
+        count_faults(batch, errors)
+        errors.add_findings(checker.check(batch.frame).findings if checker else (), batch)
     for key, code, found in (("rows", "row-count", rows), ("fields", "field-count", len(table.columns))):
         if isinstance(declared := resource.block.get(key), int) and declared != found:
-            tally.add(code, f"{resource.path}: it has {found} {key}, and the descriptor says {declared}")
+            errors.add(code, f"{resource.path}: it has {found} {key}, and the descriptor says {declared}")
     return rows
 
 
-def check_stats(contents: Contents, tally: Tally) -> None:
+def check_stats(contents: Contents, errors: ErrorCounts) -> None:
     contents.require_files()
     resource, size = contents.resource, sum(path.stat().st_size for path in contents.files)
     if resource.bytes is not None and resource.bytes != size:
-        tally.add("byte-count", f"{resource.path}: it has {size} bytes, and the descriptor says {resource.bytes}")
+        errors.add("byte-count", f"{resource.path}: it has {size} bytes, and the descriptor says {resource.bytes}")
     algorithm, declared = resource.declared_hash
     if declared and (algorithm not in hashlib.algorithms_guaranteed or algorithm.startswith("shake")):
-        tally.add("hash-count", f"{resource.path}: '{algorithm}' is not a known hash algorithm")
+        errors.add("hash-count", f"{resource.path}: '{algorithm}' is not a known hash algorithm")
     elif declared and (found := file_hash(contents.files, algorithm)) != f"{algorithm}:{declared}":
-        tally.add("hash-count", f"{resource.path}: its hash is {found}, and the descriptor says {resource.hash}")
+        errors.add("hash-count", f"{resource.path}: its hash is {found}, and the descriptor says {resource.hash}")
+
+
+_FAULT_CODES = {"the row has too many cells": "extra-cell", "the row has too few cells": "missing-cell"}
+
+
+def header_errors(resource: Resource, columns: Sequence[str]) -> list[tuple[str, str]]:
+    """The code and text of each difference between the columns and the schema. Their order does not count."""
+    if resource.table_schema is None:
+        return []
+    names = [field.name for field in resource.table_schema.fields]
+    absent = [name for name in names if name not in columns]
+    # If few labels are known, the row may be no header but somebody's data.
+    quote = not resource.anonymizes or 2 * len(absent) < len(names)
+    extra = [repr(name) if quote else str(at) for at, name in enumerate(columns, 1) if name not in names]
+    place = resource.path or resource.name
+    return [
+        *(("extra-label", f"{place}: column {label} is not in the schema") for label in extra),
+        *(("missing-label", f"{place}: there is no column for the field '{name}'") for name in absent),
+    ]
+
+
+def restricted(schema: Schema, columns: Collection[str]) -> Schema:
+    """The part of `schema` that a table with these columns can be held to."""
+    has_key = all(name in columns for name in source_names(schema, schema.primary_key))
+    fields = tuple(field for field in schema.fields if field.name in columns)
+    return schema.model_copy(update={"fields": fields, "primary_key": schema.primary_key if has_key else ()})
+
+
+def error_counts_for(resource: Resource) -> ErrorCounts:
+    fields = resource.table_schema.fields if resource.table_schema else ()
+    return ErrorCounts({name for field in fields if field.anonymize for name in (field.name, field.output_name)})
+
+
+def count_faults(batch: Batch, errors: ErrorCounts) -> None:
+    for fault in batch.faults:
+        errors.add(_FAULT_CODES.get(fault.cause or "", "source-error"), f"{fault.source}: {fault.message}")

@@ -19,7 +19,7 @@ from cartage_core.sources.filesystem import listed
 from cartage_core.validation.stats import why_outdated
 
 if TYPE_CHECKING:
-    from cartage_core.tables.table import Table
+    from cartage_core.tables.layout import Table
 
 
 class DataPackageSettings(Model):

@@ -21,7 +21,7 @@ from cartage_core.state.checkpoint import HASH_PREFIX, forget_file, inherited_fi
 from cartage_core.tables.layout import ReadOptions
 
 if TYPE_CHECKING:
-    from cartage_core.tables.table import Table
+    from cartage_core.tables.layout import Table
 
 
 class FileOptions(ReadOptions):

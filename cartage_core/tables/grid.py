@@ -12,9 +12,8 @@ from cartage_core.errors import Location
 from cartage_core.records import Batch
 from cartage_core.results import Reject
 from cartage_core.tables.detect.header import Header, read_header
-from cartage_core.tables.layout import Layout
+from cartage_core.tables.layout import Layout, Row, Table
 from cartage_core.tables.limits import check_width
-from cartage_core.tables.table import Row, Table
 
 BATCH_SIZE = 4 * 2**20
 """Characters in a batch."""

@@ -1,8 +1,8 @@
-"""What is declared about a table file. Whatever is None is recognised from the file."""
+"""What a reader is told about a table file, and the table that it gives back."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
@@ -10,6 +10,23 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from cartage_core.config.yaml.blocks import Spelt, spelling
 from cartage_core.config.yaml.model import Encoding, Model, Text, mistake
+from cartage_core.records import Batch
+
+Row = tuple[int, list[str]]
+"""The last line of a row, and its cells."""
+
+Render = Callable[[Any, str, str | None], str]
+"""Makes text of a typed value, given its number format and the name of its column."""
+
+
+@dataclass(frozen=True)
+class Table:
+    """`recognised` says how the file differs from a plain one. Each call of `batches` reads the file again."""
+
+    columns: list[str]
+    recognised: list[str]
+    batches: Callable[[], Iterator[Batch]]
+    delimiter: str | None = None  # of a delimited file
 
 
 def _one_character(delimiter: str) -> str:

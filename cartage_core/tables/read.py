@@ -8,10 +8,8 @@ from pathlib import Path
 
 from cartage_core.errors import FatalRunError
 from cartage_core.tables.cells import as_seen
-from cartage_core.tables.compression import split_name
-from cartage_core.tables.layout import Layout, ReadOptions
-from cartage_core.tables.stored import Stored
-from cartage_core.tables.table import Table
+from cartage_core.tables.file import TableFile, split_name
+from cartage_core.tables.layout import Layout, ReadOptions, Table
 
 _BY_EXTENSION = {"xlsx": "xlsx", "xlsm": "xlsx", "jsonl": "jsonl", "ndjson": "jsonl", "parquet": "parquet"}
 _UNREAD = {
@@ -29,7 +27,7 @@ def read_table(path: Path, name: str, options: ReadOptions, *, expected: Collect
 
     Headers that match one of `expected`, apart from case and surrounding spaces, take its spelling.
     """
-    file = Stored(path, name, split_name(name)[1])
+    file = TableFile(path, name, split_name(name)[1])
     layout = Layout(
         expected=tuple(expected),
         encoding=options.encoding,
@@ -58,7 +56,7 @@ def read_table(path: Path, name: str, options: ReadOptions, *, expected: Collect
             return read_delimited(file, layout)
 
 
-def _refuse_other_format(file: Stored, extension: str) -> None:
+def _refuse_other_format(file: TableFile, extension: str) -> None:
     """The name alone does not tell: SAP exports tab-separated text as .xls."""
     if other := _UNREAD.get(extension):
         starts, problem, hint = other

@@ -15,10 +15,8 @@ from cartage_core.config.yaml.model import known_encoding
 from cartage_core.errors import CartageError, FatalRunError, Location, suggest
 from cartage_core.records import Batch
 from cartage_core.tables.cells import as_field
-from cartage_core.tables.compression import COMPRESSIONS, split_name
-from cartage_core.tables.layout import Layout
-from cartage_core.tables.stored import Stored
-from cartage_core.tables.table import Render, Table
+from cartage_core.tables.file import COMPRESSIONS, TableFile, split_name
+from cartage_core.tables.layout import Layout, Render, Table
 
 _DELIMITED = ("csv", "tsv", "txt", "tab", "psv", "dat", "")
 _WORKBOOKS = ("xlsx", "xlsm")
@@ -51,7 +49,7 @@ def read_resource(resource: Resource, base: Path, files: Sequence[Path] | None =
 
         return read_inline(resource, layout, render)
     paths = files or [base / part for part in resource.parts]
-    stored = [_stored(resource, path, part) for path, part in zip(paths, resource.parts, strict=True)]
+    stored = [_table_file(resource, path, part) for path, part in zip(paths, resource.parts, strict=True)]
     return _joined([(file.name, _read_part(resource, file, layout, render)) for file in stored])
 
 
@@ -97,19 +95,19 @@ def _encoding(resource: Resource) -> str:
         raise CartageError(wrong.message(), hint, location=resource.at("encoding")) from None
 
 
-def _stored(resource: Resource, path: Path, part: str) -> Stored:
+def _table_file(resource: Resource, path: Path, part: str) -> TableFile:
     compression = (resource.compression or "").lower() or split_name(part)[1] or split_name(f"x.{resource.format}")[1]
     if compression and compression not in COMPRESSIONS:
         problem = f"unknown compression '{compression}'"
         raise CartageError(problem, suggest(compression, COMPRESSIONS), location=resource.at("compression"))
-    return Stored(path, part, compression, resource.innerpath)
+    return TableFile(path, part, compression, resource.innerpath)
 
 
 def _declared_format(resource: Resource) -> str:
     return split_name(f"x.{resource.format or ''}")[0]
 
 
-def _read_part(resource: Resource, file: Stored, layout: Layout, render: Render) -> Table:
+def _read_part(resource: Resource, file: TableFile, layout: Layout, render: Render) -> Table:
     kind = _declared_format(resource) or file.extension()
     if kind in _WORKBOOKS:
         from cartage_core.tables.readers.xlsx import read_sheet

@@ -9,8 +9,8 @@ from contextlib import contextmanager, suppress
 from itertools import count
 
 from cartage_core.errors import FatalRunError
+from cartage_core.tables.file import TableFile
 from cartage_core.tables.limits import MAX_CELL, too_long
-from cartage_core.tables.stored import Stored
 
 _ENCODING_HINT = (
     "Set 'encoding'. Windows and Excel usually write cp1252, and utf-16 for \"Unicode text\". "
@@ -51,7 +51,7 @@ class Lines:
 
 
 @contextmanager
-def open_text(file: Stored, encoding: str) -> Iterator[Lines]:
+def open_text(file: TableFile, encoding: str) -> Iterator[Lines]:
     try:
         with _decoded(file, encoding, "strict") as stream:
             yield Lines(stream)
@@ -62,7 +62,7 @@ def open_text(file: Stored, encoding: str) -> Iterator[Lines]:
         raise too_long("line", file.at(_long_line(file, encoding))) from None
 
 
-def check_start(text: str, file: Stored, encoding: str) -> None:
+def check_start(text: str, file: TableFile, encoding: str) -> None:
     """Some wrong encodings decode without an error, and show only in the first characters."""
     if text.startswith(("ï»¿", "ď»ż", "п»ї")):
         problem = f"the file starts with a UTF-8 byte-order mark, but is read as {encoding}"
@@ -72,13 +72,13 @@ def check_start(text: str, file: Stored, encoding: str) -> None:
 
 
 @contextmanager
-def _decoded(file: Stored, encoding: str, errors: str) -> Iterator[io.TextIOWrapper]:
+def _decoded(file: TableFile, encoding: str, errors: str) -> Iterator[io.TextIOWrapper]:
     codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
     with file.open() as stream, io.TextIOWrapper(stream, codec, errors, newline="") as text:
         yield text
 
 
-def _undecodable_line(file: Stored, encoding: str) -> int:
+def _undecodable_line(file: TableFile, encoding: str) -> int:
     """The decoder knows no lines. The first bad one is the first that two lenient readings disagree on."""
     number = 1
     with (
@@ -91,7 +91,7 @@ def _undecodable_line(file: Stored, encoding: str) -> int:
     return number
 
 
-def _long_line(file: Stored, encoding: str) -> int:
+def _long_line(file: TableFile, encoding: str) -> int:
     numbers = count(1)
     with suppress(LongLine), _decoded(file, encoding, "replace") as stream:
         for _ in Lines(stream):

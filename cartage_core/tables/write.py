@@ -1,17 +1,102 @@
-"""Write a table file. Each format's library is imported when a file needs it."""
+"""Write a table file: the options, the base class of every writer, and values as text formats spell them."""
 
 from __future__ import annotations
 
+import json
+import math
 import pkgutil
-from collections.abc import Iterator, Sequence
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from cartage_core.tables.compression import compressing
-from cartage_core.tables.formulas import unescape_formula
-from cartage_core.tables.writers.base import WriteOptions, Writer
+from cartage_core.errors import FatalRunError
+from cartage_core.records import Record
+from cartage_core.tables.file import compressing
 
-__all__ = ["WriteOptions", "Writer", "open_writer", "unescape_formula"]
+if TYPE_CHECKING:
+    import polars as pl
+
+Data: TypeAlias = "pl.DataFrame | list[Record]"
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class WriteOptions:
+    format: str = "csv"  # csv, txt, xlsx, parquet, jsonl, json or xml
+    compression: str | None = None
+    inner_name: str = "data"  # of the file inside a zip
+    delimiter: str = ","
+    encoding: str = "utf-8"
+    line_end: str = "\n"
+    escape_formulas: bool = False
+    sheet: str = "Sheet"
+    root: str = "records"
+    record: str = "record"
+    scratch: Path | None = None  # a folder for temporary files, in place of the system's
+
+
+class Unwritable(Exception):
+    """A record that the format cannot hold. The message quotes no value."""
+
+    def __init__(self, problem: str, hint: str = "Change the value, or choose another format.") -> None:
+        super().__init__(problem)
+        self.problem, self.hint = problem, hint
+
+
+Refusals = dict[int, Unwritable]
+
+
+class Writer(ABC):
+    """Frames and dicts that hold the same values give the same bytes, however they are split into calls."""
+
+    def __init__(self, stream: IO[bytes], columns: Sequence[str], options: WriteOptions) -> None:
+        self.stream, self.columns, self.options = stream, list(columns), options
+        self.rows = 0
+
+    def write(self, data: Data) -> None:
+        """Write every record, or raise."""
+        before = self.rows
+        if refused := self.offer(data):
+            at = min(refused)
+            raise FatalRunError(f"record {before + at + 1}: {refused[at].problem}", refused[at].hint)
+
+    def offer(self, data: Data) -> Refusals:
+        """Write the records that the format can hold, and say why not for the others, by index."""
+        refused = self._write(data) if len(data) else {}
+        self.rows += len(data) - len(refused)
+        return refused
+
+    def start(self) -> None:  # noqa: B027
+        """Write what comes before the records."""
+
+    def end(self) -> None:  # noqa: B027
+        """Write what comes after them."""
+
+    def release(self) -> None:  # noqa: B027
+        """Remove temporary files, whether or not `end` was called."""
+
+    @abstractmethod
+    def _write(self, data: Data) -> Refusals: ...
+
+
+def encode_each(data: Data, encode: Callable[[Record], T]) -> tuple[list[T], Refusals]:
+    encoded, refused = [], {}
+    for at, record in enumerate(data if isinstance(data, list) else data.iter_rows(named=True)):
+        try:
+            encoded.append(encode(record))
+        except Unwritable as refusal:
+            refused[at] = refusal.with_traceback(None)
+        except UnicodeError:
+            refused[at] = Unwritable("a value holds half of a surrogate pair, which is not text")
+        except RecursionError:
+            refused[at] = Unwritable("a value is nested too deeply, or contains itself")
+    return encoded, refused
+
 
 _WRITERS = {
     "csv": "csv:DelimitedWriter",
@@ -39,3 +124,76 @@ def open_writer(stream: IO[bytes], columns: Sequence[str], options: WriteOptions
             writer.end()
         finally:
             writer.release()
+
+
+def as_text(value: Any) -> str:
+    """Null is empty, nested values are JSON, and the rest is as Python prints it."""
+    if isinstance(value, dict | list | tuple):
+        return json.dumps(as_json(value), ensure_ascii=False)
+    return "" if value is None else str(value)
+
+
+def as_json(value: Any, big_integer: Callable[[int], Any] = int) -> Any:
+    """What JSON cannot hold, such as a date or NaN, becomes text."""
+    if isinstance(value, dict):
+        converted = {str(key): as_json(item, big_integer) for key, item in value.items()}
+        if len(converted) < len(value):
+            raise Unwritable("two keys have the same name as text")
+        return converted
+    if isinstance(value, list | tuple):
+        return [as_json(item, big_integer) for item in value]
+    if isinstance(value, Enum):
+        return as_json(value.value, big_integer)
+    if value is None or isinstance(value, str | bool):
+        return value
+    if isinstance(value, int):
+        return int(value) if abs(value) < 2**63 else big_integer(value)
+    return float(value) if isinstance(value, float) and math.isfinite(value) else str(value)
+
+
+def text_column(column: pl.Series) -> pl.Series:
+    """`as_text` of each value, but with nulls kept."""
+    import polars as pl
+
+    kind = column.dtype
+    plain_decimal = isinstance(kind, pl.Decimal) and kind.scale <= 6  # Python gives smaller ones an exponent
+    if plain_decimal or kind.is_integer() or kind in (pl.String, pl.Date, pl.Null, pl.Categorical, pl.Enum):
+        return column.cast(pl.String)
+    if kind == pl.Boolean:
+        return column.replace_strict([True, False], ["True", "False"], return_dtype=pl.String)
+    values = [None if value is None else as_text(value) for value in column.to_list()]
+    return pl.Series(column.name, values, pl.String)
+
+
+def cells_of(columns: Sequence[str]) -> Callable[[Record], list[Any]]:
+    """A missing key is null. A key with no column refuses the record."""
+    known = set(columns)
+
+    def cells(record: Record) -> list[Any]:
+        if not known.issuperset(record):
+            extra = ", ".join(repr(key) for key in record if key not in known)
+            problem = f"the record has fields that the first record, which set the columns, lacks: {extra}"
+            raise Unwritable(problem, "Give every record the same fields.")
+        return [record.get(name) for name in columns]
+
+    return cells
+
+
+_FORMULA = r"^'*[ \t\r\n]*[=+\-@]|^'*[\t\r]"
+"""Text that already starts with apostrophes gets one more, so that escaping can be undone."""
+_NUMBER = r"^[+\-][0-9]+([.,][0-9]+)*$"
+
+
+def escape_formulas(frame: pl.DataFrame) -> pl.DataFrame:
+    """An apostrophe goes in front. A signed number is no formula, and stays as it is."""
+    import polars as pl
+
+    risky = pl.all().str.contains(_FORMULA) & ~pl.all().str.contains(_NUMBER)
+    return frame.select(pl.when(risky).then("'" + pl.all()).otherwise(pl.all()).name.keep())
+
+
+def unescape_formula(cell: str) -> str:
+    """Undo `escape_formulas` for one cell."""
+    rest = cell[1:]
+    escaped = cell.startswith("'") and re.match(_FORMULA, rest) and not re.fullmatch(_NUMBER, rest)
+    return rest if escaped else cell

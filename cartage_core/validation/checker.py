@@ -1,4 +1,4 @@
-"""Check a table, batch after batch, against a Table Schema."""
+"""Check a table against a Table Schema, batch after batch, and turn its text into typed columns."""
 
 from __future__ import annotations
 
@@ -12,17 +12,16 @@ from cartage_core.config.package.table_schema import Field, Schema
 from cartage_core.errors import Collector
 from cartage_core.validation.column import CheckedColumn, ColumnChecker
 from cartage_core.validation.declarations import source_names
-from cartage_core.validation.findings import Finding
 from cartage_core.validation.keys import KeySet, fingerprints
-from cartage_core.validation.parsing import Parser
+from cartage_core.validation.report import RowFinding
 
 
 @dataclass(frozen=True, eq=False)
-class Checked:
+class CheckedTable:
     """`frame` is typed if the checker parses. A cell that is missing or has a type error is null there."""
 
     frame: pl.DataFrame
-    findings: list[Finding]
+    findings: list[RowFinding]
 
 
 class TableChecker:
@@ -33,7 +32,7 @@ class TableChecker:
 
     def __init__(self, schema: Schema, *, parse: bool = False) -> None:
         self._schema = schema
-        self._parser = Parser() if parse else None
+        self._typed = TypedColumns() if parse else None
         self._fields: dict[str, Field] = {}
         self._columns: dict[str, ColumnChecker] = {}
         mistakes = Collector()
@@ -51,36 +50,80 @@ class TableChecker:
     def redefine(self, field: Field) -> None:
         """Hold later frames to this definition of the field."""
         missing = self._schema.missing_values_of(field)
-        self._columns[field.name] = ColumnChecker(field, missing, strict_groups=self._parser is not None)
+        self._columns[field.name] = ColumnChecker(field, missing, strict_groups=self._typed is not None)
         self._fields[field.name] = field
 
-    def check(self, frame: pl.DataFrame) -> Checked:
-        spelt = self._fields if self._parser else {name for _, names in self._seen for name in names}
+    def check(self, frame: pl.DataFrame) -> CheckedTable:
+        spelt = self._fields if self._typed else {name for _, names in self._seen for name in names}
         columns = {name: checker.check(frame[name], spell=name in spelt) for name, checker in self._columns.items()}
         findings = [finding for column in columns.values() for finding in column.findings]
         findings += self._key_findings(columns)
-        if self._parser is None:
-            return Checked(frame, _outside_blank_rows(findings, frame, columns) if findings else [])
+        if self._typed is None:
+            return CheckedTable(frame, _outside_blank_rows(findings, frame, columns) if findings else [])
         for name, column in columns.items():
-            typed, unfit = self._parser.parse(self._fields[name], frame[name], column.text)
+            typed, unfit = self._typed.parse(self._fields[name], frame[name], column.text)
             frame, findings = frame.with_columns(typed), findings + unfit
-        return Checked(frame, findings)
+        return CheckedTable(frame, findings)
 
-    def _key_findings(self, columns: dict[str, CheckedColumn]) -> Iterator[Finding]:
+    def _key_findings(self, columns: dict[str, CheckedColumn]) -> Iterator[RowFinding]:
         for (code, names), seen in self._seen.items():
             keys = fingerprints([self._fields[name] for name in names], [columns[name].text for name in names])
             role = "is the primary key, and " if code == "primary-key" else ""
             if len(repeated := seen.add(keys)):
-                yield Finding(code, names, f"{role}repeats an earlier row", repeated)
+                yield RowFinding(code, names, f"{role}repeats an earlier row", repeated)
             if role and keys.has_nulls():
-                yield Finding(code, names, f"{role}has no value", keys.is_null().arg_true())
+                yield RowFinding(code, names, f"{role}has no value", keys.is_null().arg_true())
 
 
 def _outside_blank_rows(
-    findings: list[Finding], frame: pl.DataFrame, columns: dict[str, CheckedColumn]
-) -> list[Finding]:
+    findings: list[RowFinding], frame: pl.DataFrame, columns: dict[str, CheckedColumn]
+) -> list[RowFinding]:
     missing = pl.DataFrame({name: column.missing for name, column in columns.items()})
     empty = frame.select(pl.all_horizontal(pl.all().fill_null("") == "")).to_series()
     blank = empty | missing.select(pl.all_horizontal(pl.all())).to_series()
     kept = [dataclasses.replace(one, rows=one.rows.filter(~blank.gather(one.rows))) for one in findings]
     return [finding for finding in kept if len(finding.rows)]
+
+
+MAX_DECIMALS = 18
+_TEXT = pl.first()
+_TYPED = {
+    "integer": _TEXT.cast(pl.Int64, strict=False),
+    "year": _TEXT.cast(pl.Int64, strict=False),
+    "boolean": _TEXT == "true",
+    "date": _TEXT.str.to_date("%Y-%m-%d", strict=False),
+    "datetime": _TEXT.str.strip_suffix("+00:00").str.to_datetime("%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False),
+    "time": _TEXT.str.to_time("%H:%M:%S%.f", strict=False),
+}
+_LIMITS = {
+    "integer": "does not fit in 64 bits",
+    "number": f"is not a finite number of at most {38 - MAX_DECIMALS} digits and {MAX_DECIMALS} decimals",
+    "time": "has an offset, which a time column cannot hold",
+}
+
+
+class TypedColumns:
+    """A number column has as many decimals as its longest value so far, so no value is rounded.
+
+    A datetime with an offset is moved to UTC. Types that Polars has no column for stay as they were written.
+    """
+
+    def __init__(self) -> None:
+        self._decimals: dict[str, int] = {}
+
+    def parse(self, field: Field, cells: pl.Series, spellings: pl.Series) -> tuple[pl.Series, list[RowFinding]]:
+        """The typed column, and a finding for valid values that it cannot hold."""
+        if field.type == "number":
+            typed = self._decimal(field, spellings)
+        else:
+            typed = spellings.to_frame().select(_TYPED.get(field.type, pl.when(_TEXT.is_not_null()).then(cells)))[:, 0]
+        unfit = (typed.is_null() & spellings.is_not_null()).arg_true()
+        finding = RowFinding("type-error", (field.name,), _LIMITS.get(field.type, "is out of range"), unfit)
+        return typed.alias(field.name), [finding] if len(unfit) else []
+
+    def _decimal(self, field: Field, spellings: pl.Series) -> pl.Series:
+        fits = _TEXT.str.contains(rf"^[+-]?0*[0-9]{{1,{38 - MAX_DECIMALS}}}(\.[0-9]{{1,{MAX_DECIMALS}}})?$")
+        numbers = spellings.to_frame().select(pl.when(fits).then(_TEXT))
+        longest = numbers.select((_TEXT.str.len_bytes() - _TEXT.str.find(".", literal=True) - 1).max()).item()
+        decimals = self._decimals[field.name] = max(self._decimals.get(field.name, 0), longest or 0)
+        return numbers.to_series().cast(pl.Decimal(38, decimals))

@@ -11,12 +11,11 @@ import polars as pl
 
 from cartage_core.config.package.table_schema import Field
 from cartage_core.validation.declarations import constraints_of
-from cartage_core.validation.fast_constraints import proof_of
-from cartage_core.validation.fast_types import CELL, is_one_of, shape_of
-from cartage_core.validation.findings import Finding
+from cartage_core.validation.fast_checks import CELL, fast_check_of, fast_type_of, is_one_of
+from cartage_core.validation.report import RowFinding
 
 if TYPE_CHECKING:
-    from cartage_core.validation.reference_reader import Judge
+    from cartage_core.validation.reference_reader import ReferenceReader
 
 _BROKEN = {
     "pattern": "does not match the pattern",
@@ -35,7 +34,7 @@ class CheckedColumn:
     """`text` is each cell's standard spelling, if that was asked for; null where it is missing or not of the type."""
 
     missing: pl.Series
-    findings: list[Finding]
+    findings: list[RowFinding]
     text: pl.Series
 
 
@@ -45,39 +44,39 @@ class ColumnChecker:
         self._strict_groups = strict_groups
         self._missing = CELL.is_null() | is_one_of(missing_values)
         self._constraints = constraints_of(field)
-        self._shape = shape_of(field)
-        self._proof = proof_of(field, self._shape, self._constraints) if self._shape else None
-        if self._proof is None:
-            _ = self._judge  # so that a mistake in the field shows before any data is read
+        self._fast_type = fast_type_of(field)
+        self._fast_check = fast_check_of(field, self._fast_type, self._constraints) if self._fast_type else None
+        if self._fast_check is None:
+            _ = self._reference_reader  # so that a mistake in the field shows before any data is read
 
     def check(self, column: pl.Series, *, spell: bool = False) -> CheckedColumn:
-        cells = self._prove(column.to_frame("cell"), spell)
-        text, findings = cells["text"], list[Finding]()
+        cells = self._check_fast(column.to_frame("cell"), spell)
+        text, findings = cells["text"], list[RowFinding]()
         if not (settled := cells["missing"] | cells["proven"]).all():
             doubtful = cells.with_row_index("row").filter(~settled)
-            spellings, findings = self._judged(doubtful)
+            spellings, findings = self._read_by_reference(doubtful)
             text = text.scatter(doubtful["row"], spellings) if spell else text
         if self._field.constraints.required and cells["missing"].any():
             findings.append(
-                Finding("constraint-error", (self._field.name,), "is required", cells["missing"].arg_true())
+                RowFinding("constraint-error", (self._field.name,), "is required", cells["missing"].arg_true())
             )
         return CheckedColumn(cells["missing"], findings, text)
 
-    def _prove(self, cells: pl.DataFrame, spell: bool) -> pl.DataFrame:
+    def _check_fast(self, cells: pl.DataFrame, spell: bool) -> pl.DataFrame:
         nothing = pl.lit(None, pl.String)
-        if self._shape is None or self._proof is None:
+        if self._fast_type is None or self._fast_check is None:
             return cells.with_columns(missing=self._missing, proven=False, text=nothing)
-        return cells.with_columns(missing=self._missing, value=self._shape.value).with_columns(
-            proven=self._proof.fill_null(False),
-            text=pl.when(~pl.col("missing")).then(self._shape.text) if spell else nothing,
+        return cells.with_columns(missing=self._missing, value=self._fast_type.value).with_columns(
+            proven=self._fast_check.fill_null(False),
+            text=pl.when(~pl.col("missing")).then(self._fast_type.text) if spell else nothing,
         )
 
-    def _judged(self, doubtful: pl.DataFrame) -> tuple[pl.Series, list[Finding]]:
+    def _read_by_reference(self, doubtful: pl.DataFrame) -> tuple[pl.Series, list[RowFinding]]:
         distinct = doubtful["cell"].unique(maintain_order=True)
         spellings: list[str | None] = []
         offenders: defaultdict[str, list[str]] = defaultdict(list)
         for cell in distinct.to_list():
-            spelling, broken = self._judge.verdict(cell)
+            spelling, broken = self._reference_reader.verdict(cell)
             spellings.append(spelling)
             for name in broken:
                 offenders[name].append(cell)
@@ -86,19 +85,19 @@ class ColumnChecker:
         ]
         return doubtful["cell"].replace_strict(distinct, pl.Series(spellings, dtype=pl.String)), findings
 
-    def _finding(self, broken: str, rows: pl.Series) -> Finding:
+    def _finding(self, broken: str, rows: pl.Series) -> RowFinding:
         field = self._field
         if broken == "type":
             layout = "" if field.format == "default" else f" ({field.format})"
-            return Finding("type-error", (field.name,), f"is not a valid {field.type}{layout}", rows)
+            return RowFinding("type-error", (field.name,), f"is not a valid {field.type}{layout}", rows)
         if broken not in self._constraints:
-            return Finding("constraint-error", (field.name,), f"has an item that breaks '{broken}'", rows)
+            return RowFinding("constraint-error", (field.name,), f"has an item that breaks '{broken}'", rows)
         limit = str(self._constraints[broken])
         detail = f" {limit[:200]}{'...' if len(limit) > 200 else ''}"
-        return Finding("constraint-error", (field.name,), _BROKEN.get(broken, "is required"), rows, detail)
+        return RowFinding("constraint-error", (field.name,), _BROKEN.get(broken, "is required"), rows, detail)
 
     @cached_property
-    def _judge(self) -> Judge:
-        from cartage_core.validation.reference_reader import Judge
+    def _reference_reader(self) -> ReferenceReader:
+        from cartage_core.validation.reference_reader import ReferenceReader
 
-        return Judge(self._field, self._constraints, self._strict_groups)
+        return ReferenceReader(self._field, self._constraints, self._strict_groups)

@@ -8,7 +8,7 @@ from typing import Any
 
 from cartage_core.config.package.table_schema import Field, Schema
 from cartage_core.errors import CartageError
-from cartage_core.validation.fast_constraints import BOUNDS
+from cartage_core.validation.fast_checks import BOUNDS
 
 _ORDERED = ("enum", *BOUNDS)
 _SIZED = ("minLength", "maxLength")

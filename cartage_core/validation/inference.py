@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from cartage_core.config.package.table_schema import Field
-from cartage_core.validation.fast_types import CELL, shape_of
+from cartage_core.validation.fast_checks import CELL, fast_type_of
 
 _CANDIDATES: tuple[dict[str, str], ...] = (
     {"type": "integer"},
@@ -44,6 +44,6 @@ class TypeInference:
 
 
 def _test(candidate: dict[str, str]) -> pl.Expr:
-    shape = shape_of(Field.model_validate({"name": "cell", **candidate}))
-    fits = shape.value.is_not_null() if shape else pl.lit(False)
+    fast_type = fast_type_of(Field.model_validate({"name": "cell", **candidate}))
+    fits = fast_type.value.is_not_null() if fast_type else pl.lit(False)
     return (fits & ~CELL.str.contains(_CODE) if candidate["type"] in ("integer", "number") else fits).all()

@@ -12,8 +12,7 @@ import frictionless
 
 from cartage_core.config.package.table_schema import Field
 from cartage_core.errors import CartageError
-from cartage_core.validation.fast_constraints import BOUNDS
-from cartage_core.validation.fast_types import grouped_digits
+from cartage_core.validation.fast_checks import BOUNDS, grouped_digits
 
 _READING = (
     *("type", "format", "trueValues", "falseValues", "decimalChar", "groupChar", "bareNumber", "floatNumber"),
@@ -22,7 +21,7 @@ _READING = (
 _LONGEST_NUMBER = 1000
 
 
-class Judge:
+class ReferenceReader:
     """With `strict_groups`, a number's groupChar must stand between groups of digits, as an integer's always must."""
 
     def __init__(self, field: Field, constraints: dict[str, Any], strict_groups: bool) -> None:
@@ -76,7 +75,7 @@ class Judge:
 
 
 def _standard(value: Any, cell: str) -> str:
-    """The same spelling that the shapes give, so that equal values are equal keys."""
+    """The same spelling that the fast types give, so that equal values are equal keys."""
     if isinstance(value, float | Decimal):
         number = Decimal(str(value))
         return format(number, "f") if abs(number.adjusted()) < _LONGEST_NUMBER else cell

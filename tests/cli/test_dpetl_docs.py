@@ -2,7 +2,7 @@ import re
 
 from cartage_core.cli.dpetl import build_parser
 from cartage_core.config.package.phases import Criteria, Extract, Load
-from cartage_core.datapackages.extract.api import Source
+from cartage_core.datapackages.extract.api import ApiSource
 from tests.support.guides import run_guide
 from tests.support.needs import REPOSITORY
 
@@ -23,7 +23,7 @@ def test_every_flag_is_documented():
 
 
 def test_every_key_is_documented():
-    assert {key for model in (Extract, Criteria, Source, Load) for key in model.model_fields} <= QUOTED
+    assert {key for model in (Extract, Criteria, ApiSource, Load) for key in model.model_fields} <= QUOTED
 
 
 def test_every_variable_is_documented():

@@ -14,7 +14,7 @@ from cartage_core.config.project.discovery import SOURCE_NAMES, WRITTEN_NAMES, d
 from cartage_core.config.secrets.masking import Masker
 from cartage_core.datapackages import workflow
 from cartage_core.datapackages.options import Host, PackageOptions, with_dotenv
-from cartage_core.datapackages.results import Outcome
+from cartage_core.datapackages.results import PhaseResult
 from cartage_core.errors import CartageError, FatalRunError
 
 _DOING = {"extract": "Extracting", "transform": "Transforming", "load": "Loading"}
@@ -70,12 +70,12 @@ def _claim_repository(package: Package, claimed: dict[str, Package]) -> None:
             raise CartageError(f"{name} is also the repository of {first.at()}", hint, location=target.at("repo"))
 
 
-def _run_package(package: Package, phase: str, options: PackageOptions, host: Host, output: Output) -> Outcome:
+def _run_package(package: Package, phase: str, options: PackageOptions, host: Host, output: Output) -> PhaseResult:
     for warning in package.warnings:
         output.log(logging.WARNING, warning)
     output.log(logging.INFO, f"{_DOING[phase]} package {package.label}.")
     output.log(logging.DEBUG, f"Descriptor {package.path}, with {options}.")
-    outcome: Outcome = getattr(workflow, phase)(package, options, host)
+    outcome: PhaseResult = getattr(workflow, phase)(package, options, host)
     if outcome.skipped:
         output.log(logging.INFO, f"Skipped: dpetl_{phase} is disabled.")
     output.outcome(outcome, dry_run=options.dry_run)

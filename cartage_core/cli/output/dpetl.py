@@ -14,7 +14,7 @@ from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
-from cartage_core.datapackages.results import Loaded, Outcome
+from cartage_core.datapackages.results import Loaded, PhaseResult
 from cartage_core.errors import CartageError
 from cartage_core.validation.report import ValidationReport
 
@@ -54,7 +54,7 @@ class Output:
         if error.trace:
             self.log(logging.DEBUG, error.trace)
 
-    def outcome(self, outcome: Outcome, *, dry_run: bool) -> None:
+    def outcome(self, outcome: PhaseResult, *, dry_run: bool) -> None:
         for reports in filter(None, (outcome.reports_before, outcome.reports)):
             _print_table(reports)
             _print_errors(reports)

@@ -35,7 +35,7 @@ def _as_typed(params: Any) -> Any:
     return plain(map_scalars(params, lambda value, _: value if isinstance(value, bool) else spelling(value)))
 
 
-class Source(Model):
+class ApiSource(Model):
     model_config = ConfigDict(extra="allow")
 
     method: Text = Field(pattern=r"^[A-Za-z]+$", description="get, post, ... No body is sent.")
@@ -47,19 +47,19 @@ class Source(Model):
     stream: bool = Field(True, description="Has no effect: every download is streamed.")
 
 
-def read_source(resource: Resource, run: PackageRun) -> Source:
+def read_source(resource: Resource, run: PackageRun) -> ApiSource:
     sources = resource.block.get("sources")
     if not isinstance(sources, list) or not sources:
         hint = "Add 'sources: [{method: get, path: https://...}]'."
         raise CartageError(f"resource '{resource.name}' has mode 'api' but no 'sources'", hint)
     run.references.hide_literals(sources[0])
-    source = parse(Source, run.references.resolve(sources[0]), "an API source", resource.at("sources"))
+    source = parse(ApiSource, run.references.resolve(sources[0]), "an API source", resource.at("sources"))
     for key in sorted((source.model_extra or {}).keys() - _DESCRIPTIVE_KEYS):
         run.warn(f"{source.at(key)}: '{key}' has no effect on the request.")
     return source
 
 
-def download(source: Source, resource: Resource, run: PackageRun, downloads: Downloads) -> None:
+def download(source: ApiSource, resource: Resource, run: PackageRun, downloads: Downloads) -> None:
     with _Session(run) as session:
         for part in resource.parts:
             _Download(session, source, part, run).into(downloads)
@@ -94,7 +94,7 @@ class _Session(requests.Session):
 
 
 class _Download:
-    def __init__(self, session: requests.Session, source: Source, part: str, run: PackageRun) -> None:
+    def __init__(self, session: requests.Session, source: ApiSource, part: str, run: PackageRun) -> None:
         self._session, self._source, self._part, self._run = session, source, part, run
         self._url = f"{source.path}/{PurePosixPath(part).name}"
         url = urlsplit(self._url)

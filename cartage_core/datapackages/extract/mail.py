@@ -13,8 +13,7 @@ from imap_tools.message import MailAttachment, MailMessage
 
 from cartage_core.config.package.descriptor import Resource
 from cartage_core.config.package.phases import Criteria, Extract
-from cartage_core.datapackages.extract.imap import Account
-from cartage_core.datapackages.extract.search import newest_first
+from cartage_core.datapackages.extract.imap import Account, newest_first
 from cartage_core.datapackages.extract.staging import Downloads
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import FatalRunError

@@ -13,8 +13,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cartage_core.datapackages.load.changes import commit_message, compare
-from cartage_core.datapackages.load.publication import File, Publication, read_previous, refuse_oversized
+from cartage_core.datapackages.load.publication import (
+    CheckedFile,
+    Publication,
+    commit_message,
+    compare,
+    read_previous,
+    refuse_oversized,
+)
 from cartage_core.datapackages.results import Changes, Loaded
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, FatalRunError
@@ -91,7 +97,7 @@ class _Clone:
         """As with Git LFS or git-crypt."""
         return not self.git("check-attr", "filter", "--", self._full(path)).endswith((": unspecified", ": unset"))
 
-    def blob(self, path: str, file: File, *flags: str) -> str:
+    def blob(self, path: str, file: CheckedFile, *flags: str) -> str:
         """Unless a filter is set, the bytes go in as they are: converted line ends would break the hash."""
         how = f"--path={self._full(path)}" if self.is_filtered(path) else "--no-filters"
         return self.git("hash-object", *flags, how, "--", str(file.path.absolute()))

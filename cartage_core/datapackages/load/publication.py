@@ -1,4 +1,4 @@
-"""What a commit will hold, checked before anything is sent."""
+"""What a commit will hold, checked before anything is sent, and how that differs from what a repository holds."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ import hashlib
 import json
 import posixpath
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cartage_core.config.package.descriptor import Package, Resource
 from cartage_core.config.package.publishable import PRIVATE_PREFIX, remove_credentials
+from cartage_core.datapackages.results import Changes
 from cartage_core.errors import CartageError, Collector, located
 
 LARGEST_FILE = 100 * 2**20
@@ -22,7 +24,7 @@ _AGAIN = "Run 'dpetl transform', and publish what it writes."
 
 
 @dataclass(frozen=True)
-class File:
+class CheckedFile:
     """`blob` is git's id of the content that was checked."""
 
     path: Path
@@ -35,7 +37,7 @@ class Publication:
     """`files` are keyed by their path relative to the descriptor."""
 
     descriptor: dict[str, Any]
-    files: dict[str, File]
+    files: dict[str, CheckedFile]
 
     @property
     def text(self) -> bytes:
@@ -51,7 +53,7 @@ class Publication:
 
 
 def prepare(package: Package) -> Publication:
-    found, files = Collector(), dict[str, File]()
+    found, files = Collector(), dict[str, CheckedFile]()
     for resource in package.resources:
         with found.attempt(), located(resource.at("path")):
             files |= _checked_files(package, resource)
@@ -59,7 +61,7 @@ def prepare(package: Package) -> Publication:
     return Publication(_public(package.descriptor()), files)
 
 
-def refuse_oversized(files: dict[str, File]) -> None:
+def refuse_oversized(files: dict[str, CheckedFile]) -> None:
     if large := [f"{name} ({file.size / 2**20:.1f} MiB)" for name, file in files.items() if file.size > LARGEST_FILE]:
         hint = "Split the resource, or compress it more with 'format: csv.xz'."
         raise CartageError(f"larger than GitHub's limit of {LARGEST_FILE >> 20} MiB: {', '.join(large)}", hint)
@@ -78,7 +80,7 @@ def blob_id(content: bytes) -> str:
     return hashlib.sha1(b"blob %d\0%b" % (len(content), content), usedforsecurity=False).hexdigest()
 
 
-def _checked_files(package: Package, resource: Resource) -> dict[str, File]:
+def _checked_files(package: Package, resource: Resource) -> dict[str, CheckedFile]:
     if resource.anonymizes:
         raise CartageError(f"resource '{resource.name}' has not been anonymized yet", _AGAIN)
     names = [posixpath.normpath(part) for part in resource.parts if "://" not in part]
@@ -95,7 +97,7 @@ def _checked_files(package: Package, resource: Resource) -> dict[str, File]:
     return files
 
 
-def _read(path: Path, digest: Any) -> File:
+def _read(path: Path, digest: Any) -> CheckedFile:
     try:
         with path.open("rb") as file:
             size = path.stat().st_size
@@ -105,7 +107,7 @@ def _read(path: Path, digest: Any) -> File:
                 digest.update(chunk)
     except OSError as error:
         raise CartageError(f"cannot read {path}: {error.strerror}", _AGAIN) from None
-    return File(path, size, blob.hexdigest())
+    return CheckedFile(path, size, blob.hexdigest())
 
 
 def _public(descriptor: dict[str, Any]) -> dict[str, Any]:
@@ -123,3 +125,26 @@ def _listed_paths(descriptor: dict[str, Any]) -> Iterator[str]:
             for path in listed if isinstance(listed, list) else [listed]:
                 if isinstance(path, str) and not re.match(r"/|\.\./|\w+:", normal := posixpath.normpath(path)):
                     yield normal
+
+
+def compare(
+    publication: Publication,
+    name: str,
+    blobs: Mapping[str, str],
+    previous: dict[str, Any],
+    committed: Callable[[str], str | None],
+) -> Changes:
+    """`name` is the descriptor's, `blobs` are the ids of the files to be, and `committed` gives a path's id now."""
+    differing = [path for path, blob in blobs.items() if committed(path) != blob]
+    deleted = [path for path in publication.dropped(previous) if path != name and committed(path)]
+    if (differing and publication.descriptor != previous) or not publication.repeats(previous):
+        differing.append(name)
+    return Changes(
+        added=tuple(path for path in differing if not committed(path)),
+        changed=tuple(path for path in differing if committed(path)),
+        deleted=tuple(deleted),
+    )
+
+
+def commit_message() -> str:
+    return f"update data package at: {time.strftime('%Y-%m-%dT%H:%M:%S')}"

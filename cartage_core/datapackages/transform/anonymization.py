@@ -1,4 +1,4 @@
-"""The anonymized fields of one resource, and what the output's schema says of them."""
+"""The anonymized fields of one resource, what the output's schema says of them, and the check that it is true."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ import polars as pl
 from cartage_core.config.package.table_schema import SAMPLE_KEYS, Field, Schema
 from cartage_core.errors import Collector
 from cartage_core.transforms.anonymize.columns import ColumnAnonymizer
+from cartage_core.validation.checker import TableChecker
+from cartage_core.validation.report import RowFinding
 
 _OF_THE_CLEAR_VALUE = (
     *(*SAMPLE_KEYS, "categoriesOrdered", "constraints", "format", "trueValues", "falseValues"),
@@ -80,3 +82,32 @@ def _visible(schema: Schema, at: int) -> dict[str, str]:
     renamed = {field.output_name: field.name for field in schema.fields[: at + 1]}
     later = {field.name: field.name for field in schema.fields[at + 1 :]}
     return {name: column for name, column in (renamed | later).items() if not (name in renamed and name in later)}
+
+
+class OutputChecker:
+    """Holds anonymized fields to what the output's schema says of them. `unique` on a mask is about clear values."""
+
+    def __init__(self, schema: Schema, anonymization: Anonymization) -> None:
+        self._anonymization = anonymization
+        self._described = {
+            field.name: (field, anonymization.describe(field)) for field in schema.fields if field.anonymize
+        }
+        fields = [Field.model_validate(self._described[one.name][1]) if one.anonymize else one for one in schema.fields]
+        self._output = TableChecker(schema.model_copy(update={"fields": tuple(fields)}))
+        unique = [
+            {
+                "name": field.name,
+                "missingValues": ["", *schema.missing_values_of(field)],
+                "constraints": {"unique": True},
+            }
+            for field in schema.fields
+            if is_masked(field) and field.constraints.unique
+        ]
+        self._clear = TableChecker(Schema.model_validate({"fields": unique}))
+
+    def findings(self, clear: pl.DataFrame, anonymized: pl.DataFrame) -> list[RowFinding]:
+        for name, (field, before) in self._described.items():
+            if (now := self._anonymization.describe(field)) != before:
+                self._described[name] = field, now
+                self._output.redefine(Field.model_validate(now))
+        return self._output.check(anonymized).findings + self._clear.check(clear).findings

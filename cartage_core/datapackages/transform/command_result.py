@@ -11,15 +11,14 @@ from cartage_core.config.package.descriptor import Package, Resource, as_written
 from cartage_core.config.package.phases import Transform
 from cartage_core.config.package.table_schema import Schema
 from cartage_core.datapackages.contents import Contents
-from cartage_core.datapackages.table_checks import new_tally
 from cartage_core.datapackages.transform import entries
-from cartage_core.datapackages.transform.entries import Built, Entry
+from cartage_core.datapackages.transform.entries import BuiltResource, Entry
 from cartage_core.datapackages.transform.outputs import clear_inputs
-from cartage_core.datapackages.validate import check_table
+from cartage_core.datapackages.validate import check_table, error_counts_for
 from cartage_core.errors import FatalRunError
-from cartage_core.tables.compression import COMPRESSIONS
+from cartage_core.tables.file import COMPRESSIONS
+from cartage_core.tables.layout import Table
 from cartage_core.tables.resources import is_table
-from cartage_core.tables.table import Table
 from cartage_core.validation.checker import TableChecker
 from cartage_core.validation.inference import TypeInference
 
@@ -39,21 +38,23 @@ class CommandResult:
         named = (path for path in files if _stem(path) == self._expected.name.lower())
         return sorted(path for path in named if path.is_file() and path.resolve() not in self._clear_inputs)
 
-    def make(self, run: Callable[[Resource], None], before: Built | None, *, validate: bool) -> Built:
+    def make(self, run: Callable[[Resource], None], before: BuiltResource | None, *, validate: bool) -> BuiltResource:
         """`before` is the built-in output that the commands start from."""
         stamps = {path: _stamp(path) for path in self.candidates()}
         hidden = self._hidden_values(before)
         run(self._resource)
         path = self._choose([one for one in self.candidates() if stamps.get(one) != _stamp(one)], before)
-        tally = new_tally(self._resource)
+        errors = error_counts_for(self._resource)
         if not is_table(self._resource):
-            return Built(entries.file_entry(self._resource, path) | entries.stats([self._folder / path]), {}, tally)
+            return BuiltResource(
+                entries.file_entry(self._resource, path) | entries.stats([self._folder / path]), {}, errors
+            )
         entry, names = self._describe(path, before, hidden)
         if validate:
-            check_table(self._contents(entry), tally)
-        return Built(entry, names, tally, before.fully_masked if before else 0)
+            check_table(self._contents(entry), errors)
+        return BuiltResource(entry, names, errors, before.fully_masked if before else 0)
 
-    def _hidden_values(self, before: Built | None) -> dict[str, pl.Series]:
+    def _hidden_values(self, before: BuiltResource | None) -> dict[str, pl.Series]:
         """For each anonymized column, the hashes of the input's values that the built-in output no longer has."""
         if before is None or not self._resource.anonymizes:
             return {}
@@ -65,7 +66,7 @@ class CommandResult:
             hidden[field.output_name] = values.filter(~values.is_in(_hashes(written, field.output_name).implode()))
         return hidden
 
-    def _choose(self, changed: list[Path], before: Built | None) -> str:
+    def _choose(self, changed: list[Path], before: BuiltResource | None) -> str:
         """What the commands wrote, else the built-in output. Where there is one, an older file is never the result."""
         built_in = before and self._folder / before.entry["path"]
         found = [path for path in changed if path != built_in] or changed
@@ -78,7 +79,7 @@ class CommandResult:
         raise FatalRunError(problem, hint, location=self._settings.at("cli"))
 
     def _describe(
-        self, path: str, before: Built | None, hidden: Mapping[str, pl.Series]
+        self, path: str, before: BuiltResource | None, hidden: Mapping[str, pl.Series]
     ) -> tuple[Entry, Mapping[str, str]]:
         """Declared fields keep their descriptors, and only new columns are inferred."""
         resource, encoding = self._resource, self._settings.encoding
@@ -96,7 +97,7 @@ class CommandResult:
         schema = entries.schema_entry(resource, fields, names)
         return entry | {"fields": len(fields), "rows": rows, "schema": schema}, names
 
-    def _known_fields(self, names: Mapping[str, str], before: Built | None) -> dict[str, Entry]:
+    def _known_fields(self, names: Mapping[str, str], before: BuiltResource | None) -> dict[str, Entry]:
         schema = self._resource.table_schema
         written = {one["name"]: one for one in before.entry["schema"]["fields"]} if before else {}
         return {

@@ -1,4 +1,4 @@
-"""The written descriptor's entry for a resource."""
+"""The written descriptor's entry for a resource: one that is written, published as it is, or kept from before."""
 
 from __future__ import annotations
 
@@ -7,12 +7,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cartage_core.config.package.descriptor import Resource
+from cartage_core.config.package.descriptor import Package, Resource, load_package
 from cartage_core.config.package.table_schema import Field
-from cartage_core.tables.compression import split_name
+from cartage_core.datapackages.contents import Contents
+from cartage_core.datapackages.validate import check_table, error_counts_for
+from cartage_core.errors import CartageError
+from cartage_core.tables.file import split_name
+from cartage_core.tables.resources import is_table
 from cartage_core.validation.declarations import constraints_of, source_names
-from cartage_core.validation.stats import RULES_KEY, file_hash, rules_hash
-from cartage_core.validation.tally import Tally
+from cartage_core.validation.report import ErrorCounts
+from cartage_core.validation.stats import RULES_KEY, file_hash, rules_hash, why_outdated
 
 Entry = dict[str, Any]
 
@@ -25,12 +29,12 @@ _MEDIA_TYPES = {"csv": "text/csv", "xlsx": "application/vnd.openxmlformats-offic
 
 
 @dataclass
-class Built:
+class BuiltResource:
     """A resource as it will be published. `names` gives each declared field's name there."""
 
     entry: Entry
     names: Mapping[str, str]
-    tally: Tally
+    errors: ErrorCounts
     fully_masked: int = 0
     warnings: list[str] = field(default_factory=list)
 
@@ -73,7 +77,7 @@ def schema_entry(resource: Resource, fields: Sequence[Entry], names: Mapping[str
     return entry | _given(primaryKey=primary, uniqueKeys=[key for key in unique if key])
 
 
-def foreign_keys(resource: Resource, referenced: Sequence[Resource], built: Mapping[str, Built]) -> list[Entry]:
+def foreign_keys(resource: Resource, referenced: Sequence[Resource], built: Mapping[str, BuiltResource]) -> list[Entry]:
     """Those whose fields are still there, under their new names."""
     schema, keys = resource.table_schema, []
     for key, other in zip(schema.foreign_keys, referenced, strict=True) if schema else ():
@@ -104,3 +108,34 @@ def renamed(key: Sequence[str], names: Mapping[str, str]) -> list[str]:
 
 def _given(**values: Any) -> Entry:
     return {key: value for key, value in values.items() if value}
+
+
+_NO_TABLE = "it is no table, so 'dpetl_transform' has no effect. If it is one, give it a 'schema' or 'type: table'."
+
+
+def adopt_input(resource: Resource, folder: Path, *, validate: bool) -> BuiltResource:
+    """A document, or a resource with `dpetl_transform: false`: it is published as it is."""
+    contents, entry, errors = Contents(resource, folder), resource.descriptor(), error_counts_for(resource)
+    if not contents.is_remote:
+        contents.require_files()
+        entry |= stats(contents.files) if resource.parts else {}
+        entry |= {"rows": check_table(contents, errors)} if validate and is_table(resource) else {}
+    names = {field.name: field.name for field in resource.table_schema.fields} if resource.table_schema else {}
+    is_asked = resource.transform is not None and isinstance(resource.block.get("dpetl_transform"), Mapping)
+    return BuiltResource(entry, names, errors, warnings=[_NO_TABLE] if is_asked else [])
+
+
+def earlier_outputs(package: Package, descriptor: Path, resources: list[Resource]) -> dict[str, BuiltResource]:
+    """Those of `resources` whose entry in the written descriptor is still true."""
+    try:
+        written = {one.name: one for one in load_package(descriptor).resources} if resources else {}
+    except CartageError:
+        return {}
+    kept = {}
+    for resource in resources:
+        if (earlier := written.get(resource.name)) and not why_outdated(earlier, resource, package.folder):
+            columns = [field.name for field in earlier.table_schema.fields] if earlier.table_schema else []
+            kept[resource.name] = BuiltResource(
+                earlier.descriptor(), names_among(resource, columns), error_counts_for(resource)
+            )
+    return kept

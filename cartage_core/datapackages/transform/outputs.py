@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from cartage_core.config.package.descriptor import Package, Resource
 from cartage_core.config.package.phases import Transform
 from cartage_core.errors import CartageError, Location
-from cartage_core.tables.compression import COMPRESSIONS
+from cartage_core.tables.file import COMPRESSIONS
 from cartage_core.tables.write import WriteOptions
 
 _KINDS = ("csv", "txt", "xlsx")
@@ -17,12 +17,12 @@ FORMATS = (*_KINDS, *(f"{kind}.{compression}" for kind in _KINDS for compression
 
 
 @dataclass(frozen=True)
-class Output:
+class OutputFile:
     path: str
     options: WriteOptions
 
 
-def output_of(resource: Resource, settings: Transform) -> Output:
+def output_of(resource: Resource, settings: Transform) -> OutputFile:
     if settings.format not in FORMATS:
         problem = f"unknown output format '{settings.format}'"
         hint = f"Write csv, txt or xlsx, optionally followed by .{', .'.join(COMPRESSIONS)}: for example csv.zip."
@@ -40,10 +40,10 @@ def output_of(resource: Resource, settings: Transform) -> Output:
         encoding=settings.encoding,
         line_end="\r\n",
     )
-    return Output(str(path), options)
+    return OutputFile(str(path), options)
 
 
-class Claims:
+class TakenPaths:
     """Letter case does not count, as it does not on macOS and Windows."""
 
     def __init__(self, package: Package) -> None:

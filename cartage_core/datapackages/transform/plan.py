@@ -6,18 +6,17 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cartage_core.config.package.descriptor import Package, Resource
-from cartage_core.datapackages.foreign_keys import referenced_resources
+from cartage_core.datapackages.foreign_keys import referenced_names, referenced_resources
 from cartage_core.datapackages.transform.command_result import CommandResult
-from cartage_core.datapackages.transform.outputs import Claims, clear_inputs, output_of
+from cartage_core.datapackages.transform.outputs import TakenPaths, clear_inputs, output_of
 from cartage_core.datapackages.transform.rewrite import Rewrite
 from cartage_core.errors import CartageError, Collector
 from cartage_core.tables.resources import is_table
 from cartage_core.validation.checker import TableChecker
-from cartage_core.validation.references import referenced_names
 
 
 @dataclass(frozen=True)
-class Job:
+class ResourcePlan:
     """With neither `rewrite` nor `commands`, the input is published as it is."""
 
     resource: Resource
@@ -25,8 +24,8 @@ class Job:
     commands: CommandResult | None
 
 
-def plan_jobs(package: Package, resources: Sequence[Resource], environ: Mapping[str, str]) -> list[Job]:
-    claims, mistakes, jobs = Claims(package), Collector(), []
+def plan_resources(package: Package, resources: Sequence[Resource], environ: Mapping[str, str]) -> list[ResourcePlan]:
+    claims, mistakes, plans = TakenPaths(package), Collector(), []
     with mistakes.attempt():
         hint = "Transform the YAML descriptor, or give this one the extension .yaml."
         claims.claim(f"{package.path.stem}.json", "the written descriptor", hint, package.at())
@@ -34,10 +33,10 @@ def plan_jobs(package: Package, resources: Sequence[Resource], environ: Mapping[
         with mistakes.attempt():
             _check_schema(package, resource)
         with mistakes.attempt():
-            job = _job(package, resource, claims, environ if resource in resources else None)
-            jobs += [job] if resource in resources else []
+            plan = _plan(package, resource, claims, environ if resource in resources else None)
+            plans += [plan] if resource in resources else []
     mistakes.raise_any()
-    return jobs
+    return plans
 
 
 def _check_schema(package: Package, resource: Resource) -> None:
@@ -48,7 +47,7 @@ def _check_schema(package: Package, resource: Resource) -> None:
                 referenced_names(key, other.table_schema)
 
 
-def _job(package: Package, resource: Resource, claims: Claims, environ: Mapping[str, str] | None) -> Job:
+def _plan(package: Package, resource: Resource, claims: TakenPaths, environ: Mapping[str, str] | None) -> ResourcePlan:
     """Without `environ` the resource only claims its output, as this run leaves it alone."""
     settings = resource.transform
     commands = CommandResult(resource, settings, package) if settings and settings.cli else None
@@ -61,11 +60,11 @@ def _job(package: Package, resource: Resource, claims: Claims, environ: Mapping[
             )
         if commands is None:
             _refuse_clear_input(package, resource)
-        return Job(resource, None, commands)
+        return ResourcePlan(resource, None, commands)
     output = output_of(resource, settings)
     hint = "Set another 'path' or 'format' under 'dpetl_transform', or move the input."
     claims.claim(output.path, f"the output of '{resource.name}'", hint, resource.at("dpetl_transform"))
-    return Job(resource, None if environ is None else Rewrite(resource, output, environ), commands)
+    return ResourcePlan(resource, None if environ is None else Rewrite(resource, output, environ), commands)
 
 
 def _refuse_clear_input(package: Package, resource: Resource) -> None:

@@ -11,14 +11,13 @@ import polars as pl
 from cartage_core.config.package.descriptor import Resource
 from cartage_core.config.package.table_schema import Field, Schema
 from cartage_core.datapackages.contents import Contents
-from cartage_core.datapackages.table_checks import header_errors, new_tally, restricted, tally_faults
 from cartage_core.datapackages.transform import entries
-from cartage_core.datapackages.transform.anonymization import Anonymization
-from cartage_core.datapackages.transform.entries import Built, Entry
-from cartage_core.datapackages.transform.output_checker import OutputChecker
-from cartage_core.datapackages.transform.outputs import Output
+from cartage_core.datapackages.transform.anonymization import Anonymization, OutputChecker
+from cartage_core.datapackages.transform.entries import BuiltResource, Entry
+from cartage_core.datapackages.transform.outputs import OutputFile
 from cartage_core.datapackages.transform.overlap import pump
 from cartage_core.datapackages.transform.staging import Staging
+from cartage_core.datapackages.validate import count_faults, error_counts_for, header_errors, restricted
 from cartage_core.errors import CartageError, FatalRunError, Location, located
 from cartage_core.records import Batch
 from cartage_core.tables.write import open_writer
@@ -29,15 +28,15 @@ from cartage_core.validation.inference import TypeInference
 class Rewrite:
     """Making one finds the mistakes in the resource's schema. It reads nothing until it runs."""
 
-    def __init__(self, resource: Resource, output: Output, environ: Mapping[str, str]) -> None:
+    def __init__(self, resource: Resource, output: OutputFile, environ: Mapping[str, str]) -> None:
         self.output = output
         self._resource = resource
         self._schema = resource.table_schema or Schema.model_validate({"fields": []})
         self._anonymization = Anonymization(self._schema, environ)
-        self._tally = new_tally(resource)
+        self._errors = error_counts_for(resource)
         self._rows = self._left_out = 0
 
-    def run(self, folder: Path, staging: Staging, *, validate: bool) -> Built:
+    def run(self, folder: Path, staging: Staging, *, validate: bool) -> BuiltResource:
         table = Contents(self._resource, folder).table()
         self._check_header(table.columns)
         schema = restricted(self._schema, table.columns)
@@ -57,14 +56,14 @@ class Rewrite:
         described = {field.name: self._describe(field) for field in schema.fields}
         fields = [described.get(column) or inference.field(column) for column in table.columns]
         entry = self._entry(staged.partial, fields, names)
-        return Built(entry, names, self._tally, self._anonymization.fully_masked, self._warnings())
+        return BuiltResource(entry, names, self._errors, self._anonymization.fully_masked, self._warnings())
 
     def _check_header(self, columns: Sequence[str]) -> None:
         for code, message in header_errors(self._resource, columns):
             if self._resource.anonymizes:
                 hint = "A resource with anonymized fields must list exactly the file's columns in its schema."
                 raise FatalRunError(message, hint, location=self._resource.at("schema"))
-            self._tally.add(code, message)
+            self._errors.add(code, message)
 
     def _header(self, columns: Sequence[str], names: Mapping[str, str]) -> list[str]:
         for column in columns:
@@ -77,10 +76,10 @@ class Rewrite:
         if batch.faults and checker is None:
             fault = batch.faults[0]
             raise FatalRunError(f"{fault.source}: {fault.message}", "Correct the row: it cannot be copied as it is.")
-        tally_faults(batch, self._tally)
+        count_faults(batch, self._errors)
         self._rows, self._left_out = self._rows + len(batch), self._left_out + len(batch.faults)
         if checker is not None:
-            self._tally.add_findings(checker.findings(batch.frame, anonymized), batch)
+            self._errors.add_findings(checker.findings(batch.frame, anonymized), batch)
 
     def _anonymized(self, batch: Batch) -> pl.DataFrame:
         try:

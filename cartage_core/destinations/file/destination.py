@@ -13,26 +13,24 @@ from typing import Any
 
 from cartage_core.config.yaml.model import parse, parse_both
 from cartage_core.contracts.context import RunContext
-from cartage_core.destinations.file.naming import OutputName
-from cartage_core.destinations.file.options import FileOptions, FileSettings
+from cartage_core.destinations.file.options import FileSettings, OutputName, OutputOptions
 from cartage_core.destinations.file.partials import replacing
 from cartage_core.errors import FatalRunError
 from cartage_core.records import SOURCE, Batch, Record, without_source
 from cartage_core.results import BatchResult
-from cartage_core.tables.compression import split_name
-from cartage_core.tables.write import WriteOptions, Writer, open_writer
-from cartage_core.tables.writers.base import Data
+from cartage_core.tables.file import split_name
+from cartage_core.tables.write import Data, WriteOptions, Writer, open_writer
 
 _SYNTAX = {"csv": "text", "xml": "xml"}
 
 
 class FileDestination:
     settings_model = FileSettings
-    options_model = FileOptions
+    options_model = OutputOptions
     preview_label = "output"
 
     def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:
-        settings, self._options = parse_both(FileSettings, config, FileOptions, options, "a file", "destination")
+        settings, self._options = parse_both(FileSettings, config, OutputOptions, options, "a file", "destination")
         self._folder = root / settings.path
         self.preview_syntax = _SYNTAX.get(self._options.format, "json")
         self._name = OutputName(self._options.file, self._options.format)

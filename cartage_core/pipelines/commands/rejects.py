@@ -134,10 +134,10 @@ def _rows(path: Path, encoding: str | None) -> Iterator[tuple[int | None, dict[s
 
 def _refuse_ambiguous_numbers(path: Path) -> None:
     """A number cell is read with a decimal point, and steps written for German text take 1.125 for 1125."""
+    from cartage_core.tables.file import TableFile
     from cartage_core.tables.readers.xlsx import open_workbook
-    from cartage_core.tables.stored import Stored
 
-    with open_workbook(Stored(path, path.name)) as book:
+    with open_workbook(TableFile(path, path.name)) as book:
         for line, row in (numbered for sheet in book.sheets for numbered in enumerate(book.rows(sheet), 1)):
             for value, _ in row:
                 if isinstance(value, float) and re.fullmatch(r"-?\d{1,3}\.\d{3}", f"{value:.15g}"):

@@ -7,10 +7,10 @@ import re
 from dataclasses import dataclass, replace
 
 from cartage_core.errors import FatalRunError, Location
+from cartage_core.tables.delimited import lenient_rows
 from cartage_core.tables.detect.header import take_sample
 from cartage_core.tables.detect.title_rows import Sample, filled, find_header, matches
 from cartage_core.tables.layout import Layout
-from cartage_core.tables.readers.csv_rows import lenient_rows
 
 _CANDIDATES = ",;\t|"
 _SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?\1*[ \t]*(?:\r|\n|$)', re.IGNORECASE)

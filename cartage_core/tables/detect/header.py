@@ -9,9 +9,8 @@ from itertools import pairwise, zip_longest
 
 from cartage_core.errors import FatalRunError, Location
 from cartage_core.tables.detect.title_rows import Sample, filled, find_header, folded, looks_like_units
-from cartage_core.tables.layout import Layout
+from cartage_core.tables.layout import Layout, Row
 from cartage_core.tables.limits import check_width
-from cartage_core.tables.table import Row
 
 SAMPLE_ROWS = 100
 SAMPLE_SIZE = 2**20

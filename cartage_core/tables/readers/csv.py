@@ -11,13 +11,12 @@ import polars as pl
 
 from cartage_core.records import Batch
 from cartage_core.tables.ahead import ahead
+from cartage_core.tables.delimited import RowParser
 from cartage_core.tables.detect.delimiter import recognise_dialect
 from cartage_core.tables.detect.header import Header, read_header
+from cartage_core.tables.file import TableFile
 from cartage_core.tables.grid import BATCH_SIZE, Grid
-from cartage_core.tables.layout import Layout
-from cartage_core.tables.readers.csv_rows import Parser
-from cartage_core.tables.stored import Stored
-from cartage_core.tables.table import Table
+from cartage_core.tables.layout import Layout, Table
 from cartage_core.tables.text import Lines, check_start, open_text
 
 _START = 2**17
@@ -25,23 +24,23 @@ _FAST_COLUMNS = 1_000
 """The pattern that proves a block regular grows with the columns."""
 
 
-def read_delimited(file: Stored, layout: Layout) -> Table:
+def read_delimited(file: TableFile, layout: Layout) -> Table:
     with open_text(file, layout.encoding) as text:
         start = text.block(_START)
         check_start(start, file, layout.encoding)
         layout, recognised = recognise_dialect(start, file.name, layout)
-        rows = Parser(file.name, layout).rows(io.StringIO(start, newline=""), text)
+        rows = RowParser(file.name, layout).rows(io.StringIO(start, newline=""), text)
         header = read_header(rows, file.name, layout)
     recognised += header.recognised
     return Table(header.columns, recognised, lambda: ahead(_batches(file, layout, header)), layout.delimiter)
 
 
-def _batches(file: Stored, layout: Layout, header: Header) -> Generator[Batch]:
+def _batches(file: TableFile, layout: Layout, header: Header) -> Generator[Batch]:
     width = len(header.names)
-    grid, above = Grid(header, file.name, layout), Parser(file.name, layout)
+    grid, above = Grid(header, file.name, layout), RowParser(file.name, layout)
     with open_text(file, layout.encoding) as text:
         deque(islice(above.rows(text), header.rows), maxlen=0)
-        parser = Parser(file.name, layout, width, above.line)
+        parser = RowParser(file.name, layout, width, above.line)
         while block := text.block(BATCH_SIZE):
             numbered_comments = grid.rows < max(layout.comment_rows, default=0)
             block, frame = (block, None) if numbered_comments else _try_frame(block, text, width, layout)

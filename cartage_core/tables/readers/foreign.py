@@ -14,10 +14,9 @@ from cartage_core.config.package.publishable import jsonable
 from cartage_core.config.yaml.yaml_file import read_yaml
 from cartage_core.errors import FatalRunError, Location
 from cartage_core.tables.detect.header import Header
+from cartage_core.tables.file import TableFile
 from cartage_core.tables.grid import read_grid
-from cartage_core.tables.layout import Layout
-from cartage_core.tables.stored import Stored
-from cartage_core.tables.table import Render, Row, Table
+from cartage_core.tables.layout import Layout, Render, Row, Table
 from cartage_core.tables.text import open_text
 
 
@@ -25,7 +24,7 @@ def read_inline(resource: Resource, layout: Layout, render: Render) -> Table:
     return _from_items(resource.data, resource.name, layout, render)
 
 
-def read_foreign(resource: Resource, file: Stored, kind: str, layout: Layout, render: Render) -> Table:
+def read_foreign(resource: Resource, file: TableFile, kind: str, layout: Layout, render: Render) -> Table:
     if kind in ("parquet", "pq"):
         return _from_parquet(file, layout, render)
     items: Any
@@ -65,7 +64,7 @@ def _from_values(rows: Callable[[], Iterable[Iterable[Any]]], name: str, layout:
     return read_grid(lambda header: nullcontext(as_text(header)), name, layout)
 
 
-def _from_parquet(file: Stored, layout: Layout, render: Render) -> Table:
+def _from_parquet(file: TableFile, layout: Layout, render: Render) -> Table:
     from cartage_core.tables.readers.parquet import read_parquet
 
     table = read_parquet(file, layout)
@@ -78,12 +77,12 @@ def _from_parquet(file: Stored, layout: Layout, render: Render) -> Table:
     return _from_values(rows, file.name, replace(layout, header_rows=(1,)), render)
 
 
-def _text(file: Stored, layout: Layout) -> str:
+def _text(file: TableFile, layout: Layout) -> str:
     with open_text(file, layout.encoding) as text:
         return text.rest()
 
 
-def _json(text: str, file: Stored, lines_before: int = 0) -> Any:
+def _json(text: str, file: TableFile, lines_before: int = 0) -> Any:
     try:
         return json.loads(text, parse_float=Decimal)
     except (ValueError, RecursionError) as error:
@@ -96,7 +95,7 @@ def _control(resource: Resource, name: str) -> dict[str, Any]:
     return declared if isinstance(declared, dict) else {}
 
 
-def _through_frictionless(resource: Resource, file: Stored, kind: str, layout: Layout) -> list[list[Any]]:
+def _through_frictionless(resource: Resource, file: TableFile, kind: str, layout: Layout) -> list[list[Any]]:
     """It gets bytes, so that paths, compression and decoding stay ours."""
     from frictionless import Dialect, system
     from frictionless.resources import TableResource

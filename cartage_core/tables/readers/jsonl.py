@@ -11,10 +11,9 @@ from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch, Record
 from cartage_core.results import Reject
 from cartage_core.tables.detect.header import respell
-from cartage_core.tables.layout import Layout
+from cartage_core.tables.file import TableFile
+from cartage_core.tables.layout import Layout, Table
 from cartage_core.tables.limits import check_width
-from cartage_core.tables.stored import Stored
-from cartage_core.tables.table import Table
 from cartage_core.tables.text import check_start, open_text
 
 _BATCH_SIZE = 2**20
@@ -22,7 +21,7 @@ _BATCH_LINES = 5_000
 _TOO_DEEP = f"the line is nested more than {MAX_DEPTH} levels deep"
 
 
-def read_jsonlines(file: Stored, layout: Layout) -> Table:
+def read_jsonlines(file: TableFile, layout: Layout) -> Table:
     """The columns are the keys of the first records. Later ones may have others."""
     with open_text(file, layout.encoding) as text:
         first = next((line for line in text if line.strip()), "")
@@ -35,14 +34,14 @@ def read_jsonlines(file: Stored, layout: Layout) -> Table:
     return Table(list(columns), [], lambda: _batches(file, layout))
 
 
-def _batches(file: Stored, layout: Layout) -> Iterator[Batch]:
+def _batches(file: TableFile, layout: Layout) -> Iterator[Batch]:
     with open_text(file, layout.encoding) as text:
         lines = ((number, line) for number, line in enumerate(text, 1) if line.strip())
         while (batch := _next_batch(lines, file, layout)) is not None:
             yield batch
 
 
-def _next_batch(lines: Iterator[tuple[int, str]], file: Stored, layout: Layout) -> Batch | None:
+def _next_batch(lines: Iterator[tuple[int, str]], file: TableFile, layout: Layout) -> Batch | None:
     records: dict[int, Record] = {}
     faults, size = [], 0
     spellings: dict[tuple[str, ...], list[str]] = {}

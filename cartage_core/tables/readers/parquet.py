@@ -13,15 +13,14 @@ import pyarrow.parquet as pq
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch
 from cartage_core.tables.detect.header import refuse_duplicates, respell
-from cartage_core.tables.layout import Layout
+from cartage_core.tables.file import TableFile
+from cartage_core.tables.layout import Layout, Table
 from cartage_core.tables.limits import MAX_WORKBOOK, check_width
-from cartage_core.tables.stored import Stored
-from cartage_core.tables.table import Table
 
 _BATCH_CELLS = 2**19
 
 
-def read_parquet(file: Stored, layout: Layout) -> Table:
+def read_parquet(file: TableFile, layout: Layout) -> Table:
     with _open(file) as parquet:
         columns = respell(parquet.schema_arrow.names, layout.expected)
     check_width(len(columns), file.at())
@@ -29,7 +28,7 @@ def read_parquet(file: Stored, layout: Layout) -> Table:
     return Table(columns, [], lambda: _batches(file, columns))
 
 
-def _batches(file: Stored, columns: list[str]) -> Iterator[Batch]:
+def _batches(file: TableFile, columns: list[str]) -> Iterator[Batch]:
     read = 0
     with _open(file) as parquet:
         for rows in parquet.iter_batches(_BATCH_CELLS // max(len(columns), 1)):
@@ -38,7 +37,7 @@ def _batches(file: Stored, columns: list[str]) -> Iterator[Batch]:
 
 
 @contextmanager
-def _open(file: Stored) -> Iterator[Any]:
+def _open(file: TableFile) -> Iterator[Any]:
     with file.open_seekable(MAX_WORKBOOK) as stream:
         try:
             yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)

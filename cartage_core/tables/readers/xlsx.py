@@ -18,8 +18,9 @@ from openpyxl.cell.read_only import EMPTY_CELL
 from cartage_core.errors import CartageError, FatalRunError, suggest
 from cartage_core.tables.detect.header import Header, take_sample
 from cartage_core.tables.detect.title_rows import filled, matches
+from cartage_core.tables.file import TableFile
 from cartage_core.tables.grid import read_grid
-from cartage_core.tables.layout import Layout
+from cartage_core.tables.layout import Layout, Render, Row, Table
 from cartage_core.tables.limits import (
     MAX_CELL,
     MAX_SHEET_ROWS,
@@ -28,8 +29,6 @@ from cartage_core.tables.limits import (
     SMALL_WORKBOOK,
     too_long,
 )
-from cartage_core.tables.stored import Stored
-from cartage_core.tables.table import Render, Row, Table
 
 Cell = tuple[Any, str]
 """A value, and its number format."""
@@ -39,7 +38,7 @@ _ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
 
 
 class Workbook:
-    def __init__(self, file: Stored, stream: IO[bytes], stack: ExitStack) -> None:
+    def __init__(self, file: TableFile, stream: IO[bytes], stack: ExitStack) -> None:
         self._file, self._stream, self._stack = file, stream, stack
         self._values = self._load(data_only=True)
         self.sheets: list[str] = [sheet.title for sheet in self._values.worksheets]
@@ -96,14 +95,14 @@ class Workbook:
 
 
 @contextmanager
-def open_workbook(file: Stored) -> Iterator[Workbook]:
+def open_workbook(file: TableFile) -> Iterator[Workbook]:
     with file.open_seekable(MAX_WORKBOOK) as stream, ExitStack() as stack:
         with _parsing(file), zipfile.ZipFile(stream) as archive:
             _check_size(sum(entry.file_size for entry in archive.infolist()), stream.seek(0, os.SEEK_END), file)
         yield Workbook(file, stream, stack)
 
 
-def _check_size(unpacked: int, packed: int, file: Stored) -> None:
+def _check_size(unpacked: int, packed: int, file: TableFile) -> None:
     """The declared sizes can be trusted, as zipfile reads no further than they say."""
     limit = min(MAX_WORKBOOK, max(SMALL_WORKBOOK, packed * MAX_WORKBOOK_RATIO))
     if unpacked > limit:
@@ -112,7 +111,7 @@ def _check_size(unpacked: int, packed: int, file: Stored) -> None:
 
 
 @contextmanager
-def _parsing(file: Stored) -> Iterator[None]:
+def _parsing(file: TableFile) -> Iterator[None]:
     """openpyxl has no error class of its own, and its warnings are about styles, or quote a cell."""
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -124,7 +123,7 @@ def _parsing(file: Stored) -> Iterator[None]:
         raise FatalRunError(problem, "Save it again as .xlsx, or set 'format'.", location=file.at()) from None
 
 
-def read_sheet(file: Stored, layout: Layout, render: Render) -> Table:
+def read_sheet(file: TableFile, layout: Layout, render: Render) -> Table:
     with open_workbook(file) as book:
         sheet = _choose(book, file, layout, render) if layout.sheet is None else _find(book, file, layout.sheet)
         recognised = [f"sheet '{sheet}'"] if layout.sheet is None and len(book.sheets) > 1 else []
@@ -151,7 +150,7 @@ def _as_text(rows: Iterable[list[Cell]], header: Header | None, render: Render) 
         yield number, cells + [""] * (len(names) - len(cells))
 
 
-def _find(book: Workbook, file: Stored, sheet: str | int) -> str:
+def _find(book: Workbook, file: TableFile, sheet: str | int) -> str:
     if str(sheet) in book.sheets:
         return str(sheet)
     if isinstance(sheet, int) and 1 <= sheet <= len(book.sheets):
@@ -159,7 +158,7 @@ def _find(book: Workbook, file: Stored, sheet: str | int) -> str:
     raise FatalRunError(f"the workbook has no sheet {sheet!r}", suggest(sheet, book.sheets), location=file.at())
 
 
-def _choose(book: Workbook, file: Stored, layout: Layout, render: Render) -> str:
+def _choose(book: Workbook, file: TableFile, layout: Layout, render: Render) -> str:
     """The one visible sheet with the expected headers, or else the one that holds a table rather than notes."""
     if len(book.visible) < 2:
         return book.visible[0] if book.visible else _find(book, file, 1)

@@ -9,9 +9,17 @@ import polars as pl
 
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Record
-from cartage_core.tables.formulas import escape_formulas
-from cartage_core.tables.writers.base import Data, Refusals, Unwritable, Writer, encode_each
-from cartage_core.tables.writers.values import as_text, cells_of, text_column
+from cartage_core.tables.write import (
+    Data,
+    Refusals,
+    Unwritable,
+    Writer,
+    as_text,
+    cells_of,
+    encode_each,
+    escape_formulas,
+    text_column,
+)
 
 
 class DelimitedWriter(Writer):

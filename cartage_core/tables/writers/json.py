@@ -11,8 +11,7 @@ import orjson
 import polars as pl
 
 from cartage_core.records import Record
-from cartage_core.tables.writers.base import Data, Refusals, Unwritable, Writer, encode_each
-from cartage_core.tables.writers.values import as_json, text_column
+from cartage_core.tables.write import Data, Refusals, Unwritable, Writer, as_json, encode_each, text_column
 
 _AS_TEXT = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
 _LINE = _AS_TEXT | orjson.OPT_APPEND_NEWLINE

@@ -13,8 +13,7 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from cartage_core.records import Record
-from cartage_core.tables.writers.base import Data, Refusals, Writer, encode_each
-from cartage_core.tables.writers.values import as_text, cells_of, text_column
+from cartage_core.tables.write import Data, Refusals, Writer, as_text, cells_of, encode_each, text_column
 
 _GROUP_ROWS = 2**17
 _NATIVE = {str, int, float, bool, bytes, Decimal, dt.date, dt.datetime, dt.time, dt.timedelta}

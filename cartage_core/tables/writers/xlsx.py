@@ -15,8 +15,7 @@ from xlsxwriter.exceptions import FileCreateError
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Record
 from cartage_core.tables.limits import MAX_COLUMNS, MAX_SHEET_CELL, MAX_SHEET_ROWS
-from cartage_core.tables.writers.base import Data, Refusals, Unwritable, Writer, encode_each
-from cartage_core.tables.writers.values import as_text, cells_of
+from cartage_core.tables.write import Data, Refusals, Unwritable, Writer, as_text, cells_of, encode_each
 
 _CREATED = dt.datetime(2000, 1, 1)
 """Fixed, so that the same records give the same bytes."""

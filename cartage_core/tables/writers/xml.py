@@ -9,7 +9,7 @@ from xml.parsers import expat
 from xml.sax.saxutils import escape, quoteattr
 
 from cartage_core.records import Record
-from cartage_core.tables.writers.base import Data, Refusals, Unwritable, Writer, encode_each
+from cartage_core.tables.write import Data, Refusals, Unwritable, Writer, encode_each
 
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _CARRIAGE_RETURN = {"\r": "&#13;"}

@@ -19,7 +19,7 @@ from cartage_core.records import Batch
 from cartage_core.transforms.builtin.cells import spell, text_of, with_cells, with_names
 from cartage_core.transforms.builtin.fields import Fields, rejecting
 from cartage_core.validation.checker import TableChecker
-from cartage_core.validation.findings import Finding
+from cartage_core.validation.report import RowFinding
 
 _OTHER_STEPS = {"target": "rename", "anonymize": "anonymize"}
 _TEMPORAL = {"date": pl.Date, "datetime": pl.Datetime, "time": pl.Time}
@@ -46,7 +46,7 @@ class ApplySchema:
         findings = [*checked.findings, *_ambiguous_numbers(batch, fields, texts)]
         return rejecting(batch, with_cells(renamed, parsed), "invalid_value", self._problems(findings, texts))
 
-    def _problems(self, findings: list[Finding], texts: pl.DataFrame) -> dict[int, tuple[str, str]]:
+    def _problems(self, findings: list[RowFinding], texts: pl.DataFrame) -> dict[int, tuple[str, str]]:
         """One reject tells all that is wrong with a record. Its cause is the first of that."""
         messages: dict[int, list[str]] = defaultdict(list)
         causes: dict[int, str] = {}
@@ -73,14 +73,14 @@ def _left_undone(schema: Schema) -> Iterator[CartageError]:
         yield CartageError("a schema step does not check 'foreignKeys'", hint, location=schema.at("foreignKeys"))
 
 
-def _ambiguous_numbers(batch: Batch, fields: Iterable[Field], texts: pl.DataFrame) -> Iterator[Finding]:
+def _ambiguous_numbers(batch: Batch, fields: Iterable[Field], texts: pl.DataFrame) -> Iterator[RowFinding]:
     """A workbook's number cells arrive with a decimal point in every locale, so 1.125 must not become 1125."""
     if (batch.origin.file or "").lower().endswith((".xlsx", ".xlsm")):
         for field in fields:
             if field.type in ("number", "integer") and field.group_char == ".":
                 rows = texts[field.name].str.contains(r"^-?[0-9]{1,3}\.[0-9]{3}$").arg_true()
                 problem = "may have three decimals: for a workbook's number cells, remove decimalChar and groupChar"
-                yield Finding("type-error", (field.name,), problem, rows)
+                yield RowFinding("type-error", (field.name,), problem, rows)
 
 
 def _as_declared(field: Field, value: Any) -> str:

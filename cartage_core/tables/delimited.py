@@ -11,9 +11,8 @@ from typing import Any
 
 from cartage_core.errors import FatalRunError, Location
 from cartage_core.tables.grid import Misquoted
-from cartage_core.tables.layout import Layout
+from cartage_core.tables.layout import Layout, Row
 from cartage_core.tables.limits import MAX_CELL, MAX_COLUMNS, too_long
-from cartage_core.tables.table import Row
 
 
 @cache
@@ -47,7 +46,7 @@ def lenient_rows(text: str, layout: Layout) -> Iterator[Row]:
             yield reader.line_num, cells[:MAX_COLUMNS]  # the wrong delimiter must not trip the limit
 
 
-class Parser:
+class RowParser:
     """`line` is the last line that has been read."""
 
     def __init__(self, name: str, layout: Layout, width: int | None = None, line: int = 0) -> None:

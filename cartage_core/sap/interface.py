@@ -8,12 +8,12 @@ from functools import cache, partial
 from typing import Any
 
 from cartage_core.sap.field_types import KNOWN, UNSIZED, FieldType
-from cartage_core.sap.transports.session import CallFailed, Session
+from cartage_core.sap.transports.session import CallFailed, SapSession
 
 GET_INTERFACE = "RFC_GET_FUNCTION_INTERFACE"
 GET_FIELDS = "DDIF_FIELDINFO_GET"
 
-Layout = dict[str, dict[str, FieldType]]
+FieldLayout = dict[str, dict[str, FieldType]]
 """Types by parameter and field. The field of a scalar is the empty name."""
 
 # S/4HANA has a conversion of its own for the 18-character material fields that it keeps.
@@ -26,14 +26,14 @@ _EXIDS |= {"b": "INT1", "s": "INT2", "I": "INT4", "8": "INT8"}
 class Interface:
     function: str
     kinds: dict[str, str] = field(default_factory=dict)  # of the parameters that can be sent
-    layout: Layout = field(default_factory=dict)
+    layout: FieldLayout = field(default_factory=dict)
     exports: list[str] = field(default_factory=list)  # the scalar ones
     messages: list[str] = field(default_factory=list)
     exceptions: list[str] = field(default_factory=list)
     unsupported: list[str] = field(default_factory=list)
 
 
-def read_interface(session: Session, function: str) -> Interface:
+def read_interface(session: SapSession, function: str) -> Interface:
     answer = session.call(GET_INTERFACE, {"FUNCNAME": function})
     if not answer.get("PARAMS"):
         raise CallFailed("raised", f"{session.peer} does not describe {function}", "Check the function's name.")
@@ -74,7 +74,7 @@ def _kind(row: dict[str, Any]) -> str:
     return "structure" if row["EXID"] in ("u", "v") else "scalar"
 
 
-def _look_up(session: Session, name: str) -> dict[str, Any]:
+def _look_up(session: SapSession, name: str) -> dict[str, Any]:
     try:
         return session.call(GET_FIELDS, {"TABNAME": name, "ALL_TYPES": "X"})
     except CallFailed as failure:

@@ -2,8 +2,7 @@ import pytest
 import requests
 
 from cartage_core.errors import FatalRunError
-from cartage_core.sap.mock.faults import Faults
-from cartage_core.sap.mock.server import MockServer
+from cartage_core.sap.mock.server import Faults, MockServer
 from tests.support.sap import Journal, destination, serve
 
 SAVE, COMMIT, ROLLBACK = "BAPI_MATERIAL_SAVEDATA", "BAPI_TRANSACTION_COMMIT", "BAPI_TRANSACTION_ROLLBACK"

@@ -9,8 +9,7 @@ from cartage_core.contracts.context import RunContext, Services
 from cartage_core.contracts.posting import Document
 from cartage_core.destinations.sap import SapDestination
 from cartage_core.sap.description import BUNDLED, load_descriptions
-from cartage_core.sap.mock.faults import Faults
-from cartage_core.sap.mock.server import MockServer
+from cartage_core.sap.mock.server import Faults, MockServer
 
 MATERIALS = {
     "bapi": "BAPI_MATERIAL_SAVEDATA",

@@ -45,8 +45,7 @@ def mock(
     """Serve a simulated SAP system on 127.0.0.1. Inside a project it also knows the functions in sap/."""
     from cartage_core.config.project.project import find_root
     from cartage_core.sap.description import load_descriptions
-    from cartage_core.sap.mock.faults import Faults
-    from cartage_core.sap.mock.server import MockServer
+    from cartage_core.sap.mock.server import Faults, MockServer
 
     bapis = load_descriptions(find_root(start(ctx)))
     faults = Faults(latency_ms, drop_before, drop_after, lose_commit_reply, fail_commit, lock, seed)
@@ -64,7 +63,7 @@ def describe(
     force: Annotated[bool, typer.Option("--force", help="Replace the project's file.")] = False,
 ) -> None:
     """Read a function's interface from the connected system into sap/<BAPI>.yaml."""
-    from cartage_core.sap.describing import describe_function
+    from cartage_core.sap.describe import describe_function
 
     found = project(ctx)
     with _system(found, connection, env) as (connect, mask):
@@ -81,8 +80,8 @@ def check(
     env: Env = None,
 ) -> None:
     """Test the transport and the descriptions against the connected system. It only reads."""
-    from cartage_core.sap.conformance import check_system
     from cartage_core.sap.description import load_descriptions
+    from cartage_core.sap.system_check import check_system
 
     found, failed = project(ctx), False
     descriptions = load_descriptions(found.root, [bapi.upper() for bapi in bapis or ()])

@@ -7,8 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
 
-from cartage_core.destinations.sap.outcomes import Unit
-from cartage_core.destinations.sap.posting import Poster
+from cartage_core.destinations.sap.poster import BapiPoster, Unit
 from cartage_core.interrupts import hear_interrupts
 
 Keyed = tuple[Unit, Collection[Hashable]]
@@ -19,7 +18,7 @@ _QUEUED_CALLS = 64
 
 
 class _Lane:
-    def __init__(self, poster: Poster) -> None:
+    def __init__(self, poster: BapiPoster) -> None:
         self.poster = poster
         self.units: queue.SimpleQueue[Keyed | None] = queue.SimpleQueue()
         self.calls = 0
@@ -30,7 +29,7 @@ class _Lane:
 class Sessions:
     """Even one session has a thread of its own: an interrupt then lands here, never between intent and outcome."""
 
-    def __init__(self, posters: Sequence[Poster], stop: threading.Event) -> None:
+    def __init__(self, posters: Sequence[BapiPoster], stop: threading.Event) -> None:
         self._lanes = [_Lane(poster) for poster in posters]
         self._stop = stop
         self._changed = threading.Condition()

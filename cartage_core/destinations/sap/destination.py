@@ -14,16 +14,15 @@ from cartage_core.contracts.posting import Document, Journal, Mode, Outcome, Pos
 from cartage_core.destinations.posting.sessions import Sessions
 from cartage_core.destinations.sap.mapping import CompiledMapping
 from cartage_core.destinations.sap.options import SapOptions
-from cartage_core.destinations.sap.outcomes import Call, Unit, spoilt
-from cartage_core.destinations.sap.payload import Payloads, Unfit
-from cartage_core.destinations.sap.posting import Job, Poster
+from cartage_core.destinations.sap.payload import PayloadBuilder, Unfit
+from cartage_core.destinations.sap.poster import BapiPoster, Call, PostingSetup, Unit, spoilt
 from cartage_core.destinations.sap.volatile import VolatileJournal
 from cartage_core.errors import CartageError, Collector, located, suggest
 from cartage_core.records import SOURCE, Record, in_chunks
 from cartage_core.sap.description import FOLDER, file_name, load_description
 from cartage_core.sap.settings import SapSettings
 from cartage_core.sap.transports.connect import Connector
-from cartage_core.sap.transports.session import Session
+from cartage_core.sap.transports.session import SapSession
 
 
 class SapDestination:
@@ -46,7 +45,7 @@ class SapDestination:
                 self._check_commit()
             mapping = CompiledMapping(self._options, self._bapi)
         found.raise_any()
-        self._payloads = Payloads(mapping, self._options.clear_with)
+        self._payloads = PayloadBuilder(mapping, self._options.clear_with)
 
     @classmethod
     def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
@@ -124,12 +123,12 @@ class SapDestination:
         if self._options.commit == "none" and not self._bapi.rolls_back and self._settings.transport == "rfc":
             self._warn(f"{self._bapi.function} may commit by itself, so 'commit: none' can still change SAP")
         connect = Connector(self._settings, [self._bapi], self._warn)
-        job = Job(lambda: self._usable(connect()), self._bapi, self._options, self._payloads, mode)
+        job = PostingSetup(lambda: self._usable(connect()), self._bapi, self._options, self._payloads, mode)
         if self._settings.transport == "rfc" or self._settings.url:
-            posters = [Poster(job, journal) for _ in range(self._options.sessions)]
+            posters = [BapiPoster(job, journal) for _ in range(self._options.sessions)]
             Sessions(posters, job.stop).post((unit, self._keys(unit.calls)) for unit in units)
         else:  # there is nothing to wait for, so threads would only slow it down
-            with closing(VolatileJournal(journal)) as volatile, closing(Poster(job, volatile)) as poster:
+            with closing(VolatileJournal(journal)) as volatile, closing(BapiPoster(job, volatile)) as poster:
                 for unit in units:
                     poster.post(unit)
 
@@ -137,7 +136,7 @@ class SapDestination:
         if self._context:
             self._context.caution(text)
 
-    def _usable(self, session: Session) -> Session:
+    def _usable(self, session: SapSession) -> SapSession:
         if self._options.sessions > 1 and not session.isolated:
             session.close()
             problem = f"{session.peer} has one transaction for all clients, so it cannot take parallel sessions"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from cartage_core.destinations.sap.mapping import Cell, CompiledMapping, Flags, Row
+from cartage_core.destinations.sap.mapping import CompiledMapping, FlagTemplate, MappedField, RowTemplate
 from cartage_core.records import SOURCE, Record
 from cartage_core.sap.description import Parameter
 from cartage_core.sap.values import Misfit
@@ -25,7 +25,7 @@ class Unfit(Exception):
         self.cause = cause
 
 
-class Payloads:
+class PayloadBuilder:
     def __init__(self, mapping: CompiledMapping, clear_with: str | None) -> None:
         self._mapping = mapping
         self._clear_with = clear_with
@@ -47,12 +47,11 @@ class Payloads:
         return params
 
     def content(self, records: list[Record]) -> list[dict[str, str]]:
-        """Each record's targets and raw values. Sorted, since a file in another order holds the same document."""
-        constants = {target.written: value for target, value in self._mapping.constants.items()}
+        """Each record's field paths and raw values. Sorted, since a file in another order holds the same document."""
+        constants = {path.written: value for path, value in self._mapping.constants.items()}
         columns = self._mapping.columns.items()
         rows = [
-            {target.written: _raw(record[column]) for target, column in columns if _filled(record.get(column))}
-            | constants
+            {path.written: _raw(record[column]) for path, column in columns if _filled(record.get(column))} | constants
             for record in records
         ]
         return sorted(rows, key=lambda row: sorted(row.items())) if len(rows) > 1 else rows
@@ -76,7 +75,7 @@ class Payloads:
                 cause = f"a row of {name} has no row in any of {', '.join(table.belongs_to)}"
                 raise Unfit(f"{cause} (at {source})" if source else cause, cause)
 
-    def _place(self, params: Params, row: Row, records: list[Record], at: int) -> None:
+    def _place(self, params: Params, row: RowTemplate, records: list[Record], at: int) -> None:
         values = self._cells(row, records[0]) if len(records) == 1 else self._agreed(row, records)
         if row.needs_cells and not values:
             return
@@ -84,7 +83,7 @@ class Payloads:
         if not (values or row.is_item) or (row.only_with and row.only_with.isdisjoint(values)):
             return
         if row.link and not values.get(row.link.name):
-            problem = f"is empty, and links the rows of an item ({row.link.target})"
+            problem = f"is empty, and links the rows of an item ({row.link.path})"
             raise Unfit(f"{row.link.column}{_place_of(records[0])} {problem}", f"{row.link.column} {problem}")
         if row.counter:
             values[row.counter[0]] = row.counter[1]((at + 1) * _ITEM_STEP)
@@ -94,7 +93,7 @@ class Payloads:
         if row.flags:
             _put(params, row.flags.parameter, row.kind, self._flagged(row.flags, values, records))
 
-    def _cells(self, row: Row, record: Record) -> dict[str, str]:
+    def _cells(self, row: RowTemplate, record: Record) -> dict[str, str]:
         values = {}
         for column, name, format, _ in row.cells:
             value = record.get(column)
@@ -102,7 +101,7 @@ class Payloads:
                 values[name] = "" if value == self._clear_with else format(value)
         return values
 
-    def _agreed(self, row: Row, records: list[Record]) -> dict[str, str]:
+    def _agreed(self, row: RowTemplate, records: list[Record]) -> dict[str, str]:
         """An empty cell says nothing, so a header that is written on the first row only is no disagreement."""
         values: dict[str, str] = {}
         for record in records:
@@ -111,7 +110,7 @@ class Payloads:
                     raise _disagreement(next(cell for cell in row.cells if cell.name == name), records, record)
         return values
 
-    def _flagged(self, flags: Flags, values: dict[str, str], records: list[Record]) -> dict[str, str]:
+    def _flagged(self, flags: FlagTemplate, values: dict[str, str], records: list[Record]) -> dict[str, str]:
         flagged = {name: value for name, value in values.items() if name in flags.keys} if flags.keys else {}
         for name in values:
             if name in flags.marks:
@@ -131,7 +130,7 @@ class Payloads:
                         cell.format(value)
                 except Misfit as limit:
                     told.add(cell.column)
-                    problem = f"{limit} ({cell.target})"
+                    problem = f"{limit} ({cell.path})"
                     yield f"{cell.column} {_quoted(value)}{where} {problem}", f"{cell.column} {problem}"
 
 
@@ -142,9 +141,9 @@ def _put(params: Params, name: str, kind: str, values: dict[str, str]) -> None:
         params[name] = values[""] if kind == "scalar" else values
 
 
-def _disagreement(cell: Cell, records: list[Record], other: Record) -> Unfit:
+def _disagreement(cell: MappedField, records: list[Record], other: Record) -> Unfit:
     first = next(record for record in records if _filled(record.get(cell.column)))
-    cause = f"the rows of one document disagree on {cell.column} ({cell.target})"
+    cause = f"the rows of one document disagree on {cell.column} ({cell.path})"
     both = " and ".join(_quoted(record[cell.column]) + _place_of(record) for record in (first, other))
     return Unfit(f"{cause}: {both}", cause)
 

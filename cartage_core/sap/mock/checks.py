@@ -1,16 +1,67 @@
-"""The mock's verdict on the parameters of a call."""
+"""The mock's verdict on the parameters of a call, and the customizing that it goes by."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
 from cartage_core.sap.description import Description
 from cartage_core.sap.field_types import TEXT, FieldType
-from cartage_core.sap.mock.customizing import CUSTOMIZING, Customizing
 from cartage_core.sap.replies import Message
 from cartage_core.sap.values import Formatter, Misfit, formatter
+
+
+@dataclasses.dataclass(frozen=True)
+class Customizing:
+    """Each entry of `required` is a parameter, then fields of which one must be filled, in every row of a table."""
+
+    required: tuple[tuple[str, ...], ...] = ()
+    allowed: Mapping[tuple[str, str], tuple[str, ...]] = dataclasses.field(default_factory=dict)
+    balanced: tuple[str, str] | None = None  # a table, and the amount that must add up to zero
+    first_number: int = 1
+
+
+CUSTOMIZING = {
+    "BAPI_MATERIAL_SAVEDATA": Customizing(
+        required=(
+            ("HEADDATA", "MATERIAL", "MATERIAL_LONG"),
+            ("HEADDATA", "IND_SECTOR"),
+            ("HEADDATA", "MATL_TYPE"),
+            ("CLIENTDATA", "BASE_UOM", "BASE_UOM_ISO"),
+        ),
+        allowed={
+            ("HEADDATA", "IND_SECTOR"): ("A", "C", "M", "P"),
+            ("HEADDATA", "MATL_TYPE"): ("FERT", "HALB", "HAWA", "ROH"),
+            ("HEADDATA", "BASIC_VIEW"): ("X",),
+            ("CLIENTDATA", "BASE_UOM"): ("EA", "KG", "L", "M", "PC"),
+        },
+    ),
+    "BAPI_SALESORDER_CREATEFROMDAT2": Customizing(
+        required=(
+            ("ORDER_HEADER_IN", "DOC_TYPE"),
+            ("ORDER_PARTNERS", "PARTN_NUMB"),
+            ("ORDER_ITEMS_IN", "MATERIAL", "MATERIAL_LONG"),
+        ),
+        first_number=10_001,
+    ),
+    "BAPI_PO_CREATE1": Customizing(
+        required=(("POHEADER", "VENDOR", "SUPPL_PLNT"), ("POITEM", "MATERIAL", "MATERIAL_LONG", "SHORT_TEXT")),
+        first_number=4_500_000_001,
+    ),
+    "BAPI_ACC_DOCUMENT_POST": Customizing(
+        required=(("DOCUMENTHEADER", "COMP_CODE"), ("CURRENCYAMOUNT", "AMT_DOCCUR")),
+        balanced=("CURRENCYAMOUNT", "AMT_DOCCUR"),
+        first_number=100_000_001,
+    ),
+    "BAPI_GOODSMVT_CREATE": Customizing(
+        required=(("GOODSMVT_CODE", "GM_CODE"), ("GOODSMVT_ITEM", "MOVE_TYPE")),
+        allowed={("GOODSMVT_CODE", "GM_CODE"): ("01", "02", "03", "04", "05", "06", "07")},
+        first_number=4_900_000_001,
+    ),
+}
+
 
 _SHAPES: dict[str, Any] = {"scalar": str | int | float, "structure": dict, "table": list}
 
@@ -39,7 +90,7 @@ def _strict(kind: FieldType) -> Formatter:
     return unchanged if kind.name in ("DATS", "TIMS") else format
 
 
-class Checks:
+class ParameterChecks:
     def __init__(self, bapi: Description) -> None:
         self.bapi = bapi
         self.rules = CUSTOMIZING.get(bapi.function, Customizing())

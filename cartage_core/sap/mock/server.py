@@ -1,22 +1,51 @@
-"""The simulator behind HTTP, on 127.0.0.1."""
+"""The simulator behind HTTP on 127.0.0.1, and the faults that it makes on purpose."""
 
 from __future__ import annotations
 
+import random
 import socketserver
 import sys
 import time
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler
-from typing import Any
+from typing import Any, Literal
 
 import orjson
 
 from cartage_core.errors import FatalRunError
 from cartage_core.sap.description import Description
 from cartage_core.sap.mock.checks import message
-from cartage_core.sap.mock.faults import Faults
-from cartage_core.sap.mock.simulator import Posting, Simulator
-from cartage_core.sap.transports.session import ROLLBACK
+from cartage_core.sap.mock.simulator import PostedCall, Simulator
+from cartage_core.sap.transports.session import COMMIT, ROLLBACK
+
+Fault = Literal["drop_before", "drop_after", "lose_commit_reply", "fail_commit", "lock"]
+
+
+@dataclass
+class Faults:
+    """Each fault is a probability for every call that it can strike."""
+
+    latency_ms: float = 0
+    drop_before: float = 0
+    drop_after: float = 0
+    lose_commit_reply: float = 0
+    fail_commit: float = 0
+    lock: float = 0
+    seed: int | None = None
+    _random: random.Random = field(init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        self._random = random.Random(self.seed)
+
+    def draw(self, function: str) -> Fault | None:
+        possible: list[Fault] = ["drop_before"]
+        if function == COMMIT:
+            possible += ["lose_commit_reply", "fail_commit"]
+        else:
+            possible += ["drop_after"] if function == ROLLBACK else ["drop_after", "lock"]
+        return next((fault for fault in possible if self._random.random() < getattr(self, fault)), None)
+
 
 Answer = dict[str, Any]
 
@@ -82,7 +111,7 @@ class MockServer(socketserver.ThreadingTCPServer):
         if not isinstance(sys.exception(), ConnectionError):
             super().handle_error(request, client_address)
 
-    def _keep(self, posting: Posting) -> None:
+    def _keep(self, posting: PostedCall) -> None:
         # orjson's result holds on to a buffer much larger than its contents.
         params = bytes(memoryview(orjson.dumps(posting.params, option=orjson.OPT_SORT_KEYS)))
         self._postings.append((posting.function, posting.key, params))

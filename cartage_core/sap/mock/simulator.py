@@ -9,13 +9,13 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 from cartage_core.sap.description import Description
-from cartage_core.sap.mock.checks import Checks, message
+from cartage_core.sap.mock.checks import ParameterChecks, message
 from cartage_core.sap.mock.dictionary import READ_ONLY, Dictionary
 from cartage_core.sap.replies import Message
 from cartage_core.sap.transports.session import COMMIT, ROLLBACK
 
 
-class Posting(NamedTuple):
+class PostedCall(NamedTuple):
     function: str
     key: str
     params: dict[str, Any] | None  # kept only where someone will ask for them
@@ -24,13 +24,13 @@ class Posting(NamedTuple):
 class Simulator:
     """It remembers only the keys of objects that can be changed. `on_commit` sees everything that is committed."""
 
-    def __init__(self, bapis: Iterable[Description], on_commit: Callable[[Posting], None] | None = None) -> None:
+    def __init__(self, bapis: Iterable[Description], on_commit: Callable[[PostedCall], None] | None = None) -> None:
         self._bapis = {bapi.function: bapi for bapi in bapis}
-        checks = [Checks(bapi) for bapi in self._bapis.values()]
+        checks = [ParameterChecks(bapi) for bapi in self._bapis.values()]
         self._checks = {name: one for one in checks for name in (one.bapi.function, one.bapi.check_function) if name}
         self._numbers = {one.bapi.function: itertools.count(one.rules.first_number) for one in checks}
         self._objects: dict[str, set[str]] = {name: set() for name in self._bapis}
-        self._pending: dict[Hashable, dict[tuple[str, str], list[Posting]]] = {}  # by session, then object
+        self._pending: dict[Hashable, dict[tuple[str, str], list[PostedCall]]] = {}  # by session, then object
         self._dictionary = Dictionary(self._bapis.values())
         self._on_commit = on_commit
         self._lock = threading.Lock()
@@ -65,7 +65,7 @@ class Simulator:
             else:
                 keys = self._draw_keys(bapi)
                 key = "/".join(keys.values()) or bapi.object_of(params)
-                messages = [self._post(session, bapi, Posting(function, key, params if self._on_commit else None))]
+                messages = [self._post(session, bapi, PostedCall(function, key, params if self._on_commit else None))]
         return self.answer(function, messages) | keys
 
     def _draw_keys(self, bapi: Description) -> dict[str, str]:
@@ -75,7 +75,7 @@ class Simulator:
         number, year = f"{next(self._numbers[bapi.function]):010}", str(dt.date.today().year)
         return {name: year if name.endswith("YEAR") else number for name in bapi.created}
 
-    def _post(self, session: Hashable, bapi: Description, posting: Posting) -> Message:
+    def _post(self, session: Hashable, bapi: Description, posting: PostedCall) -> Message:
         pending = self._pending.setdefault(session, {})
         known = posting.key in self._objects[bapi.function] or posting[:2] in pending
         if bapi.commits_itself:
@@ -86,7 +86,7 @@ class Simulator:
             return message("S", "801", f"{posting.key} was changed")
         return message("S", "800", f"{posting.key or 'The document'} was created")
 
-    def _commit(self, posting: Posting) -> None:
+    def _commit(self, posting: PostedCall) -> None:
         if self._bapis[posting.function].updates:
             self._objects[posting.function].add(posting.key)
         if self._on_commit:

@@ -9,7 +9,7 @@ from functools import partial
 from cartage_core.errors import located
 from cartage_core.sap.description import Description
 from cartage_core.sap.settings import SapSettings
-from cartage_core.sap.transports.session import CallFailed, Session
+from cartage_core.sap.transports.session import CallFailed, SapSession
 
 
 class Connector:
@@ -22,7 +22,7 @@ class Connector:
         self._lock = threading.Lock()
         self._refusal: CallFailed | None = None
 
-    def __call__(self) -> Session:
+    def __call__(self) -> SapSession:
         """One logon at a time and none after a refusal: parallel tries with a wrong password would lock the user."""
         with self._lock:
             if self._refusal:
@@ -34,7 +34,9 @@ class Connector:
                 raise
 
 
-def _opener(settings: SapSettings, bapis: Sequence[Description], warn: Callable[[str], None]) -> Callable[[], Session]:
+def _opener(
+    settings: SapSettings, bapis: Sequence[Description], warn: Callable[[str], None]
+) -> Callable[[], SapSession]:
     if settings.transport == "rfc":
         from cartage_core.sap.transports.libraries import rfc_library
         from cartage_core.sap.transports.rfc import RfcSession

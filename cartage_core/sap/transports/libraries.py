@@ -11,9 +11,9 @@ from typing import Any
 
 from cartage_core.errors import CartageError, suggest
 from cartage_core.sap.field_types import FieldType
-from cartage_core.sap.interface import Layout, read_interface, sized
-from cartage_core.sap.transports.rfc import Library
-from cartage_core.sap.transports.session import CallFailed, Session
+from cartage_core.sap.interface import FieldLayout, read_interface, sized
+from cartage_core.sap.transports.rfc import RfcLibrary
+from cartage_core.sap.transports.session import CallFailed, SapSession
 
 _INSTALL = (
     "On Python 3.12 or newer, install this project with its rfc extra: pip install '.[rfc]' in the clone.\n"
@@ -25,7 +25,7 @@ _RFCTYPES |= {8: "INT4", 9: "INT2", 10: "INT1", 31: "INT8"}
 _INITIAL = {"DATS": "00000000", "TIMS": "000000"}
 
 
-def rfc_library(logon: dict[str, Any]) -> Library:
+def rfc_library(logon: dict[str, Any]) -> RfcLibrary:
     try:
         if _installed("pyrfc"):
             return _PyRfc(logon)
@@ -53,7 +53,7 @@ class _PyRfc:
         self.raised: tuple[type[Exception], ...] = (pyrfc.ABAPApplicationError,)
         self.dumped: tuple[type[Exception], ...] = (pyrfc.ABAPRuntimeError,)
 
-    def layout(self, connection: Any, session: Session, function: str) -> Layout:
+    def layout(self, connection: Any, session: SapSession, function: str) -> FieldLayout:
         """Its providers disagree on what get_function_description returns."""
         return read_interface(session, function).layout
 
@@ -78,7 +78,7 @@ class _SapRfcLib:
         self.raised: tuple[type[Exception], ...] = ()  # its AbapApplicationError also stands for short dumps
         self.dumped: tuple[type[Exception], ...] = (saprfclib.AbapApplicationError, saprfclib.AbapSystemFailure)
 
-    def layout(self, connection: Any, session: Session, function: str) -> Layout:
+    def layout(self, connection: Any, session: SapSession, function: str) -> FieldLayout:
         """The very sizes to which it would cut."""
         parameters = self._describe(connection, function).parameters
         return {

@@ -9,15 +9,15 @@ from typing import Any, Literal, Protocol
 
 from cartage_core.sap.description import Description
 from cartage_core.sap.field_types import INTEGERS, PACKED, TEXT, FieldType
-from cartage_core.sap.interface import Layout
-from cartage_core.sap.transports.session import CallFailed, Session
+from cartage_core.sap.interface import FieldLayout
+from cartage_core.sap.transports.session import CallFailed, SapSession
 from cartage_core.sap.values import Misfit, formatter
 
 _NOT_ALLOWED = ("RFC_NO_AUTHORITY", "FU_NOT_FOUND", "CALL_FUNCTION_NOT_FOUND", "CALL_FUNCTION_NOT_REMOTE")
 _DESCRIBE = "Run 'cartage sap check' to list the differences, and 'cartage sap describe' to take over the system's."
 
 
-class Library(Protocol):
+class RfcLibrary(Protocol):
     """What differs between the RFC libraries."""
 
     name: str
@@ -26,7 +26,7 @@ class Library(Protocol):
     raised: tuple[type[Exception], ...]  # certain to be one of the function's own exceptions
     dumped: tuple[type[Exception], ...]
 
-    def layout(self, connection: Any, session: Session, function: str) -> Layout: ...
+    def layout(self, connection: Any, session: SapSession, function: str) -> FieldLayout: ...
 
     def prepare(self, row: dict[str, Any], types: dict[str, FieldType]) -> dict[str, Any]:
         """Make up for what the library would get wrong in a row."""
@@ -37,7 +37,7 @@ class RfcSession:
 
     def __init__(
         self,
-        library: Library,
+        library: RfcLibrary,
         peer: str,
         bapis: Iterable[Description],
         warn: Callable[[str], None],
@@ -45,7 +45,7 @@ class RfcSession:
         self.peer = f"{peer} through {library.name}"
         self._library, self._warn = library, warn
         self._bapis = {name: bapi for bapi in bapis for name in (bapi.function, bapi.check_function)}
-        self._layouts: dict[str, Layout] = {}
+        self._layouts: dict[str, FieldLayout] = {}
         try:
             self._connection = library.connect()
         except Exception as error:
@@ -65,7 +65,7 @@ class RfcSession:
         with suppress(Exception):
             self._connection.close()
 
-    def _layout(self, function: str) -> Layout:
+    def _layout(self, function: str) -> FieldLayout:
         """Read before the function's first call: a failed look-up could end a unit of work that had begun."""
         if function not in self._layouts:
             try:

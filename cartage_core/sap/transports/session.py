@@ -24,7 +24,7 @@ class CallFailed(FatalRunError):
         self.how = how
 
 
-class Session(Protocol):
+class SapSession(Protocol):
     """Used by one thread at a time. No commit follows a failed call unless a rollback came between."""
 
     isolated: bool  # its unit of work is its own, and is never committed once the session has ended

@@ -22,14 +22,14 @@ from cartage_core.sap.description import (
 )
 from cartage_core.sap.field_types import FLAG
 from cartage_core.sap.interface import Interface, read_interface
-from cartage_core.sap.transports.session import Session
+from cartage_core.sap.transports.session import SapSession
 from cartage_core.storage.atomic import Replacement
 
 _BEHAVIOUR = {"updates", "commits_itself", "test_run", "check_function", "created", "object_key", "messages"}
 
 
 def describe_function(
-    connect: Callable[[], Session], function: str, root: Path, *, replace: bool
+    connect: Callable[[], SapSession], function: str, root: Path, *, replace: bool
 ) -> tuple[str, list[str]]:
     """Returns the file's name, and what a person should look at. That is also at the top of the file.
 

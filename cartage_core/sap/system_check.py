@@ -10,7 +10,7 @@ from typing import NamedTuple
 from cartage_core.sap.description import Description
 from cartage_core.sap.field_types import PACKED, TEXT, FieldType
 from cartage_core.sap.interface import read_interface
-from cartage_core.sap.transports.session import COMMIT, CallFailed, Session
+from cartage_core.sap.transports.session import COMMIT, CallFailed, SapSession
 
 ECHO_TEXT = "STFC_CONNECTION"
 ECHO_STRUCTURE = "STFC_STRUCTURE"
@@ -19,49 +19,49 @@ _TEXT = "Größe 12 € – 東京"
 _STRUCTURE = {"RFCCHAR4": "Aä 1", "RFCINT4": -2147483647, "RFCFLOAT": -1.5, "RFCDATE": "20261231", "RFCTIME": "235901"}
 
 
-class Finding(NamedTuple):
+class CheckedSubject(NamedTuple):
     subject: str
     problems: list[str]
 
 
-def check_system(connect: Callable[[], Session], bapis: Iterable[Description]) -> Iterator[Finding]:
+def check_system(connect: Callable[[], SapSession], bapis: Iterable[Description]) -> Iterator[CheckedSubject]:
     """No BAPI is called, not even as a test run. A failed logon is raised, since nothing else can be checked."""
-    checks: dict[str, Callable[[Session], Iterable[str]]] = {
+    checks: dict[str, Callable[[SapSession], Iterable[str]]] = {
         "text comes back unchanged": _echo_text,
         "numbers, dates and times come back unchanged": _echo_structure,
         f"{COMMIT} can wait for the update": _check_commit,
         **{f"{bapi.function} matches its description": partial(_differences, bapi) for bapi in bapis},
     }
     with closing(connect()) as session:
-        yield Finding(f"reached {session.peer}", [])
+        yield CheckedSubject(f"reached {session.peer}", [])
     for subject, check in checks.items():
         with closing(connect()) as session:
             try:
                 problems = list(check(session))
             except CallFailed as failure:
                 problems = [failure.message]
-        yield Finding(subject, problems)
+        yield CheckedSubject(subject, problems)
 
 
-def _echo_text(session: Session) -> Iterator[str]:
+def _echo_text(session: SapSession) -> Iterator[str]:
     echo = str(session.call(ECHO_TEXT, {"REQUTEXT": _TEXT}).get("ECHOTEXT", "")).rstrip()
     if echo != _TEXT:
         yield f"sent '{_TEXT}', got '{echo}'"
 
 
-def _echo_structure(session: Session) -> Iterator[str]:
+def _echo_structure(session: SapSession) -> Iterator[str]:
     echo = session.call(ECHO_STRUCTURE, {"IMPORTSTRUCT": _STRUCTURE}).get("ECHOSTRUCT") or {}
     for name, sent in _STRUCTURE.items():
         if echo.get(name) != sent:
             yield f"{name}: sent '{sent}', got '{echo.get(name, '')}'"
 
 
-def _check_commit(session: Session) -> Iterator[str]:
+def _check_commit(session: SapSession) -> Iterator[str]:
     if "WAIT" not in read_interface(session, COMMIT).kinds:
         yield "it has no parameter WAIT"
 
 
-def _differences(bapi: Description, session: Session) -> Iterator[str]:
+def _differences(bapi: Description, session: SapSession) -> Iterator[str]:
     live = read_interface(session, bapi.function)
     for name in bapi.created:
         if name not in live.exports and name not in live.kinds:

@@ -1,20 +1,65 @@
-"""Units of work on one session: calls, then one commit or rollback, with the journal told before and after."""
+"""Posting on one SAP session: calls, then one commit or rollback, with the journal told before and after."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from cartage_core.contracts.posting import Journal, Mode, Outcome
+from cartage_core.contracts.posting import Document, Journal, Mode, Outcome
 from cartage_core.destinations.sap.options import SapOptions
-from cartage_core.destinations.sap.outcomes import Call, Unit, not_committed, refused, spoilt, withdrawn
-from cartage_core.destinations.sap.payload import Params, Payloads
+from cartage_core.destinations.sap.payload import Params, PayloadBuilder
 from cartage_core.errors import FatalRunError
+from cartage_core.records import SOURCE
 from cartage_core.sap.description import Description
 from cartage_core.sap.replies import Reply, error_reply, read_reply
-from cartage_core.sap.transports.session import COMMIT, ROLLBACK, CallFailed, Session
+from cartage_core.sap.transports.session import COMMIT, ROLLBACK, CallFailed, SapSession
+
+
+@dataclass(slots=True)
+class Call:
+    """`reply` is the answer in the current attempt."""
+
+    document: Document
+    params: Params
+    reply: Reply | None = None
+
+
+@dataclass(slots=True)
+class Unit:
+    """Calls that are committed together. `unfit` were rejected beforehand, and come along to keep their turn."""
+
+    calls: list[Call]
+    unfit: list[Outcome]
+
+    def __len__(self) -> int:
+        return len(self.calls) + len(self.unfit)
+
+
+def refused(call: Call, reply: Reply, payloads: PayloadBuilder) -> Outcome:
+    """In a document of several rows, the message also says which one SAP meant, if SAP said."""
+    records, error = call.document.records, reply.errors[0]
+    source = payloads.source_of(records, error.get("PARAMETER"), error.get("ROW")) if len(records) > 1 else None
+    message = f"{reply.text} (at {source})" if source else reply.text
+    return Outcome(call.document, "rejected", message, reply.cause, reply.messages)
+
+
+def not_committed(calls: Sequence[Call], commit: Reply) -> list[Outcome]:
+    message, cause = f"the commit failed: {commit.text}", f"the commit failed: {commit.cause}"
+    return [Outcome(call.document, "rejected", message, cause, commit.messages) for call in calls]
+
+
+def spoilt(calls: Sequence[Call], culprit: Document) -> list[Outcome]:
+    """The good documents of a batch that a bad one takes down."""
+    cause = "not committed, as another record of its batch failed"
+    source = culprit.records[0].get(SOURCE)
+    return [Outcome(call.document, "rejected", f"{cause} ({source})" if source else cause, cause) for call in calls]
+
+
+def withdrawn(calls: Sequence[Call]) -> list[Outcome]:
+    return [Outcome(call.document, "withdrawn") for call in calls]
+
 
 _REPLAYS = 3
 _LONGEST_WAIT = 60
@@ -22,28 +67,28 @@ _IN_DOUBT = "Look in SAP for what 'cartage ledger list' shows in doubt, then set
 
 
 @dataclass(frozen=True)
-class Job:
+class PostingSetup:
     """What all sessions of a run share. Once `stop` is set, no new attempt begins."""
 
-    connect: Callable[[], Session]
+    connect: Callable[[], SapSession]
     bapi: Description
     options: SapOptions
-    payloads: Payloads
+    payloads: PayloadBuilder
     mode: Mode
     stop: threading.Event = field(default_factory=threading.Event)
 
 
-class Poster:
+class BapiPoster:
     """Posts one unit after another. It connects when it first has to, and again after a session has ended."""
 
-    def __init__(self, job: Job, journal: Journal) -> None:
+    def __init__(self, job: PostingSetup, journal: Journal) -> None:
         self._job, self._bapi, self._options, self._journal = job, job.bapi, job.options, journal
         self._simulates = job.mode == "simulate"
         self._commits = job.mode == "post" and job.options.commit != "none"
         self._intends_first = self._commits and not job.bapi.rolls_back
         self._function = (self._simulates and job.bapi.check_function) or job.bapi.function
         self._test_run = {job.bapi.test_run: "X"} if self._simulates and job.bapi.test_run else {}
-        self._session: Session | None = None
+        self._session: SapSession | None = None
 
     def post(self, unit: Unit) -> None:
         if unit.unfit:
@@ -75,7 +120,7 @@ class Poster:
     def _pause(self, earlier: int) -> None:
         self._job.stop.wait(min(self._options.lock_wait * 2**earlier, _LONGEST_WAIT))
 
-    def _open(self) -> Session:
+    def _open(self) -> SapSession:
         if self._session is None:
             self._session = self._job.connect()
             if self._commits and self._bapi.rolls_back and not self._session.isolated:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 
+from cartage_core.contracts.calls import CallFailed
 from cartage_core.sap.field_types import KNOWN, UNSIZED, FieldType
-from cartage_core.sap.transports.session import CallFailed, SapSession
+from cartage_core.sap.transports.session import SapSession
 
 GET_INTERFACE = "RFC_GET_FUNCTION_INTERFACE"
 GET_FIELDS = "DDIF_FIELDINFO_GET"
@@ -36,7 +37,7 @@ class Interface:
 def read_interface(session: SapSession, function: str) -> Interface:
     answer = session.call(GET_INTERFACE, {"FUNCNAME": function})
     if not answer.get("PARAMS"):
-        raise CallFailed("raised", f"{session.peer} does not describe {function}", "Check the function's name.")
+        raise CallFailed(f"{session.peer} does not describe {function}", "Check the function's name.", how="refused")
     interface, lookup = Interface(function), cache(partial(_look_up, session))
     for row in map(_stripped, answer["PARAMS"]):
         name, direction, kind = row["PARAMETER"], row["PARAMCLASS"], _kind(row)

@@ -7,10 +7,11 @@ from contextlib import closing
 from functools import partial
 from typing import NamedTuple
 
+from cartage_core.contracts.calls import CallFailed
 from cartage_core.sap.description import Description
 from cartage_core.sap.field_types import PACKED, TEXT, FieldType
 from cartage_core.sap.interface import read_interface
-from cartage_core.sap.transports.session import COMMIT, CallFailed, SapSession
+from cartage_core.sap.transports.session import COMMIT, SapSession
 
 ECHO_TEXT = "STFC_CONNECTION"
 ECHO_STRUCTURE = "STFC_STRUCTURE"

@@ -1,48 +1,90 @@
-"""Posting on several sessions at once, with the units of one key kept in order."""
+"""Posting on several sessions at once, with the documents of one key kept in order, and waiting between attempts."""
 
 from __future__ import annotations
 
 import queue
 import threading
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Protocol
 
-from cartage_core.destinations.sap.poster import BapiPoster, Unit
+from cartage_core.contracts.posting import Journal
+from cartage_core.destinations.posting.bundles import Bundle, Call
 from cartage_core.interrupts import hear_interrupts
-
-Keyed = tuple[Unit, Collection[Hashable]]
-"""A unit, and the keys that it touches."""
 
 _QUEUED_CALLS = 64
 """How far the reader runs ahead of a session. It lets other keys overtake a long run of one."""
+_LONGEST_WAIT = 60
+
+
+class Poster(Protocol):
+    """One session's side of a posting destination. It is used by one thread, and connects when it first has to."""
+
+    def post(self, calls: list[Call]) -> None:
+        """Settle each call in the journal, or raise. Begin no new attempt once the sessions' `stop` is set."""
+
+    def close(self) -> None:
+        """Never raises."""
+
+
+@dataclass
+class BackOff:
+    """The waits between the attempts at one thing. They double from `first` seconds, up to a minute."""
+
+    first: float
+    retries: int
+    stop: threading.Event
+    waited: int = 0
+
+    @property
+    def may_retry(self) -> bool:
+        return self.waited < self.retries
+
+    def wait(self) -> None:
+        """Returns early once `stop` is set."""
+        self.stop.wait(min(self.first * 2**self.waited, _LONGEST_WAIT))
+        self.waited += 1
 
 
 class _Lane:
-    def __init__(self, poster: BapiPoster) -> None:
+    def __init__(self, poster: Poster) -> None:
         self.poster = poster
-        self.units: queue.SimpleQueue[Keyed | None] = queue.SimpleQueue()
+        self.waiting: queue.SimpleQueue[tuple[Bundle, set[Hashable]] | None] = queue.SimpleQueue()
         self.calls = 0
         self.keys: Counter[Hashable] = Counter()
         self.done = threading.Event()
 
 
 class Sessions:
-    """Even one session has a thread of its own: an interrupt then lands here, never between intent and outcome."""
+    """Parallel sessions, each with a poster on a thread of its own. They serve one `post`.
 
-    def __init__(self, posters: Sequence[BapiPoster], stop: threading.Event) -> None:
-        self._lanes = [_Lane(poster) for poster in posters]
-        self._stop = stop
+    Even a single session has a thread: an interrupt then lands here, never between an intent and its outcome.
+    `new_poster` is given the event that says to stop. `object_of` names what a call locks in the system, if anything:
+    calls about one object keep their order, as documents with one key do.
+    """
+
+    def __init__(
+        self,
+        count: int,
+        new_poster: Callable[[threading.Event], Poster],
+        journal: Journal,
+        object_of: Callable[[Call], Hashable] = lambda call: None,
+    ) -> None:
+        self._stop = threading.Event()
+        self._lanes = [_Lane(new_poster(self._stop)) for _ in range(count)]
+        self._journal, self._object_of = journal, object_of
         self._changed = threading.Condition()
         self._failures: list[BaseException] = []
 
-    def post(self, units: Iterable[Keyed]) -> None:
-        """After a failure or an interrupt, units that have begun are finished, and the others are not sent."""
+    def post(self, bundles: Iterable[Bundle]) -> None:
+        """After a failure or an interrupt, bundles that have begun are finished, and the others are not sent."""
         hear_interrupts()
         for lane in self._lanes:
-            threading.Thread(target=self._work, args=[lane], name="cartage-sap", daemon=True).start()
+            threading.Thread(target=self._work, args=[lane], name="cartage-session", daemon=True).start()
         try:
-            for unit, keys in units:
-                if not self._assign(unit, keys):
+            for bundle in bundles:
+                if not self._assign(bundle):
                     break
             self._drain()
         except BaseException:
@@ -54,29 +96,33 @@ class Sessions:
 
     def _drain(self) -> None:
         for lane in self._lanes:
-            lane.units.put(None)
+            lane.waiting.put(None)
         for lane in self._lanes:
             lane.done.wait()
 
-    def _assign(self, unit: Unit, keys: Collection[Hashable]) -> bool:
+    def _assign(self, bundle: Bundle) -> bool:
+        keys = {key for call in bundle.calls for key in (call.document.key, self._object_of(call)) if key}
         with self._changed:
             while not self._stop.is_set():
                 holders = [lane for lane in self._lanes if not lane.keys.keys().isdisjoint(keys)]
                 lane = min(holders or self._lanes, key=lambda lane: lane.calls)
                 if len(holders) <= 1 and lane.calls < _QUEUED_CALLS:
-                    lane.calls += len(unit)
+                    lane.calls += len(bundle)
                     lane.keys.update(keys)
-                    lane.units.put((unit, keys))
+                    lane.waiting.put((bundle, keys))
                     return True
                 self._changed.wait()
         return False
 
     def _work(self, lane: _Lane) -> None:
         try:
-            for unit, keys in iter(lane.units.get, None):
-                lane.poster.post(unit)
+            for bundle, keys in iter(lane.waiting.get, None):
+                if bundle.rejected:
+                    self._journal.settle(bundle.rejected)
+                if bundle.calls and not self._stop.is_set():
+                    lane.poster.post(bundle.calls)
                 with self._changed:
-                    lane.calls -= len(unit)
+                    lane.calls -= len(bundle)
                     lane.keys -= Counter(keys)
                     self._changed.notify()
         except BaseException as failure:

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cartage_core.config.yaml.blocks import Block
 from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.context import RunContext
-from cartage_core.contracts.posting import Document, Journal, Mode, Outcome, PostingTerms
+from cartage_core.contracts.posting import Document, Journal, Mode, PostingTerms
+from cartage_core.destinations.posting.bundles import Bundle, Call, Unfit, bundles, rehearse
 from cartage_core.destinations.posting.sessions import Sessions
 from cartage_core.destinations.sap.mapping import CompiledMapping
 from cartage_core.destinations.sap.options import SapOptions
-from cartage_core.destinations.sap.payload import PayloadBuilder, Unfit
-from cartage_core.destinations.sap.poster import BapiPoster, Call, PostingSetup, Unit, spoilt
-from cartage_core.destinations.sap.volatile import VolatileJournal
+from cartage_core.destinations.sap.payload import PayloadBuilder
+from cartage_core.destinations.sap.poster import BapiPoster, PostingSetup, held_back
 from cartage_core.errors import CartageError, Collector, located, suggest
-from cartage_core.records import SOURCE, Record, in_chunks
+from cartage_core.records import SOURCE, Record
 from cartage_core.sap.description import FOLDER, file_name, load_description
 from cartage_core.sap.settings import SapSettings
 from cartage_core.sap.transports.connect import Connector
@@ -84,12 +85,15 @@ class SapDestination:
         if mode == "simulate" and not (self._bapi.test_run or self._bapi.check_function):
             hint = "Rehearse with --dry-run, or load into a test system. A call that is rolled back is no safe test."
             raise CartageError(f"{self._bapi.function} has no test run", hint, location=self._options.at("bapi"))
-        units = self._units(documents)
         if mode == "dry_run":
-            for unit in units:
-                journal.settle(unit.unfit + [Outcome(call.document, "rehearsed") for call in unit.calls])
-        else:
-            self._send(units, journal, mode)
+            rehearse(self._bundles(documents), journal)
+            return
+        if self._options.commit == "none" and not self._bapi.rolls_back and self._settings.transport == "rfc":
+            self._warn(f"{self._bapi.function} may commit by itself, so 'commit: none' can still change SAP")
+        connect = Connector(self._settings, [self._bapi], self._warn)
+        setup = PostingSetup(lambda: self._usable(connect()), self._bapi, self._options, self._payloads, mode, journal)
+        sessions = Sessions(self._options.sessions, partial(BapiPoster, setup), journal, self._object_of)
+        sessions.post(self._bundles(documents))
 
     def _check_commit(self) -> None:
         commit, function = self._options.commit, self._bapi.function
@@ -106,31 +110,14 @@ class SapDestination:
         except Unfit as problem:
             return {"rejected": str(problem)}
 
-    def _units(self, documents: Iterable[Document]) -> Iterator[Unit]:
+    def _bundles(self, documents: Iterable[Document]) -> Iterator[Bundle]:
         batch_size = self._context.batch_size if self._context else RunContext.batch_size
-        for unit in in_chunks(documents, batch_size if self._options.commit == "per_batch" else 1):
-            calls, unfit = [], []
-            for document in unit:
-                try:
-                    calls.append(Call(document, self._payloads.build(document.records)))
-                except Unfit as problem:
-                    unfit.append(Outcome(document, "rejected", str(problem), problem.cause))
-            if unfit and self._options.on_batch_error == "reject":
-                unfit, calls = unfit + spoilt(calls, unfit[0].document), []
-            yield Unit(calls, unfit)
-
-    def _send(self, units: Iterable[Unit], journal: Journal, mode: Mode) -> None:
-        if self._options.commit == "none" and not self._bapi.rolls_back and self._settings.transport == "rfc":
-            self._warn(f"{self._bapi.function} may commit by itself, so 'commit: none' can still change SAP")
-        connect = Connector(self._settings, [self._bapi], self._warn)
-        job = PostingSetup(lambda: self._usable(connect()), self._bapi, self._options, self._payloads, mode)
-        if self._settings.transport == "rfc" or self._settings.url:
-            posters = [BapiPoster(job, journal) for _ in range(self._options.sessions)]
-            Sessions(posters, job.stop).post((unit, self._keys(unit.calls)) for unit in units)
-        else:  # there is nothing to wait for, so threads would only slow it down
-            with closing(VolatileJournal(journal)) as volatile, closing(BapiPoster(job, volatile)) as poster:
-                for unit in units:
-                    poster.post(unit)
+        size = batch_size if self._options.commit == "per_batch" else 1
+        for bundle in bundles(documents, size, self._payloads.build):
+            if bundle.rejected and self._options.on_batch_error == "reject":
+                yield Bundle([], bundle.rejected + held_back(bundle.calls, bundle.rejected[0].document))
+            else:
+                yield bundle
 
     def _warn(self, text: str) -> None:
         if self._context:
@@ -144,8 +131,8 @@ class SapDestination:
             raise CartageError(problem, hint, location=self._options.at("sessions"))
         return session
 
-    def _keys(self, calls: list[Call]) -> set[Hashable]:
-        return {key for call in calls for key in (call.document.key, self._bapi.object_of(call.params)) if key}
+    def _object_of(self, call: Call) -> str:
+        return self._bapi.object_of(call.payload)
 
 
 def _parse_options(options: Mapping[str, Any], found: Collector) -> SapOptions:

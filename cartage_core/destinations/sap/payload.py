@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
+from cartage_core.destinations.posting.bundles import Unfit
 from cartage_core.destinations.sap.mapping import CompiledMapping, FlagTemplate, MappedField, RowTemplate
 from cartage_core.records import SOURCE, Record
 from cartage_core.sap.description import Parameter
@@ -15,14 +16,6 @@ Params = dict[str, Any]
 
 _ITEM_STEP = 10
 _QUOTED = 200
-
-
-class Unfit(Exception):
-    """A document that cannot be sent as it is. `cause` leaves out what is particular to it."""
-
-    def __init__(self, message: str, cause: str) -> None:
-        super().__init__(message)
-        self.cause = cause
 
 
 class PayloadBuilder:

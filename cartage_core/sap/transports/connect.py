@@ -6,10 +6,11 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from cartage_core.contracts.calls import CallFailed
 from cartage_core.errors import located
 from cartage_core.sap.description import Description
 from cartage_core.sap.settings import SapSettings
-from cartage_core.sap.transports.session import CallFailed, SapSession
+from cartage_core.sap.transports.session import SapSession
 
 
 class Connector:

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import orjson
 
-from cartage_core.sap.transports.session import CallFailed
+from cartage_core.contracts.calls import CallFailed
 
 _START_IT = "Start it with 'cartage sap mock', or correct 'url'."
 
@@ -39,14 +39,16 @@ class HttpSession:
             if self._connection.sock is None:
                 self._connection.connect()
         except OSError as error:
-            raise CallFailed("unsent", f"cannot reach {self.peer}: {error}", _START_IT) from error
+            raise CallFailed(
+                f"cannot reach {self.peer}: {error}", _START_IT, how="unsent", code="unreachable"
+            ) from error
         try:
             self._connection.request(method, self._base + path, body, self._headers)
             response = self._connection.getresponse()
             return self._answer(response.status, response.read())
         except (OSError, http.client.HTTPException) as error:
             self.close()
-            raise CallFailed("lost", f"lost the connection to {self.peer}: {error}") from error
+            raise CallFailed(f"lost the connection to {self.peer}: {error}", how="lost") from error
 
     def _answer(self, status: int, body: bytes) -> dict[str, Any]:
         try:
@@ -57,4 +59,6 @@ class HttpSession:
             return answer
         self.close()
         reason = answer.get("error", "no reason given") if isinstance(answer, dict) else "not a JSON object"
-        raise CallFailed("unsent" if status in (400, 404) else "failed", f"{self.peer} answered {status}: {reason}")
+        raise CallFailed(
+            f"{self.peer} answered {status}: {reason}", how="unsent" if status in (400, 404) else "unknown"
+        )

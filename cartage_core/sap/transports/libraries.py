@@ -9,11 +9,12 @@ from importlib.util import find_spec
 from inspect import signature
 from typing import Any
 
+from cartage_core.contracts.calls import CallFailed
 from cartage_core.errors import CartageError, suggest
 from cartage_core.sap.field_types import FieldType
 from cartage_core.sap.interface import FieldLayout, read_interface, sized
 from cartage_core.sap.transports.rfc import RfcLibrary
-from cartage_core.sap.transports.session import CallFailed, SapSession
+from cartage_core.sap.transports.session import SapSession
 
 _INSTALL = (
     "On Python 3.12 or newer, install this project with its rfc extra: pip install '.[rfc]' in the clone.\n"
@@ -90,7 +91,7 @@ class _SapRfcLib:
         """It sends an unset date as blanks, which ABAP does not take for initial, and overruns a field on an emoji."""
         for value in row.values():
             if isinstance(value, str) and value and max(value) > "\uffff":
-                raise CallFailed("raised", f"'{value}' holds a character that saprfclib cannot send")
+                raise CallFailed(f"'{value}' holds a character that saprfclib cannot send", how="refused")
         return {name: _INITIAL[kind.name] for name, kind in types.items() if kind.name in _INITIAL} | row
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal
-from typing import Any, Literal, Protocol
+from typing import Any, Protocol
 
+from cartage_core.contracts.calls import CallFailed, How
 from cartage_core.sap.description import Description
 from cartage_core.sap.field_types import INTEGERS, PACKED, TEXT, FieldType
 from cartage_core.sap.interface import FieldLayout
-from cartage_core.sap.transports.session import CallFailed, SapSession
+from cartage_core.sap.transports.session import SapSession
 from cartage_core.sap.values import Misfit, formatter
 
 _NOT_ALLOWED = ("RFC_NO_AUTHORITY", "FU_NOT_FOUND", "CALL_FUNCTION_NOT_FOUND", "CALL_FUNCTION_NOT_REMOTE")
@@ -50,7 +51,9 @@ class RfcSession:
             self._connection = library.connect()
         except Exception as error:
             hint = "Check the connection's settings, the password, and the route to the system's gateway."
-            raise CallFailed("unsent", f"cannot log on to {self.peer}: {_said(error)}", hint) from error
+            raise CallFailed(
+                f"cannot log on to {self.peer}: {_said(error)}", hint, how="unsent", code="unreachable"
+            ) from error
 
     def call(self, function: str, params: dict[str, Any]) -> dict[str, Any]:
         if function in self._bapis:
@@ -72,11 +75,11 @@ class RfcSession:
                 self._layouts[function] = self._library.layout(self._connection, self, function)
             except CallFailed as failure:
                 if failure.how == "lost":
-                    raise CallFailed("unsent", failure.message) from failure
+                    raise CallFailed(failure.message, how="unsent") from failure
                 self._warn(f"Values are checked against the description only: {failure.message}")
                 self._layouts[function] = {name: one.types for name, one in self._bapis[function].parameters.items()}
             except Exception as error:
-                raise CallFailed("unsent", f"cannot read the interface of {function}: {_said(error)}") from error
+                raise CallFailed(f"cannot read the interface of {function}: {_said(error)}", how="unsent") from error
         return self._layouts[function]
 
     def _parameter(self, name: str, value: Any, types: dict[str, FieldType]) -> Any:
@@ -90,29 +93,29 @@ class RfcSession:
         for field, text in row.items():
             path = f"{parameter}.{field}".rstrip(".")
             if (kind := types.get(field)) is None:
-                raise CallFailed("unsent", f"{self.peer} has no {path}", _DESCRIBE)
+                raise CallFailed(f"{self.peer} has no {path}", _DESCRIBE, how="unsent")
             try:
                 if kind.name in TEXT or (text and (kind.name, text) != ("DATS", "00000000")):
                     native[field] = _native(kind, formatter(kind)(text))
             except Misfit as limit:
-                raise CallFailed("raised", f"'{text}' {limit} ({path} in this system)") from None
+                raise CallFailed(f"'{text}' {limit} ({path} in this system)", how="refused") from None
         return self._library.prepare(native, types)
 
     def _failure(self, function: str, error: Exception) -> CallFailed:
         key, problem = getattr(error, "key", None), f"{function}: {_said(error)}"
         if any(name in problem for name in _NOT_ALLOWED):
             # If SAP names another function, this one had already begun.
-            how: Literal["unsent", "failed"] = "unsent" if function in _said(error) else "failed"
-            return CallFailed(how, problem, "The function must be remote-enabled, and the user needs S_RFC for it.")
+            how: How = "unsent" if function in _said(error) else "unknown"
+            return CallFailed(problem, "The function must be remote-enabled, and the user needs S_RFC for it.", how=how)
         if isinstance(error, self._library.raised) or (
             function in self._bapis and key in self._bapis[function].exceptions
         ):
-            return CallFailed("raised", problem)
+            return CallFailed(problem, how="refused")
         if isinstance(error, self._library.dumped):
-            return CallFailed("dumped", problem, "Transaction ST22 shows the short dump.")
+            return CallFailed(problem, "Transaction ST22 shows the short dump.", how="aborted")
         if isinstance(error, self._library.lost):
-            return CallFailed("lost", f"lost the connection to {self.peer}: {_said(error)}")
-        return CallFailed("failed", problem)
+            return CallFailed(f"lost the connection to {self.peer}: {_said(error)}", how="lost")
+        return CallFailed(problem)
 
 
 def _native(kind: FieldType, text: str) -> Any:

@@ -278,3 +278,26 @@ def test_a_number_beside_an_error_is_in_doubt_where_the_function_may_commit_itse
     with scripted(on("Z_POST", *[LOCKED | {"EV_ID": number}] * 2), SESSIONS) as server, suppress(FatalRunError):
         journal.post(destination(Z_OPTIONS, server.url, workspace.root, lock_wait=0, lock_retries=1))
     assert (journal.statuses, server.calls.count("POST")) == ([status], calls)
+
+
+def test_each_way_of_being_rejected_has_its_code():
+    with serve() as mock:
+        sink = destination(MATERIALS, mock.url, batch_size=2, commit="per_batch")
+        journal = Journal([material(1), material(2, "ZXX"), material(3), material(4, "TOO LONG")]).post(sink)
+        assert [journal[n].code for n in range(4)] == ["held_back", "refused", "held_back", "unfit"]
+        mock.faults.fail_commit = 1
+        assert Journal([material(5)]).post(sink)[0].code == "not_committed"
+
+
+def test_a_system_that_cannot_be_reached_and_a_call_that_fails_have_their_codes():
+    with pytest.raises(FatalRunError) as unreachable:
+        Journal([order(1)]).post(destination(ORDERS, f"http://127.0.0.1:{free_port()}"))
+    with scripted(on("COMMIT", DROP), SESSIONS) as server, pytest.raises(FatalRunError) as failed:
+        Journal([order(1)]).post(destination(ORDERS, server.url))
+    assert (unreachable.value.code, failed.value.code) == ("unreachable", "call_failed")
+
+
+def test_the_mock_in_this_process_is_posted_to_as_sap_is():
+    journal = Journal([order(n) for n in range(20)]).post(destination(ORDERS, sessions=3))
+    assert journal.statuses == ["loaded"] * 20
+    assert [journal.intents[one] for one in journal.documents] == [journal[n].created for n in range(20)]

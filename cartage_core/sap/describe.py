@@ -1,4 +1,4 @@
-"""`sap/<BAPI>.yaml`, written from what a system says about a function."""
+"""`cartage sap describe`: `sap/<BAPI>.yaml`, written from what a system says about a function."""
 
 from __future__ import annotations
 
@@ -12,14 +12,7 @@ from typing import Any
 import yaml
 
 from cartage_core.errors import CartageError
-from cartage_core.sap.description import (
-    FOLDER,
-    NAME,
-    Description,
-    described_functions,
-    file_name,
-    load_description,
-)
+from cartage_core.sap.description import FOLDER, NAME, Description, described_functions, file_name, load_description
 from cartage_core.sap.field_types import FLAG
 from cartage_core.sap.interface import Interface, read_interface
 from cartage_core.sap.transports.session import SapSession

@@ -31,6 +31,8 @@ Typed = Annotated[FieldType, PlainValidator(FieldType.parse, json_schema_input_t
 
 
 class Parameter(Model):
+    """One parameter of a described function: its shape, its fields, and the rules for its rows."""
+
     kind: Literal["scalar", "structure", "table"] = Field(description="The parameter's shape.")
     type: Typed | None = Field(None, description="The type of a scalar.")
     fields: dict[Name, Typed] = Field({}, description="The fields of a structure or table, with their types.")
@@ -44,9 +46,9 @@ class Parameter(Model):
 
     @model_validator(mode="after")
     def _check_shape(self) -> Self:
-        if (self.kind == "scalar") != (self.type is not None) or (self.kind == "scalar") == bool(
-            self.fields or self.flags
-        ):
+        has_fields = self.fields or self.flags
+        needed, forbidden = (self.type, has_fields) if self.kind == "scalar" else (has_fields, self.type)
+        if forbidden or not needed:
             raise mistake("a scalar has a 'type'; a structure or table has 'fields'", "Give the one that fits 'kind'.")
         if self.flags_for and self.kind == "scalar":
             raise mistake("a scalar is not flagged for you", "Remove 'flags_for', and map the flag.", "flags_for")
@@ -66,6 +68,8 @@ class Parameter(Model):
 
 
 class Description(Model):
+    """A function as its YAML file describes it: what can be sent, and how it behaves."""
+
     version: Literal[1] = Field(1, description="The version of this format.")
     function: Name = Field(description="The function module.")
     updates: bool = Field(False, description="Posting the same data twice is harmless. Otherwise it creates.")
@@ -101,12 +105,9 @@ class Description(Model):
 
     def object_of(self, params: dict[str, Any]) -> str:
         """Which object a call is about, or nothing if that is not known."""
-        key = ""
-        for path in self.object_key:
-            name, _, field = path.partition(".")
-            if value := params.get(name, {}).get(field) if field else params.get(name):
-                key = f"{key}/{value}" if key else str(value)
-        return key
+        paths = (path.partition(".") for path in self.object_key)
+        values = (params.get(name, {}).get(field) if field else params.get(name) for name, _, field in paths)
+        return "/".join(str(value) for value in values if value)
 
     def every_field(self) -> Iterator[tuple[str, str, FieldType]]:
         """Parameter, field (empty for a scalar) and type."""
@@ -130,7 +131,7 @@ def load_description(function: str, root: Path | None) -> Description:
     known = described_functions(root)
     if function not in known:
         hint = f"{suggest(function, known)}\nOr run 'cartage sap describe {function}' to read it from the system."
-        raise CartageError(f"there is no description of the BAPI '{function}'", hint)
+        raise CartageError(f"there is no description of the BAPI '{function}'", hint, code="unknown_name")
     name = f"{FOLDER}/{file_name(function)}"
     path = root / name if root is not None and (root / name).exists() else BUNDLED / file_name(function)
     description = parse(Description, read_yaml(path, name), "a BAPI description", Location(name, 1))

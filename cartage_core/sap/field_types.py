@@ -25,7 +25,10 @@ _WRITTEN = re.compile(r"(\w+)(?: +([1-9]\d*)(?:,(\d+))?)?(?: +([A-Z]\w*))?")
 
 @dataclass(frozen=True, slots=True)
 class FieldType:
-    """`length` counts characters, all digits of a packed number, or bytes of RAW. It is 0 where the name says it."""
+    """The type of one field in the ABAP Dictionary.
+
+    `length` counts characters, all digits of a packed number, or bytes of RAW. It is 0 where the name says it.
+    """
 
     name: str
     length: int = 0

@@ -25,6 +25,8 @@ _EXIDS |= {"b": "INT1", "s": "INT2", "I": "INT4", "8": "INT8"}
 
 @dataclass
 class Interface:
+    """A function's parameters as the system itself lists them."""
+
     function: str
     kinds: dict[str, str] = field(default_factory=dict)  # of the parameters that can be sent
     layout: FieldLayout = field(default_factory=dict)
@@ -46,7 +48,8 @@ def read_interface(session: SapSession, function: str) -> Interface:
         elif kind != "scalar" and (name == "RETURN" or row["TABNAME"].startswith("BAPIRET")):
             interface.messages.append(name)
         elif direction == "E":
-            interface.exports += [name] if kind == "scalar" else []
+            if kind == "scalar":
+                interface.exports.append(name)
         else:
             types = {"": _scalar_type(row, lookup)} if kind == "scalar" else _field_types(lookup(row["TABNAME"]))
             _add(interface, name, kind, types)

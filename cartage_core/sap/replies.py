@@ -15,10 +15,15 @@ _VARIABLES = ("MESSAGE_V1", "MESSAGE_V2", "MESSAGE_V3", "MESSAGE_V4")
 
 @dataclass(slots=True)
 class Reply:
+    """A function's answer as it was understood: its messages, the errors among them, and the keys that it made."""
+
     messages: list[Message] = field(default_factory=list)
     errors: list[Message] = field(default_factory=list)
-    warned: bool = False
     created: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def warned(self) -> bool:
+        return any(str(row["TYPE"]).strip() == "W" for row in self.messages)
 
     @property
     def text(self) -> str:
@@ -42,10 +47,11 @@ def read_reply(answer: Mapping[str, Any], messages: Collection[str], created: Co
     reply = Reply()
     for name in messages:
         rows = answer.get(name) or ()
-        for row in [rows] if isinstance(rows, dict) else rows:
+        if isinstance(rows, dict):
+            rows = [rows]
+        for row in rows:
             if kind := str(row.get("TYPE") or "").strip():
                 reply.messages.append(row)
-                reply.warned |= kind == "W"
                 if kind in _FAILING:
                     reply.errors.append(row)
     if created:

@@ -25,6 +25,8 @@ def _check_url(url: str) -> str:
 
 
 class SapSettings(Model):
+    """The keys of a connection of type `sap`: the transport, the system and the logon."""
+
     transport: Literal["mock", "rfc"] = Field(description="mock: the simulator. rfc: a real system.")
     url: Annotated[Text, AfterValidator(_check_url)] | None = Field(
         None, description="A running mock. Without it, the mock runs in this process and starts empty."

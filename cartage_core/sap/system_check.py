@@ -1,4 +1,4 @@
-"""A read-only run against a system: does what we send arrive, and are the descriptions right?"""
+"""`cartage sap check`: a read-only test that what we send arrives, and that the descriptions are right."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ _STRUCTURE = {"RFCCHAR4": "Aä 1", "RFCINT4": -2147483647, "RFCFLOAT": -1.5, "RF
 
 
 class CheckedSubject(NamedTuple):
+    """One thing that was checked, and what is wrong with it, if anything."""
+
     subject: str
     problems: list[str]
 

@@ -24,7 +24,7 @@ _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Misfit(Exception):
-    """Says which limit a value breaks, without quoting it."""
+    """A value that does not fit its field. The message says which limit it breaks, without quoting it."""
 
 
 def formatter(kind: FieldType, exits: Collection[str] = ()) -> Formatter:
@@ -73,7 +73,7 @@ def _characters(limit: float, width: int, value: Any) -> str:
         raise Misfit("holds a character that RFC cannot carry")
     text = text.rstrip(" ")  # SAP pads with blanks, so these are no part of the value
     if len(text.encode("utf-16-le")) // 2 > limit:
-        raise Misfit(f"is longer than {limit} character{'s' * (limit != 1)}")
+        raise Misfit("is longer than 1 character" if limit == 1 else f"is longer than {limit} characters")
     return text
 
 

@@ -90,8 +90,8 @@ def check(
             say(mask(f"{'FAILED' if problems else 'ok':6}  {subject}"), "red" if problems else None)
             for problem in problems:
                 say(mask(f"        {problem}"))
-            failed |= bool(problems)
-    raise typer.Exit(int(failed))
+                failed = True
+    raise typer.Exit(1 if failed else 0)
 
 
 @contextmanager
@@ -116,5 +116,5 @@ def _connection_name(found: Project, name: str | None) -> str:
         hint = f"Pass --connection with one of: {', '.join(names)}." if names else "Add one to connections.yaml."
         raise CartageError(f"this project has {len(names) or 'no'} connections of type sap", hint)
     if name is not None and name not in names:
-        raise CartageError(f"there is no connection '{name}' of type sap", suggest(name, names))
+        raise CartageError(f"there is no connection '{name}' of type sap", suggest(name, names), code="unknown_name")
     return name or names[0]

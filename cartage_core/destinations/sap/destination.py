@@ -1,4 +1,4 @@
-"""The adapter that the core sees."""
+"""The `sap` destination as the core sees it: its checks, its previews and the start of its sessions."""
 
 from __future__ import annotations
 
@@ -27,6 +27,8 @@ from cartage_core.sap.transports.session import SapSession
 
 
 class SapDestination:
+    """A destination that posts each document as one call of a BAPI."""
+
     settings_model = SapSettings
     options_model = SapOptions
     preview_label = "bapi"
@@ -64,7 +66,7 @@ class SapDestination:
         for column in self._options.mapping:
             if column not in fields and column != SOURCE:
                 problem, where = f"no record has the mapped field '{column}'", self._options.at("mapping", column)
-                found.add(CartageError(problem, suggest(column, fields), location=where))
+                found.add(CartageError(problem, suggest(column, fields), location=where, code="missing_field"))
         found.raise_any()
 
     def terms(self) -> PostingTerms:
@@ -84,7 +86,9 @@ class SapDestination:
     def post(self, documents: Iterable[Document], journal: Journal, mode: Mode) -> None:
         if mode == "simulate" and not (self._bapi.test_run or self._bapi.check_function):
             hint = "Rehearse with --dry-run, or load into a test system. A call that is rolled back is no safe test."
-            raise CartageError(f"{self._bapi.function} has no test run", hint, location=self._options.at("bapi"))
+            raise CartageError(
+                f"{self._bapi.function} has no test run", hint, location=self._options.at("bapi"), code="invalid_option"
+            )
         if mode == "dry_run":
             rehearse(self._bundles(documents), journal)
             return
@@ -102,7 +106,7 @@ class SapDestination:
             hint = (
                 f"Use per_record. If it never commits, set 'commits_itself: false' in {FOLDER}/{file_name(function)}."
             )
-            raise CartageError(problem, hint, location=self._options.at("commit"))
+            raise CartageError(problem, hint, location=self._options.at("commit"), code="invalid_option")
 
     def _shown(self, records: list[Record]) -> Any:
         try:
@@ -128,7 +132,7 @@ class SapDestination:
             session.close()
             problem = f"{session.peer} has one transaction for all clients, so it cannot take parallel sessions"
             hint = "Set 'sessions: 1', or use 'cartage sap mock', whose /ping answers \"sessions\": true."
-            raise CartageError(problem, hint, location=self._options.at("sessions"))
+            raise CartageError(problem, hint, location=self._options.at("sessions"), code="invalid_option")
         return session
 
     def _object_of(self, call: Call) -> str:

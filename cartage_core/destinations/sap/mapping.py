@@ -17,9 +17,16 @@ from cartage_core.sap.values import Formatter, Misfit, formatter
 _PATH = re.compile(rf"({NAME})(\[([0-9]{{0,6}})\])?(?:\.({NAME}))?")
 
 
+class _Invalid(CartageError):
+    code = "invalid_option"
+
+
 @dataclass(frozen=True, slots=True)
 class FieldPath:
-    """`name` is empty for a scalar. `index` is None but for a fixed table row."""
+    """A field of a BAPI, written `PARAM`, `PARAM.FIELD`, `TABLE[].FIELD` or `TABLE[0].FIELD`.
+
+    `name` is empty for a scalar. `index` is None but for a fixed table row.
+    """
 
     parameter: str
     index: int | None
@@ -32,26 +39,31 @@ class FieldPath:
 
 
 def parse_path(written: str, bapi: Description) -> FieldPath:
+    """The field that `written` names, once the description is known to have it."""
     written = written.strip()
     if not (parts := _PATH.fullmatch(written)):
         hint = "Write PARAM, PARAM.FIELD, TABLE[].FIELD or TABLE[0].FIELD, in capitals."
-        raise CartageError(f"'{written}' is not a target", hint)
+        raise _Invalid(f"'{written}' is not a target", hint)
     name, brackets, index, field_name = parts.groups()
     missing = f"\nIf SAP has it, run 'cartage sap describe', or add it to {FOLDER}/{file_name(bapi.function)}."
     if (parameter := bapi.parameters.get(name)) is None:
-        raise CartageError(f"{bapi.function} has no parameter '{name}'", suggest(name, bapi.parameters) + missing)
+        hint = suggest(name, bapi.parameters) + missing
+        raise CartageError(f"{bapi.function} has no parameter '{name}'", hint, code="unknown_name")
     if name == bapi.test_run:
-        raise CartageError(f"with {name}, a test run would count as loaded", "Remove it, and run with --simulate.")
+        raise _Invalid(f"with {name}, a test run would count as loaded", "Remove it, and run with --simulate.")
     if bool(brackets) != (parameter.kind == "table") or bool(field_name) == (parameter.kind == "scalar"):
         shape = {"scalar": name, "structure": f"{name}.", "table": f"{name}[]."}[parameter.kind]
         example = shape if parameter.type else shape + (field_name or "FIELD")
-        raise CartageError(f"'{written}' does not fit: {name} is a {parameter.kind}", f"Write {example}.")
+        raise _Invalid(f"'{written}' does not fit: {name} is a {parameter.kind}", f"Write {example}.")
     if (kind := parameter.types.get(field_name or "")) is None:
-        raise CartageError(f"{name} has no field '{field_name}'", suggest(field_name, parameter.types) + missing)
+        hint = suggest(field_name, parameter.types) + missing
+        raise CartageError(f"{name} has no field '{field_name}'", hint, code="unknown_name")
     return FieldPath(name, int(index) if index else None, field_name or "", kind, written)
 
 
 class MappedField(NamedTuple):
+    """A record's column, the field of a row that it fills, and what formats its values."""
+
     column: str
     name: str
     format: Formatter
@@ -94,6 +106,8 @@ class FlagTemplate:
 
 
 class CompiledMapping:
+    """A destination's mapping as row templates, in the order in which they are filled. Making it finds its mistakes."""
+
     def __init__(self, options: SapOptions, bapi: Description) -> None:
         self._options, self._bapi = options, bapi
         self._rows: dict[tuple[str, int | None], RowTemplate] = {}
@@ -133,7 +147,7 @@ class CompiledMapping:
     def _map(self, column: str, path: FieldPath) -> None:
         if path in self.columns:
             problem = f"'{self.columns[path]}' and '{column}' are both mapped to {path}"
-            raise CartageError(problem, "Keep one. For several rows of a table, write TABLE[0] and TABLE[1].")
+            raise _Invalid(problem, "Keep one. For several rows of a table, write TABLE[0] and TABLE[1].")
         self.columns[path] = column
         self._row(path).cells.append(MappedField(column, path.name, self._formatter(path), path))
 
@@ -143,21 +157,22 @@ class CompiledMapping:
         try:
             row.constants[path.name] = "" if value in (None, "") else self._formatter(path)(value)
         except Misfit as limit:
-            raise CartageError(f"the constant '{value}' {limit} ({path})", "Change the value.") from None
+            raise _Invalid(f"the constant '{value}' {limit} ({path})", "Change the value.") from None
         row.cells = [cell for cell in row.cells if cell.name != path.name]
         self.constants[path] = "" if value is None else str(value)
 
     def _check_distinct(self, name: str) -> None:
         tables = {name: one for name, one in self._bapi.parameters.items() if one.kind == "table" and not one.flags_for}
         if name not in tables:
-            raise CartageError(f"{self._bapi.function} has no table '{name}'", suggest(name, tables))
+            problem = f"{self._bapi.function} has no table '{name}'"
+            raise CartageError(problem, suggest(name, tables), code="unknown_name")
         if tables[name].items:
-            raise CartageError(f"{name} is an item table: identical items are all posted", "Remove it from 'distinct'.")
+            raise _Invalid(f"{name} is an item table: identical items are all posted", "Remove it from 'distinct'.")
 
     def _check_flag(self, path: FieldPath) -> None:
         base = self._bapi.parameters[path.parameter].flags_for
         if base and (path.parameter, path.index) in self._rows and (base, path.index) not in self._rows:
-            raise CartageError(f"{path} flags a row of {base} that nothing is mapped to", f"Map a field of {base}.")
+            raise _Invalid(f"{path} flags a row of {base} that nothing is mapped to", f"Map a field of {base}.")
 
     def _share_constants(self) -> None:
         """Where a table has fixed rows and no column for `[]`, its `[]` constants are meant for the fixed rows."""

@@ -29,6 +29,8 @@ _Exits = tuple[Literal["ALPHA", "MATN1"], ...]
 
 
 class SapOptions(LedgerOptions):
+    """The keys of a pipeline's `destination` block, for a connection of type `sap`."""
+
     bapi: Text = Field(description="The function to call.")
     mapping: dict[str, Names] = Field(min_length=1, description="Record field: a target, or a list of targets.")
     constants: Raw = Field(default_factory=Block, description="Target: a fixed value.")

@@ -19,11 +19,14 @@ _QUOTED = 200
 
 
 class PayloadBuilder:
+    """What fills a mapping's row templates from a document's records."""
+
     def __init__(self, mapping: CompiledMapping, clear_with: str | None) -> None:
         self._mapping = mapping
         self._clear_with = clear_with
 
     def build(self, records: list[Record]) -> Params:
+        """Raises Unfit, with every value that does not fit."""
         params: Params = {}
         try:
             for row in self._mapping.rows:
@@ -53,10 +56,11 @@ class PayloadBuilder:
         """The `_source` of the record that gave a table its row of this number, counted from 1."""
         params: Params = {}
         for row in (row for row in self._mapping.rows if row.parameter == table and row.kind == "table"):
-            for at, record in enumerate(records if row.per_record else records[:1]):
-                self._place(params, row, [record] if row.per_record else records, at)
+            parts = [[record] for record in records] if row.per_record else [records]
+            for at, part in enumerate(parts):
+                self._place(params, row, part, at)
                 if number and len(params.get(row.parameter, ())) == number:
-                    return record.get(SOURCE) if row.per_record else None
+                    return part[0].get(SOURCE) if row.per_record else None
         return None
 
     def _check_belonging(self, params: Params, name: str, table: Parameter, records: list[Record]) -> None:
@@ -108,7 +112,9 @@ class PayloadBuilder:
         for name in values:
             if name in flags.marks:
                 flagged[flags.marks[name]] = "X"
-        return flagged | self._agreed(flags.own, records) | flags.own.constants if flags.own else flagged
+        if flags.own:
+            flagged |= self._agreed(flags.own, records) | flags.own.constants
+        return flagged
 
     def _misfits(self, records: list[Record]) -> Iterator[tuple[str, str]]:
         """Every value that does not fit, so that one round of fixing is enough."""

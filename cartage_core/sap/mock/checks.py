@@ -15,7 +15,10 @@ from cartage_core.sap.values import Formatter, Misfit, formatter
 
 @dataclasses.dataclass(frozen=True)
 class Customizing:
-    """Each entry of `required` is a parameter, then fields of which one must be filled, in every row of a table."""
+    """What the simulated system demands of one function, and allows. A real system has its own.
+
+    Each entry of `required` is a parameter, then fields of which one must be filled, in every row of a table.
+    """
 
     required: tuple[tuple[str, ...], ...] = ()
     allowed: Mapping[tuple[str, str], tuple[str, ...]] = dataclasses.field(default_factory=dict)
@@ -67,15 +70,8 @@ _SHAPES: dict[str, Any] = {"scalar": str | int | float, "structure": dict, "tabl
 
 
 def message(kind: str, number: str, text: str, parameter: str = "", field: str = "", row: int = 0) -> Message:
-    return {
-        "TYPE": kind,
-        "ID": "M3",
-        "NUMBER": number,
-        "MESSAGE": text,
-        "PARAMETER": parameter,
-        "FIELD": field,
-        "ROW": row,
-    }
+    place = {"PARAMETER": parameter, "FIELD": field, "ROW": row}
+    return {"TYPE": kind, "ID": "M3", "NUMBER": number, "MESSAGE": text, **place}
 
 
 def _strict(kind: FieldType) -> Formatter:
@@ -91,6 +87,8 @@ def _strict(kind: FieldType) -> Formatter:
 
 
 class ParameterChecks:
+    """The checks that the mock makes on each call of one function."""
+
     def __init__(self, bapi: Description) -> None:
         self.bapi = bapi
         self.rules = CUSTOMIZING.get(bapi.function, Customizing())
@@ -143,7 +141,8 @@ class ParameterChecks:
             value = params.get(name)
             if type(value) is dict and value.get(fields[0]):
                 continue
-            for number, row in enumerate(value, 1) if isinstance(value, list) and value else [(0, value)]:
+            numbered = enumerate(value, 1) if isinstance(value, list) and value else [(0, value)]
+            for number, row in numbered:
                 if not (isinstance(row, dict) and any(map(row.get, fields))):
                     yield message("E", "105", f"{name}-{fields[0]} is required", name, fields[0], number)
 

@@ -18,6 +18,8 @@ _KEY = FieldType("CHAR", 20)
 
 
 class Dictionary:
+    """The mock's ABAP Dictionary, made from the descriptions that it knows."""
+
     def __init__(self, bapis: Iterable[Description]) -> None:
         self._types: dict[str, list[dict[str, Any]]] = {}
         self._functions = {bapi.function: self._parameters(bapi) for bapi in bapis}

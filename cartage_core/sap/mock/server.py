@@ -24,7 +24,7 @@ Fault = Literal["drop_before", "drop_after", "lose_commit_reply", "fail_commit",
 
 @dataclass
 class Faults:
-    """Each fault is a probability for every call that it can strike."""
+    """What the HTTP mock does wrong on purpose. Each fault is a probability for every call that it can strike."""
 
     latency_ms: float = 0
     drop_before: float = 0
@@ -53,18 +53,14 @@ _MAX_BODY = 64 * 2**20
 
 
 class MockServer(socketserver.ThreadingTCPServer):
-    """`log` gets a line for each call."""
+    """The HTTP server of `cartage sap mock`. `log` gets a line for each call."""
 
     allow_reuse_address = sys.platform != "win32"  # where it would let two mocks share a port
     daemon_threads = True
     request_queue_size = 128
 
     def __init__(
-        self,
-        port: int,
-        bapis: Iterable[Description],
-        faults: Faults,
-        log: Callable[[str], None] | None = None,
+        self, port: int, bapis: Iterable[Description], faults: Faults, log: Callable[[str], None] | None = None
     ) -> None:
         self.faults, self._log = faults, log
         self._postings: list[tuple[str, str, bytes]] = []

@@ -16,13 +16,18 @@ from cartage_core.sap.transports.session import COMMIT, ROLLBACK
 
 
 class PostedCall(NamedTuple):
+    """A call that the simulator has accepted, and the key of what it made or changed."""
+
     function: str
     key: str
     params: dict[str, Any] | None  # kept only where someone will ask for them
 
 
 class Simulator:
-    """It remembers only the keys of objects that can be changed. `on_commit` sees everything that is committed."""
+    """A simulated SAP system.
+
+    It remembers only the keys of objects that can be changed. `on_commit` sees everything that is committed.
+    """
 
     def __init__(self, bapis: Iterable[Description], on_commit: Callable[[PostedCall], None] | None = None) -> None:
         self._bapis = {bapi.function: bapi for bapi in bapis}
@@ -39,8 +44,9 @@ class Simulator:
         with self._lock:
             if function in (COMMIT, ROLLBACK):
                 pending = self._pending.pop(session, {})
-                for posting in itertools.chain(*pending.values()) if function == COMMIT else ():
-                    self._commit(posting)
+                if function == COMMIT:
+                    for posting in itertools.chain(*pending.values()):
+                        self._commit(posting)
                 return {"RETURN": []}
             if function in READ_ONLY:
                 return self._dictionary.call(function, params) | {"RETURN": []}

@@ -12,12 +12,14 @@ from cartage_core.sap.description import Description
 from cartage_core.sap.settings import SapSettings
 from cartage_core.sap.transports.session import SapSession
 
+Warn = Callable[[str], None]
+
 
 class Connector:
-    """Opens sessions in which `bapis` will be called. Making it touches no system."""
+    """What opens sessions with one system, in which `bapis` will be called. Making it touches no system."""
 
     def __init__(
-        self, settings: SapSettings, bapis: Sequence[Description] = (), warn: Callable[[str], None] = lambda text: None
+        self, settings: SapSettings, bapis: Sequence[Description] = (), warn: Warn = lambda text: None
     ) -> None:
         self._open = _opener(settings, bapis, warn)
         self._lock = threading.Lock()
@@ -35,9 +37,7 @@ class Connector:
                 raise
 
 
-def _opener(
-    settings: SapSettings, bapis: Sequence[Description], warn: Callable[[str], None]
-) -> Callable[[], SapSession]:
+def _opener(settings: SapSettings, bapis: Sequence[Description], warn: Warn) -> Callable[[], SapSession]:
     if settings.transport == "rfc":
         from cartage_core.sap.transports.libraries import rfc_library
         from cartage_core.sap.transports.rfc import RfcSession

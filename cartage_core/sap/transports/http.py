@@ -15,7 +15,10 @@ _START_IT = "Start it with 'cartage sap mock', or correct 'url'."
 
 
 class HttpSession:
-    """Built on http.client, which never repeats a request by itself and tells a failed connect from a lost reply."""
+    """A session with a mock at a URL.
+
+    It uses http.client, which never repeats a request by itself and tells a failed connect from a lost reply.
+    """
 
     def __init__(self, url: str, timeout: float) -> None:
         parts = urlsplit(url)

@@ -33,8 +33,10 @@ def rfc_library(logon: dict[str, Any]) -> RfcLibrary:
         if _installed("saprfclib"):
             return _SapRfcLib(logon)
     except (ImportError, AttributeError) as error:  # PyRFC without the SDK imports, and then lacks its names
-        raise CartageError(f"the RFC library is installed, but cannot be loaded: {error}", _INSTALL) from error
-    raise CartageError("'transport: rfc' needs an RFC library, and neither pyrfc nor saprfclib is installed", _INSTALL)
+        problem = f"the RFC library is installed, but cannot be loaded: {error}"
+        raise CartageError(problem, _INSTALL, code="missing_library") from error
+    problem = "'transport: rfc' needs an RFC library, and neither pyrfc nor saprfclib is installed"
+    raise CartageError(problem, _INSTALL, code="missing_library")
 
 
 def _installed(name: str) -> bool:
@@ -69,8 +71,9 @@ class _SapRfcLib:
         import saprfclib
 
         known = set(signature(saprfclib.connect).parameters) - {"trace"}  # which it takes as an object
-        if unknown := [name for name in logon if name not in known]:
-            raise CartageError(f"saprfclib has no setting '{unknown[0]}'", suggest(unknown[0], known))
+        for name in logon:
+            if name not in known:
+                raise CartageError(f"saprfclib has no setting '{name}'", suggest(name, known), code="unknown_option")
         # Without strict_params it drops a parameter that it does not know, TESTRUN included, and calls anyway.
         arguments = {"ashost": "", "sysnr": "00", **logon, "strict_params": True}
         self.connect: Callable[[], Any] = partial(saprfclib.connect, **arguments)

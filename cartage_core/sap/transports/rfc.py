@@ -34,14 +34,12 @@ class RfcLibrary(Protocol):
 
 
 class RfcSession:
+    """A logon to a real system, through one of the RFC libraries."""
+
     isolated = True
 
     def __init__(
-        self,
-        library: RfcLibrary,
-        peer: str,
-        bapis: Iterable[Description],
-        warn: Callable[[str], None],
+        self, library: RfcLibrary, peer: str, bapis: Iterable[Description], warn: Callable[[str], None]
     ) -> None:
         self.peer = f"{peer} through {library.name}"
         self._library, self._warn = library, warn

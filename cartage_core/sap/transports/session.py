@@ -9,7 +9,10 @@ ROLLBACK = "BAPI_TRANSACTION_ROLLBACK"
 
 
 class SapSession(Protocol):
-    """Used by one thread at a time. No commit follows a failed call unless a rollback came between."""
+    """A connection to SAP with one unit of work, used by one thread at a time.
+
+    No commit follows a failed call unless a rollback came between.
+    """
 
     isolated: bool  # its unit of work is its own, and is never committed once the session has ended
     peer: str  # what answered, for people

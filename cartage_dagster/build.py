@@ -17,14 +17,14 @@ from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.schedule.scheduled import Scheduled
 from cartage_core.config.schedule.settings import ENV_VARIABLE
 from cartage_core.errors import CartageError, Collector, located, suggest
-from cartage_dagster.automation import Unit, jobs_and_schedules
+from cartage_dagster.automation import Automation, jobs_and_schedules
 from cartage_dagster.packages.assets import package_asset
 from cartage_dagster.packages.specs import PackageKeys, package_assets
-from cartage_dagster.pipelines.assets import Load, destination_asset
+from cartage_dagster.pipelines.assets import RouteAsset, destination_asset
 from cartage_dagster.pipelines.sensors import file_sensor, watches_files
 from cartage_dagster.pipelines.specs import Upstream, pipeline_assets, route_key
+from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import CartageConnection, CartageResource
-from cartage_dagster.scope import Scope
 from cartage_dagster.translator import CartageAsset, CartageTranslator, Specs, translate
 
 
@@ -46,10 +46,10 @@ def build_definitions(
     """
     try:
         project = open_project(Path(path), env or os.environ.get(ENV_VARIABLE))
-        scope = Scope(project, env, prefix)
-        project.environment(scope.named_env)
+        view = ProjectView(project, env, prefix)
+        project.environment(view.named_env)
         with _collector_paused():
-            return _build(scope, scheduled_in(project), translator or CartageTranslator(), resources or {})
+            return _build(view, scheduled_in(project), translator or CartageTranslator(), resources or {})
     except CartageError as error:
         problem = str(error)
     raise dg.DagsterInvalidDefinitionError(problem)
@@ -71,56 +71,57 @@ def _collector_paused() -> Iterator[None]:
 
 
 def _build(
-    scope: Scope, models: Sequence[Scheduled], translator: CartageTranslator, resources: Mapping[str, Any]
+    view: ProjectView, models: Sequence[Scheduled], translator: CartageTranslator, resources: Mapping[str, Any]
 ) -> dg.Definitions:
-    upstream = Upstream(scope, models)
-    specs = translate(scope, _described(scope, models, upstream), translator)
-    steps, units = [], []
+    upstream = Upstream(view, models)
+    specs = translate(view, _described(view, models, upstream), translator)
+    steps, automations = [], []
     for model in models:
-        own = _steps(scope, model, specs, upstream)
+        own = _steps(view, model, specs, upstream)
         steps += own
-        units.append(Unit(model, scope.settings(model), [key for step in own for key in step.keys]))
-    executed = {key for unit in units for key in unit.keys}
-    jobs, schedules = jobs_and_schedules(scope, units)
+        automations.append(Automation(model, view.settings(model), [key for step in own for key in step.keys]))
+    executed = {key for automation in automations for key in automation.keys}
+    jobs, schedules = jobs_and_schedules(view, automations)
     return dg.Definitions(
         assets=[*steps, *{spec.key: spec for spec in specs.values() if spec.key not in executed}.values()],
-        resources=_resources(scope, resources),
+        resources=_resources(view, resources),
         jobs=jobs,
         schedules=schedules,
         sensors=[
-            file_sensor(scope, unit.model, unit)
-            for unit in units
-            if isinstance(unit.model, Pipeline) and watches_files(scope, unit.model)
+            file_sensor(view, automation.model, automation)
+            for automation in automations
+            if isinstance(automation.model, Pipeline) and watches_files(view, automation.model)
         ],
     )
 
 
-def _described(scope: Scope, models: Sequence[Scheduled], upstream: Upstream) -> list[CartageAsset]:
+def _described(view: ProjectView, models: Sequence[Scheduled], upstream: Upstream) -> list[CartageAsset]:
     found, assets = Collector(), list[CartageAsset]()
     for model in models:
         with found.attempt(), located(model.at()):
             assets += (
-                package_assets(scope, model) if isinstance(model, Package) else pipeline_assets(scope, model, upstream)
+                package_assets(view, model) if isinstance(model, Package) else pipeline_assets(view, model, upstream)
             )
     found.raise_any()
     return assets
 
 
-def _steps(scope: Scope, model: Scheduled, specs: Specs, upstream: Upstream) -> list[dg.AssetsDefinition]:
+def _steps(view: ProjectView, model: Scheduled, specs: Specs, upstream: Upstream) -> list[dg.AssetsDefinition]:
     if isinstance(model, Package):
-        keys = PackageKeys(scope, model, specs, upstream.read_from(model))
-        return [package_asset(scope, model, keys)] if keys.specs else []
+        keys = PackageKeys(view, model, specs, upstream.read_from(model))
+        return [package_asset(view, model, keys)] if keys.specs else []
     source = specs[upstream.source_key(model)].key
-    loads = (
-        Load(model, one, specs[route_key(scope, model, one)], source, upstream.resource(model)) for one in model.routes
+    assets = (
+        RouteAsset(model, one, specs[route_key(view, model, one)], source, upstream.resource(model))
+        for one in model.routes
     )
-    return [destination_asset(scope, load) for load in loads]
+    return [destination_asset(view, asset) for asset in assets]
 
 
-def _resources(scope: Scope, given: Mapping[str, Any]) -> dict[str, Any]:
-    connections = scope.project.connections.items()
-    keys = [scope.claim("resource", scope.connection_key(name), connection.at()) for name, connection in connections]
-    own = {scope.cartage_key: CartageResource(), **{key: CartageConnection() for key in keys}}
+def _resources(view: ProjectView, given: Mapping[str, Any]) -> dict[str, Any]:
+    connections = view.project.connections.items()
+    keys = [view.claim("resource", view.connection_key(name), connection.at()) for name, connection in connections]
+    own = {view.cartage_key: CartageResource(), **{key: CartageConnection() for key in keys}}
     for key in given.keys() - own.keys():  # or a test with a misspelt override would load the real system
         raise CartageError(f"there is no resource '{key}' to replace", suggest(key, own))
     return own | dict(given)

@@ -10,6 +10,7 @@ import dagster as dg
 from cartage_core.config.package.table_schema import Field, Schema
 from cartage_core.config.project.pipeline import DestinationSpec, Pipeline
 from cartage_core.config.project.steps import StepSpec
+from cartage_core.config.yaml.blocks import listed
 from cartage_dagster.translator import LINEAGE
 
 SCHEMA = "dagster/column_schema"
@@ -56,8 +57,10 @@ def destination_columns(
 def _mapped_fields(destination: DestinationSpec) -> dict[str, list[str]]:
     """For each target of the destination's `mapping`, the fields that feed it."""
     mapping, fields = destination.options.get("mapping"), dict[str, list[str]]()
-    for field, targets in mapping.items() if isinstance(mapping, dict) else ():
-        for target in targets if isinstance(targets, list) else [targets]:
+    if not isinstance(mapping, dict):
+        return {}
+    for field, targets in mapping.items():
+        for target in listed(targets):
             if isinstance(target, str):
                 fields.setdefault(target.strip(), []).append(field)
     return fields

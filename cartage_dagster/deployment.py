@@ -11,7 +11,7 @@ import dagster as dg
 
 from cartage_core.config.schedule.settings import ENV_VARIABLE, DagsterSchedule
 from cartage_core.errors import CartageError
-from cartage_dagster.scope import Scope
+from cartage_dagster.project_view import ProjectView
 
 ENV_TAG = "cartage/env"
 _CONTAINER_TAGS = ("dagster/image", "ecs/task_arn")  # set by the Kubernetes, Docker and ECS run launchers
@@ -41,23 +41,23 @@ def on_branch_deployment() -> bool:
     return os.environ.get("DAGSTER_CLOUD_IS_BRANCH_DEPLOYMENT") == "1"
 
 
-def automated_env(scope: Scope, settings: DagsterSchedule) -> str | None:
+def automated_env(view: ProjectView, settings: DagsterSchedule) -> str | None:
     """The environment of a schedule or sensor. None where it has to be named and is not."""
-    named = scope.named_env or (None if on_branch_deployment() else settings.explicit_env)
-    return named or (None if on_dagster_plus() else scope.project.settings.default_env)
+    named = view.named_env or (None if on_branch_deployment() else settings.explicit_env)
+    return named or (None if on_dagster_plus() else view.project.settings.default_env)
 
 
-def run_env(scope: Scope, tagged: str | None) -> str:
+def run_env(view: ProjectView, tagged: str | None) -> str:
     """The environment of a run. `tagged` is the one that its schedule or sensor chose."""
-    named = scope.named_env
+    named = view.named_env
     if named and tagged and named != tagged:
         problem = f"the run is tagged {ENV_TAG}={tagged}, but this code location runs in '{named}'"
         raise CartageError(problem, f"Remove the tag, or set {ENV_VARIABLE} alike on all machines.")
     env = named or (None if on_branch_deployment() else tagged)
     if env is None and on_dagster_plus():
-        choices = ", ".join(scope.project.settings.environments)
+        choices = ", ".join(view.project.settings.environments)
         raise CartageError("on Dagster+ the environment must be named", f"Set {ENV_VARIABLE} to one of: {choices}.")
-    return scope.project.environment(env)
+    return view.project.environment(env)
 
 
 def spans_machines(context: dg.AssetExecutionContext) -> bool:

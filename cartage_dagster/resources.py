@@ -11,7 +11,7 @@ from pydantic import Field
 
 from cartage_core.contracts.context import Services
 from cartage_core.errors import CartageError, FatalRunError
-from cartage_dagster.scope import Scope
+from cartage_dagster.project_view import ProjectView
 
 
 class CartageConnection(dg.ConfigurableResource):  # type: ignore[type-arg]
@@ -74,18 +74,18 @@ class CartageResource(dg.ConfigurableResource):  # type: ignore[type-arg]
             return (self.secrets_manager or SecretsManagerResource()).get_client()
 
 
-def state_connections(scope: Scope) -> list[str]:
-    names = [state.connection for state in scope.project.settings.state.values()]
-    return [name for name in names if name and name in scope.project.connections]
+def state_connections(view: ProjectView) -> list[str]:
+    names = [state.connection for state in view.project.settings.state.values()]
+    return [name for name in names if name and name in view.project.connections]
 
 
-def resource_keys(scope: Scope, connections: Iterable[str]) -> set[str]:
-    return {scope.cartage_key, *map(scope.connection_key, connections)}
+def resource_keys(view: ProjectView, connections: Iterable[str]) -> set[str]:
+    return {view.cartage_key, *map(view.connection_key, connections)}
 
 
-def services_of(scope: Scope, resources: Any, connections: Iterable[str]) -> Services:
-    cartage: CartageResource = getattr(resources, scope.cartage_key)
-    overrides = {name: getattr(resources, scope.connection_key(name)).settings for name in connections}
+def services_of(view: ProjectView, resources: Any, connections: Iterable[str]) -> Services:
+    cartage: CartageResource = getattr(resources, view.cartage_key)
+    overrides = {name: getattr(resources, view.connection_key(name)).settings for name in connections}
     return Services(
         s3_client=cartage.s3_client,
         secret=cache(cartage.secret),

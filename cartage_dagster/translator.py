@@ -10,7 +10,7 @@ from typing import Literal
 import dagster as dg
 
 from cartage_core.errors import CartageError, Collector, Location
-from cartage_dagster.scope import Scope
+from cartage_dagster.project_view import ProjectView
 
 LINEAGE = "dagster/column_lineage"
 Specs = Mapping[dg.AssetKey, dg.AssetSpec]
@@ -33,26 +33,26 @@ class CartageAsset:
 
 
 class CartageTranslator:
-    """Subclass it to change assets."""
+    """The hook for changing the keys and specs of assets. Subclass it."""
 
     def get_asset_spec(self, asset: CartageAsset) -> dg.AssetSpec:
         """Dependencies, lineage, checks, jobs and sensors follow a changed key by themselves."""
         return asset.spec
 
 
-def translate(scope: Scope, assets: Sequence[CartageAsset], translator: CartageTranslator) -> Specs:
+def translate(view: ProjectView, assets: Sequence[CartageAsset], translator: CartageTranslator) -> Specs:
     found, specs, sources = Collector(), {}, dict[dg.AssetKey, dg.AssetKey]()
     for asset in assets:
         if asset.role == "source" and asset.spec.key in sources:  # two pipelines read the same files
             continue
         with found.attempt():
-            scope.claim("asset", asset.spec.key.to_user_string(), asset.location)
+            view.claim("asset", asset.spec.key.to_user_string(), asset.location)
             spec = specs[asset.spec.key] = translator.get_asset_spec(asset)
             if asset.role == "source":
                 sources[asset.spec.key] = spec.key
     for asset in {asset.spec.key: asset for asset in assets if asset.spec.key not in sources}.values():
         with found.attempt():
-            scope.claim("asset key", specs[asset.spec.key].key.to_user_string(), asset.location)
+            view.claim("asset key", specs[asset.spec.key].key.to_user_string(), asset.location)
     found.raise_any()
     _refuse_cycles(assets)
     return {key: _follow_keys(spec, specs) for key, spec in specs.items()}

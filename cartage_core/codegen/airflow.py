@@ -16,6 +16,8 @@ from cartage_core.errors import CartageError, located
 
 
 class AirflowOrchestrator(TemplateOrchestrator[AirflowSchedule]):
+    """The generator of Airflow DAG files."""
+
     model = AirflowSchedule
     base_template = "airflow_dag.py.j2"
     override = "dag.py.j2"

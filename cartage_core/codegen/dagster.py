@@ -12,6 +12,8 @@ from cartage_core.config.schedule.settings import ENV_VARIABLE, DagsterSchedule
 
 
 class DagsterOrchestrator(TemplateOrchestrator[DagsterSchedule]):
+    """The generator of Dagster job files."""
+
     model = DagsterSchedule
     base_template = override = "dagster.py.j2"
 

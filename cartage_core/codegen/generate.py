@@ -37,11 +37,8 @@ def template_context(project: Project, target: str, name: str, out_dir: Path | N
 def _find(project: Project, name: str, cwd: Path) -> Scheduled:
     """A pipeline, else a package by its descriptor, its folder or its name."""
     for place in (cwd / name, project.root / name):
-        if (
-            descriptor := place
-            if place.is_file() and place.name in SOURCE_NAMES
-            else descriptor_in(place, SOURCE_NAMES)
-        ):
+        descriptor = place if place.is_file() and place.name in SOURCE_NAMES else descriptor_in(place, SOURCE_NAMES)
+        if descriptor:
             return load_package(descriptor.resolve(), project.root)
     try:
         project.pipeline_file(name, cwd)

@@ -12,6 +12,8 @@ from cartage_core.config.schedule.settings import ENV_VARIABLE, PrefectSchedule
 
 
 class PrefectOrchestrator(TemplateOrchestrator[PrefectSchedule]):
+    """The generator of Prefect flow files."""
+
     model = PrefectSchedule
     base_template = override = "prefect.py.j2"
 

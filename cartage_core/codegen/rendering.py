@@ -20,7 +20,7 @@ from cartage_core.version import __version__
 
 
 class TemplateOrchestrator(Generic[S]):
-    """Writes one file for each pipeline or data package that has a block for the target."""
+    """A generator that renders one file for each pipeline or data package that has a schedule block for it."""
 
     model: type[S]
     base_template: ClassVar[str]

@@ -34,7 +34,10 @@ class PackageOptions:
 
 @dataclass(frozen=True)
 class Host:
-    """`log` gets a level of `logging` and masked text; `progress` a file's path, its bytes so far and their total."""
+    """What the command or Dagster gives a phase to run with.
+
+    `log` gets a level of `logging` and masked text; `progress` a file's path, its bytes so far and their total.
+    """
 
     workdir: Path
     environ: Mapping[str, str] = field(repr=False)

@@ -14,6 +14,8 @@ _SECRET_VARIABLES = re.compile(r"EMAIL_PWD|GH_TOKEN|GH_APP_PRIVATE_KEY|ANONYMIZE
 
 
 class PackageRun:
+    """One phase of one package while it runs: its log, and its variables with their secrets masked."""
+
     def __init__(self, package: Package, options: PackageOptions, host: Host) -> None:
         self.package = package
         self.options = options

@@ -27,6 +27,8 @@ LOCAL_FOLDER = ".cartage"
 
 @dataclass
 class Environment:
+    """One environment of a project, such as `dev`: its resolved connections and its state store."""
+
     project: Project
     name: str
     services: Services

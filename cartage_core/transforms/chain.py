@@ -13,6 +13,7 @@ from cartage_core.contracts.steps import Step, StepContext, StepResult, Summariz
 from cartage_core.errors import Collector, DecisionNeeded, located
 from cartage_core.records import Batch
 from cartage_core.results import Reject
+from cartage_core.transforms.builtin import build_builtin
 from cartage_core.transforms.rows import ROW_STEPS
 
 Watcher = Callable[[int, StepResult], None]
@@ -31,6 +32,8 @@ class StepFailed(DecisionNeeded):
 
 
 class Chain:
+    """A pipeline's steps, built for one run and applied in their order."""
+
     def __init__(self, specs: Sequence[StepSpec], context: StepContext, references: References) -> None:
         self.withheld = _withheld(specs)
         self.steps: list[tuple[StepSpec, Step]] = []
@@ -70,14 +73,12 @@ class Chain:
 def _build(spec: StepSpec, context: StepContext) -> Step:
     if spec.kind in ROW_STEPS:
         return ROW_STEPS[spec.kind](spec, context)
-    from cartage_core.transforms.builtin import build_builtin
-
     return build_builtin(spec, context)
 
 
 def _withheld(specs: Sequence[StepSpec]) -> set[str]:
     if not any(spec.anonymize for spec in specs):
         return set()
-    from cartage_core.transforms.builtin import withheld_fields
+    from cartage_core.transforms.builtin.anonymize import withheld_fields
 
     return withheld_fields(specs)

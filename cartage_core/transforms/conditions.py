@@ -33,7 +33,7 @@ _ALL_TEXT = "Every value in a filter is text. Write int(…) or float(…) aroun
 
 
 class Condition:
-    """`columns` are the names that the expression reads."""
+    """A filter's expression, in a safe subset of Python. `columns` are the names that the expression reads."""
 
     def __init__(self, expression: str) -> None:
         self._tree = _parse(expression)

@@ -32,6 +32,8 @@ class _FunctionStep:
 
 
 class MapStep(_FunctionStep):
+    """The `map` step: a function from a record to a record."""
+
     def apply(self, batch: Batch) -> StepResult:
         call, rows, kept, errors = self._call, list[Record](), list[int | None](), list[Reject]()
         for index, (row, position) in enumerate(zip(batch.rows, batch.positions, strict=True)):
@@ -57,6 +59,8 @@ class MapStep(_FunctionStep):
 
 
 class FilterStep(_FunctionStep):
+    """The `filter` step: a function that says which records are kept."""
+
     def apply(self, batch: Batch) -> StepResult:
         call, rows, kept, errors = self._call, list[Record](), list[int | None](), list[Reject]()
         for index, (row, position) in enumerate(zip(batch.rows, batch.positions, strict=True)):
@@ -70,6 +74,8 @@ class FilterStep(_FunctionStep):
 
 
 class BatchStep(_FunctionStep):
+    """The `batch` step: a function from a list of records to another."""
+
     def apply(self, batch: Batch) -> StepResult:
         result = StepResult(batch)
         rows, positions = list[Record](), list[int | None]()
@@ -93,7 +99,10 @@ class BatchStep(_FunctionStep):
         """What is left of each `batch_size` rows of the source."""
         start, current = 0, 0
         for index, position in enumerate(batch.positions):
-            window = current + (index - start >= self._batch_size) if position is None else position // self._batch_size
+            if position is not None:
+                window = position // self._batch_size
+            else:
+                window = current + 1 if index - start >= self._batch_size else current
             if window != current and index > start:
                 yield range(start, index)
                 start = index

@@ -15,51 +15,55 @@ from cartage_core.datapackages.results import ExtractedResource
 from cartage_core.errors import CartageError
 from cartage_core.validation.report import ValidationReport
 from cartage_dagster.automation import retry_policy
-from cartage_dagster.checks import SCHEMA_VALID, schema_check, schema_result
 from cartage_dagster.deployment import on_branch_deployment
-from cartage_dagster.failures import as_failure
-from cartage_dagster.metadata import extracted_metadata, published_metadata, transformed_metadata
-from cartage_dagster.packages.handover import deposit
+from cartage_dagster.packages.file_transfer import upload_resources
 from cartage_dagster.packages.specs import PackageKeys, Stage
+from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import resource_keys, state_connections
-from cartage_dagster.run_config import PackageConfig
-from cartage_dagster.scope import Scope
-from cartage_dagster.surroundings import Surroundings
+from cartage_dagster.results import (
+    SCHEMA_VALID,
+    extracted_metadata,
+    published_metadata,
+    schema_check,
+    schema_result,
+    transformed_metadata,
+)
+from cartage_dagster.steps import PackageConfig, StepRuntime, as_failure
 
 
-def package_asset(scope: Scope, package: Package, keys: PackageKeys) -> dg.AssetsDefinition:
-    connections = state_connections(scope) if keys.read else []
-    name = scope.claim("op or job", scope.name(f"{package.label}_package"), package.at("name"))
+def package_asset(view: ProjectView, package: Package, keys: PackageKeys) -> dg.AssetsDefinition:
+    connections = state_connections(view) if keys.read else []
+    name = view.claim("op or job", view.name(f"{package.label}_package"), package.at("name"))
 
     @dg.multi_asset(
         name=name,
         specs=keys.specs,
         check_specs=[schema_check(key) for key in keys.resources.values()],
         can_subset=True,
-        required_resource_keys=resource_keys(scope, connections),
-        retry_policy=retry_policy(scope.settings(package)),
+        required_resource_keys=resource_keys(view, connections),
+        retry_policy=retry_policy(view.settings(package)),
         pool=f"cartage_{name}",
     )
     def phases(context: dg.AssetExecutionContext, config: PackageConfig) -> Iterator[Any]:
         with as_failure():
-            here = Surroundings(scope, context, connections)
-            yield from _Step(package, keys, context, here, PackageOptions(**config.model_dump())).run()
+            runtime = StepRuntime(view, context, connections)
+            yield from _PackageStep(package, keys, context, runtime, PackageOptions(**config.model_dump())).run()
 
     return phases
 
 
-class _Step:
+class _PackageStep:
     def __init__(
         self,
         package: Package,
         keys: PackageKeys,
         context: dg.AssetExecutionContext,
-        here: Surroundings,
+        runtime: StepRuntime,
         flags: PackageOptions,
     ) -> None:
-        self._package, self._keys, self._context, self._here, self._flags = package, keys, context, here, flags
-        root = here.project.root
-        self._host = Host(root, with_dotenv(root, os.environ), here.services, context.log.log)
+        self._package, self._keys, self._context, self._runtime, self._flags = package, keys, context, runtime, flags
+        root = runtime.project.root
+        self._host = Host(root, with_dotenv(root, os.environ), runtime.services, context.log.log)
         self._reports: dict[tuple[Stage, str], ValidationReport] = {}
 
     def run(self) -> Iterator[Any]:
@@ -99,10 +103,11 @@ class _Step:
         clock, seconds = _Stopwatch(), dict[str, float]()
         done = workflow.transform(self._package, options, self._host, lambda one: seconds.update({one.name: clock()}))
         read = self._keys.read.intersection(options.only or ())
-        if read and not done.stopped and self._here.hands_files_over:
-            deposit(self._here.project, self._package, read, self._here.env, self._here.services)
-        for one in () if done.stopped else done.resources:
-            if (key := self._keys.resources.get(("transformed", one.name))) in self._context.selected_asset_keys:
+        if read and not done.stopped and self._runtime.transfers_files:
+            upload_resources(self._runtime.project, self._package, read, self._runtime.env, self._runtime.services)
+        for one in done.resources:
+            key = self._keys.resources.get(("transformed", one.name))
+            if not done.stopped and key in self._context.selected_asset_keys:
                 inferred = self._package.resource(one.name).table_schema is None
                 metadata = transformed_metadata(one, seconds.get(one.name, 0.0), inferred)
                 yield dg.MaterializeResult(asset_key=key, metadata=metadata)

@@ -15,7 +15,7 @@ _NAMES = ("dataset_name", "table_name", "destination_name")
 
 
 class DltMetadata:
-    """Its `record` is the core's `on_dlt_load`."""
+    """The metadata of one step's dlt load. Its `record` is the core's `on_dlt_load`."""
 
     def __init__(self, context: dg.AssetExecutionContext, options: Block, settings: Mapping[str, Block]) -> None:
         names = [block.get(key) for block in (options, *settings.values()) for key in _NAMES]

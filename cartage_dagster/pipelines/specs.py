@@ -17,44 +17,44 @@ from cartage_core.errors import CartageError, located, suggest
 from cartage_dagster.automation import freshness_policy
 from cartage_dagster.columns import Types, after_steps, destination_columns
 from cartage_dagster.packages.specs import EMAIL, file_kind, last_key, published_key
+from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import state_connections
-from cartage_dagster.scope import Scope
 from cartage_dagster.translator import CartageAsset
 
 
-def route_key(scope: Scope, pipeline: Pipeline, route: Route) -> dg.AssetKey:
+def route_key(view: ProjectView, pipeline: Pipeline, route: Route) -> dg.AssetKey:
     """It follows the run name, so an asset's history starts anew exactly when its state and ledger do."""
-    return scope.key(pipeline.name) if pipeline.destination else scope.key(pipeline.name, route.destination.key)
+    return view.key(pipeline.name) if pipeline.destination else view.key(pipeline.name, route.destination.key)
 
 
-def connections_of(scope: Scope, pipeline: Pipeline, routes: Sequence[Route]) -> list[str]:
+def connections_of(view: ProjectView, pipeline: Pipeline, routes: Sequence[Route]) -> list[str]:
     names = [pipeline.source.connection, *(route.destination.connection for route in routes)]
-    return [name for name in (*names, *state_connections(scope)) if name]
+    return [name for name in (*names, *state_connections(view)) if name]
 
 
 class Upstream:
     """Finds the assets that a pipeline reads or waits for."""
 
-    def __init__(self, scope: Scope, models: Sequence[Scheduled]) -> None:
+    def __init__(self, view: ProjectView, models: Sequence[Scheduled]) -> None:
         pipelines = [model for model in models if isinstance(model, Pipeline)]
         packages = [model for model in models if isinstance(model, Package)]
-        self._scope, self._pipelines = scope, pipelines
+        self._view, self._pipelines = view, pipelines
         self._packages = {package.path.with_suffix(""): package for package in packages}
         self._keys = {package.label: self._ends_of(package) for package in packages}
         for name, one in [*((one.path.stem, one) for one in pipelines), *((one.name, one) for one in pipelines)]:
-            self._keys[name] = [route_key(scope, one, route) for route in one.routes]
+            self._keys[name] = [route_key(view, one, route) for route in one.routes]
 
     def _ends_of(self, package: Package) -> list[dg.AssetKey]:
         if "load" in active_phases(package):
-            return [published_key(self._scope, package)]
-        return [last_key(self._scope, package, resource) for resource in package.resources]
+            return [published_key(self._view, package)]
+        return [last_key(self._view, package, resource) for resource in package.resources]
 
     def resource(self, pipeline: Pipeline) -> tuple[Package, Resource] | None:
         """The resource that the pipeline reads, if it belongs to one of the project's packages."""
         if pipeline.source.type != "datapackage":
             return None
         options = pipeline.source.options
-        path = Path(os.path.normpath(self._scope.project.root / str(options.get("descriptor"))))
+        path = Path(os.path.normpath(self._view.project.root / str(options.get("descriptor"))))
         if (package := self._packages.get(path.with_suffix(""))) is None:
             return None
         try:
@@ -79,21 +79,21 @@ class Upstream:
 
     def source_key(self, pipeline: Pipeline) -> dg.AssetKey:
         if read := self.resource(pipeline):
-            return last_key(self._scope, *read)
+            return last_key(self._view, *read)
         place, path = pipeline.source.connection or str(pipeline.source.type), pipeline.source.options.get("path")
         if pipeline.source.connection and isinstance(path, str):
-            return self._scope.key(place, path if re.search(r"\w", path) else "files")
-        return self._scope.key(place, f"{pipeline.name}_source")
+            return self._view.key(place, path if re.search(r"\w", path) else "files")
+        return self._view.key(place, f"{pipeline.name}_source")
 
 
-def pipeline_assets(scope: Scope, pipeline: Pipeline, upstream: Upstream) -> Iterator[CartageAsset]:
+def pipeline_assets(view: ProjectView, pipeline: Pipeline, upstream: Upstream) -> Iterator[CartageAsset]:
     source, read = upstream.source_key(pipeline), upstream.resource(pipeline)
     if read is None:
-        yield _source(scope, pipeline, source)
+        yield _source(view, pipeline, source)
     columns = after_steps(pipeline.transforms, _columns_of(read[1]) if read else None)
     deps = list(dict.fromkeys([source, *upstream.awaited(pipeline)]))
     for route in pipeline.routes:
-        yield _destination(scope, pipeline, route, deps, columns)
+        yield _destination(view, pipeline, route, deps, columns)
 
 
 def _columns_of(resource: Resource) -> Types | None:
@@ -101,43 +101,43 @@ def _columns_of(resource: Resource) -> Types | None:
     return {field.output_name: "string" if field.anonymize else field.type for field in fields} or None
 
 
-def _source(scope: Scope, pipeline: Pipeline, key: dg.AssetKey) -> CartageAsset:
+def _source(view: ProjectView, pipeline: Pipeline, key: dg.AssetKey) -> CartageAsset:
     source, location = pipeline.source, pipeline.at("source")
     with located(source.at("connection")):
-        kind = scope.project.source_type(pipeline)
+        kind = view.project.source_type(pipeline)
     what = next((source.options[name] for name in ("path", "ref", "descriptor") if name in source.options), "Records")
     formats = file_kind(str(source.options.get("format") or source.options.get("path")))
     spec = dg.AssetSpec(
         key,
         description=f"`{what}` from {source.connection or f'a {kind} source'}.",
-        group_name=_group(scope, pipeline),
+        group_name=_group(view, pipeline),
         kinds={"file" if kind == "filesystem" else identifier(kind), *formats},
-        metadata=scope.link(location),
+        metadata=view.link(location),
     )
     return CartageAsset(spec=spec, role="source", name=pipeline.name, connection=source.connection, location=location)
 
 
 def _destination(
-    scope: Scope, pipeline: Pipeline, route: Route, deps: list[dg.AssetKey], columns: Types | None
+    view: ProjectView, pipeline: Pipeline, route: Route, deps: list[dg.AssetKey], columns: Types | None
 ) -> CartageAsset:
     destination = route.destination
     location = pipeline.at("name") if pipeline.destination else destination.at()
     spec = dg.AssetSpec(
-        route_key(scope, pipeline, route),
+        route_key(view, pipeline, route),
         deps=deps,
         description=pipeline.description or f"What {pipeline.name} loads into {destination.connection}.",
-        group_name=_group(scope, pipeline),
+        group_name=_group(view, pipeline),
         owners=_owners(pipeline),
-        kinds=_kinds(scope, route),
-        metadata=scope.link(location) | destination_columns(pipeline, destination, deps[0], columns),
-        freshness_policy=freshness_policy(scope.settings(pipeline)),
+        kinds=_kinds(view, route),
+        metadata=view.link(location) | destination_columns(pipeline, destination, deps[0], columns),
+        freshness_policy=freshness_policy(view.settings(pipeline)),
     )
     names = {"name": pipeline.name, "part": destination.key, "connection": destination.connection}
     return CartageAsset(spec=spec, role="destination", location=location, **names)
 
 
-def _group(scope: Scope, pipeline: Pipeline) -> str:
-    return "/".join(map(dagster_name, pipeline.group.split("/"))) if pipeline.group else scope.group
+def _group(view: ProjectView, pipeline: Pipeline) -> str:
+    return "/".join(map(dagster_name, pipeline.group.split("/"))) if pipeline.group else view.group
 
 
 def _owners(pipeline: Pipeline) -> list[str]:
@@ -148,11 +148,11 @@ def _owners(pipeline: Pipeline) -> list[str]:
     return list(pipeline.owners)
 
 
-def _kinds(scope: Scope, route: Route) -> set[str]:
+def _kinds(view: ProjectView, route: Route) -> set[str]:
     with located(route.destination.at("connection")):
-        connection = scope.project.connection(route.destination.connection)
+        connection = view.project.connection(route.destination.connection)
     if connection.type == "file":
         return {"file", *file_kind(str(route.destination.options.get("format", "jsonl")))}
-    settings = connection.envs.get(scope.shown_env) if connection.type == "dlt" else None
+    settings = connection.envs.get(view.shown_env) if connection.type == "dlt" else None
     factory = str(settings.get("destination", "")) if settings else ""
     return {identifier(connection.type), *([factory] if factory.isidentifier() and factory.isascii() else [])}

@@ -5,13 +5,16 @@ from __future__ import annotations
 import textwrap
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from cartage_core.cli.commands.parameters import AsJson, Env, complete_pipelines
 from cartage_core.cli.commands.session import project, start
 from cartage_core.cli.output.printing import say, say_json, say_table
+
+if TYPE_CHECKING:
+    from cartage_core.pipelines.commands.validate import Verdict
 
 
 def init(ctx: typer.Context, folder: Annotated[Path, typer.Argument(help="Where to create it.")] = Path()) -> None:
@@ -42,16 +45,21 @@ def validate(
     verdicts = check_pipelines(found, files, env)
     if as_json:
         say_json([asdict(verdict) for verdict in verdicts], indent=2)
-    elif not verdicts:
+    else:
+        _show(verdicts)
+    raise typer.Exit(0 if all(verdict.ok for verdict in verdicts) else 2)
+
+
+def _show(verdicts: list[Verdict]) -> None:
+    if not verdicts:
         say("There are no pipelines in pipelines/.")
-    for verdict in [] if as_json else verdicts:
+    for verdict in verdicts:
         say(f"{verdict.pipeline}: {'ok' if verdict.ok else 'FAILED'}", "green" if verdict.ok else "red")
         for check in verdict.checks:
             if not check.ok:
                 say(textwrap.indent(check.detail, "  "))
         for warning in verdict.warnings:
             say(f"  warning: {warning}", "yellow")
-    raise typer.Exit(0 if all(verdict.ok for verdict in verdicts) else 2)
 
 
 def schema(

@@ -18,6 +18,8 @@ _STEM = re.compile(r"an+on+[iy]m", re.IGNORECASE)
 
 
 class Anonymize(Model):
+    """The rule by which one field is anonymized."""
+
     method: Text = Field(description="sha256, aes_siv, or a mask in square brackets such as '[###-***]'.")
     context: Text | None = Field(None, description="A field whose value makes aes_siv tokens differ.")
     annotation: Text | None = Field(None, description="LABEL:n, joined by |. Labels tokens of values with n digits.")

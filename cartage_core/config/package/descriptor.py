@@ -42,7 +42,10 @@ def _old_licences(holder: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 class Resource(_Licensed):
-    """`extract` is None if `dpetl_extract` is absent or false; `transform` is None if `dpetl_transform` is false."""
+    """One table of a data package.
+
+    `extract` is None if `dpetl_extract` is absent or false; `transform` is None if `dpetl_transform` is false.
+    """
 
     name: InnerPath = Field(min_length=1)
     title: Text | None = None
@@ -98,7 +101,9 @@ class Resource(_Licensed):
     @model_validator(mode="after")
     def _schema_not_overlooked(self) -> Self:
         """Without its schema file, a resource would be written with nothing anonymized."""
-        for key, value in (self.model_extra or {}).items() if self.table_schema is None else ():
+        if self.table_schema is not None:
+            return self
+        for key, value in (self.model_extra or {}).items():
             is_file = isinstance(value, str) and value.endswith((".yaml", ".yml", ".json")) and "://" not in value
             if is_file and difflib.get_close_matches(key.lower(), ["schema"], cutoff=0.8):
                 raise mistake(f"'{key}' names a file that would not be read", "Did you mean 'schema'?", key)
@@ -122,7 +127,7 @@ class Resource(_Licensed):
 
 
 class Package(_Licensed):
-    """`load` is None if `dpetl_load` is not declared."""
+    """A data package, as its descriptor declares it. `load` is None if `dpetl_load` is not declared."""
 
     name: Text | None = None
     title: Text | None = None

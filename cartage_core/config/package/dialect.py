@@ -10,6 +10,8 @@ from cartage_core.config.yaml.model import Text
 
 
 class CsvDialect(Published):
+    """How a resource's CSV file is written."""
+
     delimiter: Text | None = Field(None, min_length=1)
     line_terminator: Text | None = Field(None, alias="lineTerminator")
     quote_char: Text | None = Field(None, alias="quoteChar")
@@ -20,13 +22,16 @@ class CsvDialect(Published):
 
 
 class ExcelDialect(Published):
-    """`sheet` is a name, or a number counted from 1."""
+    """Where a resource's table is in a workbook. `sheet` is a name, or a number counted from 1."""
 
     sheet: int | str = 1
 
 
 class Dialect(Published):
-    """Flat CSV keys are moved under `csv`, in `block` and `descriptor()` too."""
+    """A resource's `dialect`: how its file is laid out.
+
+    Flat CSV keys are moved under `csv`, in `block` and `descriptor()` too.
+    """
 
     header: bool = True
     header_rows: tuple[int, ...] = Field((1,), alias="headerRows")

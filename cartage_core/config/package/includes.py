@@ -16,7 +16,10 @@ _LONGEST_CHAIN = 16
 
 
 class Inliner:
-    """Paths are relative to `folder`, which errors call `shown`. Each file is read once."""
+    """The reader of the files that a descriptor refers to.
+
+    Paths are relative to `folder`, which errors call `shown`. Each file is read once.
+    """
 
     def __init__(self, folder: Path, shown: Path = Path()) -> None:
         self._folder = folder

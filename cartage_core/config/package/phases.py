@@ -26,12 +26,14 @@ _Uids = Annotated[Text, Field(pattern=r"^[0-9*:, ]+$")]
 
 
 class Commands(Model):
+    """Command lines that a phase runs."""
+
     arguments: Names = Field((), description="Commands, run in order in the working directory.")
     shell: bool = Field(False, description="Run each command in a shell instead of splitting it into words.")
 
 
 class Criteria(Model):
-    """The search keys of imap-tools. All must match."""
+    """The search for a resource's mail, in the keys of imap-tools. All must match."""
 
     subject: Names | None = None
     from_: Names | None = None
@@ -65,6 +67,8 @@ class Criteria(Model):
 
 
 class Extract(Commands):
+    """A resource's `dpetl_extract`: how its file is fetched."""
+
     mode: Literal["api", "cli", "email"] | None = Field(None, description="Where the resource comes from.")
     mailbox: Text = Field("INBOX", description="The mail folder to search.")
     criteria: Annotated[Criteria, BeforeValidator(lambda value: value or {})] = Field(
@@ -74,11 +78,15 @@ class Extract(Commands):
 
 
 class TransformCommands(Commands):
+    """The commands that take part in a resource's transform."""
+
     pre_process: bool = Field(True, description="Rename, anonymize and write before the commands run.")
     path: InnerPath | None = Field(None, description="The folder where the commands leave the result.")
 
 
 class Transform(Model):
+    """A resource's `dpetl_transform`: how its output is written."""
+
     path: InnerPath = Field("data", description="The output folder.")
     format: Text = Field("csv.gz", description="csv, txt or xlsx, optionally followed by .gz, .bz2, .xz or .zip.")
     encoding: Encoding = Field("utf-8", description="The encoding of csv and txt output.")
@@ -88,6 +96,8 @@ class Transform(Model):
 
 
 class Load(Model):
+    """A package's `dpetl_load`: where it is published."""
+
     repo: Text | None = Field(None, pattern=r"^[\w.-]+$", description="Without it, the current git repository.")
     owner: Text | None = Field(None, pattern=r"^[\w.-]+$", description="The user or organisation that owns 'repo'.")
     level: Literal["user", "orgs"] = Field("user", description="What kind of account 'owner' is.")

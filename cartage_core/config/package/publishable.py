@@ -54,7 +54,8 @@ def anchor_keys(unknown: Mapping[str, Any], private: list[Any]) -> list[str]:
 
 def _texts(data: Any) -> Iterator[str]:
     if isinstance(data, dict | list):
-        for item in data.values() if isinstance(data, dict) else data:
+        items = data.values() if isinstance(data, dict) else data
+        for item in items:
             yield from _texts(item)
     elif isinstance(data, str) and len(data) > 1:  # Python keeps one object for each shorter text
         yield data
@@ -79,6 +80,8 @@ Json = Annotated[Any, BeforeValidator(jsonable)]
 
 
 class Published(Model):
+    """A part of a descriptor. Descriptors are published documents, so it keeps the keys that it does not know."""
+
     model_config = ConfigDict(extra="allow")
 
     @model_validator(mode="wrap")

@@ -26,6 +26,8 @@ SAMPLE_KEYS = ("example", "examples", "default", "enum", "categories")
 
 
 class Constraints(Published):
+    """The limits that a Table Schema puts on a field's values."""
+
     model_config = ConfigDict(extra="forbid")
 
     required: bool = False
@@ -41,7 +43,10 @@ class Constraints(Published):
 
 
 class Field(Published):
-    """`custom: {anonymize: ...}` is moved to `anonymize`, in `block` and `descriptor()` too."""
+    """One field of a Table Schema.
+
+    `custom: {anonymize: ...}` is moved to `anonymize`, in `block` and `descriptor()` too.
+    """
 
     name: Text
     type: FieldType = "string"
@@ -91,13 +96,15 @@ def _lift_anonymize(field: Block) -> Block:
 
 
 class Reference(Published):
-    """`resource` is empty for a reference to the same resource."""
+    """What a foreign key points at. `resource` is empty for a reference to the same resource."""
 
     resource: Text = ""
     fields: Names
 
 
 class ForeignKey(Published):
+    """Fields whose values must occur in other fields."""
+
     fields: Names
     reference: Reference
 
@@ -109,6 +116,8 @@ class ForeignKey(Published):
 
 
 class Schema(Published):
+    """A Table Schema: the fields of a table, and its keys."""
+
     fields: tuple[Field, ...]
     missing_values: tuple[MissingValue, ...] = Key(("",), alias="missingValues")
     primary_key: Names = Key((), alias="primaryKey")

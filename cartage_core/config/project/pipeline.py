@@ -21,7 +21,7 @@ def _check_name(name: str) -> str:
 
 
 class SourceSpec(Model):
-    """Other keys are the adapter's options."""
+    """A pipeline's `source`. Other keys are the adapter's options."""
 
     model_config = ConfigDict(extra="allow")
     connection: Text | None = Field(None, description="A connection from connections.yaml.")
@@ -45,7 +45,7 @@ class SourceSpec(Model):
 
 
 class DestinationSpec(Model):
-    """Other keys are the adapter's options."""
+    """A pipeline's `destination`, or one of its `destinations`. Other keys are the adapter's options."""
 
     model_config = ConfigDict(extra="allow")
     connection: Text = Field(description="A connection from connections.yaml.")
@@ -80,6 +80,8 @@ class Route:
 
 
 class Pipeline(Model):
+    """One file in `pipelines/`: a source, steps, and one or more destinations."""
+
     name: Annotated[Text, AfterValidator(_check_name)] = Field(description="Names state, rejects, outputs and assets.")
     description: Text | None = Field(None, description="Shown on the Dagster assets.")
     group: Text | None = Field(None, description="The Dagster asset group.")

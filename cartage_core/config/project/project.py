@@ -20,10 +20,14 @@ _EMPTY_IF_BLANK = BeforeValidator(lambda value: {} if value is None else value)
 
 
 class Defaults(Model):
+    """What holds for pipelines that do not say otherwise."""
+
     engine: Text = Field("python", description="The engine of pipelines that name none.")
 
 
 class StateSettings(Model):
+    """Where one environment keeps its state."""
+
     path: Text | None = Field(None, description="A folder, relative to the project. Default: .cartage/state.")
     connection: Text | None = Field(None, description="A filesystem or s3 connection.")
     prefix: Text = Field("", description="A folder inside that connection.")
@@ -37,6 +41,8 @@ class StateSettings(Model):
 
 
 class ProjectSettings(Model):
+    """The contents of `cartage.yaml`."""
+
     project: Text = Field(description="The project's name.")
     environments: tuple[Text, ...] = Field(min_length=1, description="For example: [dev, prd].")
     default_env: Text = Field(description="The environment used without --env.")
@@ -53,11 +59,15 @@ class ProjectSettings(Model):
 
 
 class Connection(Model):
+    """A named system, with its settings in each environment."""
+
     type: Text = Field(description="filesystem, s3, file, dlt, sap, or a plugin's type.")
     envs: dict[str, Raw] = Field(description="Settings by environment. Environments do not inherit.")
 
 
 class ConnectionsFile(Model):
+    """The contents of `connections.yaml`."""
+
     connections: Annotated[dict[str, Connection], _EMPTY_IF_BLANK] = Field(default_factory=dict)
 
 
@@ -67,6 +77,8 @@ CONNECTIONS_FILE = "connections.yaml"
 
 @dataclass(frozen=True)
 class Project:
+    """A project's folder, with its settings, connections and pipelines."""
+
     root: Path
     settings: ProjectSettings
     connections: Mapping[str, Connection]
@@ -157,7 +169,9 @@ def name_clashes(pipelines: list[Pipeline]) -> dict[Path, CartageError]:
     for pipeline in pipelines:
         for name in {pipeline.name, *(route.run_name for route in pipeline.routes)}:
             first = owners.setdefault(name, pipeline)
-            for one, other in [(pipeline, first), (first, pipeline)] if first is not pipeline else []:
+            if first is pipeline:
+                continue
+            for one, other in [(pipeline, first), (first, pipeline)]:
                 problem = f"the name '{name}' is also used at {other.at('name')}"
                 clashes[one.path] = CartageError(problem, "Give each pipeline its own name.", location=one.at("name"))
     return clashes

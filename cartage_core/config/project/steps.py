@@ -8,7 +8,7 @@ from pydantic import Field, PlainValidator, model_validator
 
 from cartage_core.config.package.anonymize import Anonymize
 from cartage_core.config.project.user_code import FunctionRef
-from cartage_core.config.yaml.blocks import Block, spelling
+from cartage_core.config.yaml.blocks import Block, listed, spelling
 from cartage_core.config.yaml.model import Model, Names, Raw, Text, mistake
 
 FUNCTION_KINDS = ("map", "filter", "batch", "frame")
@@ -17,7 +17,7 @@ FUNCTION_KINDS = ("map", "filter", "batch", "frame")
 def _all_or_names(value: Any) -> Any:
     if value is True:
         return value
-    names = tuple(map(spelling, value if isinstance(value, list | tuple) else [value]))
+    names = tuple(map(spelling, listed(value)))
     if value is False or not names or not all(isinstance(name, str) for name in names):
         raise mistake("'trim' is true or a list of fields", "For example: trim: [material, description]")
     return names
@@ -44,6 +44,8 @@ Scalar = Annotated[Any, PlainValidator(_scalar, json_schema_input_type=str | flo
 
 
 class Lookup(Model):
+    """The options of a `lookup` step."""
+
     field: Names = Field(min_length=1, description="The field to look up; several for a key of several parts.")
     target: Text | None = Field(None, description="The field that gets the result. Default: field.")
     values: dict[str, Text | None] | None = Field(None, description="The map, inline: old value to new value.")
@@ -57,7 +59,7 @@ class Lookup(Model):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if sum(place is not None for place in (self.values, self.file, self.pipeline)) != 1:
+        if [self.values, self.file, self.pipeline].count(None) != 2:
             raise mistake("a lookup has one of 'values', 'file' and 'pipeline'", "Give exactly one of them.")
         for key, given in {"from": self.from_, "read": self.read, "to": self.to and not self.pipeline}.items():
             if given and not self.file:
@@ -81,6 +83,8 @@ class Lookup(Model):
 
 
 class StepSpec(Model):
+    """One entry of a pipeline's `transforms`."""
+
     map: FunctionRef | None = Field(None, description="module:function that takes a record and returns one.")
     filter: FunctionRef | None = Field(None, description="module:function; records for which it is true are kept.")
     batch: FunctionRef | None = Field(None, description="module:function that takes and returns a list of records.")
@@ -103,8 +107,8 @@ class StepSpec(Model):
     def _one_kind(self) -> Self:
         if len(self._kinds()) != 1:
             raise mistake("a step does exactly one thing", f"Give it one of: {', '.join(KINDS)}.")
-        misplaced = "optional" if self.kind in FUNCTION_KINDS else "with"
-        if self.optional if misplaced == "optional" else self.with_:
+        misplaced, given = ("optional", self.optional) if self.kind in FUNCTION_KINDS else ("with", self.with_)
+        if given:
             raise mistake(f"a {self.kind} step takes no '{misplaced}'", f"Remove '{misplaced}'.", misplaced)
         return self
 

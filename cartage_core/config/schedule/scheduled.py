@@ -81,8 +81,8 @@ def _overlay(under: dict[str, Any], over: dict[str, Any], depth: int) -> Block:
         if isinstance(block, Block):
             merged.location = block.location or merged.location
             merged.lines.update(block.lines)
-    for key in under.keys() & over.keys() if depth else ():
-        if isinstance(under[key], dict) and isinstance(over[key], dict):
+    for key in under.keys() & over.keys():
+        if depth and isinstance(under[key], dict) and isinstance(over[key], dict):
             merged[key] = _overlay(under[key], over[key], depth - 1)
     return merged
 

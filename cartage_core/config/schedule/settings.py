@@ -51,7 +51,8 @@ def _literals(value: Any, *keys: Hashable) -> Any:
     if isinstance(value, dt.date) or (isinstance(value, float) and not math.isfinite(value)):
         raise mistake(f"{spelling(value)} cannot be written into a generated file", "Put quotes around it.", *keys)
     if isinstance(value, dict | list):
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        entries = value.items() if isinstance(value, dict) else enumerate(value)
+        for key, item in entries:
             _literals(item, *keys, key)
     return plain(value)
 
@@ -81,6 +82,8 @@ Name = Annotated[Text, AfterValidator(_check_name)]
 
 
 class Schedule(Model):
+    """The settings that all orchestrators share."""
+
     orchestrator: ClassVar[str]
     presets: ClassVar[tuple[str, ...]] = ("@hourly", "@daily", "@weekly", "@monthly", "@yearly")
     with_seconds: ClassVar[bool] = False
@@ -110,6 +113,8 @@ class Schedule(Model):
 
 
 class AirflowSchedule(Schedule):
+    """The settings under `schedule.airflow`."""
+
     orchestrator = "airflow"
     presets = (*Schedule.presets, "@quarterly", "@once", "@continuous")
     with_seconds = True
@@ -138,6 +143,8 @@ class AirflowSchedule(Schedule):
 
 
 class Sensor(Model):
+    """The settings of the Dagster sensor that watches for files."""
+
     running: bool = Field(False, description="Whether the sensor starts switched on.")
     every: Duration = Field(timedelta(seconds=30), description="The least time between two looks.")
     settle: Duration = Field(timedelta(seconds=2), description="How long new files must stay unchanged.")
@@ -151,6 +158,8 @@ class Sensor(Model):
 
 
 class Freshness(Model):
+    """How old an asset may get before Dagster warns or fails."""
+
     fail: Duration = Field(description="The age at which an asset is stale.")
     warn: Duration | None = Field(None, description="An earlier age, for a warning.")
 
@@ -164,6 +173,8 @@ class Freshness(Model):
 
 
 class DagsterSchedule(Schedule):
+    """The settings under `schedule.dagster`."""
+
     orchestrator = "dagster"
 
     out_dir: Text = Field("orchestration/dagster", description="Where generated files go, relative to the project.")
@@ -183,6 +194,8 @@ class DagsterSchedule(Schedule):
 
 
 class PrefectSchedule(Schedule):
+    """The settings under `schedule.prefect`."""
+
     orchestrator = "prefect"
 
     out_dir: Text = Field("orchestration/prefect", description="Where generated files go, relative to the project.")

@@ -21,7 +21,7 @@ _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^\s]+)@")
 
 
 class Masker:
-    """Learns values as they are resolved, and replaces them wherever they turn up."""
+    """The values that no output may show: learnt as they are resolved, and replaced wherever they turn up."""
 
     def __init__(self) -> None:
         self._forms: set[str] = set()
@@ -49,7 +49,8 @@ class Masker:
             for item in settings:
                 self.hide_literals(item, sensitive)
         elif not isinstance(settings, bool) and isinstance(text := spelling(settings), str):
-            for value in [text] if sensitive else _URL_PASSWORD.findall(text):
+            passwords = [text] if sensitive else _URL_PASSWORD.findall(text)
+            for value in passwords:
                 if "${" not in value:
                     self.hide(value)
 

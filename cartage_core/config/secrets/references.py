@@ -20,7 +20,7 @@ _AIRFLOW_KEY = re.compile(r"[^.]+\.(host|login|password|schema|port|extra(\.[^.]
 
 
 class References(Masker):
-    """Resolves references, and masks from then on what it has resolved."""
+    """The resolver of a project's references. It masks from then on what it has resolved."""
 
     def __init__(
         self, root: Path, lookup: Callable[[str], str | None] | None = None, environ: Mapping[str, str] | None = None

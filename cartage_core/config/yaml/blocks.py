@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from cartage_core.errors import Location
@@ -44,15 +44,15 @@ class Spelt:
 
 
 class SpeltInt(Spelt, int):
-    pass
+    """A whole number with its spelling."""
 
 
 class SpeltFloat(Spelt, float):
-    pass
+    """A float with its spelling."""
 
 
 class SpeltDatetime(Spelt, dt.datetime):
-    pass
+    """A date and time with its spelling."""
 
 
 def locate(data: object, *path: Hashable) -> Location | None:
@@ -75,6 +75,11 @@ def map_scalars(data: Any, change: Callable[[Any, Location | None], Any], locati
         copied.lines = data.lines if isinstance(data, Items) else {}
         return copied
     return change(data, location)
+
+
+def listed(value: Any) -> Sequence[Any]:
+    """Where YAML takes a list, one value stands for a list of one."""
+    return value if isinstance(value, list | tuple) else [value]
 
 
 def plain(data: Any) -> Any:

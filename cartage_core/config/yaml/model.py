@@ -19,7 +19,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails, PydanticCustomError
 
-from cartage_core.config.yaml.blocks import Block, locate, plain, spelling
+from cartage_core.config.yaml.blocks import Block, listed, locate, plain, spelling
 from cartage_core.errors import CartageError, Collector, Location, suggest
 
 
@@ -37,7 +37,7 @@ def _as_block(value: Any) -> Block:
 Text = Annotated[str, BeforeValidator(spelling)]
 """Text, where an unquoted scalar keeps its spelling: `010` stays `010`."""
 
-ONE_OR_MANY = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else [value])
+ONE_OR_MANY = BeforeValidator(listed)
 
 Names = Annotated[tuple[Text, ...], ONE_OR_MANY]
 """One name, or a list of them."""
@@ -50,7 +50,7 @@ Raw = Annotated[Block, PlainValidator(_as_block, json_schema_input_type=dict[str
 
 
 class Model(BaseModel):
-    """Frozen, strict about unknown keys, and able to say where each of its keys stood."""
+    """The base of all models: frozen, strict about unknown keys, and able to say where each of its keys stood."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, use_attribute_docstrings=False)
     _block: Block = PrivateAttr(default_factory=Block)

@@ -14,7 +14,7 @@ from typing import Any
 
 import yaml
 
-from cartage_core.config.yaml.blocks import Block, Items, SpeltDatetime, SpeltFloat, SpeltInt
+from cartage_core.config.yaml.blocks import Block, Items, SpeltDatetime, SpeltFloat, SpeltInt, listed
 from cartage_core.errors import CartageError, Location
 
 MAX_BYTES = 16 * 2**20
@@ -152,7 +152,7 @@ class _Builder:
         return block
 
     def _merge(self, block: Block, value: Any, event: Any) -> None:
-        for other in value if isinstance(value, list) else [value]:
+        for other in listed(value):
             if not isinstance(other, Block):
                 raise self._error(event, "'<<' merges mappings only", "Point it at an anchored mapping.")
             for key in [key for key in other if key not in block]:

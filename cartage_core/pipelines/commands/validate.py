@@ -28,6 +28,8 @@ from cartage_core.storage.local import LocalStore
 
 @dataclass
 class Check:
+    """One group of checks on a pipeline, with its problems or what it found to be right."""
+
     label: str
     ok: bool
     detail: str
@@ -35,6 +37,8 @@ class Check:
 
 @dataclass
 class Verdict:
+    """What `validate` found for one pipeline file."""
+
     pipeline: str
     checks: list[Check] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

@@ -15,6 +15,8 @@ from cartage_core.transforms.anonymize.masks import FULLY_MASKED, Mask
 
 
 class Method(Protocol):
+    """A way to conceal a value: a token or a mask."""
+
     patterns: list[str]
     """What its output usually matches."""
 
@@ -23,7 +25,7 @@ class Method(Protocol):
 
 
 class FilterFailed(CartageError):
-    """`row` is the position of the row in the frame."""
+    """The error of an anonymization filter on one row. `row` is the position of the row in the frame."""
 
     def __init__(self, error: CartageError, row: int) -> None:
         super().__init__(error.message, error.hint)
@@ -31,7 +33,9 @@ class FilterFailed(CartageError):
 
 
 class ColumnAnonymizer:
-    """Nulls and `missing_values` are left as they are. No error quotes a cell.
+    """One anonymization rule, applied to one column.
+
+    Nulls and `missing_values` are left as they are. No error quotes a cell.
 
     `visible` maps the names that `filter` and `context` may use to columns of the frame. Columns are text.
     """

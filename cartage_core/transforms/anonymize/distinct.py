@@ -16,7 +16,9 @@ _CELL_BYTES = 16  # Polars leaves what points to each text out of its estimate
 
 
 class OncePerDistinct:
-    """`function` takes a row's cells and returns one value for each column of `results`.
+    """A function of rows that is called once for each distinct row.
+
+    `function` takes a row's cells and returns one value for each column of `results`.
 
     Known rows are kept in a few runs, sorted by a hash. A join would go through all of them for every batch.
     """

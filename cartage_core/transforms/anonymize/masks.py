@@ -13,6 +13,8 @@ _STARTS_CLEAR = r"[^*].*"
 
 
 class Mask:
+    """A method that keeps some characters of a value and hides the rest, by a pattern."""
+
     def __init__(self, method: str) -> None:
         self._variants = [_Variant(text) for text in method[1:-1].split("|")]
         self._by_slots = {len(variant.slots): variant for variant in self._variants}

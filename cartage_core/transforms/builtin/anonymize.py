@@ -1,9 +1,9 @@
-"""`anonymize`: the methods of data packages, and the same tokens."""
+"""`anonymize`: the methods and tokens of data packages, and where the clear values travel."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 from dotenv import dotenv_values
@@ -15,13 +15,15 @@ from cartage_core.errors import Collector, located
 from cartage_core.records import Batch
 from cartage_core.tables.detect.title_rows import folded
 from cartage_core.transforms.anonymize.columns import ColumnAnonymizer
-from cartage_core.transforms.builtin.cells import text_of, with_cells
-from cartage_core.transforms.builtin.fields import Fields
+from cartage_core.transforms.builtin.fields import Fields, text_of, with_cells
 from cartage_core.transforms.conditions import Condition, as_identifier
 
 
 class AnonymizeFields:
-    """Fields are anonymized in the order given: a `context` or `filter` sees an earlier one as it has become."""
+    """The `anonymize` step.
+
+    Fields are anonymized in the order given: a `context` or `filter` sees an earlier one as it has become.
+    """
 
     def __init__(self, spec: StepSpec, context: StepContext) -> None:
         self._fields = Fields(spec, context)
@@ -70,3 +72,25 @@ def _also_read(rule: Anonymize) -> Iterator[str]:
         with located(rule.at("filter")):
             columns = Condition(rule.filter).columns
         yield from columns
+
+
+def withheld_fields(specs: Sequence[StepSpec]) -> set[str]:
+    """Each anonymized field, and each field that a rename or a lookup ties to one before it is anonymized.
+
+    The names are spelt as in the steps. The data may spell them in another case, or with spaces around them.
+    """
+    last = max((at for at, spec in enumerate(specs) if spec.anonymize), default=0)
+    ties = [tie for spec in specs[:last] for tie in _ties(spec)]
+    names = {name for spec in specs for name in spec.anonymize or ()}
+    while True:
+        known = set(map(folded, names))
+        tied = {name for tie in ties if known.intersection(map(folded, tie)) for name in tie}
+        if tied <= names:
+            return names
+        names |= tied
+
+
+def _ties(spec: StepSpec) -> Iterator[tuple[str, ...]]:
+    yield from (spec.rename or {}).items()
+    if spec.lookup:
+        yield (*spec.lookup.field, spec.lookup.result)

@@ -15,7 +15,7 @@ from cartage_core.records import SOURCE, Batch, Record
 
 
 class FrameFunction:
-    """The frame's `_source` column tells which row each row that comes back was."""
+    """The `frame` step. The frame's `_source` column tells which row each row that comes back was."""
 
     def __init__(self, spec: StepSpec, context: StepContext) -> None:
         self._ref, self._location = spec.frame or "", spec.at("frame")

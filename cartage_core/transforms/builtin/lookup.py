@@ -1,26 +1,36 @@
-"""`lookup`: replace values by a map."""
+"""`lookup`: replace values by a map that is inline, in a table file, or in another pipeline's ledger."""
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from pathlib import Path
 
 import polars as pl
 
-from cartage_core.config.project.steps import StepSpec
+from cartage_core.config.project.steps import Lookup, StepSpec
+from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.steps import StepContext, StepResult
+from cartage_core.errors import CartageError, Location, suggest
 from cartage_core.records import Batch
 from cartage_core.state.hashing import key_text
-from cartage_core.transforms.builtin.cells import text_of, with_cells
-from cartage_core.transforms.builtin.fields import Fields, matching, quoted, rejecting
-from cartage_core.transforms.builtin.maps import Key, ValueMap, created_map, file_map
+from cartage_core.tables.layout import ReadOptions
+from cartage_core.tables.read import read_table
+from cartage_core.transforms.builtin.fields import Fields, matching, quoted, rejecting, text_of, with_cells
+
+Key = tuple[str, ...]
+ValueMap = dict[Key, str | None]
 
 LISTED = 1000
 """How many unmapped values the summary lists."""
 
 
-class LookUp:
-    """Values are compared as text, exactly. An empty one stays empty, unless the map has an entry for it."""
+class ApplyLookup:
+    """The `lookup` step.
+
+    Values are compared as text, exactly. An empty one stays empty, unless the map has an entry for it.
+    """
 
     def __init__(self, spec: StepSpec, context: StepContext) -> None:
         assert spec.lookup is not None
@@ -28,7 +38,7 @@ class LookUp:
         self._unmapped: Counter[Key] = Counter()
         self._declared: ValueMap = {(old,): new for old, new in (spec.lookup.values or {}).items()}
         if spec.lookup.file:
-            self._declared = file_map(spec.lookup, context.root)
+            self._declared = _file_map(spec.lookup, context.root)
 
     def apply(self, batch: Batch) -> StepResult:
         lookup = self._lookup
@@ -59,7 +69,7 @@ class LookUp:
     def _map(self) -> ValueMap:
         """Another pipeline's ledger is read only once data flows, so that `validate` passes before that one has run."""
         name = self._lookup.pipeline
-        return created_map(self._lookup, self._context.created_keys(name)) if name else self._declared
+        return _created_map(self._lookup, self._context.created_keys(name)) if name else self._declared
 
     @property
     def _lacks(self) -> str:
@@ -79,3 +89,55 @@ class LookUp:
             return row[0], False
         self._unmapped[key] += count
         return self._lookup.default if self._lookup.has_default else row[0], True
+
+
+def _file_map(lookup: Lookup, root: Path) -> ValueMap:
+    """Errors give a line and quote no cell: the map may be one of personal data."""
+    name = lookup.file or ""
+    if not (root / name).is_file():
+        hint = "The path is relative to the project."
+        raise CartageError(f"there is no file '{name}'", hint, location=lookup.at("file"))
+    options = parse(ReadOptions, lookup.read, "a lookup's file", lookup.at("read"))
+    table = read_table(root / name, name, options, expected=[*lookup.from_, *filter(None, [lookup.to])])
+    columns = _columns(lookup, table.columns)
+    values: ValueMap = {}
+    for batch in table.batches():
+        for at, key, value in _entries(batch, columns):
+            if values.setdefault(key, value) != value:
+                problem = "this row maps a value that an earlier row maps to something else"
+                raise CartageError(problem, "Keep one of them.", location=Location(batch.source(at) or name))
+    return {key: value for key, value in values.items() if value}  # an empty cell is one that nobody has filled in yet
+
+
+def _created_map(lookup: Lookup, created: Mapping[Key, Mapping[str, str]]) -> ValueMap:
+    width = len(next(iter(created), lookup.field))
+    if width != len(lookup.field):
+        problem = f"the key of {lookup.pipeline} has {width} parts, and this lookup gives {len(lookup.field)}"
+        raise CartageError(problem, "List one field for each part, in the same order.", location=lookup.at("field"))
+    names = list(dict.fromkeys(name for keys in created.values() for name in keys))
+    name = matching(lookup.to, names, lookup.at("to")) if lookup.to else names[0] if len(names) == 1 else None
+    if name is None and created:
+        problem = f"{lookup.pipeline} created the keys {quoted(names) or '(none)'}, and 'to' must name one"
+        raise CartageError(problem, suggest(lookup.to, names), location=lookup.at("to"))
+    return {key: keys[name] for key, keys in created.items() if name and name in keys}
+
+
+def _columns(lookup: Lookup, present: list[str]) -> list[str]:
+    """The key's columns, then the value's. By default they are the first of the file."""
+    keys = list(lookup.from_) or [column for column in present if column != lookup.to][: len(lookup.field)]
+    value = [lookup.to] if lookup.to else [column for column in present if column not in keys][:1]
+    for column in [*keys, *value]:
+        if column not in present:
+            location = lookup.at("to" if column == lookup.to else "from")
+            raise CartageError(f"{lookup.file} has no column '{column}'", suggest(column, present), location=location)
+    if len(keys) < len(lookup.field) or not value:
+        hint = "It needs a header, a column for each field, and one for the new value."
+        raise CartageError(f"{lookup.file} has too few columns for this lookup", hint, location=lookup.at("file"))
+    return [*keys, *value]
+
+
+def _entries(batch: Batch, columns: list[str]) -> Iterator[tuple[int, Key, str | None]]:
+    for fault in batch.faults:
+        raise CartageError(fault.cause or fault.message, "Correct the row.", location=Location(fault.source or ""))
+    for at, (*key, value) in enumerate(zip(*(text_of(batch, column) for column in columns), strict=True)):
+        yield at, tuple(part or "" for part in key), value

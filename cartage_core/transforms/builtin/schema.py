@@ -16,8 +16,7 @@ from cartage_core.config.project.steps import StepSpec
 from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.errors import CartageError, Collector, Problems
 from cartage_core.records import Batch
-from cartage_core.transforms.builtin.cells import spell, text_of, with_cells, with_names
-from cartage_core.transforms.builtin.fields import Fields, rejecting
+from cartage_core.transforms.builtin.fields import Fields, rejecting, spell, text_of, with_cells, with_names
 from cartage_core.validation.checker import TableChecker
 from cartage_core.validation.report import RowFinding
 
@@ -26,7 +25,7 @@ _TEMPORAL = {"date": pl.Date, "datetime": pl.Datetime, "time": pl.Time}
 
 
 class ApplySchema:
-    """Its fields come out typed, and spelt as in the schema. Other fields pass untouched."""
+    """The `schema` step. Its fields come out typed, and spelt as in the schema. Other fields pass untouched."""
 
     def __init__(self, spec: StepSpec, context: StepContext) -> None:
         self._schema, found = load_schema(spec.schema_, context.root, spec.at("schema")), Collector()

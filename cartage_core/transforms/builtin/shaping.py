@@ -1,18 +1,25 @@
-"""`rename` and `select`."""
+"""`rename`, `select`, `trim` and `defaults`: the steps that tidy records and reject none."""
 
 from __future__ import annotations
+
+from decimal import Decimal
+from typing import Any
 
 import polars as pl
 
 from cartage_core.config.project.steps import StepSpec
+from cartage_core.config.yaml.blocks import Spelt, plain, spelling
 from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.errors import CartageError
 from cartage_core.records import SOURCE, Batch
-from cartage_core.transforms.builtin.cells import with_names
-from cartage_core.transforms.builtin.fields import Fields
+from cartage_core.transforms.builtin.fields import Fields, with_cells, with_names, with_values
+
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
 class Rename:
+    """The `rename` step. It never overwrites a field."""
+
     def __init__(self, spec: StepSpec, context: StepContext) -> None:
         self._spec, self._fields = spec, Fields(spec, context)
         self._names = spec.rename or {}
@@ -31,7 +38,7 @@ class Rename:
 
 
 class Select:
-    """The fields come out spelt as the step spells them."""
+    """The `select` step. The fields come out spelt as the step spells them."""
 
     def __init__(self, spec: StepSpec, context: StepContext) -> None:
         self._fields = Fields(spec, context)
@@ -49,3 +56,79 @@ class Select:
         absent = pl.repeat(None, len(batch), dtype=pl.String, eager=True)
         columns = {name: batch.frame.get_column(field, default=absent) for name, field in found.items()}
         return StepResult(batch.with_data(pl.DataFrame(columns)))
+
+
+class Trim:
+    """The `trim` step: strips the spaces around text."""
+
+    def __init__(self, spec: StepSpec, context: StepContext) -> None:
+        self._fields, self._names = Fields(spec, context), spec.trim
+
+    def apply(self, batch: Batch) -> StepResult:
+        listed = isinstance(self._names, tuple) and self._fields.find(batch, self._names).values()
+        names = set(listed or batch.fields) - {SOURCE}
+        if batch.is_columnar:
+            texts = [cells for cells in batch.frame if cells.name in names and cells.dtype in _TEXT]
+            return StepResult(with_cells(batch, [cells.cast(pl.String).str.strip_chars() for cells in texts]))
+        rows = [
+            {name: value.strip() if name in names and isinstance(value, str) else value for name, value in row.items()}
+            for row in batch
+        ]
+        return StepResult(batch.with_data(rows))
+
+
+class FillDefaults:
+    """The `defaults` step.
+
+    A default takes the type of its field's other values. In text it is spelt as in the YAML.
+    """
+
+    def __init__(self, spec: StepSpec, context: StepContext) -> None:
+        self._spec, self._fields = spec, Fields(spec, context)
+        self._defaults = spec.defaults or {}
+
+    def apply(self, batch: Batch) -> StepResult:
+        found = self._fields.find(batch, self._defaults)
+        if batch.is_columnar:
+            return StepResult(with_cells(batch, [self._column(batch, name, field) for name, field in found.items()]))
+        return StepResult(
+            with_values(batch, {field: self._values(batch, name, field) for name, field in found.items()})
+        )
+
+    def _column(self, batch: Batch, name: str, field: str) -> pl.Series:
+        default = self._defaults[name]
+        if field not in batch.frame or (cells := batch.frame[field]).dtype == pl.Null:
+            return pl.Series(field, [_untyped(batch, default)]).new_from_index(0, len(batch))
+        if cells.dtype in _TEXT:
+            return cells.cast(pl.String).replace("", None).fill_null(spelling(default))
+        filler = self._typed(name, cells.dtype)
+        return cells.cast(filler.dtype).zip_with(cells.is_not_null(), filler.new_from_index(0, len(cells)))
+
+    def _values(self, batch: Batch, name: str, field: str) -> list[Any]:
+        values, default = [row.get(field) for row in batch], self._defaults[name]
+        sample = next((value for value in values if value not in (None, "")), "" if "" in values else None)
+        if sample is None or isinstance(sample, dict | list):
+            default = _untyped(batch, default)
+        else:
+            default = spelling(default) if isinstance(sample, str) else self._typed(name, pl.Series([sample]).dtype)[0]
+        return [default if value in (None, "") else value for value in values]
+
+    def _typed(self, name: str, dtype: pl.DataType) -> pl.Series:
+        default = self._defaults[name]
+        try:
+            if isinstance(dtype, pl.Decimal):  # widened, so that the default is not rounded
+                dtype = pl.Decimal(38, max(dtype.scale, -int(Decimal(spelling(default)).as_tuple().exponent)))
+            if dtype.is_temporal():  # a cast would take 5 for a day in 1970
+                return pl.Series([spelling(default)]).str.strptime(dtype)  # type: ignore[arg-type]
+            if dtype == pl.Boolean and plain(default) not in (True, False):
+                raise ValueError(name)
+            return pl.Series([spelling(default) if dtype.is_numeric() else plain(default)]).cast(dtype)
+        except (pl.exceptions.PolarsError, ArithmeticError, ValueError):
+            problem = f"the default of '{name}' does not fit the field, which is of type {dtype.base_type()}"
+            hint = "Write a value of that type, or fill the field while it is still text."
+            raise CartageError(problem, hint, location=self._spec.at("defaults", name)) from None
+
+
+def _untyped(batch: Batch, default: Any) -> Any:
+    """With no other value to go by, a file's cell is text, as is a number that would lose its spelling."""
+    return spelling(default) if batch.origin.file or isinstance(default, Spelt) else default

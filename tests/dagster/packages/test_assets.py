@@ -8,7 +8,7 @@ import pytest
 
 from cartage_core.datapackages.options import PackageOptions
 from cartage_dagster import build_definitions
-from cartage_dagster.run_config import PackageConfig
+from cartage_dagster.steps import PackageConfig
 from tests.support import needs
 from tests.support.assets import materialize, rows
 from tests.support.github import served_github

@@ -8,7 +8,7 @@ import pytest
 
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_dagster import CartageConnection, build_definitions
-from cartage_dagster.run_config import PipelineConfig
+from cartage_dagster.steps import PipelineConfig
 from tests.support.assets import INCREMENTAL, MATERIALS, TO_ORDERS, TO_SAP, key, materialize, orders, posted, rows
 from tests.support.needs import free_port
 

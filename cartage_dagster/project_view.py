@@ -27,7 +27,9 @@ _OWN_RESOURCES = ("cartage", "io_manager")
 
 
 @dataclass(frozen=True)
-class Scope:
+class ProjectView:
+    """A project as a code location sees it: its environment, the names that it takes, and links to its files."""
+
     project: Project
     env: str | None
     prefix: str | None

@@ -16,27 +16,27 @@ from cartage_core.contracts.context import Services
 from cartage_core.storage.atomic import Replacement
 
 
-def deposit(project: Project, package: Package, names: Collection[str], env: str, services: Services) -> None:
+def upload_resources(project: Project, package: Package, names: Collection[str], env: str, services: Services) -> None:
     """Each resource has its own copy of the descriptor, as the next transform may run on another machine."""
     from cartage_core.pipelines.environment import open_environment
 
     descriptor = package.path.with_suffix(".json")
-    with open_environment(project, env, services) as site:
+    with open_environment(project, env, services) as environment:
         for resource in load_package(descriptor, project.root).select(names):
             for part, path in (("data", package.folder / str(resource.path)), ("descriptor", descriptor)):
                 with path.open("rb") as file:
-                    site.store.put(_key(package, env, resource.name, part), file)
+                    environment.store.put(_key(package, env, resource.name, part), file)
 
 
-def collect(project: Project, package: Package, name: str, env: str, services: Services) -> None:
+def download_resource(project: Project, package: Package, name: str, env: str, services: Services) -> None:
     """The source then checks the file against the descriptor's hash, and both against today's YAML."""
     from cartage_core.pipelines.environment import open_environment
 
     descriptor = package.path.with_suffix(".json")
-    with open_environment(project, env, services) as site:
+    with open_environment(project, env, services) as environment:
 
         def fetch(part: str, path: Path) -> bool:
-            if (stored := site.store.open(_key(package, env, name, part))) is None:
+            if (stored := environment.store.open(_key(package, env, name, part))) is None:
                 return False
             with stored, Replacement(path) as file:
                 shutil.copyfileobj(stored, file)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from itertools import islice
 
@@ -33,7 +33,7 @@ def read_grid(
     with open_rows(None) as rows:
         header = read_header(rows, name, layout)
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Generator[Batch]:
         with open_rows(header) as rows:
             yield from Grid(header, name, layout).batches(islice(rows, header.rows, None))
 
@@ -50,7 +50,7 @@ class Grid:
         self._named = max((at + 1 for at, name in enumerate(header.names) if name is not None), default=0)
         self._columns = {name: at for at, name in enumerate(header.names) if name is not None}
 
-    def batches(self, rows: Iterable[Row]) -> Iterator[Batch]:
+    def batches(self, rows: Iterable[Row]) -> Generator[Batch]:
         rows = iter(rows)
         while self._names and (batch := self._next_batch(rows)) is not None:
             yield batch

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Generator, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from cartage_core.config.yaml.blocks import Spelt, spelling
 from cartage_core.config.yaml.model import Encoding, Model, Text, mistake
 from cartage_core.records import Batch
+from cartage_core.tables.cells import as_seen
+from cartage_core.tables.formats import FORMATS
 
 Row = tuple[int, list[str]]
 """The last line of a row, and its cells."""
@@ -21,11 +23,14 @@ Render = Callable[[Any, str, str | None], str]
 
 @dataclass(frozen=True)
 class Table:
-    """`recognised` says how the file differs from a plain one. Each call of `batches` reads the file again."""
+    """A table file whose header has been read.
+
+    `recognised` says how the file differs from a plain one. Each call of `batches` reads the file again.
+    """
 
     columns: list[str]
     recognised: list[str]
-    batches: Callable[[], Iterator[Batch]]
+    batches: Callable[[], Generator[Batch]]
     delimiter: str | None = None  # of a delimited file
 
 
@@ -42,12 +47,14 @@ def _name_or_number(sheet: Any) -> Any:
 
 Delimiter = Annotated[Text, AfterValidator(_one_character)]
 Sheet = Annotated[str | int, BeforeValidator(_name_or_number)]
+_READ = tuple(row.name for row in FORMATS.values() if row.reader and row.in_pipelines)
+ReadFormat: TypeAlias = Literal[_READ]  # type: ignore[valid-type]
 
 
 class ReadOptions(Model):
     """A pipeline's options for reading a file."""
 
-    format: Literal["csv", "xlsx", "jsonl", "parquet"] | None = Field(
+    format: ReadFormat | None = Field(
         None, description="The file format. By default the extension decides, and any other extension is csv."
     )
     encoding: Encoding = Field("utf-8", description="The encoding of a csv or jsonl file, such as cp1252.")
@@ -58,11 +65,12 @@ class ReadOptions(Model):
 
 @dataclass(frozen=True)
 class Layout:
-    """Row numbers count from 1, empty rows and comments included. Empty `header_rows` mean that there is no header."""
+    """What is declared about a table file. Whatever is None is recognised from the file.
+
+    Row numbers count from 1, empty rows and comments included. Empty `header_rows` mean that there is no header.
+    """
 
     expected: Collection[str] = ()
-    compression: str | None = None
-    inner_path: str | None = None
     encoding: str = "utf-8"
     sheet: str | int | None = None
     delimiter: str | None = None
@@ -77,11 +85,18 @@ class Layout:
     comment_rows: tuple[int, ...] = ()
     keep_blank_rows: bool = False
     in_package: bool = False  # columns without a header are field1, field2, ..., and options have the dialect's names
+    dialect: Mapping[str, Any] | None = None  # a package's, as it is written
+    render: Render = lambda value, number_format, column: as_seen(value, number_format)
 
     def option(self, name: str) -> str:
         """An option of `ReadOptions`, as the user has to spell it."""
         in_dialect = {"delimiter": "delimiter", "header_row": "headerRows", "sheet": "excel.sheet"}
         return f"'dialect.{in_dialect[name]}'" if self.in_package else f"'{name}'"
+
+    def control(self, name: str) -> dict[str, Any]:
+        """The part of a package's dialect that concerns one format."""
+        declared = (self.dialect or {}).get(name)
+        return declared if isinstance(declared, dict) else {}
 
     def is_comment(self, number: int, cells: list[str]) -> bool:
         marked = self.comment_char and cells and cells[0].startswith(self.comment_char)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from pydantic_core import PydanticCustomError
 
@@ -16,11 +15,9 @@ from cartage_core.errors import CartageError, FatalRunError, Location, suggest
 from cartage_core.records import Batch
 from cartage_core.tables.cells import as_field
 from cartage_core.tables.file import COMPRESSIONS, TableFile, split_name
-from cartage_core.tables.layout import Layout, Render, Table
-
-_DELIMITED = ("csv", "tsv", "txt", "tab", "psv", "dat", "")
-_WORKBOOKS = ("xlsx", "xlsm")
-_OTHERS = ("html", "htm", "json", "jsonl", "ndjson", "yaml", "yml", "parquet", "pq", "xls")
+from cartage_core.tables.formats import find_format
+from cartage_core.tables.layout import Layout, Table
+from cartage_core.tables.read import format_to_read, read_file
 
 
 def is_table(resource: Resource) -> bool:
@@ -29,8 +26,8 @@ def is_table(resource: Resource) -> bool:
         return True
     if resource.type or (resource.path is None and not isinstance(resource.data, list)):
         return False
-    kind = _declared_format(resource) or split_name(resource.path or "")[0]
-    return kind in (*_DELIMITED, *_WORKBOOKS, *_OTHERS) and kind not in ("json", "yaml", "yml", "html", "htm")
+    named = find_format(_declared_format(resource) or split_name(resource.path or "")[0])
+    return named is not None and named.always_table
 
 
 def read_resource(resource: Resource, base: Path, files: Sequence[Path] | None = None) -> Table:
@@ -39,18 +36,13 @@ def read_resource(resource: Resource, base: Path, files: Sequence[Path] | None =
     `files` are read in place of the parts, one for each: downloads or outputs that are not yet moved into place.
     """
     layout = _layout(resource)
-    fields = {field.name: field for field in resource.table_schema.fields} if resource.table_schema else {}
-
-    def render(value: Any, number_format: str, column: str | None) -> str:
-        return as_field(value, number_format, fields.get(column or ""))
-
     if not resource.parts:
-        from cartage_core.tables.readers.foreign import read_inline
+        from cartage_core.tables.values import read_items
 
-        return read_inline(resource, layout, render)
+        return read_items(resource.data, resource.name, layout)
     paths = files or [base / part for part in resource.parts]
     stored = [_table_file(resource, path, part) for path, part in zip(paths, resource.parts, strict=True)]
-    return _joined([(file.name, _read_part(resource, file, layout, render)) for file in stored])
+    return _joined([(file.name, _read_part(resource, file, layout)) for file in stored])
 
 
 def _layout(resource: Resource) -> Layout:
@@ -59,8 +51,9 @@ def _layout(resource: Resource) -> Layout:
     escape_char = None if csv.escape_char in ("", quote_char) else csv.escape_char  # a doubled quote needs no option
     _check_marks(csv, {"quoteChar": quote_char, "delimiter": csv.delimiter, "escapeChar": escape_char})
     header_rows = dialect.header_rows if "header_rows" in dialect.model_fields_set else None
+    fields = {field.name: field for field in resource.table_schema.fields} if resource.table_schema else {}
     return Layout(
-        expected=tuple(field.name for field in resource.table_schema.fields) if resource.table_schema else (),
+        expected=tuple(fields),
         encoding=_encoding(resource),
         sheet=dialect.excel.sheet if "sheet" in dialect.excel.model_fields_set else None,
         delimiter=csv.delimiter,
@@ -75,6 +68,8 @@ def _layout(resource: Resource) -> Layout:
         comment_rows=dialect.comment_rows,
         keep_blank_rows=not dialect.skip_blank_rows,
         in_package=True,
+        dialect=dialect.descriptor(),
+        render=lambda value, number_format, column: as_field(value, number_format, fields.get(column or "")),
     )
 
 
@@ -107,19 +102,10 @@ def _declared_format(resource: Resource) -> str:
     return split_name(f"x.{resource.format or ''}")[0]
 
 
-def _read_part(resource: Resource, file: TableFile, layout: Layout, render: Render) -> Table:
-    kind = _declared_format(resource) or file.extension()
-    if kind in _WORKBOOKS:
-        from cartage_core.tables.readers.xlsx import read_sheet
-
-        return read_sheet(file, layout, render)
-    if kind in _OTHERS:
-        from cartage_core.tables.readers.foreign import read_foreign
-
-        return read_foreign(resource, file, kind, layout, render)
-    from cartage_core.tables.readers.csv import read_delimited
-
-    return read_delimited(file, replace(layout, delimiter=layout.delimiter or ("\t" if kind == "tsv" else None)))
+def _read_part(resource: Resource, file: TableFile, layout: Layout) -> Table:
+    word = _declared_format(resource) or file.extension()
+    layout = replace(layout, delimiter=layout.delimiter or ("\t" if word == "tsv" else None))
+    return read_file(file, format_to_read(word, in_package=True), layout)
 
 
 def _joined(parts: list[tuple[str, Table]]) -> Table:
@@ -133,7 +119,7 @@ def _joined(parts: list[tuple[str, Table]]) -> Table:
             )
             raise FatalRunError(problem, "Give every part the same header.", location=Location(name))
 
-    def batches() -> Iterator[Batch]:
+    def batches() -> Generator[Batch]:
         for _, part in parts:
             for batch in part.batches():
                 yield Batch.of(batch.frame[first.columns], batch.origin.file, batch.origin.lines, faults=batch.faults)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import pkgutil
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +16,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeAlias, TypeVar
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Record
 from cartage_core.tables.file import compressing
+from cartage_core.tables.formats import find_format
 
 if TYPE_CHECKING:
     import polars as pl
@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class WriteOptions:
-    format: str = "csv"  # csv, txt, xlsx, parquet, jsonl, json or xml
+    format: str = "csv"  # a name or an extension from the table of formats
     compression: str | None = None
     inner_name: str = "data"  # of the file inside a zip
     delimiter: str = ","
@@ -98,26 +98,16 @@ def encode_each(data: Data, encode: Callable[[Record], T]) -> tuple[list[T], Ref
     return encoded, refused
 
 
-_WRITERS = {
-    "csv": "csv:DelimitedWriter",
-    "txt": "csv:DelimitedWriter",
-    "jsonl": "json:JsonLinesWriter",
-    "json": "json:JsonWriter",
-    "xml": "xml:XmlWriter",
-    "xlsx": "xlsx:WorkbookWriter",
-    "parquet": "parquet:ParquetWriter",
-}
-
-
 @contextmanager
 def open_writer(stream: IO[bytes], columns: Sequence[str], options: WriteOptions) -> Iterator[Writer]:
     """The file is complete when the block ends without an error. `stream` is left open.
 
-    csv, txt, xlsx and parquet have exactly `columns`. In the other formats each record has its own fields.
+    A format with a header or a schema has exactly `columns`. In the others each record has its own fields.
     """
-    kind = pkgutil.resolve_name(f"cartage_core.tables.writers.{_WRITERS[options.format]}")
+    format = find_format(options.format)
+    assert format and format.writer
     with compressing(stream, options.compression, options.inner_name) as packed:
-        writer: Writer = kind(packed, columns, options)
+        writer: Writer = format.load_writer()(packed, columns, options)
         try:
             writer.start()
             yield writer

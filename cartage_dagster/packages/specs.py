@@ -10,6 +10,7 @@ import dagster as dg
 
 from cartage_core.config.package.descriptor import Package, Resource
 from cartage_core.config.schedule.scheduled import active_phases
+from cartage_core.tables.formats import FORMATS
 from cartage_dagster.automation import freshness_policy
 from cartage_dagster.columns import lineage, resource_schema
 from cartage_dagster.project_view import ProjectView
@@ -119,5 +120,5 @@ def _published(view: ProjectView, package: Package, shared: dict[str, Any]) -> C
 
 def file_kind(name: str) -> set[str]:
     """The kind, which gives the icon, for a format or a file name."""
-    kinds = {"csv": "csv", "xlsx": "excel", "parquet": "parquet", "json": "json", "jsonl": "json", "xml": "xml"}
+    kinds = {row.name: row.icon for row in FORMATS.values() if row.icon}
     return {kinds[part] for part in name.lower().split("/")[-1].split(".")[-2:] if part in kinds}

@@ -13,6 +13,7 @@ from cartage_core.datapackages.contents import Contents
 from cartage_core.datapackages.validate import check_table, error_counts_for
 from cartage_core.errors import CartageError
 from cartage_core.tables.file import split_name
+from cartage_core.tables.formats import FORMATS
 from cartage_core.tables.resources import is_table
 from cartage_core.validation.declarations import constraints_of, source_names
 from cartage_core.validation.report import ErrorCounts
@@ -25,7 +26,6 @@ _OF_THE_INPUT = (
     *("hash", "bytes", "fields", "rows", "stats", "dialect", "schema", RULES_KEY),
 )
 _BY_SOURCE_NAME = ("primaryKey", "uniqueKeys", "foreignKeys", "fieldsMatch")
-_MEDIA_TYPES = {"csv": "text/csv", "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"}
 
 
 @dataclass
@@ -52,7 +52,8 @@ def table_entry(resource: Resource, path: str, encoding: str, delimiter: str | N
     entry = file_entry(resource, path) | {"type": "table"}
     if delimiter is not None:
         entry |= {"format": "csv", "encoding": encoding, "dialect": {"csv": {"delimiter": delimiter}}}
-    return entry | _given(mediatype=_MEDIA_TYPES.get(entry["format"]))
+    known = FORMATS.get(entry["format"])
+    return entry | _given(mediatype=known and known.media_type)
 
 
 def stats(files: Sequence[Path]) -> Entry:

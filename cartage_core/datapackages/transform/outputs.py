@@ -10,10 +10,10 @@ from cartage_core.config.package.descriptor import Package, Resource
 from cartage_core.config.package.phases import Transform
 from cartage_core.errors import CartageError, Location
 from cartage_core.tables.file import COMPRESSIONS
+from cartage_core.tables.formats import FORMATS
 from cartage_core.tables.write import WriteOptions
 
-_KINDS = ("csv", "txt", "xlsx")
-FORMATS = (*_KINDS, *(f"{kind}.{compression}" for kind in _KINDS for compression in COMPRESSIONS))
+_FORMATS = {extension: row.name for row in FORMATS.values() for extension in row.package_outputs}
 
 
 @dataclass(frozen=True)
@@ -23,17 +23,19 @@ class OutputFile:
 
 
 def output_of(resource: Resource, settings: Transform) -> OutputFile:
-    if settings.format not in FORMATS:
+    extension, dot, compression = settings.format.partition(".")
+    if extension not in _FORMATS or (dot and compression not in COMPRESSIONS):
+        *others, last = _FORMATS
         problem = f"unknown output format '{settings.format}'"
-        hint = f"Write csv, txt or xlsx, optionally followed by .{', .'.join(COMPRESSIONS)}: for example csv.zip."
+        endings = ", ".join(f".{name}" for name in COMPRESSIONS)
+        hint = f"Write {', '.join(others)} or {last}, optionally followed by {endings}: for example csv.zip."
         raise CartageError(problem, hint, location=settings.at("format"))
     if settings.delimiter in '"\r\n':
         problem = "the delimiter cannot be a quote or a line end"
         raise CartageError(problem, "Use , ; | or a tab.", location=settings.at("delimiter"))
-    kind, _, compression = settings.format.partition(".")
     path = PurePosixPath(settings.path, f"{resource.name}.{settings.format}")
     options = WriteOptions(
-        format="xlsx" if kind == "xlsx" else "csv",
+        format=_FORMATS[extension],
         compression=compression or None,
         inner_name=path.stem,
         delimiter=settings.delimiter,

@@ -20,6 +20,7 @@ from cartage_core.datapackages.transform.staging import Staging
 from cartage_core.datapackages.validate import count_faults, error_counts_for, header_errors, restricted
 from cartage_core.errors import CartageError, FatalRunError, Location, located
 from cartage_core.records import Batch
+from cartage_core.tables.formats import FORMATS
 from cartage_core.tables.write import open_writer
 from cartage_core.transforms.anonymize.columns import FilterFailed
 from cartage_core.validation.inference import TypeInference
@@ -95,7 +96,7 @@ class Rewrite:
 
     def _entry(self, file: Path, fields: list[Entry], names: Mapping[str, str]) -> Entry:
         options = self.output.options
-        delimiter = options.delimiter if options.format == "csv" else None
+        delimiter = options.delimiter if "delimiter" in FORMATS[options.format].write_options else None
         entry = entries.table_entry(self._resource, self.output.path, options.encoding, delimiter)
         schema = entries.schema_entry(self._resource, fields, names)
         return entry | entries.stats([file]) | {"fields": len(fields), "rows": self._rows, "schema": schema}

@@ -19,9 +19,8 @@ from cartage_core.errors import FatalRunError
 from cartage_core.records import SOURCE, Batch, Record, without_source
 from cartage_core.results import BatchResult
 from cartage_core.tables.file import split_name
+from cartage_core.tables.formats import FORMATS
 from cartage_core.tables.write import Data, WriteOptions, Writer, open_writer
-
-_SYNTAX = {"csv": "text", "xml": "xml"}
 
 
 class FileDestination:
@@ -32,7 +31,7 @@ class FileDestination:
     def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:
         settings, self._options = parse_both(FileSettings, config, OutputOptions, options, "a file", "destination")
         self._folder = root / settings.path
-        self.preview_syntax = _SYNTAX.get(self._options.format, "json")
+        self.preview_syntax = FORMATS[self._options.format].syntax or "json"
         self._name = OutputName(self._options.file, self._options.format)
         self._output = ExitStack()
         self._writer: Writer | None = None
@@ -55,9 +54,9 @@ class FileDestination:
                 f"this incremental pipeline replaces {self._name} with only the new rows of each run; "
                 "put {run_id} in 'file' to keep them all"
             )
-        extension = split_name(str(self._name))[0]
-        if "format" not in self._options.model_fields_set and extension in ("csv", "xml", "xlsx", "parquet"):
-            context.caution(f"{self._name} is written as jsonl, the default; set 'format: {extension}'")
+        named = FORMATS.get(split_name(str(self._name))[0])
+        if "format" not in self._options.model_fields_set and named and named.writer and named.syntax != "json":
+            context.caution(f"{self._name} is written as jsonl, the default; set 'format: {named.name}'")
 
     def output_path(self) -> Path:
         return (self._folder / str(self._name)).resolve()
@@ -108,14 +107,14 @@ class FileDestination:
 
     def _shown(self, record: Record, columns: list[str]) -> str:
         """The record's own part of the file. Binary formats are shown as JSON."""
-        kind = self._options.format if self._options.format not in ("xlsx", "parquet") else "jsonl"
+        kind = self._options.format if FORMATS[self._options.format].syntax else "jsonl"
         stream, options = io.BytesIO(), replace(self._format(), format=kind, encoding="utf-8")
         with open_writer(stream, columns, options) as writer:
             start = stream.tell()
             if refused := writer.offer([record]):
                 return f"rejected: {refused[0].problem}"
             text = stream.getvalue()[start:].decode().removesuffix("\n")
-        indent = {"json": r"\A\[\n  |^  ", "xml": "^  (?= *<)"}.get(kind)
+        indent = FORMATS[kind].indent
         return re.sub(indent, "", text, flags=re.MULTILINE) if indent else text
 
     @contextmanager

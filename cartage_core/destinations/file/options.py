@@ -8,16 +8,19 @@ import re
 import string
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Literal, Self
+from typing import Literal, Self, TypeAlias
 
 from pydantic import Field, field_validator, model_validator
 
 from cartage_core.config.yaml.model import Encoding, Model, Text, mistake
 from cartage_core.errors import suggest
 from cartage_core.tables.file import split_name
+from cartage_core.tables.formats import FORMATS
 from cartage_core.tables.layout import Delimiter
 
 PLACEHOLDERS = ("pipeline", "run_id", "date", "ext")
+_WRITTEN = tuple(row.name for row in FORMATS.values() if row.writer)
+WriteFormat: TypeAlias = Literal[_WRITTEN]  # type: ignore[valid-type]
 
 
 class FileSettings(Model):
@@ -25,7 +28,7 @@ class FileSettings(Model):
 
 
 class OutputOptions(Model):
-    format: Literal["jsonl", "json", "xml", "csv", "xlsx", "parquet"] = Field("jsonl", description="The file format.")
+    format: WriteFormat = Field("jsonl", description="The file format.")
     file: Text = Field(
         "{pipeline}.{ext}",
         description="The name inside the folder. It may hold {pipeline}, {run_id}, {date} and {ext}, "
@@ -74,8 +77,9 @@ class OutputOptions(Model):
 
     @model_validator(mode="after")
     def _for_this_format(self) -> Self:
-        for key, formats in (("delimiter", "csv"), ("encoding", "csv"), ("escape_formulas", "csv xlsx")):
-            if self.format not in formats.split() and getattr(self, key) != OutputOptions.model_fields[key].default:
+        for key in ("delimiter", "encoding", "escape_formulas"):
+            is_set = getattr(self, key) != OutputOptions.model_fields[key].default
+            if is_set and key not in FORMATS[self.format].write_options:
                 raise mistake(f"'{key}' has no effect on {self.format}", "Remove it, or set 'format: csv'.", key)
         return self
 

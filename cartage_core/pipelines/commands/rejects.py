@@ -18,6 +18,7 @@ from cartage_core.ledger.open_rejects import still_open
 from cartage_core.pipelines.environment import Environment
 from cartage_core.records import in_chunks
 from cartage_core.storage.atomic import Replacement
+from cartage_core.tables.formats import FORMATS
 
 ID, REASON, SOURCE, DESTINATION = OWN_COLUMNS = ("_id", "_reason", "_source", "_destination")
 
@@ -27,9 +28,10 @@ Rows = Callable[[], Iterable[Mapping[str, str]]]
 
 def write_sheet(path: Path, rows: Rows, last: Iterable[str]) -> int:
     """Every cell is text. The columns named in `last` come last. Returns the number of rows."""
-    kind = path.suffix.lower().removeprefix(".")
-    if kind not in ("xlsx", "csv"):
-        raise CartageError(f"cannot tell what to write from the name '{path.name}'", "End it in .xlsx or .csv.")
+    kind, sheets = path.suffix.lower().removeprefix("."), [row.name for row in FORMATS.values() if row.is_sheet]
+    if kind not in sheets:
+        hint = f"End it in {' or '.join(f'.{name}' for name in sorted(sheets, reverse=True))}."
+        raise CartageError(f"cannot tell what to write from the name '{path.name}'", hint)
     with Replacement(path) as stream:
         return write_rows(stream, rows, last, kind, "utf-8-sig" if kind == "csv" else "utf-8")
 

@@ -10,7 +10,6 @@ from itertools import islice
 import polars as pl
 
 from cartage_core.records import Batch
-from cartage_core.tables.ahead import ahead
 from cartage_core.tables.delimited import RowParser
 from cartage_core.tables.detect.delimiter import recognise_dialect
 from cartage_core.tables.detect.header import Header, read_header
@@ -32,7 +31,7 @@ def read_delimited(file: TableFile, layout: Layout) -> Table:
         rows = RowParser(file.name, layout).rows(io.StringIO(start, newline=""), text)
         header = read_header(rows, file.name, layout)
     recognised += header.recognised
-    return Table(header.columns, recognised, lambda: ahead(_batches(file, layout, header)), layout.delimiter)
+    return Table(header.columns, recognised, lambda: _batches(file, layout, header), layout.delimiter)
 
 
 def _batches(file: TableFile, layout: Layout, header: Header) -> Generator[Batch]:

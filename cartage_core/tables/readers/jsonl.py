@@ -1,9 +1,9 @@
-"""JSON Lines: one object on each line. Values keep their JSON types."""
+"""JSON Lines: one object on each line. In a pipeline, values keep their JSON types."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 from cartage_core.config.yaml.yaml_file import MAX_DEPTH
@@ -14,7 +14,9 @@ from cartage_core.tables.detect.header import respell
 from cartage_core.tables.file import TableFile
 from cartage_core.tables.layout import Layout, Table
 from cartage_core.tables.limits import check_width
+from cartage_core.tables.readers.json import parse_json
 from cartage_core.tables.text import check_start, open_text
+from cartage_core.tables.values import read_items
 
 _BATCH_SIZE = 2**20
 _BATCH_LINES = 5_000
@@ -24,6 +26,9 @@ _TOO_DEEP = f"the line is nested more than {MAX_DEPTH} levels deep"
 def read_jsonlines(file: TableFile, layout: Layout) -> Table:
     """The columns are the keys of the first records. Later ones may have others."""
     with open_text(file, layout.encoding) as text:
+        if layout.in_package:
+            items = [parse_json(line, file, before) for before, line in enumerate(text) if line.strip()]
+            return read_items(items, file.name, layout)
         first = next((line for line in text if line.strip()), "")
     check_start(first, file, layout.encoding)
     if first.lstrip().startswith("[") or first.strip() == "{":
@@ -34,7 +39,7 @@ def read_jsonlines(file: TableFile, layout: Layout) -> Table:
     return Table(list(columns), [], lambda: _batches(file, layout))
 
 
-def _batches(file: TableFile, layout: Layout) -> Iterator[Batch]:
+def _batches(file: TableFile, layout: Layout) -> Generator[Batch]:
     with open_text(file, layout.encoding) as text:
         lines = ((number, line) for number, line in enumerate(text, 1) if line.strip())
         while (batch := _next_batch(lines, file, layout)) is not None:
@@ -55,17 +60,8 @@ def _next_batch(lines: Iterator[tuple[int, str]], file: TableFile, layout: Layou
                 record = _object(list(zip(names, record.values(), strict=True)))
             records[number] = record
         except ValueError as error:
-            original = {"_extra_line": line.rstrip("\r\n")}
-            faults.append(
-                Reject(
-                    "source",
-                    str(error),
-                    f"{file.name}:{number}",
-                    code="malformed_line",
-                    original=original,
-                    cause=str(error),
-                )
-            )
+            cause, source, original = str(error), f"{file.name}:{number}", {"_extra_line": line.rstrip("\r\n")}
+            faults.append(Reject("source", cause, source, code="malformed_line", original=original, cause=cause))
         size += len(line)
         if size > _BATCH_SIZE or len(records) + len(faults) >= _BATCH_LINES:
             break

@@ -1,9 +1,10 @@
-"""Parquet. Columns keep their types, and a record's line is its row number."""
+"""Parquet. In a pipeline, columns keep their types. A record's line is its row number."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -16,6 +17,7 @@ from cartage_core.tables.detect.header import refuse_duplicates, respell
 from cartage_core.tables.file import TableFile
 from cartage_core.tables.layout import Layout, Table
 from cartage_core.tables.limits import MAX_WORKBOOK, check_width
+from cartage_core.tables.values import read_values
 
 _BATCH_CELLS = 2**19
 
@@ -25,10 +27,18 @@ def read_parquet(file: TableFile, layout: Layout) -> Table:
         columns = respell(parquet.schema_arrow.names, layout.expected)
     check_width(len(columns), file.at())
     refuse_duplicates(columns, file.at(), layout)
+    if layout.in_package:
+        return read_values(lambda: _rows(file, columns), file.name, replace(layout, header_rows=(1,)))
     return Table(columns, [], lambda: _batches(file, columns))
 
 
-def _batches(file: TableFile, columns: list[str]) -> Iterator[Batch]:
+def _rows(file: TableFile, columns: list[str]) -> Iterator[Iterable[Any]]:
+    yield columns
+    for batch in _batches(file, columns):
+        yield from batch.frame.iter_rows()
+
+
+def _batches(file: TableFile, columns: list[str]) -> Generator[Batch]:
     read = 0
     with _open(file) as parquet:
         for rows in parquet.iter_batches(_BATCH_CELLS // max(len(columns), 1)):

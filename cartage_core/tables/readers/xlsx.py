@@ -123,15 +123,15 @@ def _parsing(file: TableFile) -> Iterator[None]:
         raise FatalRunError(problem, "Save it again as .xlsx, or set 'format'.", location=file.at()) from None
 
 
-def read_sheet(file: TableFile, layout: Layout, render: Render) -> Table:
+def read_sheet(file: TableFile, layout: Layout) -> Table:
     with open_workbook(file) as book:
-        sheet = _choose(book, file, layout, render) if layout.sheet is None else _find(book, file, layout.sheet)
+        sheet = _choose(book, file, layout) if layout.sheet is None else _find(book, file, layout.sheet)
         recognised = [f"sheet '{sheet}'"] if layout.sheet is None and len(book.sheets) > 1 else []
 
     @contextmanager
     def open_rows(header: Header | None) -> Iterator[Iterable[Row]]:
         with open_workbook(file) as book:
-            yield _as_text(book.rows(sheet), header, render)
+            yield _as_text(book.rows(sheet), header, layout.render)
 
     table = read_grid(open_rows, file.name, layout)
     return replace(table, recognised=recognised + table.recognised)
@@ -158,13 +158,13 @@ def _find(book: Workbook, file: TableFile, sheet: str | int) -> str:
     raise FatalRunError(f"the workbook has no sheet {sheet!r}", suggest(sheet, book.sheets), location=file.at())
 
 
-def _choose(book: Workbook, file: TableFile, layout: Layout, render: Render) -> str:
+def _choose(book: Workbook, file: TableFile, layout: Layout) -> str:
     """The one visible sheet with the expected headers, or else the one that holds a table rather than notes."""
     if len(book.visible) < 2:
         return book.visible[0] if book.visible else _find(book, file, 1)
     ranks: dict[str, tuple[int, bool, bool]] = {}
     for sheet in book.visible:
-        sample, _ = take_sample(_as_text(book.rows(sheet), None, render), file.name, Layout())
+        sample, _ = take_sample(_as_text(book.rows(sheet), None, layout.render), file.name, Layout())
         known = max((matches(cells, layout.expected) for _, cells in sample), default=0)
         ranks[sheet] = (known, any(filled(cells) > 1 for _, cells in sample), bool(sample))
     best = [sheet for sheet, rank in ranks.items() if rank == max(ranks.values())]

@@ -1,0 +1,95 @@
+"""The table of file formats. All that other code needs to know of a format is in its row."""
+
+from __future__ import annotations
+
+import pkgutil
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Format:
+    """A file format. `reader` and `writer` are `module:name` in `readers/` and `writers/`, imported when needed.
+
+    A reader is a function from a `TableFile` and a `Layout` to a `Table`. A writer is a subclass of `Writer`.
+    """
+
+    name: str
+    extensions: tuple[str, ...]
+    reader: str | None = None
+    writer: str | None = None
+    in_pipelines: bool = True  # else only packages read it
+    refusal: tuple[tuple[bytes, ...], str, str] | None = None  # by a pipeline: the first bytes, what they are, a hint
+    always_table: bool = True  # else a package takes it for a document, unless the resource says that it is a table
+    reads_ahead: bool = False  # its reader mostly runs outside the interpreter, so it gains by a thread
+    write_options: tuple[str, ...] = ()  # of `delimiter`, `encoding` and `escape_formulas`, those that have an effect
+    package_outputs: tuple[str, ...] = ()  # the extensions under which `dpetl transform` writes it
+    is_sheet: bool = False  # people edit it in a spreadsheet program, so rejects and the ledger are exported in it
+    syntax: str | None = None  # how a preview is coloured; None if it is binary, and previewed as JSON
+    indent: str | None = None  # a pattern for the layout around a record, which a preview leaves out
+    media_type: str | None = None
+    icon: str | None = None  # its kind in Dagster
+
+    def load_reader(self) -> Any:
+        return pkgutil.resolve_name(f"cartage_core.tables.readers.{self.reader}")
+
+    def load_writer(self) -> Any:
+        return pkgutil.resolve_name(f"cartage_core.tables.writers.{self.writer}")
+
+
+_ROWS = (
+    Format(
+        "csv",
+        ("csv", "tsv", "txt", "tab", "psv", "dat", ""),
+        "csv:read_delimited",
+        "csv:DelimitedWriter",
+        reads_ahead=True,
+        write_options=("delimiter", "encoding", "escape_formulas"),
+        package_outputs=("csv", "txt"),
+        is_sheet=True,
+        syntax="text",
+        media_type="text/csv",
+        icon="csv",
+    ),
+    Format(
+        "xlsx",
+        ("xlsx", "xlsm"),
+        "xlsx:read_sheet",
+        "xlsx:WorkbookWriter",
+        write_options=("escape_formulas",),
+        package_outputs=("xlsx",),
+        is_sheet=True,
+        media_type="application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+        icon="excel",
+    ),
+    Format("jsonl", ("jsonl", "ndjson"), "jsonl:read_jsonlines", "jsonl:JsonLinesWriter", syntax="json", icon="json"),
+    Format("parquet", ("parquet", "pq"), "parquet:read_parquet", "parquet:ParquetWriter", icon="parquet"),
+    Format(
+        "json",
+        ("json",),
+        "json:read_json",
+        "json:JsonWriter",
+        in_pipelines=False,
+        refusal=((b"[", b"{"), "JSON documents", "If each line is one object, set 'format: jsonl'."),
+        always_table=False,
+        syntax="json",
+        indent=r"\A\[\n  |^  ",
+        icon="json",
+    ),
+    Format("xml", ("xml",), writer="xml:XmlWriter", always_table=False, syntax="xml", indent="^  (?= *<)", icon="xml"),
+    Format("yaml", ("yaml", "yml"), "yaml:read_yaml_table", in_pipelines=False, always_table=False),
+    Format("html", ("html", "htm"), "html:read_html", in_pipelines=False, always_table=False),
+    Format(
+        "xls",
+        ("xls",),
+        "xls:read_xls",
+        in_pipelines=False,
+        refusal=((b"\xd0\xcf\x11\xe0",), "workbooks of Excel 97-2003", "Save it as .xlsx."),
+    ),
+)
+FORMATS = {row.name: row for row in _ROWS}
+
+
+def find_format(word: str | None) -> Format | None:
+    """By its name, or by one of its extensions."""
+    return FORMATS.get(word or "") or next((row for row in FORMATS.values() if word in row.extensions), None)

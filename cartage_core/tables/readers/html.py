@@ -1,0 +1,11 @@
+"""The table in a web page."""
+
+from cartage_core.tables.file import TableFile
+from cartage_core.tables.layout import Layout, Table
+from cartage_core.tables.text import open_text
+from cartage_core.tables.values import read_by_frictionless
+
+
+def read_html(file: TableFile, layout: Layout) -> Table:
+    with open_text(file, layout.encoding) as text:
+        return read_by_frictionless(text.rest().encode(), "html", "html", file, layout)

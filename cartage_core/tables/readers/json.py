@@ -1,0 +1,24 @@
+"""A JSON document that is, or holds, a list of rows."""
+
+import json
+from decimal import Decimal
+from typing import Any
+
+from cartage_core.errors import FatalRunError
+from cartage_core.tables.file import TableFile
+from cartage_core.tables.layout import Layout, Table
+from cartage_core.tables.text import open_text
+from cartage_core.tables.values import read_document
+
+
+def read_json(file: TableFile, layout: Layout) -> Table:
+    with open_text(file, layout.encoding) as text:
+        return read_document(parse_json(text.rest(), file), "json", file, layout)
+
+
+def parse_json(text: str, file: TableFile, lines_before: int = 0) -> Any:
+    try:
+        return json.loads(text, parse_float=Decimal)
+    except (ValueError, RecursionError) as error:
+        line = lines_before + (error.lineno if isinstance(error, json.JSONDecodeError) else 1)
+        raise FatalRunError("not valid JSON", "Correct it, or check 'format'.", location=file.at(line)) from None

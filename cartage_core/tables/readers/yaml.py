@@ -1,0 +1,11 @@
+"""A YAML document that is, or holds, a list of rows."""
+
+from cartage_core.config.package.publishable import jsonable
+from cartage_core.config.yaml.yaml_file import read_yaml
+from cartage_core.tables.file import TableFile
+from cartage_core.tables.layout import Layout, Table
+from cartage_core.tables.values import read_document
+
+
+def read_yaml_table(file: TableFile, layout: Layout) -> Table:
+    return read_document(jsonable(read_yaml(file.path, file.name)), "yaml", file, layout)

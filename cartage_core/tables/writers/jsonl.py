@@ -1,0 +1,75 @@
+"""JSON Lines."""
+
+from __future__ import annotations
+
+import datetime as dt
+import io
+from decimal import Decimal
+from itertools import chain
+
+import orjson
+import polars as pl
+
+from cartage_core.records import Record
+from cartage_core.tables.write import Data, Refusals, Unwritable, Writer, as_json, encode_each, text_column
+
+AS_TEXT = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
+_LINE = AS_TEXT | orjson.OPT_APPEND_NEWLINE
+_HIDE_NO_FLOAT = {str, int, bool, type(None), Decimal, dt.date, dt.datetime, dt.time}
+
+
+def dump_record(record: Record, options: int) -> bytes:
+    try:
+        content = orjson.dumps(record, as_json, options)
+        if b"null" not in content or _HIDE_NO_FLOAT.issuperset(map(type, record.values())):  # orjson writes NaN as null
+            return content
+    except TypeError:
+        pass
+    try:
+        return orjson.dumps(as_json(record, lambda number: orjson.Fragment(str(number))), option=options)
+    except TypeError:
+        raise Unwritable("a value is nested too deeply, or holds half of a surrogate pair") from None
+
+
+def _plain_lines(records: list[Record]) -> bytearray | None:
+    """What `dump_record` would give, in half its time, if no record needs its care."""
+    content, dumps = bytearray(), orjson.dumps
+    try:
+        for record in records:
+            content += dumps(record, None, _LINE)
+    except TypeError:
+        return None
+    values = chain.from_iterable(map(dict.values, records))
+    return content if b"null" not in content or _HIDE_NO_FLOAT.issuperset(map(type, values)) else None
+
+
+def _for_polars(frame: pl.DataFrame) -> pl.DataFrame | None:
+    """A frame that Polars writes byte for byte as `dump_record` writes its rows, if there is one."""
+    columns = {}
+    for column in frame:
+        kind = column.dtype
+        if kind.is_nested() or kind.is_object() or (kind.is_float() and not column.is_finite().all()):
+            return None
+        if kind.is_float():
+            columns[column.name] = column.cast(pl.Float64)
+        else:
+            columns[column.name] = column if kind.is_integer() or kind == pl.Boolean else text_column(column)
+    return pl.DataFrame(columns)
+
+
+class JsonLinesWriter(Writer):
+    def _write(self, data: Data) -> Refusals:
+        if isinstance(data, list) and (content := _plain_lines(data)) is not None:
+            self.stream.write(content)
+            return {}
+        buffer, refused = io.BytesIO(), Refusals()
+        if isinstance(data, pl.DataFrame) and (frame := _for_polars(data)) is not None:
+            if type(self.stream) is io.BufferedRandom:  # Polars writes to a plain file with no copy in between
+                self.stream.flush()
+                frame.write_ndjson(self.stream)
+            else:
+                frame.write_ndjson(buffer)
+        else:  # each of orjson's results holds kilobytes of spare room, so none is kept
+            _, refused = encode_each(data, lambda record: buffer.write(dump_record(record, _LINE)))
+        self.stream.write(buffer.getbuffer())
+        return refused

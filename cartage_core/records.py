@@ -30,6 +30,7 @@ class Origin:
     file: str | None = None
     lines: Sequence[int] | None = None
     resource: str | None = None  # of a dlt source
+    format: str | None = None  # of the file, by its name in the table of formats
 
     def __len__(self) -> int:
         return len(self.data)
@@ -44,6 +45,10 @@ class Origin:
             return without_source(self.data[position])
         return self.data.row(position, named=True)
 
+    def batch(self, data: Any, lines: Sequence[int] | None, faults: Sequence[Reject] = ()) -> Batch:
+        """A fresh batch of rows from the same file, for a source that cuts, joins or renames what it has read."""
+        return Batch.of(data, self.file, lines, resource=self.resource, format=self.format, faults=faults)
+
     def label(self, position: int) -> str | None:
         """The `_source` of a row."""
         if self.lines is not None:
@@ -57,12 +62,14 @@ class Batch(Sequence[Record]):
 
     `positions[i]` is the row of `origin` that record `i` came from, or None where a step hid that.
     `faults` are lines of the file that could not become records.
+    `looked_up` are texts that a lookup may have put in from number cells, and that look like grouped digits.
     """
 
     data: pl.DataFrame | list[Record]
     origin: Origin
     positions: Sequence[int | None]
     faults: list[Reject] = field(default_factory=list)
+    looked_up: frozenset[str] = frozenset()
 
     @classmethod
     def of(
@@ -72,6 +79,7 @@ class Batch(Sequence[Record]):
         lines: Sequence[int] | None = None,
         *,
         resource: str | None = None,
+        format: str | None = None,
         faults: Sequence[Reject] = (),
     ) -> Batch:
         """A fresh batch from dicts, or from a Polars, Arrow or pandas table."""
@@ -79,11 +87,11 @@ class Batch(Sequence[Record]):
             return data
         if isinstance(data, dict | list | tuple):
             rows = to_rows(data)
-            origin = Origin(rows, file, lines, resource)
+            origin = Origin(rows, file, lines, resource, format)
             copies = [_working_copy(row, origin.label(at)) for at, row in enumerate(rows)]
             return cls(copies, origin, range(len(rows)), list(faults))
         frame = _to_frame(data)
-        return cls(frame, Origin(frame, file, lines, resource), range(len(frame)), list(faults))
+        return cls(frame, Origin(frame, file, lines, resource, format), range(len(frame)), list(faults))
 
     @property
     def is_columnar(self) -> bool:
@@ -135,7 +143,7 @@ class Batch(Sequence[Record]):
 
     def with_data(self, data: pl.DataFrame | list[Record], positions: Sequence[int | None] | None = None) -> Batch:
         """Other data from the same origin; row for row the same records, unless `positions` says otherwise."""
-        return Batch(data, self.origin, self.positions if positions is None else positions)
+        return Batch(data, self.origin, self.positions if positions is None else positions, [], self.looked_up)
 
     def take(self, indexes: Sequence[int]) -> Batch:
         """The records at `indexes`."""

@@ -47,11 +47,9 @@ def _joined(first: Batch, second: Batch) -> Batch:
     lines = range(early[0], late[-1] + 1) if adjacent and early and late else [*early, *late]
     one, other = first.origin.data, second.origin.data
     data = [*one, *other] if isinstance(one, list) or isinstance(other, list) else one.vstack(other)
-    return Batch.of(data, first.origin.file, lines, faults=first.faults + second.faults)
+    return first.origin.batch(data, lines, first.faults + second.faults)
 
 
 def _part(batch: Batch, rows: slice, *, with_faults: bool = False) -> Batch:
     origin = batch.origin
-    return Batch.of(
-        origin.data[rows], origin.file, origin.lines and origin.lines[rows], faults=batch.faults if with_faults else []
-    )
+    return origin.batch(origin.data[rows], origin.lines and origin.lines[rows], batch.faults if with_faults else [])

@@ -94,4 +94,4 @@ class DataPackageSource(FileSource):
 
 
 def _renamed(batch: Batch, names: dict[str, str]) -> Batch:
-    return Batch.of(batch.frame.rename(names), batch.origin.file, batch.origin.lines, faults=batch.faults)
+    return batch.origin.batch(batch.frame.rename(names), batch.origin.lines, batch.faults)

@@ -11,6 +11,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from cartage_core.config.package.table_schema import Field
 
+LIKE_THOUSANDS = r"^-?[0-9]{1,3}\.[0-9]{3}$"
+"""A number with three decimals, which `groupChar: "."` would read as a thousand times as much."""
+
 _DIGIT_PATTERN = re.compile(r"0[0 -]*0")
 
 
@@ -39,13 +42,20 @@ def as_field(value: Any, number_format: str, field: Field | None) -> str:
     if isinstance(value, int | float | Decimal):
         text = str(int(value)) if isinstance(value, float) and value.is_integer() and abs(value) < 1e21 else str(value)
         if field and kind in ("number", "integer"):
-            return text.replace(".", field.decimal_char)
+            return with_decimal_mark(text, field)
         return _zero_padded(text, number_format)
     if isinstance(value, dt.date | dt.time) and field and kind in ("date", "datetime", "time"):
         return _moment(value, field)
     if isinstance(value, dict | list | tuple):
         return json.dumps(value, ensure_ascii=False, default=str)
     return as_seen(value, number_format)
+
+
+def with_decimal_mark(number: str, field: Field) -> str:
+    """Where the field takes its decimal mark for a group mark, the other is used, so that the cell is refused."""
+    if field.decimal_char == field.group_char:
+        return number.replace(".", ",") if field.group_char == "." else number
+    return number.replace(".", field.decimal_char)
 
 
 def _moment(value: dt.date | dt.time, field: Field) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pkgutil
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Format:
     in_pipelines: bool = True  # else only packages read it
     refusal: tuple[tuple[bytes, ...], str, str] | None = None  # by a pipeline: the first bytes, what they are, a hint
     always_table: bool = True  # else a package takes it for a document, unless the resource says that it is a table
+    number_cells: Literal["as_text", "typed"] | None = None  # how they reach a pipeline, if it has any
     reads_ahead: bool = False  # its reader mostly runs outside the interpreter, so it gains by a thread
     write_options: tuple[str, ...] = ()  # of `delimiter`, `encoding` and `escape_formulas`, those that have an effect
     package_outputs: tuple[str, ...] = ()  # the extensions under which `dpetl transform` writes it
@@ -37,7 +38,11 @@ class Format:
         return pkgutil.resolve_name(f"cartage_core.tables.writers.{self.writer}")
 
 
+VALUES = Format("values", (), number_cells="as_text")
+"""The format of a batch whose typed values were made text, as packages do, or whose file cannot be told."""
+
 _ROWS = (
+    VALUES,
     Format(
         "csv",
         ("csv", "tsv", "txt", "tab", "psv", "dat", ""),
@@ -56,19 +61,36 @@ _ROWS = (
         ("xlsx", "xlsm"),
         "xlsx:read_sheet",
         "xlsx:WorkbookWriter",
+        number_cells="as_text",
         write_options=("escape_formulas",),
         package_outputs=("xlsx",),
         is_sheet=True,
         media_type="application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
         icon="excel",
     ),
-    Format("jsonl", ("jsonl", "ndjson"), "jsonl:read_jsonlines", "jsonl:JsonLinesWriter", syntax="json", icon="json"),
-    Format("parquet", ("parquet", "pq"), "parquet:read_parquet", "parquet:ParquetWriter", icon="parquet"),
+    Format(
+        "jsonl",
+        ("jsonl", "ndjson"),
+        "jsonl:read_jsonlines",
+        "jsonl:JsonLinesWriter",
+        number_cells="typed",
+        syntax="json",
+        icon="json",
+    ),
+    Format(
+        "parquet",
+        ("parquet", "pq"),
+        "parquet:read_parquet",
+        "parquet:ParquetWriter",
+        number_cells="typed",
+        icon="parquet",
+    ),
     Format(
         "json",
         ("json",),
         "json:read_json",
         "json:JsonWriter",
+        number_cells="typed",
         in_pipelines=False,
         refusal=((b"[", b"{"), "JSON documents", "If each line is one object, set 'format: jsonl'."),
         always_table=False,
@@ -77,12 +99,15 @@ _ROWS = (
         icon="json",
     ),
     Format("xml", ("xml",), writer="xml:XmlWriter", always_table=False, syntax="xml", indent="^  (?= *<)", icon="xml"),
-    Format("yaml", ("yaml", "yml"), "yaml:read_yaml_table", in_pipelines=False, always_table=False),
+    Format(
+        "yaml", ("yaml", "yml"), "yaml:read_yaml_table", number_cells="typed", in_pipelines=False, always_table=False
+    ),
     Format("html", ("html", "htm"), "html:read_html", in_pipelines=False, always_table=False),
     Format(
         "xls",
         ("xls",),
         "xls:read_xls",
+        number_cells="as_text",
         in_pipelines=False,
         refusal=((b"\xd0\xcf\x11\xe0",), "workbooks of Excel 97-2003", "Save it as .xlsx."),
     ),
@@ -93,3 +118,8 @@ FORMATS = {row.name: row for row in _ROWS}
 def find_format(word: str | None) -> Format | None:
     """By its name, or by one of its extensions."""
     return FORMATS.get(word or "") or next((row for row in FORMATS.values() if word in row.extensions), None)
+
+
+def has_numbers_as_text(format: str | None) -> bool:
+    """Whether `1.125` in a batch of this format may be a number cell, which has a decimal point in every locale."""
+    return format in FORMATS and FORMATS[format].number_cells == "as_text"

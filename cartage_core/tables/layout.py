@@ -32,6 +32,7 @@ class Table:
     recognised: list[str]
     batches: Callable[[], Generator[Batch]]
     delimiter: str | None = None  # of a delimited file
+    format: str | None = None  # as its batches have it
 
 
 def _one_character(delimiter: str) -> str:

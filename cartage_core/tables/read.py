@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Collection
+from collections.abc import Collection, Generator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from cartage_core.errors import FatalRunError
+from cartage_core.records import Batch
 from cartage_core.tables.ahead import ahead
 from cartage_core.tables.file import TableFile, split_name
-from cartage_core.tables.formats import FORMATS, Format, find_format
+from cartage_core.tables.formats import FORMATS, VALUES, Format, find_format
 from cartage_core.tables.layout import Layout, ReadOptions, Table
 
 
@@ -33,9 +35,16 @@ def read_table(path: Path, name: str, options: ReadOptions, *, expected: Collect
 
 
 def read_file(file: TableFile, format: Format, layout: Layout) -> Table:
-    """The one way to a format's reader, for pipelines and packages alike."""
+    """The one way to a format's reader, for pipelines and packages alike. Each batch gets its format here."""
     table: Table = format.load_reader()(file, layout)
-    return replace(table, batches=lambda: ahead(table.batches())) if format.reads_ahead else table
+    name = VALUES.name if layout.in_package and format.number_cells == "typed" else format.name
+
+    def batches() -> Generator[Batch]:
+        with closing(ahead(table.batches()) if format.reads_ahead else table.batches()) as read:
+            for batch in read:
+                yield replace(batch, origin=replace(batch.origin, format=name))
+
+    return replace(table, batches=batches, format=name)
 
 
 def format_to_read(word: str, *, in_package: bool = False) -> Format:

@@ -122,7 +122,7 @@ def _joined(parts: list[tuple[str, Table]]) -> Table:
     def batches() -> Generator[Batch]:
         for _, part in parts:
             for batch in part.batches():
-                yield Batch.of(batch.frame[first.columns], batch.origin.file, batch.origin.lines, faults=batch.faults)
+                yield batch.origin.batch(batch.frame[first.columns], batch.origin.lines, batch.faults)
 
     recognised = dict.fromkeys(remark for _, part in parts for remark in part.recognised)
     return replace(first, recognised=list(recognised), batches=batches) if others else first

@@ -12,7 +12,6 @@ from tests.support.transforming import Folder
 GERMAN = {"name": "kg", "type": "number", "decimalChar": ",", "groupChar": "."}
 SCHEMA = {"schema": {"fields": [GERMAN]}}
 BOOK = workbook(Sheet=[("id", "KG"), (1, 7), (2, 8), (3, 1.125)])
-FAULT = pytest.mark.xfail(strict=True, reason="the format is guessed from the file's name")
 
 
 def parquet(**columns):
@@ -27,7 +26,6 @@ def assert_only_that_cell_is_rejected(workspace):
     assert [float(row["kg"]) for row in workspace.jsonl("output/p.jsonl")] == [7, 8]
 
 
-@FAULT
 @pytest.mark.parametrize("batch_size", [2, 100])
 @pytest.mark.parametrize(
     ("name", "content", "options"),
@@ -45,7 +43,6 @@ def test_under_any_name(workspace, name, content, options, batch_size):
     assert_only_that_cell_is_rejected(workspace)
 
 
-@FAULT
 def test_text_that_is_named_like_a_workbook_has_no_number_cells(workspace):
     workspace.write("data/a.xlsx", "id;kg\n1;1.125\n")
     workspace.pipeline(source={"connection": "files", "path": "a.xlsx", "format": "csv"}, transforms=[SCHEMA])
@@ -53,7 +50,6 @@ def test_text_that_is_named_like_a_workbook_has_no_number_cells(workspace):
     assert float(workspace.jsonl("output/p.jsonl")[0]["kg"]) == 1125
 
 
-@FAULT
 @pytest.mark.parametrize(
     ("name", "content"),
     [
@@ -70,7 +66,6 @@ def test_from_a_package(workspace, name, content):
     assert_only_that_cell_is_rejected(workspace)
 
 
-@FAULT
 def test_from_the_workbook_of_a_lookup(workspace):
     workspace.write("weights.xlsx", BOOK)
     workspace.write("data/a.csv", "id\n1\n2\n3\n")
@@ -79,7 +74,6 @@ def test_from_the_workbook_of_a_lookup(workspace):
     assert_only_that_cell_is_rejected(workspace)
 
 
-@FAULT
 @pytest.mark.parametrize("kind", ["integer", "number"])
 def test_a_typed_value_in_a_field_that_declares_no_decimal_mark(workspace, kind):
     workspace.write("data/a.parquet", parquet(kg=[7.0, 1.125]))
@@ -88,7 +82,6 @@ def test_a_typed_value_in_a_field_that_declares_no_decimal_mark(workspace, kind)
     assert workspace.run().counts("ok", "rejected") == (1, 1)
 
 
-@FAULT
 @pytest.mark.parametrize("kind", ["integer", "number"])
 def test_in_a_package_whose_field_declares_no_decimal_mark(tmp_path, kind):
     folder = Folder(tmp_path).table(BOOK, ["id", {"name": "kg", "type": kind, "groupChar": "."}], path="t.xlsx")

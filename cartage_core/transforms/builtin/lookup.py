@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -15,6 +16,8 @@ from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.errors import CartageError, Location, suggest
 from cartage_core.records import Batch
 from cartage_core.state.hashing import key_text
+from cartage_core.tables.cells import LIKE_THOUSANDS
+from cartage_core.tables.formats import has_numbers_as_text
 from cartage_core.tables.layout import ReadOptions
 from cartage_core.tables.read import read_table
 from cartage_core.transforms.builtin.fields import Fields, matching, quoted, rejecting, text_of, with_cells
@@ -37,8 +40,9 @@ class ApplyLookup:
         self._lookup, self._context, self._fields = spec.lookup, context, Fields(spec, context)
         self._unmapped: Counter[Key] = Counter()
         self._declared: ValueMap = {(old,): new for old, new in (spec.lookup.values or {}).items()}
+        self._numbers: frozenset[str] = frozenset()
         if spec.lookup.file:
-            self._declared = _file_map(spec.lookup, context.root)
+            self._declared, self._numbers = _file_map(spec.lookup, context.root)
 
     def apply(self, batch: Batch) -> StepResult:
         lookup = self._lookup
@@ -47,6 +51,7 @@ class ApplyLookup:
         answers = parts.join(self._answers(parts), parts.columns, "left", nulls_equal=True, maintain_order="left")
         target = matching(lookup.target, batch.fields, lookup.at("target")) if lookup.target else None
         after = with_cells(batch, [answers["result"].alias(target or lookup.target or found[lookup.field[0]])])
+        after.looked_up |= self._numbers
         if lookup.has_default or lookup.unmapped == "keep":
             return StepResult(after)
         rows, cause = answers["unmapped"].arg_true(), f"{quoted(lookup.field)} {self._lacks}"
@@ -91,8 +96,8 @@ class ApplyLookup:
         return self._lookup.default if self._lookup.has_default else row[0], True
 
 
-def _file_map(lookup: Lookup, root: Path) -> ValueMap:
-    """Errors give a line and quote no cell: the map may be one of personal data."""
+def _file_map(lookup: Lookup, root: Path) -> tuple[ValueMap, frozenset[str]]:
+    """The map, and its values for `Batch.looked_up`. Errors quote no cell: the map may be one of personal data."""
     name = lookup.file or ""
     if not (root / name).is_file():
         hint = "The path is relative to the project."
@@ -106,7 +111,9 @@ def _file_map(lookup: Lookup, root: Path) -> ValueMap:
             if values.setdefault(key, value) != value:
                 problem = "this row maps a value that an earlier row maps to something else"
                 raise CartageError(problem, "Keep one of them.", location=Location(batch.source(at) or name))
-    return {key: value for key, value in values.items() if value}  # an empty cell is one that nobody has filled in yet
+    filled = {key: value for key, value in values.items() if value}  # an empty cell is one that nobody has filled in
+    numbers = filled.values() if has_numbers_as_text(table.format) else ()
+    return dict(filled), frozenset(text for text in numbers if re.match(LIKE_THOUSANDS, text) and text[-1] != "0")
 
 
 def _created_map(lookup: Lookup, created: Mapping[Key, Mapping[str, str]]) -> ValueMap:

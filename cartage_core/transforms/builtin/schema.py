@@ -16,6 +16,8 @@ from cartage_core.config.project.steps import StepSpec
 from cartage_core.contracts.steps import StepContext, StepResult
 from cartage_core.errors import CartageError, Collector, Problems
 from cartage_core.records import Batch
+from cartage_core.tables.cells import LIKE_THOUSANDS, with_decimal_mark
+from cartage_core.tables.formats import has_numbers_as_text
 from cartage_core.transforms.builtin.fields import Fields, rejecting, spell, text_of, with_cells, with_names
 from cartage_core.validation.checker import TableChecker
 from cartage_core.validation.report import RowFinding
@@ -74,20 +76,21 @@ def _left_undone(schema: Schema) -> Iterator[CartageError]:
 
 def _ambiguous_numbers(batch: Batch, fields: Iterable[Field], texts: pl.DataFrame) -> Iterator[RowFinding]:
     """A workbook's number cells arrive with a decimal point in every locale, so 1.125 must not become 1125."""
-    if (batch.origin.file or "").lower().endswith((".xlsx", ".xlsm")):
-        for field in fields:
-            if field.type in ("number", "integer") and field.group_char == ".":
-                rows = texts[field.name].str.contains(r"^-?[0-9]{1,3}\.[0-9]{3}$").arg_true()
-                problem = "may have three decimals: for a workbook's number cells, remove decimalChar and groupChar"
-                yield RowFinding("type-error", (field.name,), problem, rows)
+    is_workbook = has_numbers_as_text(batch.origin.format)
+    for field in fields:
+        if field.type in ("number", "integer") and field.group_char == "." and (is_workbook or batch.looked_up):
+            cells = texts[field.name]
+            rows = (cells.str.contains(LIKE_THOUSANDS) if is_workbook else cells.is_in(batch.looked_up)).arg_true()
+            problem = "may have three decimals: for a workbook's number cells, remove decimalChar and groupChar"
+            yield RowFinding("type-error", (field.name,), problem, rows)
 
 
 def _as_declared(field: Field, value: Any) -> str:
     """A value that has a type already, written as the field's cells are, so that the same checks apply."""
     if isinstance(value, bool):
         return ((field.true_values if value else field.false_values) or [spell(value)])[0]
-    if isinstance(value, float | Decimal) and field.type == "number":
-        return spell(value).replace(".", field.decimal_char)
+    if isinstance(value, float | Decimal) and field.type in ("number", "integer"):
+        return with_decimal_mark(spell(value), field)
     if isinstance(value, dt.date | dt.time) and "%" in field.format:
         return value.strftime(field.format)
     return spell(value)

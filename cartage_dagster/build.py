@@ -12,17 +12,17 @@ from typing import Any
 import dagster as dg
 
 from cartage_core.config.package.descriptor import Package
-from cartage_core.config.project.discovery import open_project, scheduled_in
 from cartage_core.config.project.pipeline import Pipeline
+from cartage_core.config.project.project import open_project
 from cartage_core.config.schedule.scheduled import Scheduled
 from cartage_core.config.schedule.settings import ENV_VARIABLE
 from cartage_core.errors import CartageError, Collector, located, suggest
 from cartage_dagster.automation import Automation, jobs_and_schedules
 from cartage_dagster.packages.assets import package_asset
 from cartage_dagster.packages.specs import PackageKeys, package_assets
-from cartage_dagster.pipelines.assets import RouteAsset, destination_asset
+from cartage_dagster.pipelines.assets import route_asset
 from cartage_dagster.pipelines.sensors import file_sensor, watches_files
-from cartage_dagster.pipelines.specs import Upstream, pipeline_assets, route_key
+from cartage_dagster.pipelines.specs import pipeline_assets
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import CartageConnection, CartageResource
 from cartage_dagster.translator import CartageAsset, CartageTranslator, Specs, translate
@@ -49,7 +49,7 @@ def build_definitions(
         view = ProjectView(project, env, prefix)
         project.environment(view.named_env)
         with _collector_paused():
-            return _build(view, scheduled_in(project), translator or CartageTranslator(), resources or {})
+            return _build(view, project.members(), translator or CartageTranslator(), resources or {})
     except CartageError as error:
         problem = str(error)
     raise dg.DagsterInvalidDefinitionError(problem)
@@ -73,11 +73,10 @@ def _collector_paused() -> Iterator[None]:
 def _build(
     view: ProjectView, models: Sequence[Scheduled], translator: CartageTranslator, resources: Mapping[str, Any]
 ) -> dg.Definitions:
-    upstream = Upstream(view, models)
-    specs = translate(view, _described(view, models, upstream), translator)
+    specs = translate(view, _described(view, models), translator)
     steps, automations = [], []
     for model in models:
-        own = _steps(view, model, specs, upstream)
+        own = _steps(view, model, specs)
         steps += own
         automations.append(Automation(model, view.settings(model), [key for step in own for key in step.keys]))
     executed = {key for automation in automations for key in automation.keys}
@@ -95,27 +94,20 @@ def _build(
     )
 
 
-def _described(view: ProjectView, models: Sequence[Scheduled], upstream: Upstream) -> list[CartageAsset]:
+def _described(view: ProjectView, models: Sequence[Scheduled]) -> list[CartageAsset]:
     found, assets = Collector(), list[CartageAsset]()
     for model in models:
         with found.attempt(), located(model.at()):
-            assets += (
-                package_assets(view, model) if isinstance(model, Package) else pipeline_assets(view, model, upstream)
-            )
+            assets += package_assets(view, model) if isinstance(model, Package) else pipeline_assets(view, model)
     found.raise_any()
     return assets
 
 
-def _steps(view: ProjectView, model: Scheduled, specs: Specs, upstream: Upstream) -> list[dg.AssetsDefinition]:
-    if isinstance(model, Package):
-        keys = PackageKeys(view, model, specs, upstream.read_from(model))
-        return [package_asset(view, model, keys)] if keys.specs else []
-    source = specs[upstream.source_key(model)].key
-    assets = (
-        RouteAsset(model, one, specs[route_key(view, model, one)], source, upstream.resource(model))
-        for one in model.routes
-    )
-    return [destination_asset(view, asset) for asset in assets]
+def _steps(view: ProjectView, model: Scheduled, specs: Specs) -> list[dg.AssetsDefinition]:
+    if isinstance(model, Pipeline):
+        return [route_asset(view, model, route, specs) for route in model.routes]
+    keys = PackageKeys(view, model, specs)
+    return [package_asset(view, model, keys)] if keys.specs else []
 
 
 def _resources(view: ProjectView, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -75,14 +75,14 @@ class StepRuntime:
     """What a running step works with: its environment, the services that Dagster lends, and its disk."""
 
     def __init__(self, view: ProjectView, context: dg.AssetExecutionContext, connections: Iterable[str]) -> None:
-        self._view, self._context = view, context
+        self._view, self.context = view, context
         self.project = view.project
         self.services = services_of(view, context.resources, connections)
         self.shared_disk = getattr(context.resources, view.cartage_key).has_shared_disk(not spans_machines(context))
 
     @cached_property
     def env(self) -> str:
-        return run_env(self._view, self._context.run.tags.get(ENV_TAG))
+        return run_env(self._view, self.context.run.tags.get(ENV_TAG))
 
     @property
     def state_is_lost(self) -> bool:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import graphlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import dagster as dg
 
-from cartage_core.errors import CartageError, Collector, Location
+from cartage_core.config.project.dependencies import circle_error, circles
+from cartage_core.errors import Collector, Location
 from cartage_dagster.project_view import ProjectView
 
 LINEAGE = "dagster/column_lineage"
@@ -59,13 +59,11 @@ def translate(view: ProjectView, assets: Sequence[CartageAsset], translator: Car
 
 
 def _refuse_cycles(assets: Sequence[CartageAsset]) -> None:
-    try:
-        graphlib.TopologicalSorter({one.spec.key: [dep.asset_key for dep in one.spec.deps] for one in assets}).prepare()
-    except graphlib.CycleError as error:
-        cycle = error.args[1]
-        problem = f"assets depend on each other in a circle: {' -> '.join(key.to_user_string() for key in cycle)}"
-        location = next(asset.location for asset in assets if asset.spec.key == cycle[0])
-        raise CartageError(problem, "Remove one 'depends_on'.", location=location) from None
+    """The project's graph has none, but `depends_on` can close one by naming an asset of this project by its key."""
+    named = {asset.spec.key.to_user_string(): asset for asset in assets}
+    before = {name: [dep.asset_key.to_user_string() for dep in asset.spec.deps] for name, asset in named.items()}
+    for name, circle in circles(before).items():
+        raise circle_error(circle, named[name].location)
 
 
 def _follow_keys(spec: dg.AssetSpec, specs: Specs) -> dg.AssetSpec:

@@ -9,7 +9,7 @@ from typing import Any
 from cartage_core import registry
 from cartage_core.codegen.rendering import TemplateOrchestrator
 from cartage_core.config.package.descriptor import load_package
-from cartage_core.config.project.discovery import SOURCE_NAMES, descriptor_in, find_descriptors, scheduled_in
+from cartage_core.config.project.discovery import SOURCE_NAMES, descriptor_in
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.project.project import Project
 from cartage_core.config.schedule.scheduled import Scheduled, check_orchestrators
@@ -23,7 +23,7 @@ def generate_files(
     """The text of each file. Without `names`, of every pipeline and package."""
     orchestrator = registry.load("orchestrator", target)()
     named = {model.path: model for model in (_find(project, name, cwd) for name in names)}
-    models = list(named.values()) or scheduled_in(project)
+    models = list(named.values()) or project.members()
     check_orchestrators(project.settings.orchestrators, *(model.schedule for model in models))
     if not isinstance(orchestrator, TemplateOrchestrator):  # a plugin's contract covers pipelines only
         models = [model for model in models if isinstance(model, Pipeline)]
@@ -43,9 +43,10 @@ def _find(project: Project, name: str, cwd: Path) -> Scheduled:
     try:
         project.pipeline_file(name, cwd)
     except CartageError:
-        for package in (load_package(path, project.root) for path in find_descriptors(project.root)):
+        for package in project.readable_packages():
             if name in (package.label, package.folder.name):
                 return package
+        project.members()  # a descriptor that cannot be read may be the one that is meant
         raise
     return project.pipeline(name, cwd)
 

@@ -5,22 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from cartage_core.config.project.project import Project
 from cartage_core.errors import CartageError
 from cartage_core.ledger.ledger import Ledger, open_ledger
 from cartage_core.pipelines.environment import Environment
 
 
-def run_names_of(project: Project, name: str) -> list[str]:
-    """`name` is a pipeline, or the run name of one of its destinations."""
-    if any(route.run_name == name for pipeline in project.readable_pipelines() for route in pipeline.routes):
-        return [name]
-    return [route.run_name for route in project.pipeline(name).routes]
-
-
 def created_keys(environment: Environment, pipeline: str) -> dict[tuple[str, ...], dict[str, str]]:
     """Only confirmed documents count."""
-    names, tables = run_names_of(environment.project, pipeline), []
+    _, routes = environment.project.graph.looked_up(pipeline)
+    names, tables = [route.run_name for route in routes], []
     for name in names:
         with open_ledger(environment.state_folder(name)) as ledger:
             entries = ledger.entries("state = 'loaded' AND row IS NULL")

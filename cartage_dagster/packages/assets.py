@@ -47,23 +47,17 @@ def package_asset(view: ProjectView, package: Package, keys: PackageKeys) -> dg.
     def phases(context: dg.AssetExecutionContext, config: PackageConfig) -> Iterator[Any]:
         with as_failure():
             runtime = StepRuntime(view, context, connections)
-            yield from _PackageStep(package, keys, context, runtime, PackageOptions(**config.model_dump())).run()
+            yield from _PackageStep(package, keys, runtime, PackageOptions(**config.model_dump())).run()
 
     return phases
 
 
 class _PackageStep:
-    def __init__(
-        self,
-        package: Package,
-        keys: PackageKeys,
-        context: dg.AssetExecutionContext,
-        runtime: StepRuntime,
-        flags: PackageOptions,
-    ) -> None:
-        self._package, self._keys, self._context, self._runtime, self._flags = package, keys, context, runtime, flags
+    def __init__(self, package: Package, keys: PackageKeys, runtime: StepRuntime, flags: PackageOptions) -> None:
+        self._package, self._keys, self._flags = package, keys, flags
+        self._runtime, self._context = runtime, runtime.context
         root = runtime.project.root
-        self._host = Host(root, with_dotenv(root, os.environ), runtime.services, context.log.log)
+        self._host = Host(root, with_dotenv(root, os.environ), runtime.services, self._context.log.log)
         self._reports: dict[tuple[Stage, str], ValidationReport] = {}
 
     def run(self) -> Iterator[Any]:

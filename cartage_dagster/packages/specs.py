@@ -44,8 +44,9 @@ def last_key(view: ProjectView, package: Package, resource: Resource) -> dg.Asse
 class PackageKeys:
     """The translated keys of the assets that the step makes. `read` names the resources that pipelines read."""
 
-    def __init__(self, view: ProjectView, package: Package, specs: Specs, read: set[str]) -> None:
-        self.read = read
+    def __init__(self, view: ProjectView, package: Package, specs: Specs) -> None:
+        reads = filter(None, map(view.project.graph.resource, view.project.readable_pipelines()))
+        self.read = {resource.name for owner, resource in reads if owner is package}
         stages: dict[Stage, Any] = {"raw": is_extracted, "transformed": is_transformed}
         defaults = {
             (stage, resource.name): resource_key(view, package, resource, stage)

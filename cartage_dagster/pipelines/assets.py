@@ -2,12 +2,11 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import dagster as dg
 
-from cartage_core.config.package.descriptor import Package, Resource
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
 from cartage_core.pipelines.run.options import RunOptions
@@ -16,7 +15,7 @@ from cartage_dagster.automation import retry_policy
 from cartage_dagster.columns import destination_columns
 from cartage_dagster.packages.file_transfer import download_resource
 from cartage_dagster.pipelines.dlt_metadata import DltMetadata
-from cartage_dagster.pipelines.specs import connections_of
+from cartage_dagster.pipelines.specs import connections_of, route_key, source_key
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import resource_keys
 from cartage_dagster.results import (
@@ -29,32 +28,22 @@ from cartage_dagster.results import (
     run_metadata,
 )
 from cartage_dagster.steps import PipelineConfig, StepRuntime, as_failure
+from cartage_dagster.translator import Specs
 
 _PROGRESS_SECONDS = 30
 _CONFIG = PipelineConfig.to_fields_dict()  # once: inferring it for each asset would double the time to load
 
 
-@dataclass(frozen=True)
-class RouteAsset:
-    """The asset of one route, with its source's key. `resource` is the package's resource that it reads, if any."""
-
-    pipeline: Pipeline
-    route: Route
-    spec: dg.AssetSpec
-    source: dg.AssetKey
-    resource: tuple[Package, Resource] | None
-
-
-def destination_asset(view: ProjectView, asset: RouteAsset) -> dg.AssetsDefinition:
-    pipeline, route = asset.pipeline, asset.route
+def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Specs) -> dg.AssetsDefinition:
+    spec, source = specs[route_key(view, pipeline, route)], specs[source_key(view, pipeline)].key
     name = view.claim("op or job", view.name(route.run_name), pipeline.at("name"))
     posts = view.project.connection(route.destination.connection).type not in ("file", "dlt")
     connections = connections_of(view, pipeline, [route])
 
     @dg.multi_asset(
         name=name,
-        specs=[asset.spec],
-        check_specs=pipeline_checks(asset.spec.key, pipeline, posts),
+        specs=[spec],
+        check_specs=pipeline_checks(spec.key, pipeline, posts),
         can_subset=True,
         config_schema=_CONFIG,
         required_resource_keys=resource_keys(view, connections),
@@ -64,26 +53,28 @@ def destination_asset(view: ProjectView, asset: RouteAsset) -> dg.AssetsDefiniti
     def run(context: dg.AssetExecutionContext) -> Iterator[Any]:
         config = PipelineConfig(**context.op_execution_context.op_config)
         with as_failure(retries=not config.forgets):
-            step = _PipelineStep(asset, context, StepRuntime(view, context, connections))
+            step = _PipelineStep(pipeline, route, spec.key, source, StepRuntime(view, context, connections))
             yield from step.run(config) if context.selected_asset_keys else step.check_alone()
 
     return run
 
 
 class _PipelineStep:
-    def __init__(self, asset: RouteAsset, context: dg.AssetExecutionContext, runtime: StepRuntime) -> None:
-        self._asset, self._context, self._runtime = asset, context, runtime
-        self._pipeline, self._key = asset.pipeline, asset.spec.key
-        self._run = (runtime.project, asset.pipeline, asset.route)
+    def __init__(
+        self, pipeline: Pipeline, route: Route, key: dg.AssetKey, source: dg.AssetKey, runtime: StepRuntime
+    ) -> None:
+        self._pipeline, self._route, self._key, self._source = pipeline, route, key, source
+        self._runtime, self._context = runtime, runtime.context
+        self._run = (runtime.project, pipeline, route)
 
     def run(self, config: PipelineConfig) -> Iterator[Any]:
         from cartage_core.pipelines.run.runner import run_route
 
-        options, runtime, destination = self._options(config), self._runtime, self._asset.route.destination
+        options, runtime, destination = self._options(config), self._runtime, self._route.destination
         connection = runtime.project.connection(destination.connection)
         loaded = DltMetadata(self._context, destination.options, connection.envs)
-        if self._asset.resource and runtime.transfers_files:
-            package, resource = self._asset.resource
+        if (read := runtime.project.graph.resource(self._pipeline)) and runtime.transfers_files:
+            package, resource = read
             download_resource(runtime.project, package, resource.name, runtime.env, runtime.services)
         services = replace(runtime.services, on_progress=_progress(self._context), on_dlt_load=loaded.record)
         try:
@@ -99,7 +90,7 @@ class _PipelineStep:
         if options.mode != "post":
             yield from self._rehearsed(result, metadata | {"mode": options.mode})
             return
-        columns = destination_columns(self._pipeline, destination, self._asset.source, result.columns or None)
+        columns = destination_columns(self._pipeline, destination, self._source, result.columns or None)
         yield dg.MaterializeResult(asset_key=self._key, metadata=metadata | columns | loaded.entries)
         yield from self._checks(result.rejected, result.unresolved, rejects_metadata(result))
 

@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import dagster as dg
 
-from cartage_core.config.package.descriptor import Package, Resource
+from cartage_core.config.package.descriptor import Resource
+from cartage_core.config.project.dependencies import Dependency
 from cartage_core.config.project.pipeline import Pipeline, Route
-from cartage_core.config.schedule.scheduled import Scheduled, active_phases, dagster_name, identifier
-from cartage_core.config.yaml.blocks import spelling
-from cartage_core.errors import CartageError, located, suggest
+from cartage_core.config.schedule.scheduled import active_phases, dagster_name, identifier
+from cartage_core.errors import CartageError, Collector, located
 from cartage_dagster.automation import freshness_policy
 from cartage_dagster.columns import Types, after_steps, destination_columns
 from cartage_dagster.packages.specs import EMAIL, file_kind, last_key, published_key
@@ -32,66 +30,35 @@ def connections_of(view: ProjectView, pipeline: Pipeline, routes: Sequence[Route
     return [name for name in (*names, *state_connections(view)) if name]
 
 
-class Upstream:
-    """Finds the assets that a pipeline reads or waits for."""
-
-    def __init__(self, view: ProjectView, models: Sequence[Scheduled]) -> None:
-        pipelines = [model for model in models if isinstance(model, Pipeline)]
-        packages = [model for model in models if isinstance(model, Package)]
-        self._view, self._pipelines = view, pipelines
-        self._packages = {package.path.with_suffix(""): package for package in packages}
-        self._keys = {package.label: self._ends_of(package) for package in packages}
-        for name, one in [*((one.path.stem, one) for one in pipelines), *((one.name, one) for one in pipelines)]:
-            self._keys[name] = [route_key(view, one, route) for route in one.routes]
-
-    def _ends_of(self, package: Package) -> list[dg.AssetKey]:
-        if "load" in active_phases(package):
-            return [published_key(self._view, package)]
-        return [last_key(self._view, package, resource) for resource in package.resources]
-
-    def resource(self, pipeline: Pipeline) -> tuple[Package, Resource] | None:
-        """The resource that the pipeline reads, if it belongs to one of the project's packages."""
-        if pipeline.source.type != "datapackage":
-            return None
-        options = pipeline.source.options
-        path = Path(os.path.normpath(self._view.project.root / str(options.get("descriptor"))))
-        if (package := self._packages.get(path.with_suffix(""))) is None:
-            return None
-        try:
-            return package, package.resource(spelling(options.get("resource", "")))
-        except CartageError as error:
-            raise CartageError(error.message, error.hint, location=pipeline.source.at("resource")) from None
-
-    def read_from(self, package: Package) -> set[str]:
-        """The resources of `package` that pipelines read."""
-        return {read[1].name for read in map(self.resource, self._pipelines) if read and read[0] is package}
-
-    def awaited(self, pipeline: Pipeline) -> Iterator[dg.AssetKey]:
-        for at, name in enumerate(pipeline.depends_on):
-            if name not in self._keys and "/" not in name.rstrip("/"):
-                hint = f"{suggest(name, self._keys)} For an asset from elsewhere, write its key as a/b or /{name}."
-                place = pipeline.at("depends_on", at)
-                raise CartageError(f"no pipeline or data package '{name}'", hint, location=place)
-            yield from self._keys.get(name) or [dg.AssetKey(name.strip("/").split("/"))]
-        for other in (step.lookup.pipeline for step in pipeline.transforms if step.lookup):
-            if other and other not in (pipeline.name, pipeline.path.stem):
-                yield from self._keys.get(other, ())
-
-    def source_key(self, pipeline: Pipeline) -> dg.AssetKey:
-        if read := self.resource(pipeline):
-            return last_key(self._view, *read)
-        place, path = pipeline.source.connection or str(pipeline.source.type), pipeline.source.options.get("path")
-        if pipeline.source.connection and isinstance(path, str):
-            return self._view.key(place, path if re.search(r"\w", path) else "files")
-        return self._view.key(place, f"{pipeline.name}_source")
+def source_key(view: ProjectView, pipeline: Pipeline) -> dg.AssetKey:
+    if read := view.project.graph.resource(pipeline):
+        return last_key(view, *read)
+    place, path = pipeline.source.connection or str(pipeline.source.type), pipeline.source.options.get("path")
+    if pipeline.source.connection and isinstance(path, str):
+        return view.key(place, path if re.search(r"\w", path) else "files")
+    return view.key(place, f"{pipeline.name}_source")
 
 
-def pipeline_assets(view: ProjectView, pipeline: Pipeline, upstream: Upstream) -> Iterator[CartageAsset]:
-    source, read = upstream.source_key(pipeline), upstream.resource(pipeline)
+def _keys_of(view: ProjectView, dependency: Dependency) -> list[dg.AssetKey]:
+    other = dependency.on
+    if isinstance(other, str):
+        return [dg.AssetKey(other.split("/"))]
+    if isinstance(other, Pipeline):
+        return [route_key(view, other, route) for route in dependency.routes]
+    if "load" in active_phases(other):
+        return [published_key(view, other)]
+    return [last_key(view, other, resource) for resource in other.resources]
+
+
+def pipeline_assets(view: ProjectView, pipeline: Pipeline) -> Iterator[CartageAsset]:
+    graph = view.project.graph
+    Collector(graph.mistakes(pipeline)).raise_any()
+    source, read = source_key(view, pipeline), graph.resource(pipeline)
     if read is None:
         yield _source(view, pipeline, source)
     columns = after_steps(pipeline.transforms, _columns_of(read[1]) if read else None)
-    deps = list(dict.fromkeys([source, *upstream.awaited(pipeline)]))
+    awaited = [key for dependency in graph.dependencies(pipeline) for key in _keys_of(view, dependency)]
+    deps = list(dict.fromkeys([source, *awaited]))
     for route in pipeline.routes:
         yield _destination(view, pipeline, route, deps, columns)
 

@@ -24,8 +24,8 @@ def generate(
 ) -> None:
     """Write Airflow DAGs, Dagster jobs or Prefect flows for what has a schedule block."""
     from cartage_core.codegen.generate import generate_files, stale, template_context, write_file
-    from cartage_core.config.project.discovery import open_project
-    from cartage_core.config.project.project import find_root
+    from cartage_core.config.project.discovery import find_root
+    from cartage_core.config.project.project import open_project
 
     project, cwd = open_project(find_root(start(ctx)) or start(ctx)), Path.cwd()
     out_dir = output.resolve() if output else None

@@ -67,7 +67,7 @@ def schema(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: .schemas in the project.")] = None,
 ) -> None:
     """Write JSON Schemas, with which editors complete and check the YAML."""
-    from cartage_core.config.project.project import find_root
+    from cartage_core.config.project.discovery import find_root
     from cartage_core.pipelines.commands.schema import write_schemas
 
     for path in write_schemas(find_root(start(ctx)) or start(ctx), output):

@@ -43,7 +43,7 @@ def mock(
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no line for each call.")] = False,
 ) -> None:
     """Serve a simulated SAP system on 127.0.0.1. Inside a project it also knows the functions in sap/."""
-    from cartage_core.config.project.project import find_root
+    from cartage_core.config.project.discovery import find_root
     from cartage_core.sap.description import load_descriptions
     from cartage_core.sap.mock.server import Faults, MockServer
 

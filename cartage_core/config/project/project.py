@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from cartage_core.config.project.dependencies import DependencyGraph
+from cartage_core.config.project.discovery import PROJECT_FILE, find_descriptors, find_root
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.yaml.blocks import Block
-from cartage_core.config.yaml.model import Model, Raw, Text, mistake, parse
+from cartage_core.config.yaml.model import M, Model, Raw, Text, mistake, parse
 from cartage_core.config.yaml.yaml_file import read_yaml
 from cartage_core.errors import CartageError, Collector, Location, suggest
+
+if TYPE_CHECKING:
+    from cartage_core.config.package.descriptor import Package
 
 _EMPTY_IF_BLANK = BeforeValidator(lambda value: {} if value is None else value)
 
@@ -71,13 +76,12 @@ class ConnectionsFile(Model):
     connections: Annotated[dict[str, Connection], _EMPTY_IF_BLANK] = Field(default_factory=dict)
 
 
-PROJECT_FILE = "cartage.yaml"
 CONNECTIONS_FILE = "connections.yaml"
 
 
 @dataclass(frozen=True)
 class Project:
-    """A project's folder, with its settings, connections and pipelines."""
+    """A project's folder, with its settings, connections, pipelines and data packages. It lists these once."""
 
     root: Path
     settings: ProjectSettings
@@ -124,21 +128,24 @@ class Project:
 
     def pipelines(self) -> list[Pipeline]:
         """All of them; raises if any file is wrong, or if two share a name."""
-        found, pipelines = Collector(), []
-        for path in self.pipeline_files():
-            with found.attempt():
-                pipelines.append(self.read_pipeline(path))
-        found.errors += name_clashes(pipelines).values()
-        found.raise_any()
-        return pipelines
+        Collector([*self._pipelines[1], *self.name_clashes.values()]).raise_any()
+        return self.readable_pipelines()
+
+    def members(self) -> list[Pipeline | Package]:
+        """Every pipeline and data package. The mistakes of all files are reported together."""
+        Collector([*self._pipelines[1], *self.name_clashes.values(), *self._packages[1]]).raise_any()
+        return [*self.readable_pipelines(), *self.readable_packages()]
 
     def readable_pipelines(self) -> list[Pipeline]:
         """Those whose files parse. One broken file does not stop work on the others."""
-        pipelines = []
-        for path in self.pipeline_files():
-            with suppress(CartageError):
-                pipelines.append(self.read_pipeline(path))
-        return pipelines
+        return list(self._pipelines[0])
+
+    def readable_packages(self) -> list[Package]:
+        return list(self._packages[0])
+
+    @cached_property
+    def graph(self) -> DependencyGraph:
+        return DependencyGraph(self)
 
     def pipeline_file(self, wanted: str, cwd: Path | None = None) -> Path:
         """The file of a pipeline given by path, by file name or by its `name`."""
@@ -155,32 +162,40 @@ class Project:
     def pipeline(self, wanted: str, cwd: Path | None = None) -> Pipeline:
         """Refuses a pipeline whose name another one has too: they would share one ledger."""
         pipeline = self.read_pipeline(self.pipeline_file(wanted, cwd))
-        if pipeline.path.parent == self.root / "pipelines":
-            clashes = name_clashes(self.readable_pipelines())
-            if pipeline.path in clashes:
-                raise clashes[pipeline.path]
+        if pipeline.path.parent == self.root / "pipelines" and pipeline.path in self.name_clashes:
+            raise self.name_clashes[pipeline.path]
         return pipeline
 
+    @cached_property
+    def name_clashes(self) -> dict[Path, CartageError]:
+        """An error for each file that shares its name, or a run name, with another."""
+        owners: dict[str, Pipeline] = {}
+        clashes, hint = {}, "Give each pipeline its own name."
+        for pipeline in self.readable_pipelines():
+            for name in {pipeline.name, *(route.run_name for route in pipeline.routes)}:
+                if (first := owners.setdefault(name, pipeline)) is not pipeline:
+                    for one, other in [(pipeline, first), (first, pipeline)]:
+                        problem = f"the name '{name}' is also used at {other.at('name')}"
+                        clashes[one.path] = CartageError(problem, hint, location=one.at("name"))
+        return clashes
 
-def name_clashes(pipelines: list[Pipeline]) -> dict[Path, CartageError]:
-    """An error for each file that shares its name, or a run name, with another."""
-    owners: dict[str, Pipeline] = {}
-    clashes = {}
-    for pipeline in pipelines:
-        for name in {pipeline.name, *(route.run_name for route in pipeline.routes)}:
-            first = owners.setdefault(name, pipeline)
-            if first is pipeline:
-                continue
-            for one, other in [(pipeline, first), (first, pipeline)]:
-                problem = f"the name '{name}' is also used at {other.at('name')}"
-                clashes[one.path] = CartageError(problem, "Give each pipeline its own name.", location=one.at("name"))
-    return clashes
+    @cached_property
+    def _pipelines(self) -> tuple[list[Pipeline], list[CartageError]]:
+        return _read_each(self.pipeline_files() if (self.root / PROJECT_FILE).is_file() else [], self.read_pipeline)
+
+    @cached_property
+    def _packages(self) -> tuple[list[Package], list[CartageError]]:
+        from cartage_core.config.package.descriptor import load_package
+
+        return _read_each(find_descriptors(self.root), lambda path: load_package(path, self.root))
 
 
-def find_root(start: Path) -> Path | None:
-    """The closest folder with `cartage.yaml`, from `start` upward."""
-    start = start.resolve()
-    return next((folder for folder in [start, *start.parents] if (folder / PROJECT_FILE).is_file()), None)
+def _read_each(paths: list[Path], read: Callable[[Path], M]) -> tuple[list[M], list[CartageError]]:
+    found, models = Collector(), []
+    for path in paths:
+        with found.attempt():
+            models.append(read(path))
+    return models, found.errors
 
 
 def load_project(start: Path | str = ".") -> Project:
@@ -201,3 +216,22 @@ def load_project(start: Path | str = ".") -> Project:
         connections = parse(ConnectionsFile, data, CONNECTIONS_FILE, Location(CONNECTIONS_FILE, 1)).connections
     found.raise_any()
     return Project(root, settings, connections)
+
+
+def open_project(start: Path, env: str | None = None) -> Project:
+    """The closest folder, from `start` upward, that has `cartage.yaml` or descriptors.
+
+    Descriptors alone declare no environments, so there `env` is as good as any.
+    """
+    start = start.resolve()
+    if not start.is_dir():
+        raise CartageError(f"the folder {start} does not exist", "Check the path of the project.")
+    for folder in (start, *start.parents):
+        if (folder / PROJECT_FILE).is_file():
+            return load_project(folder)
+        if find_descriptors(folder):
+            only = env or "default"
+            settings = {"project": folder.name or "packages", "environments": [only], "default_env": only}
+            return Project(folder, ProjectSettings.model_validate(settings), {})
+    problem = f"no {PROJECT_FILE}, datapackage.yaml or datapackages/*/datapackage.yaml in {start} or above it"
+    raise CartageError(problem, "Name the project's folder, or make one with 'cartage init'.")

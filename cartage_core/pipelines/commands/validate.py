@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from cartage_core.config.project.pipeline import Pipeline, Route
-from cartage_core.config.project.project import Project, name_clashes
+from cartage_core.config.project.project import Project
 from cartage_core.config.schedule.scheduled import check_schedules
 from cartage_core.contracts.adapters import Described, TracksFiles
 from cartage_core.errors import CartageError, Collector, Problems, located
@@ -17,7 +17,6 @@ from cartage_core.ledger.open_rejects import still_open
 from cartage_core.pipelines.assembly import Parts, assemble, build_chain, run_context, unknown_keys
 from cartage_core.pipelines.connections import adapter_class, shown
 from cartage_core.pipelines.environment import Environment, open_environment
-from cartage_core.pipelines.keys import run_names_of
 from cartage_core.pipelines.run.preflight import OutputFiles
 from cartage_core.pipelines.run.workdir import dlt_folder
 from cartage_core.results import RunResult
@@ -49,8 +48,7 @@ class Verdict:
 
 
 def check_pipelines(project: Project, files: list[Path], env: str | None) -> list[Verdict]:
-    readable = project.readable_pipelines()
-    checker = _Checker(project, env, name_clashes(readable), OutputFiles(project))
+    checker = _Checker(project, env, project.name_clashes, OutputFiles(project))
     return [checker.check(path) for path in files]
 
 
@@ -67,6 +65,7 @@ class _Checker:
             pipeline = self.project.read_pipeline(path)
             verdict.pipeline = pipeline.name
             found.errors += [self.clashes[path]] if path in self.clashes else []
+            found.errors += self.project.graph.mistakes(pipeline)
             self._schedules(pipeline, found)
         if pipeline is None:
             return verdict
@@ -124,7 +123,7 @@ def _check_lookups(environment: Environment, pipeline: Pipeline) -> None:
     for lookup in (step.lookup for step in pipeline.transforms):
         if lookup and lookup.pipeline:
             with located(lookup.at("pipeline")):
-                run_names_of(environment.project, lookup.pipeline)
+                environment.project.graph.looked_up(lookup.pipeline)
 
 
 def _advise(parts: Parts) -> None:

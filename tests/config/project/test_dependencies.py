@@ -1,7 +1,10 @@
 """The one graph behind `depends_on` and `lookup: {pipeline}`, as `validate`, a run and Dagster see it."""
 
+import dagster as dg
 import pytest
 
+from cartage_core.config.project.project import load_project
+from cartage_core.errors import CartageError
 from cartage_dagster import build_definitions
 from tests.support.assets import TO_ORDERS, materialize, orders, parents, specs
 
@@ -18,7 +21,6 @@ def data(workspace):
     workspace.write("data/orders.csv", orders(1))
 
 
-@pytest.mark.xfail(strict=True)
 def test_a_lookup_on_a_run_name_is_an_edge_to_that_destination(workspace):
     workspace.pipeline("orders", destinations=[KEYED, {"connection": "exports"}])
     workspace.pipeline(transforms=looks_up("orders__sap"))
@@ -36,7 +38,6 @@ def test_an_unknown_dependency_fails_validate_and_a_run_warns(workspace):
     assert ran.code == 0 and problem in ran.text
 
 
-@pytest.mark.xfail(strict=True)
 def test_a_circle_fails_validate_for_each_pipeline_in_it(workspace):
     workspace.write("pipelines/p.yaml", f"{HEAD}depends_on: q\n")
     workspace.pipeline("q", depends_on="p")
@@ -70,3 +71,21 @@ def test_packages_asset_keys_and_a_lookup_on_itself_are_no_mistakes(workspace):
     assert workspace.cartage("validate").code == 0
     ran = workspace.cartage("run", "p")
     assert ran.code == 0 and "no pipeline" not in ran.text
+
+
+def test_the_order_puts_each_after_what_it_needs(workspace):
+    workspace.write("datapackages/hr/datapackage.yaml", "name: hr\nresources: [{name: t, path: t.csv}]\n")
+    workspace.pipeline("a", transforms=looks_up("b__sap"))
+    workspace.pipeline("b", depends_on=["c", "dbt/orders"], destinations=[KEYED])
+    workspace.pipeline("c", depends_on="hr")
+    assert [one.name for one in load_project(workspace.root).graph.in_order()] == ["hr", "c", "b", "a"]
+    workspace.pipeline("c", depends_on="a")
+    with pytest.raises(CartageError, match="a -> b -> c -> a"):
+        load_project(workspace.root).graph.in_order()
+
+
+def test_dagster_refuses_a_circle_through_an_asset_key(workspace):
+    workspace.write("pipelines/p.yaml", f"{HEAD}depends_on: /p\n")
+    with pytest.raises(dg.DagsterInvalidDefinitionError, match=r"pipelines/p\.yaml:1: .* p -> p"):
+        build_definitions(workspace.root)
+    assert parents(specs(build_definitions(workspace.root, prefix="eu"))["eu/p"]) == ["eu/files/csv", "p"]

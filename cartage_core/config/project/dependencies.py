@@ -1,0 +1,128 @@
+"""What must come before what in a project: by `depends_on`, by `lookup: {pipeline}`, and by a `datapackage` source."""
+
+from __future__ import annotations
+
+import graphlib
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cartage_core.config.project.pipeline import Pipeline, Route
+from cartage_core.config.yaml.blocks import spelling
+from cartage_core.errors import CartageError, Collector, Location, suggest
+
+if TYPE_CHECKING:
+    from cartage_core.config.package.descriptor import Package, Resource
+    from cartage_core.config.project.project import Project
+
+
+@dataclass(frozen=True)
+class Dependency:
+    """What a pipeline waits for: some `routes` of a pipeline, a data package, or the key of a Dagster asset."""
+
+    on: Pipeline | Package | str
+    location: Location | None
+    routes: tuple[Route, ...] = ()
+
+
+class DependencyGraph:
+    """The pipelines and data packages of a project, and their dependencies. It reads the YAML and nothing else."""
+
+    def __init__(self, project: Project) -> None:
+        self._project, self._pipelines = project, project.readable_pipelines()
+        self._named = {one.path.stem: one for one in self._pipelines} | {one.name: one for one in self._pipelines}
+        self._by_run_name = {route.run_name: (one, (route,)) for one in self._pipelines for route in one.routes}
+
+    def dependencies(self, pipeline: Pipeline) -> Iterator[Dependency]:
+        """Those of `depends_on` and of lookups. A name that leads nowhere is left to `mistakes`, or to its step."""
+        for at, name in enumerate(pipeline.depends_on):
+            if (other := self._awaited(name)) is not None:
+                routes = other.routes if isinstance(other, Pipeline) else ()
+                yield Dependency(other, pipeline.at("depends_on", at), routes)
+        for lookup in filter(None, (step.lookup for step in pipeline.transforms)):
+            if lookup.pipeline in self._by_run_name or lookup.pipeline in self._named:
+                other, routes = self.looked_up(lookup.pipeline)
+                if other.name != pipeline.name:
+                    yield Dependency(other, lookup.at("pipeline"), routes)
+
+    def looked_up(self, name: str) -> tuple[Pipeline, tuple[Route, ...]]:
+        """The routes whose ledgers a lookup reads. `name` is a pipeline, or the run name of one of its routes."""
+        if name in self._by_run_name:
+            return self._by_run_name[name]
+        pipeline = self._named.get(name) or self._project.pipeline(name)
+        return pipeline, pipeline.routes
+
+    def resource(self, pipeline: Pipeline) -> tuple[Package, Resource] | None:
+        """The resource that the pipeline reads, if it belongs to one of the project's packages."""
+        if pipeline.source.type != "datapackage":
+            return None
+        path = Path(os.path.normpath(self._project.root / str(pipeline.source.options.get("descriptor"))))
+        if (package := self._by_descriptor.get(path.with_suffix(""))) is None:
+            return None
+        try:
+            return package, package.resource(spelling(pipeline.source.options.get("resource", "")))
+        except CartageError as error:
+            error.location = pipeline.source.at("resource")
+            raise
+
+    def mistakes(self, pipeline: Pipeline) -> Iterator[CartageError]:
+        """The names in its `depends_on` that lead nowhere, and the circle that it is part of."""
+        for at, name in enumerate(pipeline.depends_on):
+            if self._awaited(name) is None:
+                known = [*self._named, *(package.label for package in self._project.readable_packages())]
+                hint = f"{suggest(name, known)} For an asset from elsewhere, write its key as a/b or /{name}."
+                place = pipeline.at("depends_on", at)
+                yield CartageError(f"no pipeline or data package '{name}'", hint, location=place, code="bad_dependency")
+        if circle := self._circles.get(pipeline.name):
+            link = next((one.location for one in self.dependencies(pipeline) if one.on is self._named[circle[1]]), None)
+            yield circle_error(circle, pipeline.at("name"), f" This pipeline's link is at {link}.")
+
+    def in_order(self) -> list[Pipeline | Package]:
+        """Everything in the project, each after what it depends on. Packages depend on nothing, so they come first."""
+        members = self._project.members()
+        Collector(error for pipeline in self._pipelines for error in self.mistakes(pipeline)).raise_any()
+        packages = [one for one in members if not isinstance(one, Pipeline)]
+        return [*packages, *(self._named[name] for name in graphlib.TopologicalSorter(self._before).static_order())]
+
+    def _awaited(self, name: str) -> Pipeline | Package | str | None:
+        if name in self._named:
+            return self._named[name]
+        if package := next((one for one in self._project.readable_packages() if one.label == name), None):
+            return package
+        return name.strip("/") if "/" in name.rstrip("/") else None
+
+    @cached_property
+    def _by_descriptor(self) -> dict[Path, Package]:
+        return {package.path.with_suffix(""): package for package in self._project.readable_packages()}
+
+    @cached_property
+    def _before(self) -> dict[str, list[str]]:
+        return {
+            pipeline.name: [one.on.name for one in self.dependencies(pipeline) if isinstance(one.on, Pipeline)]
+            for pipeline in self._pipelines
+        }
+
+    @cached_property
+    def _circles(self) -> dict[str, list[str]]:
+        return circles(self._before)
+
+
+def circles(before: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:
+    """For names that wait for each other, the way from each back to itself. Of circles that touch, one is given."""
+    found: dict[str, list[str]] = {}
+    while True:
+        try:
+            graphlib.TopologicalSorter({name: before[name] for name in before if name not in found}).prepare()
+        except graphlib.CycleError as error:
+            names = error.args[1][:0:-1]
+            found |= {name: [*names[at:], *names[: at + 1]] for at, name in enumerate(names)}
+        else:
+            return found
+
+
+def circle_error(circle: list[str], location: Location | None, more: str = "") -> CartageError:
+    problem = f"these depend on each other in a circle: {' -> '.join(circle)}"
+    return CartageError(problem, f"Remove one 'depends_on'.{more}", location=location, code="bad_dependency")

@@ -51,7 +51,7 @@ def build_definitions(
         with _collector_paused():
             return _build(view, project.members(), translator or CartageTranslator(), resources or {})
     except CartageError as error:
-        problem = str(error)
+        problem = "\n".join(f"{one} [{one.code}]" for one in error.problems)
     raise dg.DagsterInvalidDefinitionError(problem)
 
 
@@ -115,5 +115,5 @@ def _resources(view: ProjectView, given: Mapping[str, Any]) -> dict[str, Any]:
     keys = [view.claim("resource", view.connection_key(name), connection.at()) for name, connection in connections]
     own = {view.cartage_key: CartageResource(), **{key: CartageConnection() for key in keys}}
     for key in given.keys() - own.keys():  # or a test with a misspelt override would load the real system
-        raise CartageError(f"there is no resource '{key}' to replace", suggest(key, own))
+        raise CartageError(f"there is no resource '{key}' to replace", suggest(key, own), code="unknown_name")
     return own | dict(given)

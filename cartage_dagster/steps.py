@@ -52,7 +52,8 @@ def as_failure(retries: bool = True) -> Iterator[None]:
         yield
     except CartageError as error:
         fatal = isinstance(error, FatalRunError) and error.retryable
-        metadata = {"traceback": dg.MetadataValue.text(error.trace)} if error.trace and fatal else {}
+        metadata = {"code": ", ".join(dict.fromkeys(problem.code for problem in error.problems))}
+        metadata |= {"traceback": error.trace} if error.trace and fatal else {}
         failure = dg.Failure(_for_dagster(str(error)), metadata=metadata, allow_retries=fatal and retries)
         try:
             raise failure from None

@@ -35,7 +35,12 @@ class TemplateOrchestrator(Generic[S]):
                 path = self.file(context)
                 if (first := owners.setdefault(str(path).casefold(), one)) is not one:
                     problem = f"{project.relative(path)} is also generated from {project.relative(first.path)}"
-                    raise CartageError(problem, "Give each its own name or dag_id.", location=one.schedule.location)
+                    raise CartageError(
+                        problem,
+                        "Give each its own name or dag_id.",
+                        location=one.schedule.location,
+                        code="output_clash",
+                    )
                 files[path] = _render(project, templates, self._template_names(one), context)
         found.raise_any()
         return files
@@ -116,11 +121,13 @@ def _render(project: Project, templates: jinja2.Environment, names: list[str], c
         place = Location(project.relative(Path(frames[-1].filename)), frames[-1].lineno) if frames else None
         hint = "'cartage generate --show-context' lists the variables."
         problem = f"the template failed: {type(error).__name__}: {error}"
-        raise CartageError(problem, hint, location=place or Location(f"templates/{names[0]}")) from None
+        raise CartageError(
+            problem, hint, location=place or Location(f"templates/{names[0]}"), code="bad_user_code"
+        ) from None
     try:
         compile(text, names[0], "exec", dont_inherit=True)
     except SyntaxError as error:
         problem = f"the template gives invalid Python: {error.msg}, in line {error.lineno} of the result"
         hint = "Write values with the 'py' filter, and keep the indentation of the block."
-        raise CartageError(problem, hint, location=Location(f"templates/{names[0]}")) from None
+        raise CartageError(problem, hint, location=Location(f"templates/{names[0]}"), code="bad_user_code") from None
     return text

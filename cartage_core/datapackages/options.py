@@ -27,9 +27,11 @@ class PackageOptions:
 
     def __post_init__(self) -> None:
         if self.no_validate and self.validate_before:
-            raise CartageError("no_validate and validate_before exclude each other", "Choose one.")
+            raise CartageError(
+                "no_validate and validate_before exclude each other", "Choose one.", code="invalid_option"
+            )
         if self.delay < 0:
-            raise CartageError("the delay cannot be negative", "Give a number of seconds.")
+            raise CartageError("the delay cannot be negative", "Give a number of seconds.", code="invalid_option")
 
 
 @dataclass(frozen=True)

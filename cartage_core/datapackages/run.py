@@ -40,5 +40,7 @@ class PackageRun:
     def require(self, *names: str) -> list[str]:
         values = [self.variable(name) for name in names]
         if missing := [name for name, value in zip(names, values, strict=True) if not value]:
-            raise CartageError(f"not set: {', '.join(missing)}", "Set them in the environment or in .env.")
+            raise CartageError(
+                f"not set: {', '.join(missing)}", "Set them in the environment or in .env.", code="unresolved_reference"
+            )
         return values

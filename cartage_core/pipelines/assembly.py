@@ -172,7 +172,7 @@ def unknown_keys(model: Any, block: Block, what: str) -> list[CartageError]:
     found = Collector()
     with found.attempt():
         parse(model, block, what)
-    return [error for error in found.errors if error.message.startswith("unknown option")]
+    return [error for error in found.errors if error.code == "unknown_option"]
 
 
 def _posting(

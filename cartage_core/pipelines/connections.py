@@ -51,7 +51,9 @@ def adapter_class(project: Project, name: str) -> Any:
             if connection.type in registry.installed(kind):
                 return registry.load(kind, connection.type)
         known = [*registry.installed("source"), *registry.installed("destination")]
-        raise CartageError(f"unknown connection type '{connection.type}'", suggest(connection.type, known))
+        raise CartageError(
+            f"unknown connection type '{connection.type}'", suggest(connection.type, known), code="unknown_name"
+        )
 
 
 def probe_connection(project: Project, name: str, env: str | None) -> str:

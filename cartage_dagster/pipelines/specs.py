@@ -111,7 +111,12 @@ def _owners(pipeline: Pipeline) -> list[str]:
     for at, owner in enumerate(pipeline.owners):
         if not EMAIL.fullmatch(owner) and not re.fullmatch(r"team:.+", owner):
             hint = f"Write an e-mail address, or team:{identifier(owner)}."
-            raise CartageError(f"'{owner}' cannot be an owner in Dagster", hint, location=pipeline.at("owners", at))
+            raise CartageError(
+                f"'{owner}' cannot be an owner in Dagster",
+                hint,
+                location=pipeline.at("owners", at),
+                code="invalid_option",
+            )
     return list(pipeline.owners)
 
 

@@ -67,7 +67,9 @@ def _claim_repository(package: Package, claimed: dict[str, Package]) -> None:
         first = claimed.setdefault(name := f"{target.owner}/{target.repo}".lower(), package)
         if first.path != package.path:
             hint = "Give each package its own 'repo'; they would delete each other's files."
-            raise CartageError(f"{name} is also the repository of {first.at()}", hint, location=target.at("repo"))
+            raise CartageError(
+                f"{name} is also the repository of {first.at()}", hint, location=target.at("repo"), code="output_clash"
+            )
 
 
 def _run_package(package: Package, phase: str, options: PackageOptions, host: Host, output: Output) -> PhaseResult:

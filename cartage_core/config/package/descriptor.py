@@ -171,7 +171,12 @@ class Package(_Licensed):
         """The named resources in the descriptor's order; all of them for None."""
         known = [resource.name for resource in self.resources]
         for name in set(names or ()).difference(known):
-            raise CartageError(f"there is no resource '{name}'", suggest(name, known), location=self.at("resources"))
+            raise CartageError(
+                f"there is no resource '{name}'",
+                suggest(name, known),
+                location=self.at("resources"),
+                code="unknown_name",
+            )
         return [resource for resource in self.resources if names is None or resource.name in names]
 
     @field_validator("resources")

@@ -90,12 +90,16 @@ class Project:
     def environment(self, name: str | None = None) -> str:
         if name is not None and name not in self.settings.environments:
             hint = suggest(name, self.settings.environments)
-            raise CartageError(f"unknown environment '{name}'", hint, location=self.settings.at("environments"))
+            raise CartageError(
+                f"unknown environment '{name}'", hint, location=self.settings.at("environments"), code="unknown_name"
+            )
         return name or self.settings.default_env
 
     def connection(self, name: str) -> Connection:
         if name not in self.connections:
-            raise CartageError(f"no connection '{name}' in {CONNECTIONS_FILE}", suggest(name, self.connections))
+            raise CartageError(
+                f"no connection '{name}' in {CONNECTIONS_FILE}", suggest(name, self.connections), code="unknown_name"
+            )
         return self.connections[name]
 
     def connection_settings(self, name: str, env: str) -> Block:
@@ -103,7 +107,9 @@ class Project:
         connection = self.connection(name)
         if env not in connection.envs:
             problem = f"connection '{name}' has no settings for environment '{env}'"
-            raise CartageError(problem, f"Add '{env}' under its 'envs'.", location=connection.at("envs"))
+            raise CartageError(
+                problem, f"Add '{env}' under its 'envs'.", location=connection.at("envs"), code="unknown_name"
+            )
         return connection.envs[env]
 
     def source_type(self, pipeline: Pipeline) -> str:
@@ -156,7 +162,11 @@ class Project:
         by_name = {pipeline.name: pipeline.path for pipeline in self.readable_pipelines()}
         if wanted not in by_name:
             known = [*by_name, *(path.stem for path in self.pipeline_files())]
-            raise CartageError(f"no pipeline '{wanted}', by file or by name, in pipelines/", suggest(wanted, known))
+            raise CartageError(
+                f"no pipeline '{wanted}', by file or by name, in pipelines/",
+                suggest(wanted, known),
+                code="unknown_name",
+            )
         return by_name[wanted]
 
     def pipeline(self, wanted: str, cwd: Path | None = None) -> Pipeline:

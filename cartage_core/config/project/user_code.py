@@ -58,11 +58,13 @@ def load_function(ref: str) -> Callable[..., Any]:
     except (Exception, SystemExit) as error:
         absent = isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}.")
         hint = f"Expected {module_name.replace('.', '/')}.py in the project." if absent else "Fix that module."
-        raise CartageError(f"cannot import '{ref}': {type(error).__name__}: {error}", hint) from error
+        raise CartageError(
+            f"cannot import '{ref}': {type(error).__name__}: {error}", hint, code="bad_user_code"
+        ) from error
     function: Callable[..., Any] | None = getattr(module, name, None)
     if not callable(function):
         known = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
-        raise CartageError(f"'{module_name}' has no function '{name}'", suggest(name, known))
+        raise CartageError(f"'{module_name}' has no function '{name}'", suggest(name, known), code="bad_user_code")
     return function
 
 
@@ -76,4 +78,4 @@ def check_call(function: Callable[..., Any], ref: str, positional: int, keywords
         signature.bind(*[None] * positional, **keywords)
     except TypeError as error:
         hint = f"Its signature is {ref.partition(':')[2]}({', '.join(signature.parameters)})."
-        raise CartageError(f"'with' does not fit {ref}: {error}", hint) from None
+        raise CartageError(f"'with' does not fit {ref}: {error}", hint, code="bad_user_code") from None

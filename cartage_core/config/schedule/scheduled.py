@@ -69,7 +69,10 @@ def schedule_settings(model: type[S], *layers: Mapping[str, Any]) -> S:
         if not isinstance(block, dict | None):
             hint = f"For example: {model.orchestrator}: {{schedule: '0 3 * * *'}}"
             raise CartageError(
-                f"'{model.orchestrator}' must be a mapping", hint, location=locate(layer, model.orchestrator)
+                f"'{model.orchestrator}' must be a mapping",
+                hint,
+                location=locate(layer, model.orchestrator),
+                code="invalid_option",
             )
         merged = _overlay(merged, block or {}, depth=1)
     return parse(model, merged, f"the {model.orchestrator} settings")
@@ -107,11 +110,20 @@ def check_orchestrators(*layers: Mapping[str, Any]) -> None:
         for orchestrator in blocks:
             if orchestrator not in ORCHESTRATORS and orchestrator not in (known := registry.installed("orchestrator")):
                 problem = f"unknown orchestrator '{orchestrator}'"
-                found.add(CartageError(problem, suggest(orchestrator, known), location=locate(blocks, orchestrator)))
+                found.add(
+                    CartageError(
+                        problem,
+                        suggest(orchestrator, known),
+                        location=locate(blocks, orchestrator),
+                        code="unknown_name",
+                    )
+                )
     found.raise_any()
 
 
 def check_environment(settings: Schedule, environments: Collection[str]) -> None:
     env = settings.explicit_env
     if environments and env is not None and env not in environments:
-        raise CartageError(f"unknown environment '{env}'", suggest(env, environments), location=settings.at("env"))
+        raise CartageError(
+            f"unknown environment '{env}'", suggest(env, environments), location=settings.at("env"), code="unknown_name"
+        )

@@ -62,7 +62,7 @@ class References(Masker):
         else:
             value, hint = self._environ.get(key), f"Export {key}, or give a default: ${{env:{key}:-value}}."
         if value is None:
-            raise CartageError(f"${{{kind}:{key}}} has no value", hint)
+            raise CartageError(f"${{{kind}:{key}}} has no value", hint, code="unresolved_reference")
         return value
 
     def _stored_secret(self, key: str) -> str | None:
@@ -83,7 +83,9 @@ def airflow_variable(key: str) -> str:
     """The environment variable through which a DAG hands over `${airflow:key}`."""
     if not _AIRFLOW_KEY.fullmatch(key):
         hint = "Write <connection>.host, .login, .password, .schema, .port or .extra.<key>."
-        raise CartageError(f"${{airflow:{key}}} names no field of an Airflow connection", hint)
+        raise CartageError(
+            f"${{airflow:{key}}} names no field of an Airflow connection", hint, code="unresolved_reference"
+        )
     return "CARTAGE_AIRFLOW__" + re.sub(r"[^A-Z0-9_]", "_", key.upper().replace(".", "__"))
 
 

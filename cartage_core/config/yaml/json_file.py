@@ -10,21 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from cartage_core.config.yaml.blocks import Block, Items
-from cartage_core.errors import CartageError, Location
+from cartage_core.config.yaml.yaml_file import InvalidYaml
+from cartage_core.errors import Location
 
 
 def read_json(path: Path, name: str) -> Any:
     try:
         return _decode(path.read_text("utf-8-sig"), name)
     except OSError as error:
-        raise CartageError(f"cannot read it: {error.strerror}", "Check the path.", location=Location(name)) from None
+        raise InvalidYaml(f"cannot read it: {error.strerror}", "Check the path.", location=Location(name)) from None
     except json.JSONDecodeError as error:
         location = Location(name, error.lineno)
-        raise CartageError(f"invalid JSON: {error.msg}", "Check the commas and quotes.", location=location) from None
+        raise InvalidYaml(f"invalid JSON: {error.msg}", "Check the commas and quotes.", location=location) from None
     except UnicodeDecodeError:
-        raise CartageError("not readable as text", "Save it as UTF-8.", location=Location(name)) from None
+        raise InvalidYaml("not readable as text", "Save it as UTF-8.", location=Location(name)) from None
     except RecursionError:
-        raise CartageError("nested too deeply", "Flatten the structure.", location=Location(name)) from None
+        raise InvalidYaml("nested too deeply", "Flatten the structure.", location=Location(name)) from None
 
 
 def _decode(text: str, name: str) -> Any:
@@ -57,7 +58,7 @@ def _decode(text: str, name: str) -> Any:
         block.location = at(start[1] - 1)
         for (key, value), place in zip(pairs, places, strict=True):
             if key in block:
-                raise CartageError(f"duplicate key '{key}'", "Keep one.", location=place)
+                raise InvalidYaml(f"duplicate key '{key}'", "Keep one.", location=place)
             block[key], block.lines[key] = value, place
         return block, end
 

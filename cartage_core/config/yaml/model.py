@@ -19,6 +19,7 @@ from pydantic import (
 )
 from pydantic_core import ErrorDetails, PydanticCustomError
 
+from cartage_core.codes import ErrorCode
 from cartage_core.config.yaml.blocks import Block, listed, locate, plain, spelling
 from cartage_core.errors import CartageError, Collector, Location, suggest
 
@@ -97,13 +98,13 @@ def parse(model: type[M], data: Any, what: str, location: Location | None = None
         meant = {(*d["loc"][:-1], _hint_for_key(model, d)) for d in details if d["type"] == "extra_forbidden"}
         for detail in details:
             # A misspelt key is one mistake, not an unknown key and a missing one.
-            if (
-                detail["type"] != "missing"
-                or (*detail["loc"][:-1], f"Did you mean '{detail['loc'][-1]}'?") not in meant
-            ):
-                problem, hint = _explain(model, detail, what)
-                where = locate(data, *detail["loc"], *detail.get("ctx", {}).get("keys", ()))
-                found.add(CartageError(problem, hint, location=where or location))
+            *parents, name = detail["loc"] or ("",)
+            if detail["type"] == "missing" and (*parents, suggest(name, [str(name)])) in meant:
+                continue
+            problem, hint = _explain(model, detail, what)
+            where = locate(data, *detail["loc"], *detail.get("ctx", {}).get("keys", ()))
+            code: ErrorCode = "unknown_option" if detail["type"] == "extra_forbidden" else "invalid_option"
+            found.add(CartageError(problem, hint, location=where or location, code=code))
     found.raise_any()
     raise AssertionError("pydantic reported no error")
 

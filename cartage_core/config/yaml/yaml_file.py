@@ -14,6 +14,7 @@ from typing import Any
 
 import yaml
 
+from cartage_core.codes import ErrorCode
 from cartage_core.config.yaml.blocks import Block, Items, SpeltDatetime, SpeltFloat, SpeltInt, listed
 from cartage_core.errors import CartageError, Location
 
@@ -38,6 +39,12 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[str], Any]]] = [
 _CORE_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq")}
 
 
+class InvalidYaml(CartageError):
+    """A YAML or JSON file that cannot be read."""
+
+    code: ErrorCode = "invalid_yaml"
+
+
 def read_yaml(path: Path, name: str | None = None, *, as_text: bool = False) -> Any:
     """The one document in `path`, or None if it is empty. Errors call the file `name`.
 
@@ -48,17 +55,17 @@ def read_yaml(path: Path, name: str | None = None, *, as_text: bool = False) -> 
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise CartageError(f"cannot read it: {error.strerror}", "Check the path.", location=Location(name)) from None
+        raise InvalidYaml(f"cannot read it: {error.strerror}", "Check the path.", location=Location(name)) from None
     if len(content) > MAX_BYTES:
         problem = f"the file is larger than {MAX_BYTES >> 20} MiB, the limit for YAML"
-        raise CartageError(problem, "Keep data in data files.", location=Location(name))
+        raise InvalidYaml(problem, "Keep data in data files.", location=Location(name))
     try:
         return _Builder(content, name, as_text).document()
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, name, content) from None
     except yaml.reader.ReaderError as error:
         location = Location(name, content.count(b"\n", 0, error.position) + 1)
-        raise CartageError(f"not readable as text: {error.reason}", "Save it as UTF-8.", location=location) from None
+        raise InvalidYaml(f"not readable as text: {error.reason}", "Save it as UTF-8.", location=location) from None
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, name: str, content: bytes) -> CartageError:
@@ -69,7 +76,7 @@ def _syntax_error(error: yaml.MarkedYAMLError, name: str, content: bytes) -> Car
     if (pasted := content.find("\N{NO-BREAK SPACE}".encode())) >= 0:
         line = content.count(b"\n", 0, pasted) + 1
         hint = f"Line {line} has a no-break space (U+00A0), as text pasted from a web page does. {hint}"
-    return CartageError(f"invalid YAML: {problem}", hint, location=Location(name, mark.line + 1 if mark else None))
+    return InvalidYaml(f"invalid YAML: {problem}", hint, location=Location(name, mark.line + 1 if mark else None))
 
 
 class _Builder:
@@ -162,7 +169,7 @@ class _Builder:
         return Location(self._name, event.start_mark.line + 1)
 
     def _error(self, event: Any, problem: str, hint: str) -> CartageError:
-        return CartageError(problem, hint, location=self._at(event))
+        return InvalidYaml(problem, hint, location=self._at(event))
 
 
 def _typed(text: str) -> Any:

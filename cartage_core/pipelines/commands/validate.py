@@ -27,11 +27,12 @@ from cartage_core.storage.local import LocalStore
 
 @dataclass
 class Check:
-    """One group of checks on a pipeline, with its problems or what it found to be right."""
+    """One group of checks on a pipeline, with its problems and their codes, or what it found to be right."""
 
     label: str
     ok: bool
     detail: str
+    codes: list[str]
 
 
 @dataclass
@@ -159,4 +160,7 @@ def _checking(verdict: Verdict, label: str, detail: str) -> Iterator[Collector]:
     found = Collector()
     with found.attempt():
         yield found
-    verdict.checks.append(Check(label, not found.errors, str(Problems(found.errors)) if found.errors else detail))
+    problems = Problems(found.errors)
+    verdict.checks.append(
+        Check(label, not found.errors, str(problems) or detail, [one.code for one in problems.problems])
+    )

@@ -120,7 +120,9 @@ def _column_of(name: str, visible: Mapping[str, str], key: str) -> str:
         return visible[name]
     renamed = [other for other, column in visible.items() if column == name]
     hint = f"By then it is called '{renamed[0]}'." if renamed else suggest(name, visible)
-    raise CartageError(f"'{key}' names '{name}', which is not the name of a field at this point", hint)
+    raise CartageError(
+        f"'{key}' names '{name}', which is not the name of a field at this point", hint, code="missing_field"
+    )
 
 
 def _method(rule: Anonymize, environ: Mapping[str, str]) -> Method:

@@ -60,7 +60,7 @@ class Fields:
         data = batch.origin.file or batch.origin.resource or "the data"
         problem = f"the {self._spec.kind} step names the field '{name}', which {data} does not have at this point"
         hint = f"{suggest(name, present)}\nIf the data may lack it, add 'optional: [{name}]' to the step."
-        return CartageError(problem, hint, location=location)
+        return CartageError(problem, hint, location=location, code="missing_field")
 
 
 def matching(name: str, present: Sequence[str], location: Location | None) -> str | None:

@@ -136,7 +136,12 @@ def _columns(lookup: Lookup, present: list[str]) -> list[str]:
     for column in [*keys, *value]:
         if column not in present:
             location = lookup.at("to" if column == lookup.to else "from")
-            raise CartageError(f"{lookup.file} has no column '{column}'", suggest(column, present), location=location)
+            raise CartageError(
+                f"{lookup.file} has no column '{column}'",
+                suggest(column, present),
+                location=location,
+                code="missing_field",
+            )
     if len(keys) < len(lookup.field) or not value:
         hint = "It needs a header, a column for each field, and one for the new value."
         raise CartageError(f"{lookup.file} has too few columns for this lookup", hint, location=lookup.at("file"))

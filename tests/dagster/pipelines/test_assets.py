@@ -221,3 +221,13 @@ def test_a_dataset_named_by_a_secret_is_not_shown(workspace, monkeypatch):
     workspace.pipeline(destination={"connection": "lake", "dataset_name": "${secret:tenant}"}, engine="dlt")
     run = materialize(workspace)
     assert run.made["p"]["rows_loaded"] == 3 and "hunter2" not in run.log
+
+
+def test_a_failure_shows_its_code(workspace):
+    workspace.write("data/m.csv", "material\n1\n")
+    workspace.pipeline(transforms=[{"trim": "materail"}])
+    (event,) = [event for event in materialize(workspace).result.all_events if event.is_step_failure]
+    assert event.step_failure_data.user_failure_data.metadata["code"].value == "missing_field"
+    workspace.pipeline(depends_on="absent")
+    with pytest.raises(dg.DagsterInvalidDefinitionError, match=r"\[bad_dependency\]"):
+        build_definitions(workspace.root)

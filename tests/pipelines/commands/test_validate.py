@@ -139,3 +139,22 @@ def test_damaged_state_fails_the_check(workspace):
     workspace.pipeline()
     workspace.write(".cartage/state/p/dev/state.json", "")
     assert "state.json is damaged: it is empty" in workspace.cartage("validate").out
+
+
+@pytest.mark.parametrize(
+    ("keys", "code"),
+    [
+        ("- a list", "invalid_yaml"),
+        ("shedule: {}", "unknown_option"),
+        ("on_rejects: maybe", "invalid_option"),
+        ("schedule: {dagster: {env: qa}}", "unknown_name"),
+        ("depends_on: absent", "bad_dependency"),
+        ("transforms: [{trim: '${secret:absent}'}]", "unresolved_reference"),
+        ("transforms: [{map: 'absent:f'}]", "bad_user_code"),
+    ],
+)
+def test_each_problem_has_its_code(workspace, keys, code):
+    workspace.pipeline()
+    workspace.write("pipelines/p.yaml", workspace.read("pipelines/p.yaml") + keys)
+    (verdict,) = workspace.cartage("validate", "--json").json
+    assert [one for check in verdict["checks"] for one in check["codes"]] == [code]

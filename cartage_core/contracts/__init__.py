@@ -1,1 +1,1 @@
-"""The protocols between the core and its adapters. An optional ability is a protocol of its own."""
+"""What the core expects of sources, destinations, stores, engines and steps. Each declares what it can do."""

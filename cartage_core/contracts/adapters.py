@@ -1,137 +1,52 @@
-"""Sources and destinations. Both are built as `Cls(config, options, root)` and touch nothing until they are used."""
+"""What sources and destinations have in common."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal
 
-from cartage_core.records import Batch, Record
-from cartage_core.results import BatchResult
+from cartage_core.contracts.context import RunContext, Services
 
-
-class Source(Protocol):
-    def read(self, state: dict[str, Any]) -> Iterable[Batch | list[Record]]:
-        """Yield what is new, and update `state` in place."""
+if TYPE_CHECKING:
+    from cartage_core.contracts.storage import Store
 
 
-@runtime_checkable
-class ListsFiles(Protocol):
-    def plan_files(self, state: dict[str, Any]) -> Iterable[tuple[str, bool]]:
-        """Each file, and whether a run would read it."""
+@dataclass(frozen=True, kw_only=True)
+class Capabilities:
+    """What an adapter can do. Generic code asks this, and never the adapter's type or which methods it has."""
+
+    holds_state: Literal["local", "shared"] | None = None  # whether `state_store` works, and who can reach it
 
 
-@runtime_checkable
-class TracksFiles(Protocol):
-    def pending(self, state: dict[str, Any]) -> list[tuple[str, str]]:
-        """The files that a run would read, each with a mark that changes with its content."""
+class Adapter:
+    """A source or a destination. It is built from its connection's settings and the pipeline's options, which the
+    two pydantic models describe, and touches nothing until it is used.
+    """
 
-    def follow_renames(self, state: dict[str, Any]) -> dict[str, str]:
-        """Update `state` for loaded files that have moved. Returns their new names by their old."""
+    capabilities: Capabilities
+    settings_model: Any = None
+    options_model: Any = None
+    context: RunContext | None = None
 
+    def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None: ...
 
-@runtime_checkable
-class DltResources(Protocol):
-    """A source that the dlt engine extracts natively."""
+    def bind(self, context: RunContext) -> None:
+        """Learn which run this is. It is called once, right after the constructor."""
+        self.context = context
 
-    def dlt_resources(self) -> Any: ...
+    def caution(self, text: str) -> None:
+        """Add a warning to the run's summary."""
+        if self.context:
+            self.context.caution(text)
 
+    @classmethod
+    def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
+        """Describe what answered, or raise FatalRunError."""
+        return "its references resolve; this type offers no further test"
 
-@runtime_checkable
-class HasCursors(Protocol):
-    def check_without_cursors(self) -> None:
-        """Raise if the source is set up with a cursor, which only the dlt engine can keep."""
-
-
-@runtime_checkable
-class RecordSink(Protocol):
-    def preview(self, records: list[Record]) -> list[Any]: ...
-
-    def write(self, batch: list[Record]) -> BatchResult: ...
-
-
-@runtime_checkable
-class ColumnarSink(Protocol):
-    """A sink that takes whole batches as they were read, in place of lists of `batch_size` dicts."""
-
-    def write_batch(self, batch: Batch) -> BatchResult: ...
-
-
-@runtime_checkable
-class Rehearses(Protocol):
-    def rehearse(self, batch: Batch) -> BatchResult:
-        """Answer as writing would, and change nothing."""
-
-
-@runtime_checkable
-class Finishes(Protocol):
-    def finish(self, ok: bool) -> None:
-        """Publish the output, or after an exception discard it."""
-
-
-@runtime_checkable
-class WritesFile(Protocol):
-    """A sink whose run replaces one file: nothing counts as delivered until `finish`."""
-
-    def output_path(self) -> Path: ...
-
-    def publish_empty(self) -> None:
-        """Rows were read and none came through: make `finish` write an empty file."""
-
-
-@runtime_checkable
-class NeedsFields(Protocol):
-    def check_fields(self, fields: Collection[str]) -> None:
-        """Raise if the records, which between them have `fields`, lack one that the destination maps."""
-
-
-@runtime_checkable
-class MatchesHeaders(Protocol):
-    def expect(self, fields: Collection[str]) -> None:
-        """A source that gives headers the spelling of `fields` where only case and spaces differ."""
-
-
-@runtime_checkable
-class ExpectsFields(Protocol):
-    def expected_fields(self) -> Collection[str]:
-        """The fields that a destination maps."""
-
-
-@runtime_checkable
-class DltNative(Protocol):
-    """Loaded by dlt itself. It may also have `hints`, `dataset_name`, `loader_file_format`, `dlt_env`."""
-
-    def dlt_destination(self) -> Any: ...
-
-
-@runtime_checkable
-class AfterLoad(Protocol):
-    def after_load(self, pipeline: Any) -> None: ...
-
-
-@runtime_checkable
-class ChecksConnection(Protocol):
-    def check_connection(self, config: Mapping[str, Any], root: Path) -> str:
-        """A class method: describe what answered, or raise FatalRunError."""
-
-
-class StateBackend(Protocol):
-    def get(self, key: str) -> bytes | None: ...
-
-    def put(self, key: str, data: bytes) -> None: ...
-
-    def delete(self, key: str) -> None: ...
-
-
-@runtime_checkable
-class HoldsState(Protocol):
-    def state_backend(self, config: Mapping[str, Any], prefix: str, root: Path) -> StateBackend:
-        """A class method: where state goes when `state.<env>.connection` is of this type."""
-
-
-@runtime_checkable
-class Described(Protocol):
-    """An adapter class with pydantic models of its connection settings and its pipeline options."""
-
-    settings_model: Any
-    options_model: Any
+    @classmethod
+    def state_store(cls, config: Mapping[str, Any], prefix: str, root: Path, services: Services) -> Store:
+        """With `holds_state`: where state goes when `state.<env>.connection` is of this type."""
+        raise NotImplementedError

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 from cartage_core.results import RunResult
 
@@ -40,13 +40,6 @@ class RunContext:
     incremental: bool = False
     as_dicts: bool = False  # a step turns every row into a dict, which is quickest in small batches
     retry: bool = False  # only fixed rejects are sent, so they add to what is there and replace nothing
-
-
-@runtime_checkable
-class Bindable(Protocol):
-    """An adapter that wants to know its run. `bind` is called once, right after the constructor."""
-
-    def bind(self, context: RunContext) -> None: ...
 
 
 @dataclass

@@ -1,50 +1,60 @@
-"""What an engine drives: one run's source, steps and destination."""
+"""What an engine is, and what it drives."""
 
 from __future__ import annotations
 
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
-from cartage_core.contracts.adapters import Source
 from cartage_core.contracts.context import PipelineState, RunContext
+from cartage_core.contracts.destinations import Destination
+from cartage_core.contracts.sources import Source
+from cartage_core.contracts.steps import StepResult
+from cartage_core.errors import CartageError
 from cartage_core.records import Batch
 
 
 class Flow(Protocol):
-    """The flow does all counting and keeps the rejects. An engine only moves batches."""
+    """One run's source, steps and destination. The flow does all counting, and an engine only moves batches."""
 
     context: RunContext
     source: Source
     destination: Any
     state: PipelineState
+    has_steps: bool
+    dlt_load: DltLoad | None  # None where dlt does not load the destination, and in every rehearsal
 
-    @property
-    def has_steps(self) -> bool: ...
+    def apply(self, batch: Batch) -> StepResult:
+        """Take a batch through the steps."""
 
-    @property
-    def loads_natively(self) -> bool:
-        """True where dlt has to load the destination. False for record sinks, and for every rehearsal."""
+    def deliver(self, batch: Batch, passed: StepResult) -> None:
+        """Hand on what the steps have made of it."""
 
     def feed(self, batch: Batch) -> None:
-        """Take a batch through the steps to a record sink."""
+        """Both at once."""
 
-    def transform(self, batch: Batch, *, appends: bool) -> Batch:
-        """For a native load: take a batch through the steps, and return what dlt must load.
 
-        Where the table `appends`, rows that an earlier run with rejects has loaded are left out.
-        """
+class DltLoad(Protocol):
+    """What the dlt engine asks and reports while dlt loads the destination."""
+
+    def select(self, batch: Batch, passed: StepResult, *, appends: bool) -> Batch:
+        """What dlt must load of a batch. Where its table `appends`, that is less what an earlier run has loaded."""
 
     def pass_through(self, rows: int) -> None:
-        """For a native load without steps: count rows that dlt takes straight from its own source."""
+        """Count rows that dlt takes straight from its own source, as there are no steps."""
 
     def loaded(self) -> None:
         """dlt has loaded all that it was given. Call this before any `after_load` hook."""
 
 
-@runtime_checkable
-class FlowEngine(Protocol):
-    """The built-in engines. A plugin's engine has `run(name, source, steps, destination, state, on_progress)`."""
+class Engine:
+    """Moves batches from a flow's source to its destination."""
 
-    def check(self, source: Source, destination: Any) -> None:
-        """Raise if this engine cannot serve the two."""
+    previews = True  # `plan` may drive it, and stop it after the first batch
 
-    def drive(self, flow: Flow) -> None: ...
+    def check(self, source: Source, destination: Destination) -> None:
+        """Raise if this engine cannot serve the two. Only the dlt engine serves every pair."""
+        if destination.capabilities.delivery == "dlt_load":
+            raise CartageError("a dlt destination needs the dlt engine", "Add 'engine: dlt' to the pipeline.")
+        source.check_without_cursors()
+
+    def drive(self, flow: Flow) -> None:
+        raise NotImplementedError

@@ -1,6 +1,6 @@
-"""Sinks that post documents under the ledger.
+"""Destinations that post documents under the ledger.
 
-The core decides what to send; the sink decides how, and tells the journal before and after each commit.
+The core decides what to send; the destination decides how, and tells the journal before and after each commit.
 A document with an intent and no outcome is in doubt. One with neither was not sent.
 """
 
@@ -8,15 +8,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol
 
 from cartage_core.codes import RejectCode
+from cartage_core.contracts.destinations import Destination, DestinationCapabilities
 from cartage_core.records import Record
 
 
 @dataclass(frozen=True)
 class PostingTerms:
-    """What the ledger must know about a sink. Unknown means that posting creates."""
+    """What the ledger must know about a destination. Unknown means that posting creates."""
 
     scope: Mapping[str, str]  # which system, client and operation; never a secret
     updates: bool = False  # posting the same thing twice is harmless
@@ -51,7 +52,7 @@ class Outcome:
 
 
 class Journal(Protocol):
-    """Safe to call from several threads. If a call raises, the sink must commit nothing more."""
+    """Safe to call from several threads. If a call raises, the destination must commit nothing more."""
 
     def intend(self, documents: Sequence[Document], created: Sequence[Mapping[str, str]] = ()) -> None:
         """Return once the intent is durable. `created` holds each document's provisional keys, if known."""
@@ -62,12 +63,18 @@ class Journal(Protocol):
 Mode = Literal["post", "dry_run", "simulate"]
 
 
-@runtime_checkable
-class PostingSink(Protocol):
-    def terms(self) -> PostingTerms: ...
+class PostingDestination(Destination):
+    """Posts documents under the ledger."""
+
+    capabilities = DestinationCapabilities(delivery="posting")
+
+    def terms(self) -> PostingTerms:
+        raise NotImplementedError
 
     def content(self, records: list[Record]) -> Any:
         """The payload before any formatting, to tell whether a keyed document has changed. Never raises."""
+        raise NotImplementedError
 
     def post(self, documents: Iterable[Document], journal: Journal, mode: Mode) -> None:
         """Settle every document, or raise. `documents` must be iterated on the calling thread."""
+        raise NotImplementedError

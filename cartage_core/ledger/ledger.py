@@ -20,7 +20,6 @@ from cartage_core.ledger.log import LEDGER, FileJournal, JournalFile, SegmentJou
 from cartage_core.records import in_chunks
 from cartage_core.state.folder import VERSION, StateFolder
 from cartage_core.state.lock import Check
-from cartage_core.storage.local import LocalStore
 
 _ENTRIES_PER_LINE = 1000
 
@@ -219,5 +218,4 @@ def _without_before(entry: Entry) -> Entry:
 
 
 def _journal_of(folder: StateFolder, check: Check) -> JournalFile:
-    store = folder.store
-    return FileJournal(folder, store) if isinstance(store, LocalStore) else SegmentJournal(folder, store, check)
+    return FileJournal(folder) if folder.store.capabilities.local else SegmentJournal(folder, check)

@@ -16,8 +16,6 @@ from cartage_core.errors import FatalRunError
 from cartage_core.state.folder import StateFolder
 from cartage_core.state.lock import Check
 from cartage_core.storage.atomic import Replacement
-from cartage_core.storage.local import LocalStore
-from cartage_core.storage.store import RemoteStore
 
 LEDGER = "ledger.jsonl"
 
@@ -41,8 +39,8 @@ class JournalFile(Protocol):
 
 
 class FileJournal:
-    def __init__(self, folder: StateFolder, store: LocalStore) -> None:
-        self._path = store.base / folder.key(LEDGER)
+    def __init__(self, folder: StateFolder) -> None:
+        self._path = folder.store.path(folder.key(LEDGER))
         self._whole = 0
         self._file: io.FileIO | None = None
         self._mutex = threading.Lock()
@@ -85,8 +83,8 @@ class FileJournal:
 
 
 class SegmentJournal:
-    def __init__(self, folder: StateFolder, store: RemoteStore, check: Check) -> None:
-        self._folder, self._store, self._check = folder, store, check
+    def __init__(self, folder: StateFolder, check: Check) -> None:
+        self._folder, self._store, self._check = folder, folder.store, check
         self._tag: str | None = None
         self._first = self._next = 1
         self._fences: set[int] = set()
@@ -163,7 +161,9 @@ class SegmentJournal:
 
     def _overtaken(self) -> FatalRunError:
         problem = f"could not write {self._folder.url(_segment(self._next))}, so this run sends nothing more"
-        return FatalRunError(problem, "Another run may have taken over the lock. Run again once it has ended.")
+        return FatalRunError(
+            problem, "Another run may have taken over the lock. Run again once it has ended.", code="lock_lost"
+        )
 
 
 def _segment(number: int) -> str:

@@ -7,23 +7,23 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Literal, cast
 
-from cartage_core import registry
 from cartage_core.config.project.pipeline import LedgerOptions, Pipeline, Route
 from cartage_core.config.yaml.blocks import Block, plain
 from cartage_core.config.yaml.model import parse
-from cartage_core.contracts.adapters import Described, DltNative, ExpectsFields, MatchesHeaders, RecordSink, Source
-from cartage_core.contracts.context import Bindable, RunContext
-from cartage_core.contracts.engines import FlowEngine
-from cartage_core.contracts.posting import PostingSink
+from cartage_core.contracts.adapters import Adapter
+from cartage_core.contracts.context import RunContext
+from cartage_core.contracts.destinations import Destination
+from cartage_core.contracts.engines import Engine
+from cartage_core.contracts.posting import PostingDestination, PostingTerms
+from cartage_core.contracts.sources import Source
 from cartage_core.contracts.steps import StepContext
-from cartage_core.engines.python import PythonEngine
 from cartage_core.errors import CartageError, Collector, Location, located
 from cartage_core.pipelines.connections import adapter_class
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.keys import created_keys
-from cartage_core.pipelines.plugin_sink import WritesAsPosts
+from cartage_core.plugins import WritesAsPosts, load_adapter, load_engine
 from cartage_core.results import RunResult
 from cartage_core.transforms.chain import Chain
 from cartage_core.transforms.rows import ROW_STEPS
@@ -33,13 +33,20 @@ _NOTES_KEPT = 200
 
 @dataclass(frozen=True)
 class Parts:
+    """The objects that run one route."""
+
     context: RunContext
     source: Source
     chain: Chain
-    destination: Any
-    engine: Any
-    poster: PostingSink | None  # the destination, where it posts documents
+    destination: Destination
+    engine: Engine
     ledger: LedgerOptions
+
+    @property
+    def terms(self) -> PostingTerms | None:
+        """Of a destination that posts documents."""
+        posts = self.destination.capabilities.delivery == "posting"
+        return cast(PostingDestination, self.destination).terms() if posts else None
 
 
 def new_run_id() -> str:
@@ -112,27 +119,26 @@ def assemble(
         source = build_source(environment, pipeline, context)
     with found.attempt():
         destination = _adapter(environment, "destination", spec.connection, None, spec.options, spec.at, context)
-        poster, ledger = _posting(environment, destination, route, context)
+        destination, ledger = _under_the_ledger(environment, destination, route)
     where = (
         None if engine else pipeline.at("engine") if pipeline.engine else environment.project.settings.at("defaults")
     )
     with found.attempt(), located(where):
-        runner = registry.load("engine", engine_name(environment, pipeline, engine))()
+        runner = load_engine(engine_name(environment, pipeline, engine))
     found.raise_any()
     assert chain is not None
     with located(pipeline.at("engine") if pipeline.engine else spec.at("connection")):
-        (runner if isinstance(runner, FlowEngine) else PythonEngine()).check(source, destination)
+        runner.check(source, destination)
     # Python steps may rely on the file's own spelling; after them the destination's mapping is taken literally.
-    if isinstance(source, MatchesHeaders) and not chain.has("map", "filter", "batch", "frame"):
-        mapped = destination.expected_fields() if isinstance(destination, ExpectsFields) else ()
+    if not chain.has("map", "filter", "batch", "frame"):
         made = {name for step in pipeline.transforms for name in (step.rename or {}).values()}
-        source.expect({*mapped, *ledger.key, *ledger.group_by} - made)
-    return Parts(context, source, chain, destination, runner, poster, ledger)
+        source.expect({*destination.expected_fields(), *ledger.key, *ledger.group_by} - made)
+    return Parts(context, source, chain, destination, runner, ledger)
 
 
 def _adapter(
     environment: Environment,
-    kind: registry.Kind,
+    kind: Literal["source", "destination"],
     connection: str | None,
     type_name: str | None,
     options: Block,
@@ -141,27 +147,25 @@ def _adapter(
 ) -> Any:
     found, config = Collector(), Block()
     with located(at("connection" if connection else "type")):
-        cls = _class_of(environment, kind, connection) if connection else registry.load(kind, type_name or "")
+        cls = _class_of(environment, kind, connection) if connection else load_adapter(kind, type_name or "")
         with found.attempt():
             config = environment.connection(connection) if connection else config
         with found.attempt():
             options = environment.references.resolve(options)
             environment.references.hide_literals(options.get("with"))
-        if found.errors and isinstance(cls, Described):
+        if found.errors and cls.options_model:
             found.errors += unknown_keys(cls.options_model, options, f"this {kind}")
         found.raise_any()
-        arguments = (config, options) if isinstance(cls, Described) else (plain(config), plain(options))
-        adapter = cls(*arguments, environment.project.root)
-        if hasattr(adapter, "run_name"):  # how plugins written for Cartage 0.5 ask for the pipeline's name
-            adapter.run_name = context.pipeline
-        if isinstance(adapter, Bindable):
-            adapter.bind(context)
+        if not cls.options_model:  # a plugin, which knows nothing of lines
+            config, options = plain(config), plain(options)
+        adapter = cls(config, options, environment.project.root)
+        adapter.bind(context)
     return adapter
 
 
-def _class_of(environment: Environment, kind: registry.Kind, connection: str) -> Any:
+def _class_of(environment: Environment, kind: Literal["source", "destination"], connection: str) -> type[Adapter]:
     try:
-        return registry.load(kind, environment.project.connection(connection).type)
+        return load_adapter(kind, environment.project.connection(connection).type)
     except CartageError:
         adapter_class(environment.project, connection)  # a type that is no adapter at all is the connection's mistake
         raise
@@ -175,18 +179,11 @@ def unknown_keys(model: Any, block: Block, what: str) -> list[CartageError]:
     return [error for error in found.errors if error.code == "unknown_option"]
 
 
-def _posting(
-    environment: Environment, destination: Any, route: Route, context: RunContext
-) -> tuple[PostingSink | None, LedgerOptions]:
-    spec = route.destination
-    posts = isinstance(destination, PostingSink)
-    if not posts and not isinstance(destination, RecordSink | DltNative):
-        problem = (
-            f"the destination of type '{environment.project.connection(spec.connection).type}' cannot take records"
-        )
-        raise CartageError(problem, "It needs the methods preview and write.", location=spec.at("connection"))
-    if not posts and (spec.options.get("ledger") is not True or isinstance(destination, DltNative)):
-        return None, LedgerOptions.model_validate({"ledger": False})
+def _under_the_ledger(environment: Environment, destination: Any, route: Route) -> tuple[Destination, LedgerOptions]:
+    """The destination as the run sees it, and what the pipeline says about its ledger."""
+    spec, posts = route.destination, destination.capabilities.delivery == "posting"
+    if not posts and not (destination.capabilities.optional_ledger and spec.options.get("ledger") is True):
+        return destination, LedgerOptions.model_validate({"ledger": False})
     own = spec.options.holding({key: spec.options[key] for key in LedgerOptions.model_fields if key in spec.options})
     options = parse(LedgerOptions, environment.references.resolve(own), "the ledger")
     scope = {"type": environment.project.connection(spec.connection).type, "connection": spec.connection}

@@ -10,8 +10,9 @@ from cartage_core.config.project.project import Project
 from cartage_core.config.secrets.masking import Masker
 from cartage_core.config.secrets.references import References
 from cartage_core.config.yaml.blocks import Block, map_scalars, spelling
-from cartage_core.contracts.adapters import ChecksConnection
+from cartage_core.contracts.adapters import Adapter
 from cartage_core.errors import CartageError, located, suggest
+from cartage_core.plugins import load_adapter
 
 
 def resolve_connection(
@@ -43,13 +44,13 @@ def list_connections(project: Project, env: str | None) -> Iterator[tuple[str, s
         )
 
 
-def adapter_class(project: Project, name: str) -> Any:
+def adapter_class(project: Project, name: str) -> type[Adapter]:
     """A type that is both a source and a destination counts as a destination."""
     connection = project.connection(name)
     with located(connection.at("type")):
         for kind in ("destination", "source"):
             if connection.type in registry.installed(kind):
-                return registry.load(kind, connection.type)
+                return load_adapter(kind, connection.type)
         known = [*registry.installed("source"), *registry.installed("destination")]
         raise CartageError(
             f"unknown connection type '{connection.type}'", suggest(connection.type, known), code="unknown_name"
@@ -64,7 +65,5 @@ def probe_connection(project: Project, name: str, env: str | None) -> str:
     with references.guard(), project_imports(project.root):
         adapter = adapter_class(project, name)
         settings = resolve_connection(project, name, project.environment(env), references)
-        if not isinstance(adapter, ChecksConnection):
-            return "its references resolve; this type offers no further test"
         with located(settings.location):
             return str(references.mask(adapter.check_connection(settings, project.root)))

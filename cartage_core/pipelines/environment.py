@@ -13,14 +13,14 @@ from cartage_core.config.project.project import Project
 from cartage_core.config.project.user_code import project_imports
 from cartage_core.config.secrets.references import References
 from cartage_core.config.yaml.blocks import Block
-from cartage_core.contracts.adapters import HoldsState
+from cartage_core.contracts.adapters import Adapter
 from cartage_core.contracts.context import Services
+from cartage_core.contracts.storage import Store
 from cartage_core.errors import CartageError, located
 from cartage_core.pipelines.connections import resolve_connection
+from cartage_core.plugins import load_adapter
 from cartage_core.state.folder import StateFolder
 from cartage_core.storage.local import LocalStore
-from cartage_core.storage.plugin import PluginStore
-from cartage_core.storage.s3 import S3Store
 
 LOCAL_FOLDER = ".cartage"
 
@@ -44,22 +44,18 @@ class Environment:
         return self.project.root / LOCAL_FOLDER / "rejects" / run_name
 
     @cached_property
-    def store(self) -> LocalStore | S3Store | PluginStore:
+    def store(self) -> Store:
         settings, root = self.project.state_settings(self.name), self.project.root
         if settings.connection is None:
             return LocalStore(root / (settings.path or f"{LOCAL_FOLDER}/state"))
         with located(settings.at("connection")):
-            backend = self._holder(settings.connection).state_backend(
-                self.connection(settings.connection), settings.prefix, root
-            )
-        if isinstance(backend, S3Store):
-            backend.client_factory = self.services.s3_client
-        return backend if isinstance(backend, LocalStore | S3Store) else PluginStore(backend, settings.connection)
+            holder, config = self._holder(settings.connection), self.connection(settings.connection)
+            return holder.state_store(config, settings.prefix, root, self.services)
 
-    def _holder(self, connection: str) -> HoldsState:
+    def _holder(self, connection: str) -> type[Adapter]:
         name = self.project.connection(connection).type
         for kind in ("source", "destination"):
-            if name in registry.installed(kind) and isinstance(adapter := registry.load(kind, name), HoldsState):
+            if name in registry.installed(kind) and (adapter := load_adapter(kind, name)).capabilities.holds_state:
                 return adapter
         raise CartageError(f"a connection of type '{name}' cannot hold state", "Name a filesystem or s3 connection.")
 

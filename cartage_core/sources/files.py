@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import Field
 
 from cartage_core.config.yaml.model import Text
-from cartage_core.contracts.context import RunContext
+from cartage_core.contracts.sources import Source, SourceCapabilities
 from cartage_core.records import Batch
 from cartage_core.sources.alignment import aligned, small
 from cartage_core.state.checkpoint import HASH_PREFIX, forget_file, inherited_files, remember_file
@@ -37,10 +37,13 @@ class ListedFile:
     former_mark: str | None = None  # how Cartage 0.5 would have recorded the file
 
 
-class FileSource(ABC):
+class FileSource(Source, ABC):
+    """A source of table files. It knows each by the hash of its content."""
+
+    capabilities = SourceCapabilities(lists_files=True, rereads=True)
+
     def __init__(self, incremental: bool, batch_size: int) -> None:
         self._incremental, self._batch_size = incremental, batch_size
-        self._context: RunContext | None = None
         self._expected: Collection[str] = ()
         self._hashes: dict[ListedFile, str] = {}
 
@@ -59,9 +62,6 @@ class FileSource(ABC):
 
     @abstractmethod
     def _table(self, file: ListedFile, path: Path) -> Table: ...
-
-    def bind(self, context: RunContext) -> None:
-        self._context = context
 
     def expect(self, fields: Collection[str]) -> None:
         self._expected = fields
@@ -84,7 +84,7 @@ class FileSource(ABC):
             forget_file(state, old)
         for file, content in contents.items():
             old = renamed[file.name]
-            self._caution(f"{file.name} has the very content that was loaded as {old}, so it is not loaded again")
+            self.caution(f"{file.name} has the very content that was loaded as {old}, so it is not loaded again")
             remember_file(state, file.name, content, file.stamp, inherited=old in inherited)
         return {old: new for new, old in renamed.items()}
 
@@ -105,12 +105,12 @@ class FileSource(ABC):
         with self._local(file) as path:
             content = (self._hashes.get(file) or _hash(path)) if self._incremental else None
             if content and names.setdefault(content, file.name) != file.name:
-                self._caution(f"{file.name} has the very content of {names[content]}, and counts as a new file")
+                self.caution(f"{file.name} has the very content of {names[content]}, and counts as a new file")
             table = self._table(file, path)
-            if table.recognised and self._context:
-                self._context.note(f"{file.name}: {', '.join(table.recognised)}")
+            if table.recognised and self.context:
+                self.context.note(f"{file.name}: {', '.join(table.recognised)}")
             batches = aligned(table.batches(), self._batch_size)
-            yield from small(batches, self._batch_size) if self._context and self._context.as_dicts else batches
+            yield from small(batches, self._batch_size) if self.context and self.context.as_dicts else batches
             if content:
                 remember_file(state, file.name, content, file.stamp, inherited=False)
 
@@ -135,10 +135,6 @@ class FileSource(ABC):
                 self._hashes[file] = _hash(path)
         return self._hashes[file]
 
-    def _caution(self, text: str) -> None:
-        if self._context:
-            self._context.caution(text)
-
 
 class GlobSource(FileSource):
     """The files that match a pipeline's `path`."""
@@ -158,7 +154,7 @@ class GlobSource(FileSource):
         """Sorted, and without the companions that Office and macOS leave beside a file."""
         found = [file for file in files if not PurePosixPath(file.name).name.startswith(("~$", "._", ".~lock."))]
         if not found:
-            self._caution(f"no file in {place} matches '{self._options.path}'")
+            self.caution(f"no file in {place} matches '{self._options.path}'")
         return sorted(found, key=lambda file: file.name.split("/"))
 
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from cartage_core.config.yaml.model import Model, Text, parse, parse_both
+from cartage_core.contracts.context import Services
 from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.sources.files import FileOptions, GlobSource, ListedFile
 from cartage_core.storage.local import LocalStore
@@ -22,6 +24,9 @@ class FilesystemSettings(Model):
 
 
 class FilesystemSource(GlobSource):
+    """The files of a folder that match a pattern."""
+
+    capabilities = replace(GlobSource.capabilities, holds_state="local")
     settings_model = FilesystemSettings
 
     def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:
@@ -38,7 +43,7 @@ class FilesystemSource(GlobSource):
         return f"folder {_existing(root / parse(FilesystemSettings, config, _CONNECTION).path)}"
 
     @classmethod
-    def state_backend(cls, config: Mapping[str, Any], prefix: str, root: Path) -> LocalStore:
+    def state_store(cls, config: Mapping[str, Any], prefix: str, root: Path, services: Services) -> LocalStore:
         return LocalStore(root / parse(FilesystemSettings, config, _CONNECTION).path / prefix.strip("/"))
 
     def _list(self) -> list[ListedFile]:
@@ -50,7 +55,9 @@ class FilesystemSource(GlobSource):
         path = self._base / file.name
         yield path
         if listed(path, file.name) != file:
-            raise FatalRunError(f"{file.name} changed while it was being read", "Run again once it is complete.")
+            raise FatalRunError(
+                f"{file.name} changed while it was being read", "Run again once it is complete.", code="file_changed"
+            )
 
 
 def listed(path: Path, name: str) -> ListedFile:
@@ -62,5 +69,7 @@ def listed(path: Path, name: str) -> ListedFile:
 
 def _existing(folder: Path) -> Path:
     if not folder.is_dir():
-        raise FatalRunError(f"the folder {folder} does not exist", "Create it, or correct the connection's 'path'.")
+        raise FatalRunError(
+            f"the folder {folder} does not exist", "Create it, or correct the connection's 'path'.", code="unreachable"
+        )
     return folder

@@ -6,6 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 from pydantic import Field
 
 from cartage_core.config.yaml.model import Model, Text, parse, parse_both
-from cartage_core.contracts.context import RunContext
+from cartage_core.contracts.context import RunContext, Services
 from cartage_core.sources.files import FileOptions, GlobSource, ListedFile
 from cartage_core.storage.s3 import S3Store
 
@@ -41,6 +42,9 @@ class S3Settings(Model):
 
 
 class S3Source(GlobSource):
+    """The objects of a bucket that match a pattern."""
+
+    capabilities = replace(GlobSource.capabilities, holds_state="shared")
     settings_model = S3Settings
 
     def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:
@@ -55,8 +59,10 @@ class S3Source(GlobSource):
         return store.url("")
 
     @classmethod
-    def state_backend(cls, config: Mapping[str, Any], prefix: str, root: Path) -> S3Store:
-        return parse(S3Settings, config, _CONNECTION).store(prefix)
+    def state_store(cls, config: Mapping[str, Any], prefix: str, root: Path, services: Services) -> S3Store:
+        store = parse(S3Settings, config, _CONNECTION).store(prefix)
+        store.client_factory = services.s3_client
+        return store
 
     def bind(self, context: RunContext) -> None:
         super().bind(context)

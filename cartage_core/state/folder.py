@@ -8,9 +8,8 @@ from typing import Any
 
 import orjson
 
+from cartage_core.contracts.storage import Store
 from cartage_core.errors import DecisionNeeded
-from cartage_core.storage.local import LocalStore
-from cartage_core.storage.store import RemoteStore
 
 VERSION = 1
 """Of every format in the state store. Files of Cartage 0.5 carry none, and are read as this one."""
@@ -25,7 +24,9 @@ _WITHOUT_A_BACKUP = {
 
 @dataclass(frozen=True)
 class StateFolder:
-    store: LocalStore | RemoteStore
+    """The files of one route in one environment: `<run name>/<env>/` in the state store."""
+
+    store: Store
     run_name: str
     env: str
     lease_seconds: float = 60
@@ -40,7 +41,7 @@ class StateFolder:
         hint = "Restore it from a backup. " + _WITHOUT_A_BACKUP.get(
             name, f"Only if everything is to be sent again, remove all of {self.url('')}."
         )
-        return DecisionNeeded(f"{self.url(name)} is damaged: {how}", hint)
+        return DecisionNeeded(f"{self.url(name)} is damaged: {how}", hint, code="damaged_state")
 
     def parse(self, name: str, data: bytes) -> dict[str, Any]:
         """A JSON object from the file `name`, in a format that this release knows."""
@@ -52,7 +53,7 @@ class StateFolder:
             raise self.damaged(name, "it does not hold a JSON object")
         if parsed.get("version", VERSION) != VERSION:
             problem = f"{self.url(name)} has format version {parsed['version']}, and this release reads {VERSION}"
-            raise DecisionNeeded(problem, "Upgrade Cartage.")
+            raise DecisionNeeded(problem, "Upgrade Cartage.", code="damaged_state")
         return parsed
 
 

@@ -15,11 +15,10 @@ from typing import Any
 
 import orjson
 
+from cartage_core.contracts.storage import Version
 from cartage_core.errors import FatalRunError
 from cartage_core.state.folder import VERSION, StateFolder
 from cartage_core.storage.atomic import partials_in
-from cartage_core.storage.local import LocalStore
-from cartage_core.storage.store import RemoteStore, Version
 
 HOLDER = "lock.json"
 
@@ -41,14 +40,14 @@ def holder_in(data: bytes | None) -> dict[str, Any]:
 
 def busy(folder: StateFolder, holder: dict[str, Any], hint: str) -> FatalRunError:
     who = "{purpose} (process {pid} on {host}, since {since})".format(**holder) if "pid" in holder else "another run"
-    return FatalRunError(f"{folder.run_name} in {folder.env} is locked by {who}", hint)
+    return FatalRunError(f"{folder.run_name} in {folder.env} is locked by {who}", hint, code="locked")
 
 
 class Lease:
     """An object that its holder rewrites again and again. Left alone for the length of the lease, it is free."""
 
-    def __init__(self, folder: StateFolder, store: RemoteStore, holder: dict[str, Any]) -> None:
-        self._folder, self._store, self._key = folder, store, folder.key(HOLDER)
+    def __init__(self, folder: StateFolder, holder: dict[str, Any]) -> None:
+        self._folder, self._store, self._key = folder, folder.store, folder.key(HOLDER)
         self._holder = holder | {"lease_seconds": folder.lease_seconds}
         self._tag: str | None = None
         self._renewed = (0.0, 0.0)
@@ -70,7 +69,7 @@ class Lease:
         if self._lost or silent > self._folder.lease_seconds:
             self._lost = True
             problem = f"this run has lost its lock, {self._folder.url(HOLDER)}, and sends nothing more"
-            raise FatalRunError(problem, "Run it again once no other run holds the lock.")
+            raise FatalRunError(problem, "Run it again once no other run holds the lock.", code="lock_lost")
 
     def release(self) -> None:
         self._done.set()
@@ -119,11 +118,11 @@ def locked(folder: StateFolder, purpose: str) -> Iterator[Check]:
         "machine": this_machine(),
         "since": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
     }
-    if isinstance(folder.store, LocalStore):
-        with _file_lock(folder, folder.store, holder):
+    if folder.store.capabilities.local:
+        with _file_lock(folder, holder):
             yield lambda: None
     else:
-        lease = Lease(folder, folder.store, holder)
+        lease = Lease(folder, holder)
         lease.acquire()
         try:
             yield lease.check
@@ -132,17 +131,17 @@ def locked(folder: StateFolder, purpose: str) -> Iterator[Check]:
 
 
 @contextmanager
-def _file_lock(folder: StateFolder, store: LocalStore, holder: dict[str, Any]) -> Iterator[None]:
+def _file_lock(folder: StateFolder, holder: dict[str, Any]) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
-    note = store.base / folder.key(HOLDER)
+    note = folder.store.path(folder.key(HOLDER))
     note.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(note.with_name("lock"), blocking=False)
     try:
         lock.acquire()
     except Timeout:
         time.sleep(0.1)  # the holder writes its name just after it gets the lock
-        raise busy(folder, holder_in(store.get(folder.key(HOLDER))), "Wait for it to end.") from None
+        raise busy(folder, holder_in(folder.store.get(folder.key(HOLDER))), "Wait for it to end.") from None
     try:
         for leftover in partials_in(note.parent, "*"):
             leftover.unlink()

@@ -6,12 +6,20 @@ import shutil
 from pathlib import Path
 from typing import IO
 
+from cartage_core.contracts.storage import Store, StoreCapabilities
 from cartage_core.storage.atomic import Replacement
 
 
-class LocalStore:
+class LocalStore(Store):
+    """Each key is a file under `base`."""
+
+    capabilities = StoreCapabilities(local=True, lists_folders=True)
+
     def __init__(self, base: Path) -> None:
         self.base = base
+
+    def path(self, key: str) -> Path:
+        return self.base / key
 
     def url(self, key: str) -> str:
         return str(self.base / key)

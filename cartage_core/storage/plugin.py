@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import hashlib
 import io
-from typing import IO
+from typing import IO, Any
 
-from cartage_core.contracts.adapters import StateBackend
-from cartage_core.storage.store import Version
+from cartage_core.contracts.storage import Store, StoreCapabilities, Version
 
 
-class PluginStore:
+class PluginStore(Store):
     """With no conditional write underneath, `swap` compares and then writes: it narrows a race, but cannot end it."""
 
-    def __init__(self, backend: StateBackend, name: str) -> None:
+    capabilities = StoreCapabilities()
+
+    def __init__(self, backend: Any, name: str) -> None:
         self._backend = backend
         self._name = name
 
@@ -21,7 +22,8 @@ class PluginStore:
         return f"{self._name}:{key}"
 
     def get(self, key: str) -> bytes | None:
-        return self._backend.get(key)
+        data: bytes | None = self._backend.get(key)
+        return data
 
     def open(self, key: str) -> IO[bytes] | None:
         data = self.get(key)
@@ -33,13 +35,6 @@ class PluginStore:
     def delete(self, key: str) -> None:
         if self.get(key) is not None:
             self._backend.delete(key)
-
-    def delete_all(self, keys: list[str]) -> None:
-        for key in keys:
-            self.delete(key)
-
-    def folders(self) -> list[str]:
-        return []
 
     def read(self, key: str) -> Version | None:
         data = self.get(key)

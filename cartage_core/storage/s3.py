@@ -11,14 +11,18 @@ from functools import cached_property
 from typing import IO, Any
 
 from cartage_core.contracts.context import S3ClientFactory
+from cartage_core.contracts.storage import Store, StoreCapabilities, Version
 from cartage_core.errors import FatalRunError
-from cartage_core.storage.store import Version
 
 _LOST_RACE = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
 _DELETES_PER_REQUEST = 1000
 
 
-class S3Store:
+class S3Store(Store):
+    """Each key is an object. A host may lend its own `client_factory`."""
+
+    capabilities = StoreCapabilities(conditional_writes=True, lists_folders=True)
+
     def __init__(self, bucket: str, prefix: str, client_settings: Mapping[str, Any]) -> None:
         self.bucket = bucket
         self.prefix = "".join(f"{part}/" for part in prefix.split("/") if part)
@@ -124,4 +128,4 @@ class S3Store:
             yield
         except (BotoCoreError, ClientError) as error:
             hint = "Check the connection's bucket, endpoint and credentials."
-            raise FatalRunError(f"{self.url(key)}: {error}", hint) from error
+            raise FatalRunError(f"{self.url(key)}: {error}", hint, code="unreachable") from error

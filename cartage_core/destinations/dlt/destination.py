@@ -10,6 +10,7 @@ from typing import Any
 from cartage_core.config.project.user_code import check_call, load_function, project_imports
 from cartage_core.config.yaml.blocks import plain
 from cartage_core.config.yaml.model import parse
+from cartage_core.contracts.destinations import DltLoadedDestination
 from cartage_core.destinations.dlt.options import DltOptions, DltSettings, Hook
 from cartage_core.dlt_support.failures import dlt_failures
 from cartage_core.dlt_support.runtime import dlt_runtime
@@ -18,7 +19,9 @@ from cartage_core.errors import Collector, Problems, located
 _CHECK_SETTINGS = "Check the connection's settings, and that dlt's extra for this destination is installed."
 
 
-class DltDestination:
+class DltDestination(DltLoadedDestination):
+    """Any destination of dlt's: a database, a warehouse or a lake."""
+
     settings_model = DltSettings
     options_model = DltOptions
 

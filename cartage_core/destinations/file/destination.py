@@ -13,6 +13,7 @@ from typing import Any
 
 from cartage_core.config.yaml.model import parse, parse_both
 from cartage_core.contracts.context import RunContext
+from cartage_core.contracts.destinations import DestinationCapabilities, DirectDestination
 from cartage_core.destinations.file.options import FileSettings, OutputName, OutputOptions
 from cartage_core.destinations.file.partials import replacing
 from cartage_core.errors import FatalRunError
@@ -23,7 +24,10 @@ from cartage_core.tables.formats import FORMATS
 from cartage_core.tables.write import Data, WriteOptions, Writer, open_writer
 
 
-class FileDestination:
+class FileDestination(DirectDestination):
+    """One local file, which each run replaces."""
+
+    capabilities = DestinationCapabilities(delivery="direct", columnar=True, replaces_file=True)
     settings_model = FileSettings
     options_model = OutputOptions
     preview_label = "output"
@@ -64,9 +68,6 @@ class FileDestination:
     def preview(self, records: list[Record]) -> list[str]:
         rows = [without_source(record) for record in records]
         return [self._shown(row, list(rows[0])) for row in rows]
-
-    def write(self, batch: list[Record]) -> BatchResult:
-        return self.write_batch(Batch.of(batch))
 
     def write_batch(self, batch: Batch) -> BatchResult:
         if not len(batch):

@@ -11,7 +11,7 @@ from typing import Any
 from cartage_core.config.yaml.blocks import Block
 from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.context import RunContext
-from cartage_core.contracts.posting import Document, Journal, Mode, PostingTerms
+from cartage_core.contracts.posting import Document, Journal, Mode, PostingDestination, PostingTerms
 from cartage_core.destinations.posting.bundles import Bundle, Call, Unfit, bundles, rehearse
 from cartage_core.destinations.posting.sessions import Sessions
 from cartage_core.destinations.sap.mapping import CompiledMapping
@@ -26,7 +26,7 @@ from cartage_core.sap.transports.connect import Connector
 from cartage_core.sap.transports.session import SapSession
 
 
-class SapDestination:
+class SapDestination(PostingDestination):
     """A destination that posts each document as one call of a BAPI."""
 
     settings_model = SapSettings
@@ -34,7 +34,6 @@ class SapDestination:
     preview_label = "bapi"
 
     def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:
-        self._context: RunContext | None = None
         found = Collector()
         with found.attempt():
             self._settings = parse(SapSettings, config, "a sap connection")
@@ -54,9 +53,6 @@ class SapDestination:
     def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
         with closing(Connector(parse(SapSettings, config, "a sap connection"))()) as session:
             return f"reached {session.peer}"
-
-    def bind(self, context: RunContext) -> None:
-        self._context = context
 
     def expected_fields(self) -> Collection[str]:
         return list(self._options.mapping)
@@ -93,8 +89,8 @@ class SapDestination:
             rehearse(self._bundles(documents), journal)
             return
         if self._options.commit == "none" and not self._bapi.rolls_back and self._settings.transport == "rfc":
-            self._warn(f"{self._bapi.function} may commit by itself, so 'commit: none' can still change SAP")
-        connect = Connector(self._settings, [self._bapi], self._warn)
+            self.caution(f"{self._bapi.function} may commit by itself, so 'commit: none' can still change SAP")
+        connect = Connector(self._settings, [self._bapi], self.caution)
         setup = PostingSetup(lambda: self._usable(connect()), self._bapi, self._options, self._payloads, mode, journal)
         sessions = Sessions(self._options.sessions, partial(BapiPoster, setup), journal, self._object_of)
         sessions.post(self._bundles(documents))
@@ -115,17 +111,13 @@ class SapDestination:
             return {"rejected": str(problem)}
 
     def _bundles(self, documents: Iterable[Document]) -> Iterator[Bundle]:
-        batch_size = self._context.batch_size if self._context else RunContext.batch_size
+        batch_size = self.context.batch_size if self.context else RunContext.batch_size
         size = batch_size if self._options.commit == "per_batch" else 1
         for bundle in bundles(documents, size, self._payloads.build):
             if bundle.rejected and self._options.on_batch_error == "reject":
                 yield Bundle([], bundle.rejected + held_back(bundle.calls, bundle.rejected[0].document))
             else:
                 yield bundle
-
-    def _warn(self, text: str) -> None:
-        if self._context:
-            self._context.caution(text)
 
     def _usable(self, session: SapSession) -> SapSession:
         if self._options.sessions > 1 and not session.isolated:

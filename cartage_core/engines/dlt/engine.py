@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
-from typing import Any
-
-from cartage_core.contracts.adapters import DltResources, Source
-from cartage_core.contracts.engines import Flow
+from cartage_core.contracts.destinations import Destination
+from cartage_core.contracts.engines import Engine, Flow
+from cartage_core.contracts.sources import Source
 from cartage_core.engines.python import PythonEngine
 
 
-class DltEngine:
-    def check(self, source: Source, destination: Any) -> None:
+class DltEngine(Engine):
+    """Lets dlt load a dlt destination, and keep the cursors of a dlt source."""
+
+    def check(self, source: Source, destination: Destination) -> None:
         """It serves every pair."""
 
     def drive(self, flow: Flow) -> None:
-        if flow.loads_natively:
+        if flow.dlt_load:
             from cartage_core.engines.dlt.load import load
 
-            load(flow)
-        elif isinstance(flow.source, DltResources):
+            load(flow, flow.dlt_load)
+        elif flow.source.capabilities.dlt_resources:
             from cartage_core.engines.dlt.feed import feed
 
-            feed(flow, flow.source)
+            feed(flow)
         else:
             PythonEngine().drive(flow)

@@ -11,8 +11,7 @@ import dlt
 from dlt.common.data_writers.writers import count_rows_in_items
 from dlt.extract import DltResource, DltSource
 
-from cartage_core.contracts.adapters import AfterLoad, DltResources, TracksFiles
-from cartage_core.contracts.engines import Flow
+from cartage_core.contracts.engines import DltLoad, Flow
 from cartage_core.dlt_support.failures import dlt_failures
 from cartage_core.engines.dlt.duckdb_file import bounded_memory, name_clash_explained, turn_at_file
 from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, resources_of, source_of
@@ -27,11 +26,11 @@ _NOTHING_LOADED = "Nothing was loaded, and the state was not saved."
 _PARTLY_LOADED = "The state was not saved. dlt loads a table at a time, so check the tables that append before a rerun."
 
 
-def load(flow: Flow) -> None:
+def load(flow: Flow, report: DltLoad) -> None:
     with opened_pipeline(flow) as pipeline:
         with dlt_failures("dlt's extract step", _NOTHING_LOADED), closing(_read(flow)) as read:
-            source = _source(flow, pipeline, read)
-            pipeline.extract(source, loader_file_format=getattr(flow.destination, "loader_file_format", None))
+            source = _source(flow, report, pipeline, read)
+            pipeline.extract(source, loader_file_format=flow.destination.loader_file_format)
         with dlt_failures("dlt's normalize step", _NOTHING_LOADED):
             pipeline.normalize()
         with turn_at_file(pipeline):
@@ -43,9 +42,8 @@ def load(flow: Flow) -> None:
             ):
                 info = pipeline.load()
                 info.raise_on_failed_jobs()
-            flow.loaded()
-            if isinstance(flow.destination, AfterLoad):
-                flow.destination.after_load(pipeline)
+            report.loaded()
+            flow.destination.after_load(pipeline)
         if on_load := flow.context.services.on_dlt_load:
             on_load(pipeline, info, list(source.selected_resources.values()))
 
@@ -65,25 +63,24 @@ def _no_retry_once_appended(pipeline: dlt.Pipeline) -> Iterator[None]:
         raise
 
 
-def _source(flow: Flow, pipeline: dlt.Pipeline, read: Iterator[Batch]) -> DltSource:
+def _source(flow: Flow, report: DltLoad, pipeline: dlt.Pipeline, read: Iterator[Batch]) -> DltSource:
     """In a retry `read` gives the fixed rejects, and the real source gives only its hints."""
-    real = getattr(flow.source, "original", flow.source)
-    if not isinstance(real, DltResources):
+    if not flow.source.capabilities.dlt_resources:
         return source_of(pipeline, _from_records(flow, pipeline.destination, read))
-    source = source_of(pipeline, resources_of(real))
+    source = source_of(pipeline, resources_of(flow.source))
     if not flow.context.retry:
         if not flow.has_steps:
-            return _untouched(flow, source)
+            return _untouched(flow, report, source)
         read = batches(source, flow.context.batch_size)
     tables = [Table(flow, pipeline.destination, *named) for named in source.selected_resources.items()]
     return source_of(pipeline, table_resources(read, tables))
 
 
-def _untouched(flow: Flow, source: DltSource) -> DltSource:
+def _untouched(flow: Flow, report: DltLoad, source: DltSource) -> DltSource:
     hints = destination_hints(flow)
     for resource in source.selected_resources.values():
         resource.apply_hints(**hints)
-        resource.add_step(Tap(lambda item, _: flow.pass_through(count_rows_in_items(item))))
+        resource.add_step(Tap(lambda item, _: report.pass_through(count_rows_in_items(item))))
     return source
 
 
@@ -98,5 +95,5 @@ def _from_records(flow: Flow, destination: Any, read: Iterator[Batch]) -> list[D
 
 def _read(flow: Flow) -> Generator[Batch]:
     """Files are read one batch ahead, while dlt writes the last. A plugin's source may not bear another thread."""
-    read = (Batch.of(data) for data in flow.source.read(flow.state.data))
-    yield from ahead(read) if isinstance(flow.source, TracksFiles) else read
+    read = (batch for batch in flow.source.read(flow.state.data))
+    yield from ahead(read) if flow.source.capabilities.rereads else read

@@ -14,8 +14,9 @@ import dlt
 from dlt.common.schema.utils import normalize_schema_name
 from dlt.extract import DltResource, DltSource
 
-from cartage_core.contracts.adapters import DltNative, DltResources
+from cartage_core.contracts.destinations import DltLoadedDestination
 from cartage_core.contracts.engines import Flow
+from cartage_core.contracts.sources import Source
 from cartage_core.dlt_support.failures import dlt_failures
 from cartage_core.dlt_support.runtime import dlt_runtime
 from cartage_core.sources.dlt.items import as_source, selected_resources
@@ -27,11 +28,11 @@ _ALWAYS = {"RESTORE_FROM_DESTINATION": "false"}
 @contextmanager
 def opened_pipeline(flow: Flow) -> Iterator[dlt.Pipeline]:
     """Unless the run loads natively, its destination is dlt's dummy and is never used."""
-    context, variables = flow.context, getattr(flow.destination, "dlt_env", None) or {}
+    context, variables = flow.context, _loaded_by_dlt(flow).dlt_env
     with dlt_runtime(context.root, {**variables, **_ALWAYS}), _folder(flow.state.dlt_dir, context.run_name) as folder:
         with dlt_failures("setting up dlt", "Check the destination's settings, or reset the pipeline's state."):
-            destination = flow.destination.dlt_destination() if flow.loads_natively else dlt.destinations.dummy()
-            dataset = getattr(flow.destination, "dataset_name", None) or context.pipeline
+            destination = flow.destination.dlt_destination() if flow.dlt_load else dlt.destinations.dummy()
+            dataset = _loaded_by_dlt(flow).dataset_name or context.pipeline
             pipeline = dlt.pipeline(context.run_name, str(folder), destination=destination, dataset_name=dataset)
         try:
             yield pipeline
@@ -46,13 +47,18 @@ def source_of(pipeline: dlt.Pipeline, resources: list[DltResource]) -> DltSource
     return as_source(resources, earlier or normalize_schema_name(pipeline.pipeline_name))
 
 
-def resources_of(source: DltResources) -> list[DltResource]:
+def resources_of(source: Source) -> list[DltResource]:
     return selected_resources(source.dlt_resources(), "dlt_resources")
 
 
 def destination_hints(flow: Flow) -> dict[str, Any]:
-    hints = getattr(flow.destination, "hints", None) if isinstance(flow.destination, DltNative) else None
-    return dict(hints or {})
+    return dict(_loaded_by_dlt(flow).hints)
+
+
+def _loaded_by_dlt(flow: Flow) -> DltLoadedDestination:
+    """Any other destination asks nothing of dlt."""
+    destination: DltLoadedDestination = flow.destination
+    return destination if destination.capabilities.delivery == "dlt_load" else DltLoadedDestination({}, {}, Path())
 
 
 @contextmanager

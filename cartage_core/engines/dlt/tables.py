@@ -55,7 +55,8 @@ class Table:
 
     def items(self, read: Batch) -> Any:
         """What dlt must load of a batch, or None."""
-        batch = self._flow.transform(read, appends=self._appends)
+        assert self._flow.dlt_load is not None
+        batch = self._flow.dlt_load.select(read, self._flow.apply(read), appends=self._appends)
         if not batch:
             return None
         resource, table_name = dlt.current.source().resources[self.name], route(read)[1]

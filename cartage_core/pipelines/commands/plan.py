@@ -7,9 +7,8 @@ from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
-from cartage_core.contracts.adapters import DltNative, ListsFiles, NeedsFields
 from cartage_core.contracts.context import PipelineState
-from cartage_core.contracts.engines import FlowEngine
+from cartage_core.contracts.engines import DltLoad
 from cartage_core.contracts.steps import StepResult
 from cartage_core.engines.python import PythonEngine
 from cartage_core.errors import CartageError
@@ -33,11 +32,11 @@ def plan_route(
         parts = assemble(environment, pipeline, route, run_context(environment, pipeline, route, notes), engine)
         folder, source = environment.state_folder(route.run_name), parts.source
         state = load_checkpoint(folder)
-        files = list(source.plan_files(state)) if isinstance(source, ListsFiles) else None
+        files = source.plan_files(state) if source.capabilities.lists_files else None
         with dlt_folder(environment, folder, holds_lock=False) as workdir:
             flow = _PlanFlow(parts, PipelineState(state, workdir))
             with suppress(_Enough):
-                (parts.engine if isinstance(parts.engine, FlowEngine) else PythonEngine()).drive(flow)
+                (parts.engine if parts.engine.previews else PythonEngine()).drive(flow)
         if flow.lacking:
             raise flow.lacking
         return {
@@ -51,12 +50,12 @@ def plan_route(
                 None,
                 route.destination.options.without("mapping", "constants"),
             ),
-            "files": files and [{"file": str(name), "process": process} for name, process in files],
+            "files": files and [{"file": name, "process": process} for name, process in files],
             **environment.references.mask(
                 _sample(parts, flow, Redactor(environment.references, parts.chain.withheld), count)
             ),
-            "payload_label": getattr(parts.destination, "preview_label", "payload"),
-            "payload_syntax": getattr(parts.destination, "preview_syntax", None),
+            "payload_label": parts.destination.preview_label,
+            "payload_syntax": parts.destination.preview_syntax,
             "notes": notes.notes,
             "cautions": notes.cautions,
         }
@@ -69,7 +68,7 @@ class _Enough(BaseException):
 class _PlanFlow:
     """Keeps the first batch, and reads on only while a mapped field has not turned up."""
 
-    loads_natively = False
+    dlt_load: DltLoad | None = None
 
     def __init__(self, parts: Parts, state: PipelineState) -> None:
         self.context, self.source, self.destination, self.state = parts.context, parts.source, parts.destination, state
@@ -82,11 +81,11 @@ class _PlanFlow:
 
     def feed(self, batch: Batch) -> None:
         for part in batch.slices(self.context.batch_size) if batch else [batch]:
-            passed = self._through_steps(part)
+            passed = self.apply(part)
             if self.first is None:
                 self.first, passed.errors = passed, batch.faults + passed.errors
                 self.read = [_as_read(part, index) for index in range(len(part))]
-            if passed.records and isinstance(self.destination, NeedsFields):
+            if passed.records:
                 self._fields |= dict.fromkeys(passed.records.fields)
                 try:
                     self.destination.check_fields(self._fields.keys())
@@ -97,21 +96,15 @@ class _PlanFlow:
             if not self.lacking:
                 raise _Enough
 
-    def _through_steps(self, batch: Batch) -> StepResult:
+    def apply(self, batch: Batch) -> StepResult:
         try:
             return self._chain.apply(batch)
         except StepFailed as failure:
             failure.reject.message += " (on_error: fail, so a run would stop here)"
             return StepResult(batch.take([]), errors=[failure.reject])
 
-    def transform(self, batch: Batch, *, appends: bool) -> Batch:
-        raise AssertionError("a plan loads nothing")
-
-    def pass_through(self, rows: int) -> None:
-        raise AssertionError("a plan loads nothing")
-
-    def loaded(self) -> None:
-        raise AssertionError("a plan loads nothing")
+    def deliver(self, batch: Batch, passed: StepResult) -> None:
+        """A plan sends nothing."""
 
 
 def _as_read(batch: Batch, index: int) -> Record:
@@ -130,7 +123,7 @@ def _sample(parts: Parts, flow: _PlanFlow, redactor: Redactor, count: int) -> di
         reasons = {error.position: error.message for error in errors}
         skipped = {str(at): reasons.get(at, "filtered out") for at, output in enumerate(outputs) if output is None}
     kept = [output for output in outputs if output is not None]
-    payloads = [] if isinstance(parts.destination, DltNative) or not kept else list(parts.destination.preview(kept))
+    payloads = parts.destination.preview(kept) if kept else []
     if len(payloads) == len(kept):  # fewer where rows make one document
         remaining = iter(payloads)
         payloads = [None if output is None else next(remaining) for output in outputs]

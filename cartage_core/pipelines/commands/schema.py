@@ -13,8 +13,9 @@ from cartage_core import registry
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.project.project import ConnectionsFile, ProjectSettings
 from cartage_core.config.schedule.scheduled import ORCHESTRATORS
-from cartage_core.contracts.adapters import Described
+from cartage_core.contracts.adapters import Adapter
 from cartage_core.errors import CartageError
+from cartage_core.plugins import load_adapter
 from cartage_core.storage.atomic import Replacement
 
 FOLDER = ".schemas"
@@ -43,12 +44,12 @@ def schemas() -> dict[str, Schema]:
     return {name: draft | _as_yaml_is_typed(schema) for name, schema in made.items()}
 
 
-def _adapters(kind: Any) -> dict[str, Described | None]:
+def _adapters(kind: Any) -> dict[str, type[Adapter] | None]:
     """None for a plugin that does not describe its options."""
-    found: dict[str, Described | None] = {}
+    found: dict[str, type[Adapter] | None] = {}
     for name in registry.installed(kind):
         with suppress(CartageError):
-            found[name] = adapter if isinstance(adapter := registry.load(kind, name), Described) else None
+            found[name] = adapter if (adapter := load_adapter(kind, name)).options_model else None
     return found
 
 
@@ -60,7 +61,7 @@ def _of(model: type[BaseModel], into: Schema | None = None) -> Schema:
     return schema
 
 
-def _connections(adapters: dict[str, Described | None]) -> Schema:
+def _connections(adapters: dict[str, type[Adapter] | None]) -> Schema:
     schema = _of(ConnectionsFile)
     connection = schema["$defs"]["Connection"]
     connection["properties"]["type"]["enum"] = sorted(adapters)
@@ -75,7 +76,7 @@ def _connections(adapters: dict[str, Described | None]) -> Schema:
     return schema
 
 
-def _pipeline(sources: dict[str, Described | None], destinations: dict[str, Described | None]) -> Schema:
+def _pipeline(sources: dict[str, type[Adapter] | None], destinations: dict[str, type[Adapter] | None]) -> Schema:
     """A pipeline names its connection and not the type, so a block is right if it is right for some adapter."""
     schema = _of(Pipeline)
     for name, adapters in {"SourceSpec": sources, "DestinationSpec": destinations}.items():

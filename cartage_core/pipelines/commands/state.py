@@ -6,7 +6,6 @@ from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
-from cartage_core.contracts.adapters import ListsFiles, TracksFiles
 from cartage_core.contracts.context import Services
 from cartage_core.ledger.ledger import open_ledger
 from cartage_core.ledger.open_rejects import still_open
@@ -23,11 +22,7 @@ def pending_files(
     """The files that a run would read, each with a mark that changes with its content."""
     with open_environment(project, env, services) as environment:
         source = build_source(environment, pipeline, run_context(environment, pipeline, route, RunResult()))
-        state = load_checkpoint(environment.state_folder(route.run_name))
-        if isinstance(source, TracksFiles):
-            return source.pending(state)
-        files = source.plan_files(state) if isinstance(source, ListsFiles) else ()
-        return [(str(name), "") for name, process in files if process]
+        return source.pending(load_checkpoint(environment.state_folder(route.run_name)))
 
 
 def standing(

@@ -10,7 +10,6 @@ from pathlib import Path
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
 from cartage_core.config.schedule.scheduled import check_schedules
-from cartage_core.contracts.adapters import Described, TracksFiles
 from cartage_core.errors import CartageError, Collector, Problems, located
 from cartage_core.ledger.ledger import open_ledger
 from cartage_core.ledger.open_rejects import still_open
@@ -22,7 +21,6 @@ from cartage_core.pipelines.run.workdir import dlt_folder
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import load_checkpoint
 from cartage_core.state.history import read_history
-from cartage_core.storage.local import LocalStore
 
 
 @dataclass
@@ -112,7 +110,7 @@ class _Checker:
                 verdict.warnings.append(f"{connection.at('envs', env)}: '{env}' is not listed in 'environments'")
             if "****" in str(shown(settings)):
                 verdict.warnings.append(f"{settings.location}: a password is typed here; use ${{secret:...}}")
-        if isinstance(adapter, Described):
+        if adapter.settings_model:
             others = [settings for env, settings in connection.envs.items() if env != current]
             what = f"a connection of type {connection.type}"
             Collector(
@@ -128,9 +126,9 @@ def _check_lookups(environment: Environment, pipeline: Pipeline) -> None:
 
 
 def _advise(parts: Parts) -> None:
-    by_file = parts.context.incremental and isinstance(parts.source, TracksFiles)
+    by_file = parts.context.incremental and parts.source.capabilities.rereads
     has_key = parts.ledger.key or parts.ledger.group_by
-    if parts.poster is None or parts.poster.terms().updates:
+    if parts.terms is None or parts.terms.updates:
         return
     if not parts.ledger.ledger:
         parts.context.caution(
@@ -148,7 +146,7 @@ def _check_state(environment: Environment, route: Route) -> None:
     """Only a store on this machine is read: validating opens no connection."""
     with located(environment.project.settings.at("state")):
         folder = environment.state_folder(route.run_name)
-    if isinstance(folder.store, LocalStore):
+    if folder.store.capabilities.local:
         load_checkpoint(folder)
         read_history(folder)
         with dlt_folder(environment, folder, holds_lock=False), open_ledger(folder) as ledger:

@@ -15,7 +15,6 @@ from functools import cached_property
 from itertools import count
 from typing import IO
 
-from cartage_core.contracts.adapters import TracksFiles
 from cartage_core.contracts.steps import StepResult
 from cartage_core.errors import DecisionNeeded, FatalRunError
 from cartage_core.ledger.entries import row_entry
@@ -123,7 +122,7 @@ class NativeDelivery(Delivery):
     def _set_aside(self, records: Batch) -> None:
         """Files can be read again. Other sources may not give the same rows twice, so theirs are kept on disk."""
         positions = records.positions
-        if isinstance(self.parts.source, TracksFiles) and not self.parts.context.retry:
+        if self.parts.source.capabilities.rereads and not self.parts.context.retry:
             if isinstance(positions, range) or None not in positions:
                 compact = positions if isinstance(positions, range) else array("I", positions)  # type: ignore[type-var]
                 self._to_reread.append((len(records.origin), compact))
@@ -134,7 +133,7 @@ class NativeDelivery(Delivery):
 
     def _handed_over(self) -> Iterator[Batch]:
         if self._to_reread:
-            again = map(Batch.of, self.parts.source.read(copy.deepcopy(self.start_state)))
+            again = self.parts.source.read(copy.deepcopy(self.start_state))
             for (length, positions), batch in zip(self._to_reread, again, strict=False):
                 if len(batch) != length:
                     hint = "The rows are loaded, but which ones could not be recorded: a rerun would add them again."

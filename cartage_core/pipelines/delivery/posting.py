@@ -5,9 +5,9 @@ from __future__ import annotations
 import heapq
 from collections.abc import Iterator
 from functools import cached_property
+from typing import cast
 
-from cartage_core.contracts.adapters import Finishes, NeedsFields
-from cartage_core.contracts.posting import PostingSink
+from cartage_core.contracts.posting import PostingDestination
 from cartage_core.contracts.steps import StepResult
 from cartage_core.errors import CartageError, Collector, suggest
 from cartage_core.ledger.lineage import Trace, trace_reject, traces
@@ -46,9 +46,8 @@ class PostingDelivery(Delivery):
         return bool(self.ledger.count("row IS NOT NULL") or inherited_files(self.start_state))
 
     @property
-    def _sink(self) -> PostingSink:
-        assert self.parts.poster is not None
-        return self.parts.poster
+    def _sink(self) -> PostingDestination:
+        return cast(PostingDestination, self.parts.destination)
 
     @property
     def _key(self) -> tuple[str, ...]:
@@ -146,14 +145,13 @@ class PostingDelivery(Delivery):
 
     def _finish_sink(self, ok: bool) -> None:
         finished, self._finished = self._finished, True
-        if not finished and self.options.mode == "post" and isinstance(self.parts.destination, Finishes):
+        if not finished and self.options.mode == "post":
             self.parts.destination.finish(ok)
 
     def _check_fields(self) -> None:
         found, options = Collector(), self.parts.ledger
-        if isinstance(self.parts.destination, NeedsFields):
-            with found.attempt():
-                self.parts.destination.check_fields(self._fields.keys())
+        with found.attempt():
+            self.parts.destination.check_fields(self._fields.keys())
         for option, names in {"key": options.key, "group_by": options.group_by}.items():
             for name in [name for name in names if name not in self._fields]:
                 problem = f"no record has the field '{name}' of '{option}'"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cartage_core.contracts.posting import Document, PostingSink
+from cartage_core.contracts.posting import Document, PostingDestination
 from cartage_core.ledger.entries import row_entry
 from cartage_core.ledger.ledger import Entry, Ledger
 from cartage_core.ledger.spool import Staged
@@ -29,7 +29,7 @@ class Ticket:
 class Selection:
     ledger: Ledger
     tally: Tally
-    sink: PostingSink
+    sink: PostingDestination
     key_fields: tuple[str, ...]
     adopted_files: set[str]  # all their rows count as loaded
     split_documents: dict[str, str]  # entry id -> `OpenReject.document`, where other rows wait in unread files

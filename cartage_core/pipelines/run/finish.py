@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
-from cartage_core.contracts.adapters import ListsFiles
 from cartage_core.contracts.context import PipelineState
 from cartage_core.dlt_support.archive import pack_dlt_state
 from cartage_core.dlt_support.cursors import keeps_source_state
@@ -96,7 +95,7 @@ class _Earlier:
         """Its file is gone, and this run has loaded or rejected the same row from another."""
         source = self._delivery.parts.source
         if self._files is None:
-            self._files = {name for name, _ in source.plan_files({})} if isinstance(source, ListsFiles) else set()
+            self._files = {name for name, _ in source.plan_files({})}
         if reject.file in self._files:
             return False
         return self._delivery.tally.has_rejected(reject.row) or bool(

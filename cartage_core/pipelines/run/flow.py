@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from cartage_core.contracts.adapters import Source
 from cartage_core.contracts.context import PipelineState
+from cartage_core.contracts.engines import DltLoad
+from cartage_core.contracts.sources import Source
 from cartage_core.contracts.steps import StepResult
 from cartage_core.interrupts import hear_interrupts
 from cartage_core.ledger.lineage import RetryOrigin, trace_reject
@@ -23,17 +24,17 @@ class RunFlow:
         self.source = source
         self.state = state
         self.has_steps = bool(delivery.parts.chain.steps)
-        self.loads_natively = isinstance(delivery, NativeDelivery) and delivery.commits
+        self.dlt_load: DltLoad | None = self if isinstance(delivery, NativeDelivery) and delivery.commits else None
         self._delivery = delivery
         self._tally, self._result = delivery.tally, delivery.tally.result
 
     def feed(self, batch: Batch) -> None:
         self.deliver(batch, self.apply(batch))
 
-    def transform(self, batch: Batch, *, appends: bool) -> Batch:
+    def select(self, batch: Batch, passed: StepResult, *, appends: bool) -> Batch:
         assert isinstance(self._delivery, NativeDelivery)
         self._delivery.appends = appends
-        return self.deliver(batch, self.apply(batch))
+        return self._accept(batch, passed)
 
     def pass_through(self, rows: int) -> None:
         assert isinstance(self._delivery, NativeDelivery)
@@ -62,7 +63,10 @@ class RunFlow:
         passed.errors = sorted(batch.faults + passed.errors, key=lambda reject: line_of(reject.source))
         return self._only_the_rejected_parts(passed) if isinstance(batch.origin, RetryOrigin) else passed
 
-    def deliver(self, batch: Batch, passed: StepResult) -> Batch:
+    def deliver(self, batch: Batch, passed: StepResult) -> None:
+        self._accept(batch, passed)
+
+    def _accept(self, batch: Batch, passed: StepResult) -> Batch:
         self._describe(passed.records)
         records = self._delivery.accept(batch, passed)
         self._tally.progress()

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
-from cartage_core.contracts.adapters import WritesFile
 from cartage_core.errors import CartageError, Collector, ResendUnconfirmed
 from cartage_core.ledger.ledger import open_ledger
 from cartage_core.pipelines.assembly import Parts, assemble, run_context
@@ -23,7 +22,7 @@ class OutputFiles:
         self._project, self._writers = project, dict[Path, Route]()
 
     def claim(self, parts: Parts, route: Route) -> None:
-        if isinstance(parts.destination, WritesFile):
+        if parts.destination.capabilities.replaces_file:
             path = parts.destination.output_path().resolve()
             if (first := self._writers.setdefault(path, route)).run_name != route.run_name:
                 file = self._project.relative(path)
@@ -49,7 +48,7 @@ def check_before_running(project: Project, pipeline: Pipeline, routes: list[Rout
 
 
 def _documents_at_stake(environment: Environment, parts: Parts) -> str | None:
-    terms = parts.poster.terms() if parts.poster else None
+    terms = parts.terms
     if terms is None or terms.updates or not terms.commits or not parts.ledger.ledger:
         return None
     with open_ledger(environment.state_folder(parts.context.run_name)) as ledger:

@@ -8,8 +8,8 @@ from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
-from cartage_core.contracts.adapters import Source
 from cartage_core.contracts.context import Services
+from cartage_core.contracts.sources import Source, SourceCapabilities
 from cartage_core.errors import DecisionNeeded
 from cartage_core.ledger.cells import from_cells
 from cartage_core.ledger.lineage import RetryOrigin
@@ -37,11 +37,12 @@ def retry_route(
     return run_route(project, pipeline, route, options, services, lambda delivery: OpenRejects(delivery, sheet))
 
 
-class OpenRejects:
+class OpenRejects(Source):
     """A source. `original` is the pipeline's own."""
 
     def __init__(self, delivery: Delivery, sheet: Sheet | None) -> None:
         self.original: Source = delivery.parts.source
+        self.capabilities = SourceCapabilities(dlt_resources=self.original.capabilities.dlt_resources)
         self._delivery, self._sheet = delivery, sheet
         _refuse_after_an_unfinished_run(delivery)
         self._rejects = self._chosen(list(still_open(delivery.ledger)))
@@ -54,6 +55,10 @@ class OpenRejects:
             fresh = Batch.of([self._row(fix) for fix in fixes], file or None, lines)
             origin = RetryOrigin(fresh.origin.data, file or None, lines, resource, fixes=fixes)
             yield Batch(fresh.data, origin, fresh.positions)
+
+    def dlt_resources(self) -> Any:
+        """For their hints only."""
+        return self.original.dlt_resources()
 
     def _chosen(self, rejects: list[OpenReject]) -> list[OpenReject]:
         """Those of the sheet, and with each the rest of its document."""
@@ -117,7 +122,7 @@ class OpenRejects:
         found: dict[tuple[str, str], Record] = {}
         if wanted or (self._rejects and chain.has("unique")):
             retried = {(reject.source, reject.row) for reject in self._rejects}
-            for batch in map(Batch.of, self.original.read({})):
+            for batch in self.original.read({}):
                 rows = [without_source(row) for row in batch.rows]
                 keys = [(batch.origin.file or "", row_digest(row)) for row in rows]
                 found |= {key: row for key, row in zip(keys, rows, strict=True) if key in wanted}

@@ -11,9 +11,8 @@ from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
-from cartage_core.contracts.adapters import DltNative, Source, TracksFiles
 from cartage_core.contracts.context import PipelineState, Services
-from cartage_core.contracts.engines import FlowEngine
+from cartage_core.contracts.sources import Source
 from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
 from cartage_core.ledger.ledger import Ledger, open_ledger
 from cartage_core.ledger.log import LEDGER
@@ -30,7 +29,6 @@ from cartage_core.pipelines.run import finish as ending
 from cartage_core.pipelines.run.finish import update_open_rejects
 from cartage_core.pipelines.run.flow import RunFlow
 from cartage_core.pipelines.run.options import RunOptions
-from cartage_core.pipelines.run.plugin_engine import drive_plugin
 from cartage_core.pipelines.run.renames import store_renames
 from cartage_core.pipelines.run.scope import check_scope, ledger_facts
 from cartage_core.pipelines.run.starting_over import confirm_resend
@@ -39,8 +37,6 @@ from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import forget_file, load_checkpoint
 from cartage_core.state.history import record_run
 from cartage_core.state.lock import locked
-from cartage_core.storage.local import LocalStore
-from cartage_core.storage.plugin import PluginStore
 
 RetrySource = Callable[[Delivery], Source]
 """Gives the open rejects as a source, once the lock is held."""
@@ -59,7 +55,7 @@ def run_route(
     with open_environment(project, options.env, services) as environment:
         context = run_context(environment, pipeline, route, result, retry=retry is not None)
         parts = assemble(environment, pipeline, route, context, options.engine)
-        if options.simulate and parts.poster is None:
+        if options.simulate and parts.terms is None:
             raise CartageError("--simulate needs a destination with a test run, such as SAP", "Use --dry-run.")
         with ExitStack() as held:
             run = _Run(environment, parts, options, result, retry)
@@ -82,14 +78,14 @@ class _Run:
         self._started = time.monotonic()
         self._kind = "retry" if retry else "run"
         self._folder = environment.state_folder(parts.context.run_name)
-        self._is_real = options.mode == "post" and (parts.poster is None or parts.poster.terms().commits)
+        self._is_real = options.mode == "post" and (parts.terms is None or parts.terms.commits)
         self._rejects = environment.rejects_folder(self._folder.run_name) / f"{result.run_id}.jsonl"
 
     def prepare(self, pipeline: Pipeline, held: ExitStack) -> None:
         """Take the lock, and open what is stored. `held` releases it all."""
         environment, parts, options, folder = self._environment, self._parts, self._options, self._folder
         check = held.enter_context(locked(folder, f"{self._kind} {self._result.run_id}")) if self._is_real else None
-        has_ledger = parts.ledger.ledger or isinstance(parts.destination, DltNative)
+        has_ledger = parts.ledger.ledger or parts.destination.capabilities.delivery == "dlt_load"
         ledger = held.enter_context(open_ledger(folder, check, stored=has_ledger))
         data = {} if options.full_refresh else load_checkpoint(folder)
         if has_ledger:
@@ -98,7 +94,7 @@ class _Run:
             dlt_folder(environment, folder, holds_lock=self._is_real, restore=not options.full_refresh)
         )
         self._state = PipelineState(data, workdir)
-        if isinstance(parts.source, TracksFiles) and (new_names := parts.source.follow_renames(data)):
+        if new_names := parts.source.follow_renames(data):
             store_renames(ledger, data, new_names, is_real=self._is_real)
         sum(1 for _ in stored_rejects(folder))  # if that file is damaged, say so before anything is sent
         redactor = Redactor(environment.references, parts.chain.withheld)
@@ -108,9 +104,9 @@ class _Run:
         )
 
     def _delivery_class(self) -> type[Delivery]:
-        if self._parts.poster:
-            return PostingDelivery
-        return NativeDelivery if isinstance(self._parts.destination, DltNative) else DirectDelivery
+        return {"posting": PostingDelivery, "dlt_load": NativeDelivery, "direct": DirectDelivery}[
+            self._parts.destination.capabilities.delivery
+        ]
 
     def _take_up(self, ledger: Ledger, pipeline: Pipeline, data: dict[str, Any]) -> None:
         if data.get("has_ledger") and not ledger.exists:
@@ -122,7 +118,10 @@ class _Run:
             for (file,) in ledger.query("SELECT DISTINCT file FROM entries WHERE state = 'loaded' AND row IS NOT NULL"):
                 forget_file(data, file)
         ledger.describe(facts)
-        if isinstance(self._environment.store, PluginStore) and self._parts.poster:
+        if (
+            not (self._folder.store.capabilities.local or self._folder.store.capabilities.conditional_writes)
+            and self._parts.terms
+        ):
             self._parts.context.caution("this state store has no conditional writes: never start two runs at once")
 
     def execute(self) -> None:
@@ -156,7 +155,7 @@ class _Run:
     def _move(self, source: Source) -> None:
         delivery, result, engine = self._delivery, self._result, self._parts.engine
         flow = RunFlow(delivery, source, self._state)
-        engine.drive(flow) if isinstance(engine, FlowEngine) else drive_plugin(engine, flow)
+        engine.drive(flow)
         delivery.finish()
         self._tally.balance()
         if self._is_real and result.not_sent:
@@ -176,11 +175,7 @@ class _Run:
         for line in self._parts.chain.summary():
             self._parts.context.note(line)
         delivery.check_lock()
-        if (
-            result.rejects_path
-            and self._options.rejects_in_store
-            and not isinstance(self._environment.store, LocalStore)
-        ):
+        if result.rejects_path and self._options.rejects_in_store and not self._folder.store.capabilities.local:
             key = self._folder.key(f"rejects/{self._rejects.name}")
             with Path(result.rejects_path).open("rb") as file:
                 self._environment.store.put(key, file)

@@ -15,7 +15,7 @@ from cartage_core.state.hashing import digest
 
 def ledger_facts(environment: Environment, pipeline: Pipeline, parts: Parts) -> dict[str, Any]:
     """What a ledger written by this run would say of itself."""
-    terms = parts.poster.terms() if parts.poster else None
+    terms = parts.terms
     scope = dict(terms.scope) if terms else _table(environment, pipeline, parts.context.run_name)
     return {
         "project": environment.project.settings.project,

@@ -9,6 +9,7 @@ from typing import Any
 from cartage_core.config.project.user_code import check_call, load_function
 from cartage_core.config.yaml.blocks import plain
 from cartage_core.config.yaml.model import parse
+from cartage_core.contracts.sources import Source, SourceCapabilities
 from cartage_core.dlt_support.failures import dlt_failures
 from cartage_core.dlt_support.runtime import dlt_runtime
 from cartage_core.errors import CartageError, Collector, located
@@ -16,7 +17,10 @@ from cartage_core.records import Batch
 from cartage_core.sources.dlt.options import DltSourceOptions, DltSourceSettings
 
 
-class DltSource:
+class DltSource(Source):
+    """The resources that a function of the user's makes."""
+
+    capabilities = SourceCapabilities(dlt_resources=True)
     settings_model = DltSourceSettings
     options_model = DltSourceOptions
 

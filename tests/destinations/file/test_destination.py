@@ -58,7 +58,7 @@ def test_rows_and_frames_give_one_file_without_source(destination, tmp_path, kin
 def test_a_failed_run_keeps_the_earlier_file_and_leaves_nothing(destination, tmp_path, kind):
     before, _ = published(destination(format=kind), RECORDS)
     failing = destination(format=kind)
-    assert failing.write([{"a": "new"}]).ok == 1
+    assert failing.write_batch(Batch.of([{"a": "new"}])).ok == 1
     assert failing.output_path().read_bytes() == before
     failing.finish(False)
     assert (failing.output_path().read_bytes(), listing(tmp_path)) == (before, [f"p.{kind}"])
@@ -173,12 +173,12 @@ def test_a_folder_that_cannot_be_written(destination, tmp_path):
     with pytest.raises(FatalRunError, match="out is not a writable folder"):
         FileDestination.check_connection({"path": "out/new"}, tmp_path)
     with pytest.raises(FatalRunError, match=r"cannot write .*p\.jsonl"):
-        destination().write(RECORDS)
+        destination().write_batch(Batch.of(RECORDS))
 
 
 def test_two_runs_at_once_each_publish_a_whole_file(destination, tmp_path):
     slow = destination()
-    slow.write([{"run": 1}])
+    slow.write_batch(Batch.of([{"run": 1}]))
     assert published(destination(), [{"run": 2}])[0] == b'{"run":2}\n'
     assert (published(slow)[0], listing(tmp_path)) == (b'{"run":1}\n', ["p.jsonl"])
 
@@ -187,7 +187,8 @@ KILLED = """
 import os, pathlib, signal, sys
 from cartage_core.destinations.file import FileDestination
 sink = FileDestination({"path": "out"}, {"format": "xlsx", "file": "p_R0.xlsx"}, pathlib.Path(sys.argv[1]))
-sink.write([{"a": "1"}])
+from cartage_core.records import Batch
+sink.write_batch(Batch.of([{"a": "1"}]))
 os.kill(os.getpid(), signal.SIGKILL)
 """
 

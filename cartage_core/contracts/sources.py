@@ -1,0 +1,55 @@
+"""What a source is."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from cartage_core.contracts.adapters import Adapter, Capabilities
+from cartage_core.records import Batch
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceCapabilities(Capabilities):
+    """What a source can do."""
+
+    lists_files: bool = False  # `plan_files` and `pending` know its files
+    rereads: bool = False  # from the same state it gives the same batches again, also on another thread
+    dlt_resources: bool = False  # the dlt engine extracts it natively
+
+
+class Source(Adapter):
+    """Yields batches of records. `state` is its own part of the checkpoint."""
+
+    capabilities: SourceCapabilities = SourceCapabilities()
+
+    def read(self, state: dict[str, Any]) -> Iterator[Batch]:
+        """Yield what is new, and update `state` in place."""
+        raise NotImplementedError
+
+    def plan_files(self, state: dict[str, Any]) -> list[tuple[str, bool]]:
+        """Each file, and whether a run would read it."""
+        return []
+
+    def pending(self, state: dict[str, Any]) -> list[tuple[str, str]]:
+        """The files that a run would read, each with a mark that changes with its content, if there is one."""
+        return [(name, "") for name, is_read in self.plan_files(state) if is_read]
+
+    def follow_renames(self, state: dict[str, Any]) -> dict[str, str]:
+        """Update `state` for loaded files that have moved. Returns their new names by their old."""
+        return {}
+
+    def format_of(self, file: str) -> str | None:
+        """The format in which it reads that file."""
+        return None
+
+    def expect(self, fields: Collection[str]) -> None:
+        """Give headers the spelling of `fields`, where only case and spaces differ."""
+
+    def check_without_cursors(self) -> None:
+        """Raise if the source is set up with a cursor, which only the dlt engine can keep."""
+
+    def dlt_resources(self) -> Any:
+        """With `capabilities.dlt_resources`: what the dlt engine extracts."""
+        raise NotImplementedError

@@ -1,8 +1,9 @@
-"""Jobs, schedules, freshness and retries, from `schedule.dagster`."""
+"""What starts runs by itself, from `schedule.dagster`: jobs, schedules, and sensors that watch for files."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
+import hashlib
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +12,13 @@ import dagster as dg
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.schedule.scheduled import Scheduled, label
 from cartage_core.config.schedule.settings import DagsterSchedule
-from cartage_dagster.deployment import ENV_TAG, automated_env
+from cartage_dagster.deployment import ENV_TAG, automated_env, run_env
 from cartage_dagster.project_view import ProjectView
+from cartage_dagster.resources import resource_keys, services_of
+
+_WATCHED = ("filesystem", "s3")
+_CURSOR_VERSION = 1
+_ACTIVE = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 
 MOST_JOBS = 50
 """Dagster resolves each job against all assets. Beyond this many, schedules share one job and loading stays linear."""
@@ -22,15 +28,18 @@ MOST_JOBS = 50
 class Automation:
     """A pipeline or data package, with the assets that one automated run of it materializes."""
 
+    view: ProjectView
     model: Scheduled
-    settings: DagsterSchedule
     keys: list[dg.AssetKey]
 
-    def name(self, view: ProjectView, kind: str) -> str:
-        name = view.name(f"{self.settings.name or label(self.model)}_{kind}")
-        return view.claim(
-            "op or job" if kind == "job" else kind, name, self.settings.at("name") or self.model.at("name")
-        )
+    @property
+    def settings(self) -> DagsterSchedule:
+        return self.view.settings(self.model)
+
+    def name(self, kind: str) -> str:
+        name = self.view.name(f"{self.settings.name or label(self.model)}_{kind}")
+        location = self.settings.at("name") or self.model.at("name")
+        return self.view.claim("op or job" if kind == "job" else kind, name, location)
 
     def run_tags(self, env: str | None) -> dict[str, str]:
         return self.settings.tags | ({ENV_TAG: env} if env else {})
@@ -45,40 +54,29 @@ def retry_policy(settings: DagsterSchedule) -> dg.RetryPolicy | None:
     return dg.RetryPolicy(settings.retries, settings.retry_delay.total_seconds()) if settings.retries else None
 
 
-def describe(action: str, env: str | None) -> str:
+def _describe(action: str, env: str | None) -> str:
     return f"{action} in environment '{env}'." if env else f"{action}. Its runs fail until CARTAGE_ENV is set."
 
 
-def jobs_and_schedules(
-    view: ProjectView, automations: Sequence[Automation]
-) -> tuple[list[Any], list[dg.ScheduleDefinition]]:
-    automations = [
-        automation for automation in automations if "dagster" in automation.model.schedule and automation.keys
-    ]
-    if len(automations) > MOST_JOBS:
-        shared = _job(view.name("scheduled_job"), [key for automation in automations for key in automation.keys], {})
-        return [shared], [
-            _schedule(view, automation, shared, automation.keys)
-            for automation in automations
-            if automation.settings.schedule
-        ]
-    jobs = [_job(automation.name(view, "job"), automation.keys, automation.settings.tags) for automation in automations]
-    pairs = zip(automations, jobs, strict=True)
-    return jobs, [_schedule(view, automation, job, None) for automation, job in pairs if automation.settings.schedule]
+def jobs_and_schedules(view: ProjectView, automations: Sequence[Automation]) -> tuple[list[Any], list[Any]]:
+    wanted = [one for one in automations if "dagster" in one.model.schedule and one.keys]
+    if len(wanted) > MOST_JOBS:
+        shared = _job(view.name("scheduled_job"), [key for one in wanted for key in one.keys], {})
+        return [shared], [_schedule(one, shared, one.keys) for one in wanted if one.settings.schedule]
+    jobs = [_job(one.name("job"), one.keys, one.settings.tags) for one in wanted]
+    return jobs, [_schedule(one, job, None) for one, job in zip(wanted, jobs, strict=True) if one.settings.schedule]
 
 
 def _job(name: str, keys: list[dg.AssetKey], tags: dict[str, str]) -> Any:
     return dg.define_asset_job(name, dg.AssetSelection.assets(*keys), run_tags=tags)
 
 
-def _schedule(
-    view: ProjectView, automation: Automation, job: Any, subset: list[dg.AssetKey] | None
-) -> dg.ScheduleDefinition:
-    env, action = automated_env(view, automation.settings), f"Runs {label(automation.model)}"
+def _schedule(automation: Automation, job: Any, subset: list[dg.AssetKey] | None) -> dg.ScheduleDefinition:
+    env, action = automated_env(automation.view, automation.settings), f"Runs {label(automation.model)}"
     tags = automation.run_tags(env)
     return dg.ScheduleDefinition(
-        name=automation.name(view, "schedule"),
-        description=describe(action, env) if isinstance(automation.model, Pipeline) else f"{action}.",
+        name=automation.name("schedule"),
+        description=_describe(action, env) if isinstance(automation.model, Pipeline) else f"{action}.",
         job=job,
         cron_schedule=automation.settings.schedule,
         execution_timezone=automation.settings.timezone,
@@ -86,3 +84,68 @@ def _schedule(
         tags=tags,
         default_status=dg.DefaultScheduleStatus["RUNNING" if automation.settings.running else "STOPPED"],
     )
+
+
+def file_sensors(view: ProjectView, automations: Sequence[Automation]) -> Iterator[dg.SensorDefinition]:
+    for automation in automations:
+        model = automation.model
+        if isinstance(model, Pipeline) and model.source.incremental and view.project.source_type(model) in _WATCHED:
+            yield _file_sensor(view, model, automation)
+
+
+def _file_sensor(view: ProjectView, pipeline: Pipeline, automation: Automation) -> dg.SensorDefinition:
+    connections = view.project.connections_used(pipeline, pipeline.routes)
+    env = automated_env(view, automation.settings)
+
+    def evaluate(context: dg.SensorEvaluationContext) -> dg.SensorResult:
+        from cartage_core.pipelines.commands.state import pending_files
+
+        services, chosen = services_of(view, context.resources, connections), run_env(view, env)
+
+        def pending() -> set[str]:
+            found = (pending_files(view.project, pipeline, route, chosen, services) for route in pipeline.routes)
+            return {_digest(file, fingerprint) for files in found for file, fingerprint in files}
+
+        return _decide(context, automation, pending, chosen)
+
+    return dg.SensorDefinition(
+        name=automation.name("sensor"),
+        description=_describe(f"Runs {pipeline.name} on new and changed files", env),
+        evaluation_fn=evaluate,
+        asset_selection=dg.AssetSelection.assets(*automation.keys),
+        required_resource_keys=resource_keys(view, connections),
+        minimum_interval_seconds=int(automation.settings.sensor.every.total_seconds()),
+        default_status=dg.DefaultSensorStatus["RUNNING" if automation.settings.sensor.running else "STOPPED"],
+        tags=automation.run_tags(env),
+    )
+
+
+def _decide(
+    context: dg.SensorEvaluationContext, automation: Automation, pending: Callable[[], set[str]], env: str
+) -> dg.SensorResult:
+    """A file with rejects stays pending, so the cursor remembers what a run was already requested for."""
+    if run := _active_run(context.instance, automation):
+        return dg.SensorResult(skip_reason=f"Waiting for run {run.run_id[:8]}, which loads the same assets.")
+    files, requested = pending(), set(json.loads(context.cursor or "{}").get("requested", ()))
+    cursor = json.dumps({"version": _CURSOR_VERSION, "requested": sorted(files)})
+    if files <= requested:
+        reason = "The files that are not fully loaded have not changed since their run." if files else "No new files."
+        return dg.SensorResult(skip_reason=reason, cursor=cursor)
+    time.sleep(automation.settings.sensor.settle.total_seconds())
+    if pending() != files:
+        return dg.SensorResult(skip_reason="Files are still being written.")
+    return dg.SensorResult([dg.RunRequest(tags=automation.run_tags(env))], cursor=cursor)
+
+
+def _active_run(instance: dg.DagsterInstance, automation: Automation) -> dg.DagsterRun | None:
+    """A second run would only fail on the lock, and its files would then count as requested."""
+    for record in instance.get_run_records(dg.RunsFilter(statuses=_ACTIVE)):
+        run = record.dagster_run
+        planned = instance.get_records_for_run(run.run_id, of_type=dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
+        if any(event.asset_key in automation.keys for event in planned.records):
+            return run
+    return None
+
+
+def _digest(file: str, fingerprint: str) -> str:
+    return hashlib.sha256(json.dumps([file, fingerprint]).encode()).hexdigest()[:16]

@@ -17,11 +17,10 @@ from cartage_core.config.project.project import open_project
 from cartage_core.config.schedule.scheduled import Scheduled
 from cartage_core.config.schedule.settings import ENV_VARIABLE
 from cartage_core.errors import CartageError, Collector, located, suggest
-from cartage_dagster.automation import Automation, jobs_and_schedules
+from cartage_dagster.automation import Automation, file_sensors, jobs_and_schedules
 from cartage_dagster.packages.assets import package_asset
 from cartage_dagster.packages.specs import PackageKeys, package_assets
 from cartage_dagster.pipelines.assets import route_asset
-from cartage_dagster.pipelines.sensors import file_sensor, watches_files
 from cartage_dagster.pipelines.specs import pipeline_assets
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import CartageConnection, CartageResource
@@ -49,7 +48,7 @@ def build_definitions(
         view = ProjectView(project, env, prefix)
         project.environment(view.named_env)
         with _collector_paused():
-            return _build(view, project.members(), translator or CartageTranslator(), resources or {})
+            return _build(view, translator or CartageTranslator(), resources or {})
     except CartageError as error:
         problem = "\n".join(f"{one} [{one.code}]" for one in error.problems)
     raise dg.DagsterInvalidDefinitionError(problem)
@@ -70,15 +69,14 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-def _build(
-    view: ProjectView, models: Sequence[Scheduled], translator: CartageTranslator, resources: Mapping[str, Any]
-) -> dg.Definitions:
+def _build(view: ProjectView, translator: CartageTranslator, resources: Mapping[str, Any]) -> dg.Definitions:
+    models = view.project.members()
     specs = translate(view, _described(view, models), translator)
     steps, automations = [], []
     for model in models:
         own = _steps(view, model, specs)
         steps += own
-        automations.append(Automation(model, view.settings(model), [key for step in own for key in step.keys]))
+        automations.append(Automation(view, model, [key for step in own for key in step.keys]))
     executed = {key for automation in automations for key in automation.keys}
     jobs, schedules = jobs_and_schedules(view, automations)
     return dg.Definitions(
@@ -86,11 +84,7 @@ def _build(
         resources=_resources(view, resources),
         jobs=jobs,
         schedules=schedules,
-        sensors=[
-            file_sensor(view, automation.model, automation)
-            for automation in automations
-            if isinstance(automation.model, Pipeline) and watches_files(view, automation.model)
-        ],
+        sensors=list(file_sensors(view, automations)),
     )
 
 

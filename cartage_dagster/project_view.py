@@ -10,16 +10,8 @@ from typing import Any
 
 import dagster as dg
 
-from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.project.project import Project
-from cartage_core.config.schedule.scheduled import (
-    Scheduled,
-    check_environment,
-    check_orchestrators,
-    dagster_name,
-    identifier,
-    schedule_settings,
-)
+from cartage_core.config.schedule.scheduled import Scheduled, checked_settings, dagster_name, identifier
 from cartage_core.config.schedule.settings import ENV_VARIABLE, DagsterSchedule
 from cartage_core.errors import CartageError, Location
 
@@ -77,10 +69,7 @@ class ProjectView:
 
     def settings(self, scheduled: Scheduled) -> DagsterSchedule:
         if scheduled.path not in self._settings:
-            layers = (self.project.settings.orchestrators, scheduled.schedule)
-            check_orchestrators(*layers)
-            settings = self._settings[scheduled.path] = schedule_settings(DagsterSchedule, *layers)
-            check_environment(settings, self.project.settings.environments if isinstance(scheduled, Pipeline) else ())
+            self._settings[scheduled.path] = checked_settings(DagsterSchedule, self.project.settings, scheduled)
         return self._settings[scheduled.path]
 
     def link(self, location: Location | None) -> dict[str, Any]:

@@ -74,11 +74,6 @@ class CartageResource(dg.ConfigurableResource):  # type: ignore[type-arg]
             return (self.secrets_manager or SecretsManagerResource()).get_client()
 
 
-def state_connections(view: ProjectView) -> list[str]:
-    names = [state.connection for state in view.project.settings.state.values()]
-    return [name for name in names if name and name in view.project.connections]
-
-
 def resource_keys(view: ProjectView, connections: Iterable[str]) -> set[str]:
     return {view.cartage_key, *map(view.connection_key, connections)}
 

@@ -21,22 +21,17 @@ class AirflowOrchestrator(TemplateOrchestrator[AirflowSchedule]):
     model = AirflowSchedule
     base_template = "airflow_dag.py.j2"
     override = "dag.py.j2"
-
-    def folder(self, settings: AirflowSchedule) -> str:
-        return settings.dags_dir
+    folder_key = "dags_dir"
 
     def file(self, context: dict[str, Any]) -> Path:
         return Path(context["dags_dir"], f"{context['dag_id']}.py")
 
-    def own_context(
-        self, project: Project, scheduled: Scheduled, settings: AirflowSchedule, folder: Path
-    ) -> dict[str, Any]:
+    def own_context(self, project: Project, scheduled: Scheduled, settings: AirflowSchedule) -> dict[str, Any]:
         module, _, operator = settings.operator.partition(":")
         with located(scheduled.at()):
             task_env = _connection_fields(_used_blocks(project, scheduled)) | settings.task_env
         context = {
             "dag_id": settings.dag_id or identifier(label(scheduled)),
-            "dags_dir": str(folder),
             "tags": list(settings.tags),
             "operator_module": module,
             "operator_class": operator,
@@ -59,9 +54,8 @@ def _used_blocks(project: Project, scheduled: Scheduled) -> list[Any]:
     """All YAML that a run reads, in any environment."""
     if not isinstance(scheduled, Pipeline):
         return [scheduled.block]
-    names = [scheduled.source.connection, *(route.destination.connection for route in scheduled.routes)]
-    names += [state.connection for state in project.settings.state.values()]
-    return [scheduled.block.without("schedule"), *(project.connection(name).block for name in names if name)]
+    names = project.connections_used(scheduled, scheduled.routes)
+    return [scheduled.block.without("schedule"), *(project.connection(name).block for name in names)]
 
 
 def _connection_fields(blocks: list[Any]) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 from cartage_core.codegen.rendering import TemplateOrchestrator
@@ -17,16 +16,10 @@ class DagsterOrchestrator(TemplateOrchestrator[DagsterSchedule]):
     model = DagsterSchedule
     base_template = override = "dagster.py.j2"
 
-    def folder(self, settings: DagsterSchedule) -> str:
-        return settings.out_dir
-
-    def own_context(
-        self, project: Project, scheduled: Scheduled, settings: DagsterSchedule, folder: Path
-    ) -> dict[str, Any]:
+    def own_context(self, project: Project, scheduled: Scheduled, settings: DagsterSchedule) -> dict[str, Any]:
         return {
             "target": settings.orchestrator,
             "name": dagster_name(settings.name or label(scheduled)),
-            "out_dir": str(folder),
             "cartage_env_var": ENV_VARIABLE,
             "retry_delay": int(settings.retry_delay.total_seconds()),
             **settings.model_dump(include={"env", "tags", "timezone", "retries"}),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import Any
 
 from cartage_core.codegen.rendering import TemplateOrchestrator
@@ -17,16 +16,10 @@ class PrefectOrchestrator(TemplateOrchestrator[PrefectSchedule]):
     model = PrefectSchedule
     base_template = override = "prefect.py.j2"
 
-    def folder(self, settings: PrefectSchedule) -> str:
-        return settings.out_dir
-
-    def own_context(
-        self, project: Project, scheduled: Scheduled, settings: PrefectSchedule, folder: Path
-    ) -> dict[str, Any]:
+    def own_context(self, project: Project, scheduled: Scheduled, settings: PrefectSchedule) -> dict[str, Any]:
         return {
             "target": settings.orchestrator,
             "name": settings.name or identifier(label(scheduled)),
-            "out_dir": str(folder),
             "cartage_env_var": ENV_VARIABLE,
             "env": settings.env,
             "tags": list(settings.tags),

@@ -12,9 +12,8 @@ from typing import Any, ClassVar, Generic
 import jinja2
 
 from cartage_core.config.package.descriptor import Package
-from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.project.project import Project
-from cartage_core.config.schedule.scheduled import S, Scheduled, active_phases, check_environment, schedule_settings
+from cartage_core.config.schedule.scheduled import S, Scheduled, active_phases, checked_settings
 from cartage_core.errors import CartageError, Collector, Location
 from cartage_core.version import __version__
 
@@ -25,6 +24,7 @@ class TemplateOrchestrator(Generic[S]):
     model: type[S]
     base_template: ClassVar[str]
     override: ClassVar[str]
+    folder_key: ClassVar[str] = "out_dir"  # the setting, and the variable, that names the folder of the files
 
     def generate(self, project: Project, pipelines: Sequence[Scheduled], out_dir: Path | None) -> dict[Path, str]:
         found, files, owners = Collector(), {}, dict[str, Scheduled]()
@@ -46,11 +46,11 @@ class TemplateOrchestrator(Generic[S]):
         return files
 
     def context(self, project: Project, pipeline: Scheduled, out_dir: Path | None) -> dict[str, Any]:
-        settings = schedule_settings(self.model, project.settings.orchestrators, pipeline.schedule)
-        check_environment(settings, project.settings.environments if isinstance(pipeline, Pipeline) else ())
-        folder = out_dir.resolve() if out_dir else Path(os.path.normpath(project.root / self.folder(settings)))
+        settings = checked_settings(self.model, project.settings, pipeline)
+        folder = out_dir.resolve() if out_dir else os.path.normpath(project.root / getattr(settings, self.folder_key))
         shared = {
             "cartage_version": __version__,
+            self.folder_key: str(folder),
             "schedule": settings.schedule,
             "command": settings.command,
             "project_dir": settings.project_dir or Path(os.path.relpath(project.root, folder)).as_posix(),
@@ -59,12 +59,9 @@ class TemplateOrchestrator(Generic[S]):
             shared |= _package_context(project, pipeline, settings.command, self.model.orchestrator)
         else:
             shared |= {"pipeline": pipeline.name, "pipeline_path": project.relative(pipeline.path)}
-        return shared | self.own_context(project, pipeline, settings, folder)
+        return shared | self.own_context(project, pipeline, settings)
 
-    def folder(self, settings: S) -> str:
-        raise NotImplementedError
-
-    def own_context(self, project: Project, scheduled: Scheduled, settings: S, folder: Path) -> dict[str, Any]:
+    def own_context(self, project: Project, scheduled: Scheduled, settings: S) -> dict[str, Any]:
         raise NotImplementedError
 
     def file(self, context: dict[str, Any]) -> Path:
@@ -113,21 +110,20 @@ def _python_literal(value: Any) -> str:
 
 
 def _render(project: Project, templates: jinja2.Environment, names: list[str], context: dict[str, Any]) -> str:
+    override = Location(f"templates/{names[0]}")
     try:
         text = templates.select_template(names).render(context)
     except Exception as error:
         # Jinja puts the template's own file and line into the traceback.
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.endswith(".j2")]
-        place = Location(project.relative(Path(frames[-1].filename)), frames[-1].lineno) if frames else None
+        place = Location(project.relative(Path(frames[-1].filename)), frames[-1].lineno) if frames else override
         hint = "'cartage generate --show-context' lists the variables."
         problem = f"the template failed: {type(error).__name__}: {error}"
-        raise CartageError(
-            problem, hint, location=place or Location(f"templates/{names[0]}"), code="bad_user_code"
-        ) from None
+        raise CartageError(problem, hint, location=place, code="bad_user_code") from None
     try:
         compile(text, names[0], "exec", dont_inherit=True)
     except SyntaxError as error:
         problem = f"the template gives invalid Python: {error.msg}, in line {error.lineno} of the result"
         hint = "Write values with the 'py' filter, and keep the indentation of the block."
-        raise CartageError(problem, hint, location=Location(f"templates/{names[0]}"), code="bad_user_code") from None
+        raise CartageError(problem, hint, location=override, code="bad_user_code") from None
     return text

@@ -1,16 +1,67 @@
-"""One phase of one package: its options, its surroundings, and the secrets that it must not show."""
+"""One phase of one package: the flags and the host that its caller chose, and the secrets that it must not show."""
 
 from __future__ import annotations
 
 import logging
 import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dotenv import dotenv_values
 
 from cartage_core.config.package.descriptor import Package
 from cartage_core.config.secrets.references import References
-from cartage_core.datapackages.options import Host, PackageOptions
-from cartage_core.errors import CartageError
+from cartage_core.contracts.context import Services
+from cartage_core.errors import CartageError, Location
 
 _SECRET_VARIABLES = re.compile(r"EMAIL_PWD|GH_TOKEN|GH_APP_PRIVATE_KEY|ANONYMIZE_SECRET_KEY|CARTAGE_SECRET__.+")
+
+
+@dataclass(frozen=True)
+class PackageOptions:
+    """The flags of `dpetl`. Each phase reads those that concern it. `only` names the resources to work on."""
+
+    no_validate: bool = False
+    no_stop: bool = False
+    validate_before: bool = False
+    today_email: bool = False
+    add_package_name: bool = False
+    delay: int = 0
+    dry_run: bool = False
+    only: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.no_validate and self.validate_before:
+            problem = "no_validate and validate_before exclude each other"
+            raise CartageError(problem, "Choose one.", code="invalid_option")
+        if self.delay < 0:
+            raise CartageError("the delay cannot be negative", "Give a number of seconds.", code="invalid_option")
+
+
+@dataclass(frozen=True)
+class Host:
+    """What the command or Dagster gives a phase to run with.
+
+    `log` gets a level of `logging` and masked text; `progress` a file's path, its bytes so far and their total.
+    """
+
+    workdir: Path
+    environ: Mapping[str, str] = field(repr=False)
+    services: Services = field(default_factory=Services)
+    log: Callable[[int, str], None] = lambda level, message: None
+    progress: Callable[[str, int, int | None], None] = lambda path, done, total: None
+
+
+def with_dotenv(workdir: Path, environ: Mapping[str, str]) -> dict[str, str]:
+    """`environ`, laid over the nearest `.env` in `workdir` or above it."""
+    folder = workdir.absolute()
+    path = next((one / ".env" for one in (folder, *folder.parents) if (one / ".env").is_file()), None)
+    try:
+        values = dotenv_values(path, encoding="utf-8-sig") if path else {}
+    except (OSError, UnicodeDecodeError):
+        raise CartageError("cannot read it", "Save it as readable UTF-8.", location=Location(str(path))) from None
+    return {**{name: value for name, value in values.items() if value is not None}, **environ}
 
 
 class PackageRun:

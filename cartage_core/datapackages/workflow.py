@@ -7,9 +7,8 @@ from dataclasses import replace
 
 from cartage_core.config.package.descriptor import Package, Resource
 from cartage_core.datapackages.commands import check_commands, run_commands
-from cartage_core.datapackages.options import Host, PackageOptions
 from cartage_core.datapackages.results import Extracted, ExtractedResource, Loaded, Transformed, TransformedResource
-from cartage_core.datapackages.run import PackageRun
+from cartage_core.datapackages.run import Host, PackageOptions, PackageRun
 from cartage_core.transforms.anonymize.tokens import KEY_VARIABLE
 from cartage_core.validation.report import ValidationReport
 

@@ -10,8 +10,8 @@ import dagster as dg
 
 from cartage_core.config.package.descriptor import Package, load_package
 from cartage_core.datapackages import workflow
-from cartage_core.datapackages.options import Host, PackageOptions, with_dotenv
 from cartage_core.datapackages.results import ExtractedResource
+from cartage_core.datapackages.run import Host, PackageOptions, with_dotenv
 from cartage_core.errors import CartageError
 from cartage_core.validation.report import ValidationReport
 from cartage_dagster.automation import retry_policy
@@ -19,7 +19,7 @@ from cartage_dagster.deployment import on_branch_deployment
 from cartage_dagster.packages.file_transfer import upload_resources
 from cartage_dagster.packages.specs import PackageKeys, Stage
 from cartage_dagster.project_view import ProjectView
-from cartage_dagster.resources import resource_keys, state_connections
+from cartage_dagster.resources import resource_keys
 from cartage_dagster.results import (
     SCHEMA_VALID,
     extracted_metadata,
@@ -32,7 +32,7 @@ from cartage_dagster.steps import PackageConfig, StepRuntime, as_failure
 
 
 def package_asset(view: ProjectView, package: Package, keys: PackageKeys) -> dg.AssetsDefinition:
-    connections = state_connections(view) if keys.read else []
+    connections = view.project.connections_used() if keys.read else []
     name = view.claim("op or job", view.name(f"{package.label}_package"), package.at("name"))
 
     @dg.multi_asset(

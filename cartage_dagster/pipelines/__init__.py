@@ -1,1 +1,1 @@
-"""Pipelines as assets: their specs, the step that runs them, and their sensors."""
+"""Pipelines as assets: their specs, and the step that runs them."""

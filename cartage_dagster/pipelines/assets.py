@@ -14,13 +14,13 @@ from cartage_core.results import RunResult
 from cartage_dagster.automation import retry_policy
 from cartage_dagster.columns import destination_columns
 from cartage_dagster.packages.file_transfer import download_resource
-from cartage_dagster.pipelines.dlt_metadata import DltMetadata
-from cartage_dagster.pipelines.specs import connections_of, route_key, source_key
+from cartage_dagster.pipelines.specs import route_key, source_key
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import resource_keys
 from cartage_dagster.results import (
     NO_REJECTS,
     NONE_IN_DOUBT,
+    DltMetadata,
     doubt_result,
     pipeline_checks,
     rejects_metadata,
@@ -38,7 +38,7 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
     spec, source = specs[route_key(view, pipeline, route)], specs[source_key(view, pipeline)].key
     name = view.claim("op or job", view.name(route.run_name), pipeline.at("name"))
     posts = view.project.connection(route.destination.connection).type not in ("file", "dlt")
-    connections = connections_of(view, pipeline, [route])
+    connections = view.project.connections_used(pipeline, [route])
 
     @dg.multi_asset(
         name=name,

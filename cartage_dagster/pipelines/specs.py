@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import dagster as dg
 
@@ -16,18 +16,12 @@ from cartage_dagster.automation import freshness_policy
 from cartage_dagster.columns import Types, after_steps, destination_columns
 from cartage_dagster.packages.specs import EMAIL, file_kind, last_key, published_key
 from cartage_dagster.project_view import ProjectView
-from cartage_dagster.resources import state_connections
 from cartage_dagster.translator import CartageAsset
 
 
 def route_key(view: ProjectView, pipeline: Pipeline, route: Route) -> dg.AssetKey:
     """It follows the run name, so an asset's history starts anew exactly when its state and ledger do."""
     return view.key(pipeline.name) if pipeline.destination else view.key(pipeline.name, route.destination.key)
-
-
-def connections_of(view: ProjectView, pipeline: Pipeline, routes: Sequence[Route]) -> list[str]:
-    names = [pipeline.source.connection, *(route.destination.connection for route in routes)]
-    return [name for name in (*names, *state_connections(view)) if name]
 
 
 def source_key(view: ProjectView, pipeline: Pipeline) -> dg.AssetKey:

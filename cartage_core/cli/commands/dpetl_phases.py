@@ -13,8 +13,8 @@ from cartage_core.config.package.descriptor import Package, load_package
 from cartage_core.config.project.discovery import SOURCE_NAMES, WRITTEN_NAMES, descriptor_in, find_descriptors
 from cartage_core.config.secrets.masking import Masker
 from cartage_core.datapackages import workflow
-from cartage_core.datapackages.options import Host, PackageOptions, with_dotenv
 from cartage_core.datapackages.results import PhaseResult
+from cartage_core.datapackages.run import Host, PackageOptions, with_dotenv
 from cartage_core.errors import CartageError, FatalRunError
 
 _DOING = {"extract": "Extracting", "transform": "Transforming", "load": "Loading"}

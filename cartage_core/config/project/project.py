@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from cartage_core.config.project.dependencies import DependencyGraph
 from cartage_core.config.project.discovery import PROJECT_FILE, find_descriptors, find_root
-from cartage_core.config.project.pipeline import Pipeline
+from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.yaml.blocks import Block
 from cartage_core.config.yaml.model import M, Model, Raw, Text, mistake, parse
 from cartage_core.config.yaml.yaml_file import read_yaml
@@ -90,16 +90,14 @@ class Project:
     def environment(self, name: str | None = None) -> str:
         if name is not None and name not in self.settings.environments:
             hint = suggest(name, self.settings.environments)
-            raise CartageError(
-                f"unknown environment '{name}'", hint, location=self.settings.at("environments"), code="unknown_name"
-            )
+            problem = f"unknown environment '{name}'"
+            raise CartageError(problem, hint, location=self.settings.at("environments"), code="unknown_name")
         return name or self.settings.default_env
 
     def connection(self, name: str) -> Connection:
         if name not in self.connections:
-            raise CartageError(
-                f"no connection '{name}' in {CONNECTIONS_FILE}", suggest(name, self.connections), code="unknown_name"
-            )
+            problem = f"no connection '{name}' in {CONNECTIONS_FILE}"
+            raise CartageError(problem, suggest(name, self.connections), code="unknown_name")
         return self.connections[name]
 
     def connection_settings(self, name: str, env: str) -> Block:
@@ -107,10 +105,15 @@ class Project:
         connection = self.connection(name)
         if env not in connection.envs:
             problem = f"connection '{name}' has no settings for environment '{env}'"
-            raise CartageError(
-                problem, f"Add '{env}' under its 'envs'.", location=connection.at("envs"), code="unknown_name"
-            )
+            hint = f"Add '{env}' under its 'envs'."
+            raise CartageError(problem, hint, location=connection.at("envs"), code="unknown_name")
         return connection.envs[env]
+
+    def connections_used(self, pipeline: Pipeline | None = None, routes: Iterable[Route] = ()) -> list[str]:
+        """Those of the pipeline's source and of `routes`, and those that hold the state of any environment."""
+        names = [pipeline.source.connection if pipeline else None, *(route.destination.connection for route in routes)]
+        names += [state.connection for state in self.settings.state.values() if state.connection in self.connections]
+        return list(filter(None, names))
 
     def source_type(self, pipeline: Pipeline) -> str:
         return pipeline.source.type or self.connection(pipeline.source.connection or "").type

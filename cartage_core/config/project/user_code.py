@@ -58,9 +58,8 @@ def load_function(ref: str) -> Callable[..., Any]:
     except (Exception, SystemExit) as error:
         absent = isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(f"{error.name}.")
         hint = f"Expected {module_name.replace('.', '/')}.py in the project." if absent else "Fix that module."
-        raise CartageError(
-            f"cannot import '{ref}': {type(error).__name__}: {error}", hint, code="bad_user_code"
-        ) from error
+        problem = f"cannot import '{ref}': {type(error).__name__}: {error}"
+        raise CartageError(problem, hint, code="bad_user_code") from error
     function: Callable[..., Any] | None = getattr(module, name, None)
     if not callable(function):
         known = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]

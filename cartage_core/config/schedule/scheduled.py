@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from cartage_core import registry
 from cartage_core.config.package.descriptor import Package, Phase
 from cartage_core.config.project.pipeline import Pipeline
+from cartage_core.config.project.project import ProjectSettings
 from cartage_core.config.schedule.settings import AirflowSchedule, DagsterSchedule, PrefectSchedule, Schedule
 from cartage_core.config.yaml.blocks import Block, locate
 from cartage_core.config.yaml.model import parse
@@ -61,6 +62,14 @@ ORCHESTRATORS: dict[str, type[Schedule]] = {
 }
 
 
+def checked_settings(model: type[S], project: ProjectSettings, scheduled: Scheduled) -> S:
+    """One orchestrator's settings for a pipeline or package, over the project's. Packages have no environments."""
+    check_orchestrators(project.orchestrators, scheduled.schedule)
+    settings = schedule_settings(model, project.orchestrators, scheduled.schedule)
+    _check_environment(settings, project.environments if isinstance(scheduled, Pipeline) else ())
+    return settings
+
+
 def schedule_settings(model: type[S], *layers: Mapping[str, Any]) -> S:
     """The settings of one target. Each layer holds blocks by target; later ones win, and mappings merge by key."""
     merged = Block()
@@ -99,7 +108,7 @@ def check_schedules(
         check_orchestrators(blocks)
     for orchestrator in (orchestrator for orchestrator in blocks if orchestrator in ORCHESTRATORS):
         with found.attempt():
-            check_environment(schedule_settings(ORCHESTRATORS[orchestrator], defaults or {}, blocks), environments)
+            _check_environment(schedule_settings(ORCHESTRATORS[orchestrator], defaults or {}, blocks), environments)
     found.raise_any()
 
 
@@ -121,9 +130,8 @@ def check_orchestrators(*layers: Mapping[str, Any]) -> None:
     found.raise_any()
 
 
-def check_environment(settings: Schedule, environments: Collection[str]) -> None:
+def _check_environment(settings: Schedule, environments: Collection[str]) -> None:
     env = settings.explicit_env
     if environments and env is not None and env not in environments:
-        raise CartageError(
-            f"unknown environment '{env}'", suggest(env, environments), location=settings.at("env"), code="unknown_name"
-        )
+        problem = f"unknown environment '{env}'"
+        raise CartageError(problem, suggest(env, environments), location=settings.at("env"), code="unknown_name")

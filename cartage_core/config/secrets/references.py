@@ -83,9 +83,8 @@ def airflow_variable(key: str) -> str:
     """The environment variable through which a DAG hands over `${airflow:key}`."""
     if not _AIRFLOW_KEY.fullmatch(key):
         hint = "Write <connection>.host, .login, .password, .schema, .port or .extra.<key>."
-        raise CartageError(
-            f"${{airflow:{key}}} names no field of an Airflow connection", hint, code="unresolved_reference"
-        )
+        problem = f"${{airflow:{key}}} names no field of an Airflow connection"
+        raise CartageError(problem, hint, code="unresolved_reference")
     return "CARTAGE_AIRFLOW__" + re.sub(r"[^A-Z0-9_]", "_", key.upper().replace(".", "__"))
 
 

@@ -120,9 +120,8 @@ def _column_of(name: str, visible: Mapping[str, str], key: str) -> str:
         return visible[name]
     renamed = [other for other, column in visible.items() if column == name]
     hint = f"By then it is called '{renamed[0]}'." if renamed else suggest(name, visible)
-    raise CartageError(
-        f"'{key}' names '{name}', which is not the name of a field at this point", hint, code="missing_field"
-    )
+    problem = f"'{key}' names '{name}', which is not the name of a field at this point"
+    raise CartageError(problem, hint, code="missing_field")
 
 
 def _method(rule: Anonymize, environ: Mapping[str, str]) -> Method:
@@ -134,7 +133,6 @@ def _method(rule: Anonymize, environ: Mapping[str, str]) -> Method:
         return Mask(rule.method)
     if not environ.get(tokens.KEY_VARIABLE):
         hint = "Make one with 'dpetl transform keygen', and keep it in the environment or in .env."
-        raise CartageError(
-            f"aes_siv needs a key, and {tokens.KEY_VARIABLE} is not set", hint, location=rule.at("method")
-        )
+        problem = f"aes_siv needs a key, and {tokens.KEY_VARIABLE} is not set"
+        raise CartageError(problem, hint, location=rule.at("method"))
     return tokens.aes_siv(environ[tokens.KEY_VARIABLE], labels)

@@ -6,7 +6,7 @@ import shutil
 import dagster as dg
 import pytest
 
-from cartage_core.datapackages.options import PackageOptions
+from cartage_core.datapackages.run import PackageOptions
 from cartage_dagster import build_definitions
 from cartage_dagster.steps import PackageConfig
 from tests.support import needs

@@ -8,7 +8,7 @@ import pytest
 from cartage_core.config.package.descriptor import load_package
 from cartage_core.contracts.context import Services
 from cartage_core.datapackages import workflow
-from cartage_core.datapackages.options import Host, PackageOptions
+from cartage_core.datapackages.run import Host, PackageOptions
 from cartage_core.errors import FatalRunError
 from tests.support.dpetl import BAD, GOOD, OLD, table
 from tests.support.needs import free_port

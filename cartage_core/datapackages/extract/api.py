@@ -17,10 +17,10 @@ from urllib3.util import Retry
 from cartage_core.config.package.descriptor import Resource
 from cartage_core.config.yaml.blocks import map_scalars, plain, spelling
 from cartage_core.config.yaml.model import Model, Text, parse
-from cartage_core.datapackages.extract.staging import Downloads
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.network import http_proxies, http_verify, root_cause
+from cartage_core.storage.staging import Staging
 
 _CHUNK = 2**18
 _LONGEST_WAIT = 300
@@ -59,11 +59,11 @@ def read_source(resource: Resource, run: PackageRun) -> ApiSource:
     return source
 
 
-def download(source: ApiSource, resource: Resource, run: PackageRun, downloads: Downloads) -> None:
+def download(source: ApiSource, resource: Resource, run: PackageRun, staging: Staging) -> None:
     with _Session(run) as session:
         for part in resource.parts:
-            _Download(session, source, part, run).into(downloads)
-            with downloads.candidate(run.package.folder / part).open("rb") as file:
+            _Download(session, source, part, run).into(staging)
+            with staging.file_of(run.package.folder / part).open("rb") as file:
                 is_page = _WEB_PAGE.match(file.read(1024))
             if is_page and not re.search(r"html?|xls$", resource.format or PurePosixPath(part).suffix, re.IGNORECASE):
                 hint = "It may be an error or a login page. If the page is the data, declare 'format: html'."
@@ -100,11 +100,11 @@ class _Download:
         url = urlsplit(self._url)
         self._shown = f"{source.method.upper()} {url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
 
-    def into(self, downloads: Downloads) -> None:
+    def into(self, staging: Staging) -> None:
         self._run.log(self._shown)
         for attempt in range(self._source.retries + 1):
             try:
-                return self._receive(downloads.open(self._run.package.folder / self._part))
+                return self._receive(staging.stage(self._run.package.folder / self._part).stream)
             except requests.RequestException as error:
                 problem, wait = f"{self._shown} failed: {_reason(error)}", _wait(error, attempt)
             if wait is None or attempt == self._source.retries:

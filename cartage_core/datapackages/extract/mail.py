@@ -14,15 +14,15 @@ from imap_tools.message import MailAttachment, MailMessage
 from cartage_core.config.package.descriptor import Resource
 from cartage_core.config.package.phases import Criteria, Extract
 from cartage_core.datapackages.extract.imap import Account, newest_first
-from cartage_core.datapackages.extract.staging import Downloads
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import FatalRunError
+from cartage_core.storage.staging import Staging
 
 _SIGNATURES_AND_MAILS = re.compile(r"application/(x-)?(pkcs7|pgp)-signature|message/.*")
 
 
 def save_attachments(
-    account: Account, resource: Resource, settings: Extract, run: PackageRun, downloads: Downloads
+    account: Account, resource: Resource, settings: Extract, run: PackageRun, staging: Staging
 ) -> None:
     criteria = settings.criteria
     if run.options.today_email:
@@ -35,7 +35,7 @@ def save_attachments(
                 since = f" since {criteria.date_gte}" if criteria.date_gte else ""
                 problem = f"no mail in {settings.mailbox}{since} has the subject {wanted} and an attachment"
                 raise FatalRunError(problem, f"Check 'mailbox' and 'criteria'. {part} is untouched.")
-            _stage(attachments, PurePosixPath(part), run, downloads)
+            _stage(attachments, PurePosixPath(part), run, staging)
 
 
 def _subjects(resource: Resource, part: str, run: PackageRun) -> list[str]:
@@ -104,11 +104,11 @@ def _is_real(attachment: MailAttachment, mail: MailMessage, part: str) -> bool:
     return bool(attachment.filename) and not embedded and not attachment.content_type.startswith("image/")
 
 
-def _stage(attachments: list[MailAttachment], path: PurePosixPath, run: PackageRun, downloads: Downloads) -> None:
+def _stage(attachments: list[MailAttachment], path: PurePosixPath, run: PackageRun, staging: Staging) -> None:
     declared = {PurePosixPath(part) for resource in run.package.resources for part in resource.parts}
     for number, attachment in enumerate(attachments):
         target = path.with_stem(f"{path.stem}_{number}") if number else path
         if number and target in declared:
             run.warn(f"'{attachment.filename}' is not saved, as {target} is the file of a resource.")
         else:
-            downloads.open(run.package.folder / target).write(attachment.payload)
+            staging.stage(run.package.folder / target).stream.write(attachment.payload)

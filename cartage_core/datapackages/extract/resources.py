@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import closing
 from functools import partial
 
 from cartage_core.config.package.descriptor import Resource
@@ -13,14 +13,14 @@ from cartage_core.datapackages.commands import check_commands, run_commands
 from cartage_core.datapackages.extract.api import download, read_source
 from cartage_core.datapackages.extract.imap import Account
 from cartage_core.datapackages.extract.mail import save_attachments
-from cartage_core.datapackages.extract.staging import Backups, Downloads, Staging
 from cartage_core.datapackages.results import Extracted, ExtractedResource
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.datapackages.validate import validate_resource
 from cartage_core.errors import CartageError, Collector, FatalRunError, located
+from cartage_core.storage.staging import Staging
 
-Fetch = Callable[[ExitStack], Staging]
-"""Fetches a resource, and leaves the clean-up on the stack."""
+Fetch = Callable[[Staging], None]
+"""Fetches the files of a resource."""
 
 
 def extract_resources(run: PackageRun, on_resource: Callable[[ExtractedResource], None]) -> Extracted:
@@ -59,41 +59,35 @@ def _fetcher(resource: Resource, run: PackageRun, account: Account) -> Fetch:
         check_commands(settings)
         return partial(_by_commands, resource, settings, run)
     if settings.mode == "api":
-        return partial(_by_download, partial(download, read_source(resource, run), resource, run))
+        return partial(download, read_source(resource, run), resource, run)
     account.check()
-    return partial(_by_download, partial(save_attachments, account, resource, settings, run))
+    return partial(save_attachments, account, resource, settings, run)
 
 
-def _by_download(fill: Callable[[Downloads], None], stack: ExitStack) -> Staging:
-    downloads = stack.enter_context(closing(Downloads()))
-    fill(downloads)
-    return downloads
-
-
-def _by_commands(resource: Resource, settings: Extract, run: PackageRun, stack: ExitStack) -> Staging:
-    backups = stack.enter_context(closing(Backups()))
-    for part in resource.parts:
-        backups.save(run.package.folder / part)
+def _by_commands(resource: Resource, settings: Extract, run: PackageRun, staging: Staging) -> None:
+    paths = [run.package.folder / part for part in resource.parts]
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    staging.expose(lambda: paths)
     run_commands(settings, run)
-    for path in (run.package.folder / part for part in resource.parts):
+    for path in paths:
         if not path.is_file():
             hint = f"Commands run in {run.host.workdir}, while 'path' is relative to the descriptor."
             raise FatalRunError(f"the commands did not write {path}", hint)
-    return backups
 
 
 def _extract(resource: Resource, fetch: Fetch, run: PackageRun) -> ExtractedResource:
     assert resource.extract and resource.extract.mode
     paths = [run.package.folder / part for part in resource.parts]
     is_new = not any(path.exists() for path in paths)
-    with ExitStack() as stack:
-        staged = fetch(stack)
-        files = [staged.candidate(path) for path in paths]
+    with Staging() as staging:
+        fetch(staging)
+        files = [staging.file_of(path) for path in paths]
         size = sum(file.stat().st_size for file in files)
         report = None if run.options.no_validate else validate_resource(run.package, resource, parts=files)
         # With --no-stop an invalid file may fill a gap, but it never takes the place of an earlier one.
         if saved := report is None or report.valid or (is_new and run.options.no_stop):
-            staged.keep()
+            staging.commit()
             run.log(f"{resource.name}: saved {', '.join(resource.parts)} ({size:,} bytes).")
         else:
             run.warn(f"{resource.name}: the new data is invalid and replaces nothing; --no-validate takes it as it is.")

@@ -3,9 +3,16 @@
 from __future__ import annotations
 
 import datetime as dt
+import getpass
+import hashlib
 import json
 import os
-from collections.abc import Callable, Collection, Mapping
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
 
 from cartage_core.config.package.descriptor import Package, Resource, as_written
 from cartage_core.config.package.publishable import remove_credentials
@@ -15,8 +22,8 @@ from cartage_core.datapackages.results import TransformedPackage, TransformedRes
 from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.entries import BuiltResource, adopt_input, earlier_outputs
 from cartage_core.datapackages.transform.plan import ResourcePlan, plan_resources
-from cartage_core.datapackages.transform.staging import Staging, staging_for
 from cartage_core.errors import FatalRunError
+from cartage_core.storage.staging import Staging
 from cartage_core.validation.report import ValidationReport
 from cartage_core.validation.stats import why_outdated
 
@@ -36,7 +43,7 @@ def transform_package(
     Resources outside `only` keep their earlier output. One that has none, or an outdated one, is transformed too.
     """
     descriptor, wanted = package.path.with_suffix(".json"), package.select(only)
-    with staging_for(descriptor) as staging:
+    with _turn_at(descriptor), Staging() as staging:
         kept = earlier_outputs(package, descriptor, [one for one in package.resources if one not in wanted])
         plans = plan_resources(package, [one for one in package.resources if one.name not in kept], environ)
         run = _Transformation(package, staging, kept, validate=validate, stop=stop)
@@ -112,6 +119,25 @@ class _Transformation:
         written, folder = Resource.model_validate(self.built[resource.name].entry), self._package.folder
         files = [self._staging.file_of(folder / part) for part in written.parts]
         return Contents(as_written(written) if resource.transform else written, folder, files)
+
+
+@contextmanager
+def _turn_at(descriptor: Path) -> Iterator[None]:
+    """Runs on one machine take turns."""
+    name = hashlib.sha256(bytes(descriptor.resolve())).hexdigest()[:16]
+    try:
+        with FileLock(Path(tempfile.gettempdir(), f"dpetl-{_user()}-{name}.lock")):
+            yield
+    except OSError as error:
+        problem = f"cannot use {error.filename or 'a file'}: {error.strerror or error}"
+        raise FatalRunError(problem, "Check the permissions and the free space.") from error
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user often has no name
+        return "user"
 
 
 def _descriptor(package: Package, built: Mapping[str, BuiltResource]) -> bytes:

@@ -16,10 +16,10 @@ from cartage_core.datapackages.transform.anonymization import Anonymization, Out
 from cartage_core.datapackages.transform.entries import BuiltResource, Entry
 from cartage_core.datapackages.transform.outputs import OutputFile
 from cartage_core.datapackages.transform.overlap import pump
-from cartage_core.datapackages.transform.staging import Staging
 from cartage_core.datapackages.validate import count_faults, error_counts_for, header_errors, restricted
 from cartage_core.errors import CartageError, FatalRunError, Location, located
 from cartage_core.records import Batch
+from cartage_core.storage.staging import Staging
 from cartage_core.tables.formats import FORMATS
 from cartage_core.tables.write import open_writer
 from cartage_core.transforms.anonymize.columns import FilterFailed
@@ -50,13 +50,12 @@ class Rewrite:
             inference.see(batch.frame)
             return self._anonymized(batch)
 
-        staged = staging.stage(folder / self.output.path)
-        with located(Location(self.output.path)), open_writer(staged.stream, header, self.output.options) as writer:
+        stream = staging.stage(folder / self.output.path).stream
+        with located(Location(self.output.path)), open_writer(stream, header, self.output.options) as writer:
             pump(table.batches(), change, partial(self._check, checker), lambda _, new: writer.write(new.rename(names)))
-        staged.stream.flush()
         described = {field.name: self._describe(field) for field in schema.fields}
         fields = [described.get(column) or inference.field(column) for column in table.columns]
-        entry = self._entry(staged.partial, fields, names)
+        entry = self._entry(staging.file_of(folder / self.output.path), fields, names)
         return BuiltResource(entry, names, self._errors, self._anonymization.fully_masked, self._warnings())
 
     def _check_header(self, columns: Sequence[str]) -> None:

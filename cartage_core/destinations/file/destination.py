@@ -15,10 +15,10 @@ from cartage_core.config.yaml.model import parse, parse_both
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.destinations import DestinationCapabilities, DirectDestination
 from cartage_core.destinations.file.options import FileSettings, OutputName, OutputOptions
-from cartage_core.destinations.file.partials import replacing
 from cartage_core.errors import FatalRunError
 from cartage_core.records import SOURCE, Batch, Record, without_source
 from cartage_core.results import BatchResult
+from cartage_core.storage.staging import replacing
 from cartage_core.tables.file import split_name
 from cartage_core.tables.formats import FORMATS
 from cartage_core.tables.write import Data, WriteOptions, Writer, open_writer

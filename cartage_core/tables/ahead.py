@@ -1,18 +1,21 @@
-"""Read on a thread of its own. Reading and what follows it both mostly run outside the interpreter, so they overlap."""
+"""Work ahead on a thread. Reading, checking and writing columns mostly run outside the interpreter, so they overlap."""
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from typing import TypeVar
 
-from cartage_core.records import Batch
+T = TypeVar("T")
+U = TypeVar("U")
 
 
-def ahead(batches: Generator[Batch]) -> Generator[Batch]:
-    """The next batch is read while the caller works on this one."""
-    with closing(batches), ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = reader.submit(next, batches, None)
-            yield batch
+def ahead(items: Generator[T], work: Callable[[T], U]) -> Generator[U]:
+    """What `work` makes of each item, in order. The next is fetched and worked on while the caller has this one."""
+    results = (work(item) for item in items)  # with `map`, a stray StopIteration would pass for the end
+    with closing(items), ThreadPoolExecutor(1) as thread:
+        coming = thread.submit(next, results, None)
+        while (result := coming.result()) is not None:
+            coming = thread.submit(next, results, None)
+            yield result

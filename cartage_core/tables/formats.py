@@ -82,6 +82,7 @@ _ROWS = (
         ("parquet", "pq"),
         "parquet:read_parquet",
         "parquet:ParquetWriter",
+        reads_ahead=True,
         number_cells="typed",
         icon="parquet",
     ),

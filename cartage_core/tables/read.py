@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Collection, Generator
-from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -39,10 +38,11 @@ def read_file(file: TableFile, format: Format, layout: Layout) -> Table:
     table: Table = format.load_reader()(file, layout)
     name = VALUES.name if layout.in_package and format.number_cells == "typed" else format.name
 
+    def label(batch: Batch) -> Batch:
+        return replace(batch, origin=replace(batch.origin, format=name))
+
     def batches() -> Generator[Batch]:
-        with closing(ahead(table.batches()) if format.reads_ahead else table.batches()) as read:
-            for batch in read:
-                yield replace(batch, origin=replace(batch.origin, format=name))
+        return ahead(table.batches(), label) if format.reads_ahead else (label(batch) for batch in table.batches())
 
     return replace(table, batches=batches, format=name)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import partial
+from contextlib import closing
 from pathlib import Path
 
 import polars as pl
@@ -15,11 +15,11 @@ from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.anonymization import Anonymization, OutputChecker
 from cartage_core.datapackages.transform.entries import BuiltResource, Entry
 from cartage_core.datapackages.transform.outputs import OutputFile
-from cartage_core.datapackages.transform.overlap import pump
 from cartage_core.datapackages.validate import count_faults, error_counts_for, header_errors, restricted
 from cartage_core.errors import CartageError, FatalRunError, Location, located
 from cartage_core.records import Batch
 from cartage_core.storage.staging import Staging
+from cartage_core.tables.ahead import ahead
 from cartage_core.tables.formats import FORMATS
 from cartage_core.tables.write import open_writer
 from cartage_core.transforms.anonymize.columns import FilterFailed
@@ -46,13 +46,19 @@ class Rewrite:
         inference = TypeInference(column for column in table.columns if column not in names)
         checker = OutputChecker(schema, self._anonymization) if validate else None
 
-        def change(batch: Batch) -> pl.DataFrame:
+        def anonymize(batch: Batch) -> tuple[Batch, pl.DataFrame]:
             inference.see(batch.frame)
-            return self._anonymized(batch)
+            return batch, self._anonymized(batch)
 
         stream = staging.stage(folder / self.output.path).stream
-        with located(Location(self.output.path)), open_writer(stream, header, self.output.options) as writer:
-            pump(table.batches(), change, partial(self._check, checker), lambda _, new: writer.write(new.rename(names)))
+        checked = ahead(ahead(table.batches(), anonymize), lambda pair: self._checked(checker, *pair))
+        with (
+            located(Location(self.output.path)),
+            open_writer(stream, header, self.output.options) as writer,
+            closing(checked),
+        ):
+            for frame in checked:
+                writer.write(frame.rename(names))
         described = {field.name: self._describe(field) for field in schema.fields}
         fields = [described.get(column) or inference.field(column) for column in table.columns]
         entry = self._entry(staging.file_of(folder / self.output.path), fields, names)
@@ -72,7 +78,7 @@ class Rewrite:
                 raise FatalRunError(problem, "Give that column a field too.", location=self._resource.at("schema"))
         return [names.get(column, column) for column in columns]
 
-    def _check(self, checker: OutputChecker | None, batch: Batch, anonymized: pl.DataFrame) -> None:
+    def _checked(self, checker: OutputChecker | None, batch: Batch, anonymized: pl.DataFrame) -> pl.DataFrame:
         if batch.faults and checker is None:
             fault = batch.faults[0]
             raise FatalRunError(f"{fault.source}: {fault.message}", "Correct the row: it cannot be copied as it is.")
@@ -80,6 +86,7 @@ class Rewrite:
         self._rows, self._left_out = self._rows + len(batch), self._left_out + len(batch.faults)
         if checker is not None:
             self._errors.add_findings(checker.findings(batch.frame, anonymized), batch)
+        return anonymized
 
     def _anonymized(self, batch: Batch) -> pl.DataFrame:
         try:

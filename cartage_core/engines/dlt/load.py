@@ -20,7 +20,6 @@ from cartage_core.engines.dlt.tables import Table
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.items import Tap, batches
-from cartage_core.tables.ahead import ahead
 
 _NOTHING_LOADED = "Nothing was loaded, and the state was not saved."
 _PARTLY_LOADED = "The state was not saved. dlt loads a table at a time, so check the tables that append before a rerun."
@@ -94,6 +93,4 @@ def _from_records(flow: Flow, destination: Any, read: Iterator[Batch]) -> list[D
 
 
 def _read(flow: Flow) -> Generator[Batch]:
-    """Files are read one batch ahead, while dlt writes the last. A plugin's source may not bear another thread."""
-    read = (batch for batch in flow.source.read(flow.state.data))
-    yield from ahead(read) if flow.source.capabilities.rereads else read
+    return (batch for batch in flow.source.read(flow.state.data))

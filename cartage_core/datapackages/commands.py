@@ -21,7 +21,8 @@ _LAST_LINES = 5
 def check_commands(commands: Commands) -> None:
     """Raise for what would not run as it is meant, before any command has run."""
     if not commands.arguments:
-        raise CartageError("there is no command to run", "List them under 'arguments'.", location=commands.at())
+        problem = "there is no command to run"
+        raise CartageError(problem, "List them under 'arguments'.", location=commands.at(), code="invalid_option")
     found = Collector()
     for at, command in enumerate(() if commands.shell else commands.arguments):
         with found.attempt(), located(commands.at("arguments", at)):
@@ -50,12 +51,14 @@ def _words(command: str) -> list[str]:
     try:
         words = shlex.split(command)
     except ValueError as error:
-        raise CartageError(f"cannot split this command into words: {error}", "Check its quotes.") from None
+        problem = f"cannot split this command into words: {error}"
+        raise CartageError(problem, "Check its quotes.", code="invalid_option") from None
     if operator := _OPERATOR.search(_QUOTED.sub("x", command)):
         hint = "Add 'shell: true' beside 'arguments', or put quotes around it to pass it as text."
-        raise CartageError(f"'{operator[0]}' needs a shell, and this command runs without one", hint)
+        problem = f"'{operator[0]}' needs a shell, and this command runs without one"
+        raise CartageError(problem, hint, code="invalid_option")
     if not words:
-        raise CartageError("this command is empty", "Remove it.")
+        raise CartageError("this command is empty", "Remove it.", code="invalid_option")
     return words
 
 

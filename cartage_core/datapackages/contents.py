@@ -31,16 +31,19 @@ class Contents:
     def require_files(self) -> None:
         if self.is_remote:
             hint = "Give it a local 'path', and fetch it with 'dpetl_extract: {mode: api}'."
-            raise FatalRunError("a table is not read from a URL", hint, location=self.resource.at("path"))
+            problem = "a table is not read from a URL"
+            raise FatalRunError(problem, hint, location=self.resource.at("path"), code="unreadable_file")
         for part, path in zip(self.resource.parts, self.files, strict=True):
             if not path.is_file():
                 hint = "Run 'dpetl extract' first." if self.resource.extract else f"Looked for {path}."
-                raise FatalRunError(f"there is no file '{part}'", hint, location=self.resource.at("path"))
+                problem = f"there is no file '{part}'"
+                raise FatalRunError(problem, hint, location=self.resource.at("path"), code="unreadable_file")
 
     def table(self) -> Table:
         self.require_files()
         table = read_resource(self.resource, self.folder, self.substitutes)
         if not table.columns:
             place = Location(self.resource.path or self.resource.name)
-            raise FatalRunError("the table is empty: it has not even a header", "Check the export.", location=place)
+            problem = "the table is empty: it has not even a header"
+            raise FatalRunError(problem, "Check the export.", location=place, code="unreadable_file")
         return table

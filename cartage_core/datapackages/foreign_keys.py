@@ -38,7 +38,8 @@ def referenced_names(key: ForeignKey, referenced: Schema) -> tuple[str, ...]:
     for name in names:
         if name not in known:
             problem = f"this foreign key refers to '{name}', which is not a field there"
-            raise CartageError(problem, suggest(name, known), location=key.at("reference", "fields"))
+            hint = suggest(name, known)
+            raise CartageError(problem, hint, location=key.at("reference", "fields"), code="unknown_name")
     return names
 
 
@@ -60,7 +61,8 @@ def referenced_resources(package: Package, resource: Resource) -> Iterable[Resou
         name = key.reference.resource or resource.name
         if name not in known:
             problem = f"this foreign key refers to '{name}', which is not a resource"
-            raise CartageError(problem, suggest(name, known), location=key.at("reference", "resource"))
+            hint = suggest(name, known)
+            raise CartageError(problem, hint, location=key.at("reference", "resource"), code="unknown_name")
         yield known[name]
 
 

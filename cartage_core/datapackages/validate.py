@@ -12,6 +12,7 @@ from cartage_core.datapackages.contents import Contents
 from cartage_core.datapackages.foreign_keys import check_references, referenced_resources
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch
+from cartage_core.tables.grid import TOO_FEW_CELLS, TOO_MANY_CELLS
 from cartage_core.tables.resources import is_table
 from cartage_core.validation.checker import TableChecker
 from cartage_core.validation.declarations import source_names
@@ -70,7 +71,7 @@ def check_stats(contents: Contents, errors: ErrorCounts) -> None:
         errors.add("hash-count", f"{resource.path}: its hash is {found}, and the descriptor says {resource.hash}")
 
 
-_FAULT_CODES = {"the row has too many cells": "extra-cell", "the row has too few cells": "missing-cell"}
+_FAULT_CODES = {TOO_MANY_CELLS: "extra-cell", TOO_FEW_CELLS: "missing-cell"}
 
 
 def header_errors(resource: Resource, columns: Sequence[str]) -> list[tuple[str, str]]:

@@ -97,4 +97,5 @@ class RowParser:
 
     def _unclosed(self, start: int) -> FatalRunError:
         hint = "Close it. A quote inside a quoted cell is written twice."
-        return FatalRunError("a quote that opens in this row is not closed", hint, location=Location(self._name, start))
+        problem = "a quote that opens in this row is not closed"
+        return FatalRunError(problem, hint, location=Location(self._name, start), code="unreadable_file")

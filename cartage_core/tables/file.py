@@ -15,6 +15,7 @@ from typing import IO, Any
 
 from isal import igzip, isal_zlib
 
+from cartage_core.codes import ErrorCode
 from cartage_core.errors import FatalRunError, Location, suggest
 
 COMPRESSIONS = ("gz", "bz2", "xz", "zip")
@@ -70,6 +71,9 @@ class TableFile:
     def at(self, line: int | None = None) -> Location:
         return Location(self.name, line)
 
+    def error(self, code: ErrorCode, problem: str, hint: str, line: int | None = None) -> FatalRunError:
+        return FatalRunError(problem, hint, location=self.at(line), code=code)
+
     def extension(self) -> str:
         if self.compression != "zip":
             return split_name(self.name)[0]
@@ -100,7 +104,7 @@ class TableFile:
                 while block := stream.read(2**20):
                     if copy.write(block) and copy.tell() > limit:
                         problem = f"decompressed, the file is larger than {limit >> 20:,} MiB, the limit"
-                        raise FatalRunError(problem, "Decompress it first.", location=self.at())
+                        raise self.error("over_limit", problem, "Decompress it first.")
                 copy.seek(0)
                 yield copy
 
@@ -110,23 +114,21 @@ class TableFile:
             yield
         except _DAMAGE as error:
             if isinstance(error, OSError) and error.strerror:
-                raise FatalRunError(
-                    f"cannot read it: {error.strerror}", "Check the path.", location=self.at()
-                ) from None
+                raise self.error("unreadable_file", f"cannot read it: {error.strerror}", "Check the path.") from None
             problem = f"the file is cut short, damaged, or not in the {self.compression or 'expected'} format"
-            raise FatalRunError(problem, "Check its extension, or fetch it again.", location=self.at()) from None
+            raise self.error("unreadable_file", problem, "Check its extension, or fetch it again.") from None
 
     def _member(self, archive: zipfile.ZipFile) -> zipfile.ZipInfo:
         files = {entry.filename: entry for entry in archive.infolist() if _is_content(entry)}
         if self.inner_path and self.inner_path not in files:
             problem = f"the archive has no '{self.inner_path}'"
-            raise FatalRunError(problem, suggest(self.inner_path, files), location=self.at())
+            raise self.error("unreadable_file", problem, suggest(self.inner_path, files))
         if not self.inner_path and len(files) != 1:
             hint = "Zip each table on its own. A package's resource can name one in 'innerpath'."
-            raise FatalRunError(f"the archive holds {len(files)} files, not one", hint, location=self.at())
+            raise self.error("unreadable_file", f"the archive holds {len(files)} files, not one", hint)
         member = files[self.inner_path or next(iter(files))]
         if member.flag_bits & 1:
-            raise FatalRunError("the archive has a password", "Zip the file without one.", location=self.at())
+            raise self.error("unreadable_file", "the archive has a password", "Zip the file without one.")
         return member
 
 

@@ -6,6 +6,8 @@ import pkgutil
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from cartage_core.codes import ErrorCode
+
 
 @dataclass(frozen=True)
 class Format:
@@ -19,7 +21,7 @@ class Format:
     reader: str | None = None
     writer: str | None = None
     in_pipelines: bool = True  # else only packages read it
-    refusal: tuple[tuple[bytes, ...], str, str] | None = None  # by a pipeline: the first bytes, what they are, a hint
+    refusal: tuple[tuple[bytes, ...], ErrorCode, str, str] | None = None  # by a pipeline, of these first bytes
     always_table: bool = True  # else a package takes it for a document, unless the resource says that it is a table
     number_cells: Literal["as_text", "typed"] | None = None  # how they reach a pipeline, if it has any
     reads_ahead: bool = False  # its reader mostly runs outside the interpreter, so it gains by a thread
@@ -93,7 +95,12 @@ _ROWS = (
         "json:JsonWriter",
         number_cells="typed",
         in_pipelines=False,
-        refusal=((b"[", b"{"), "JSON documents", "If each line is one object, set 'format: jsonl'."),
+        refusal=(
+            (b"[", b"{"),
+            "needs_read_option",
+            "JSON documents",
+            "If each line is one object, set 'format: jsonl'.",
+        ),
         always_table=False,
         syntax="json",
         indent=r"\A\[\n  |^  ",
@@ -110,7 +117,7 @@ _ROWS = (
         "xls:read_xls",
         number_cells="as_text",
         in_pipelines=False,
-        refusal=((b"\xd0\xcf\x11\xe0",), "workbooks of Excel 97-2003", "Save it as .xlsx."),
+        refusal=((b"\xd0\xcf\x11\xe0",), "unreadable_file", "workbooks of Excel 97-2003", "Save it as .xlsx."),
     ),
 )
 FORMATS = {row.name: row for row in _ROWS}

@@ -19,6 +19,7 @@ BATCH_SIZE = 4 * 2**20
 """Characters in a batch."""
 
 BATCH_FAULTS = 5_000
+TOO_MANY_CELLS, TOO_FEW_CELLS = "the row has too many cells", "the row has too few cells"
 _CELL_COST = 8
 
 
@@ -112,20 +113,13 @@ class Grid:
         elif stray is not None and found == width:
             cause, detail = "a value has no header", f"it is in column {stray + 1}"
         elif found > width or stray is not None:
-            cause, detail = "the row has too many cells", f"{found} for {len(self._columns)} columns"
+            cause, detail = TOO_MANY_CELLS, f"{found} for {len(self._columns)} columns"
         elif found < width and not (found == self._named and cells[-1]):  # else it only lacks the trailing separator
-            cause, detail = "the row has too few cells", f"{found} in place of {width}"
+            cause, detail = TOO_FEW_CELLS, f"{found} in place of {width}"
         else:
             return None
-        original = self._by_header(cells)
-        return Reject(
-            "source",
-            f"{cause}: {detail}",
-            f"{self._name}:{line}",
-            code="malformed_line",
-            original=original,
-            cause=cause,
-        )
+        source, original = f"{self._name}:{line}", self._by_header(cells)
+        return Reject("source", f"{cause}: {detail}", source, code="malformed_line", original=original, cause=cause)
 
     def _by_header(self, cells: list[str]) -> dict[str, str]:
         named = {name: cells[at] for name, at in self._columns.items() if at < len(cells)}

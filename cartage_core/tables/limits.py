@@ -22,10 +22,12 @@ SMALL_WORKBOOK = 64 * 2**20
 
 def too_long(what: str, place: Location) -> FatalRunError:
     problem = f"a {what} is longer than {MAX_CELL:,} characters, the limit"
-    return FatalRunError(problem, "Look for a quote that is never closed, and check 'format'.", location=place)
+    hint = "Look for a quote that is never closed, and check 'format'."
+    return FatalRunError(problem, hint, location=place, code="over_limit")
 
 
 def check_width(cells: int, place: Location) -> None:
     if cells > MAX_COLUMNS:
         problem = f"a row has more than {MAX_COLUMNS:,} columns, the limit"
-        raise FatalRunError(problem, "Check 'delimiter', and that the file has line ends.", location=place)
+        hint = "Check 'delimiter', and that the file has line ends."
+        raise FatalRunError(problem, hint, location=place, code="over_limit")

@@ -7,7 +7,6 @@ from collections.abc import Collection, Generator
 from dataclasses import replace
 from pathlib import Path
 
-from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch
 from cartage_core.tables.ahead import ahead
 from cartage_core.tables.file import TableFile, split_name
@@ -56,7 +55,7 @@ def format_to_read(word: str, *, in_package: bool = False) -> Format:
 def _refuse_other_format(file: TableFile, named: Format | None) -> None:
     """The name alone does not tell: SAP exports tab-separated text as .xls."""
     if named and named.refusal:
-        starts, what, hint = named.refusal
+        starts, code, what, hint = named.refusal
         with file.open() as stream:
             if stream.read(64).removeprefix(codecs.BOM_UTF8).lstrip().startswith(starts):
-                raise FatalRunError(f"a pipeline does not read {what}", hint, location=file.at())
+                raise file.error(code, f"a pipeline does not read {what}", hint)

@@ -78,7 +78,8 @@ def _check_marks(csv: CsvDialect, marks: dict[str, str | None]) -> None:
     for key, mark in marks.items():
         if mark and (len(mark) > 1 or mark in taken):
             problem = f"'{key}' must be one character that has no other meaning in the file"
-            raise CartageError(problem, 'A tab is written "\\t", in double quotes.', location=csv.at(key))
+            hint = 'A tab is written "\\t", in double quotes.'
+            raise CartageError(problem, hint, location=csv.at(key), code="invalid_option")
         taken.add(mark or "")
 
 
@@ -87,14 +88,15 @@ def _encoding(resource: Resource) -> str:
         return known_encoding(resource.encoding or "utf-8")
     except PydanticCustomError as wrong:
         hint = (wrong.context or {})["hint"]
-        raise CartageError(wrong.message(), hint, location=resource.at("encoding")) from None
+        raise CartageError(wrong.message(), hint, location=resource.at("encoding"), code="invalid_option") from None
 
 
 def _table_file(resource: Resource, path: Path, part: str) -> TableFile:
     compression = (resource.compression or "").lower() or split_name(part)[1] or split_name(f"x.{resource.format}")[1]
     if compression and compression not in COMPRESSIONS:
         problem = f"unknown compression '{compression}'"
-        raise CartageError(problem, suggest(compression, COMPRESSIONS), location=resource.at("compression"))
+        hint = suggest(compression, COMPRESSIONS)
+        raise CartageError(problem, hint, location=resource.at("compression"), code="invalid_option")
     return TableFile(path, part, compression, resource.innerpath)
 
 
@@ -117,7 +119,8 @@ def _joined(parts: list[tuple[str, Table]]) -> Table:
             problem = (
                 f"its columns differ from those of {first_name}: it {f'lacks {lacking}' if lacking else 'has more'}"
             )
-            raise FatalRunError(problem, "Give every part the same header.", location=Location(name))
+            hint = "Give every part the same header."
+            raise FatalRunError(problem, hint, location=Location(name), code="unreadable_file")
 
     def batches() -> Generator[Batch]:
         for _, part in parts:

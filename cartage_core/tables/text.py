@@ -56,8 +56,7 @@ def open_text(file: TableFile, encoding: str) -> Iterator[Lines]:
         with _decoded(file, encoding, "strict") as stream:
             yield Lines(stream)
     except UnicodeError:
-        place = file.at(_undecodable_line(file, encoding))
-        raise FatalRunError(f"the text is not valid {encoding}", _ENCODING_HINT, location=place) from None
+        raise _wrong_encoding(file, encoding, _undecodable_line(file, encoding)) from None
     except LongLine:
         raise too_long("line", file.at(_long_line(file, encoding))) from None
 
@@ -66,9 +65,13 @@ def check_start(text: str, file: TableFile, encoding: str) -> None:
     """Some wrong encodings decode without an error, and show only in the first characters."""
     if text.startswith(("ï»¿", "ď»ż", "п»ї")):
         problem = f"the file starts with a UTF-8 byte-order mark, but is read as {encoding}"
-        raise FatalRunError(problem, "Set 'encoding' to utf-8.", location=file.at(1))
+        raise file.error("needs_read_option", problem, "Set 'encoding' to utf-8.", 1)
     if "\0" in text[:4]:
-        raise FatalRunError(f"the text is not valid {encoding}", _ENCODING_HINT, location=file.at(1))
+        raise _wrong_encoding(file, encoding, 1)
+
+
+def _wrong_encoding(file: TableFile, encoding: str, line: int) -> FatalRunError:
+    return file.error("needs_read_option", f"the text is not valid {encoding}", _ENCODING_HINT, line)
 
 
 @contextmanager

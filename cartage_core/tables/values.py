@@ -33,7 +33,7 @@ def read_items(items: Any, name: str, layout: Layout) -> Table:
         layout = replace(layout, header_rows=(1,))
     if not isinstance(items, list) or not all(isinstance(item, list) for item in items):
         hint = "Give a list of rows, each a list or each a mapping. 'dialect.json.property' can name where it is."
-        raise FatalRunError("the data is not a table", hint, location=Location(name))
+        raise FatalRunError("the data is not a table", hint, location=Location(name), code="needs_read_option")
     return read_values(lambda: items, name, layout)
 
 
@@ -60,5 +60,5 @@ def read_by_frictionless(content: bytes, kind: str, control: str, file: TableFil
         rows = []
     if not rows:
         hint = "Check 'format' and the dialect, or save it as csv or xlsx."
-        raise FatalRunError(f"no table can be read from it as {kind}", hint, location=file.at())
+        raise file.error("needs_read_option", f"no table can be read from it as {kind}", hint)
     return read_items(rows, file.name, layout)

@@ -63,7 +63,8 @@ class Writer(ABC):
         before = self.rows
         if refused := self.offer(data):
             at = min(refused)
-            raise FatalRunError(f"record {before + at + 1}: {refused[at].problem}", refused[at].hint)
+            problem = f"record {before + at + 1}: {refused[at].problem}"
+            raise FatalRunError(problem, refused[at].hint, code="unwritable_file")
 
     def offer(self, data: Data) -> Refusals:
         """Write the records that the format can hold, and say why not for the others, by index."""

@@ -26,13 +26,14 @@ def constraints_of(field: Field) -> dict[str, Any]:
     """The field's constraints as frictionless reads them."""
     if "required" in field.block:
         hint = "Write 'constraints: {required: true}'."
-        raise CartageError("'required' has no effect directly on a field", hint, location=field.at("required"))
+        problem = "'required' has no effect directly on a field"
+        raise CartageError(problem, hint, location=field.at("required"), code="invalid_option")
     declared = field.constraints.descriptor()
     for name in declared:
         if name not in (allowed := ("required", "unique", *SUPPORTED[field.type])):
             problem = f"field '{field.name}' is of type {field.type}, which has no constraint '{name}'"
             hint = f"Change its type, or use: {', '.join(allowed)}."
-            raise CartageError(problem, hint, location=field.at("constraints", name))
+            raise CartageError(problem, hint, location=field.at("constraints", name), code="invalid_option")
     _check_pattern(field)
     if "%" in field.format:
         declared |= {name: _in_format(field.constraints.block[name], field) for name in declared if name in _ORDERED}
@@ -58,4 +59,5 @@ def _check_pattern(field: Field) -> None:
         re.compile(f"^{field.constraints.pattern or ''}$")
     except re.error as error:
         problem = f"the pattern of field '{field.name}' is not a regular expression: {error.msg}"
-        raise CartageError(problem, "Correct it.", location=field.at("constraints", "pattern")) from None
+        hint = "Correct it."
+        raise CartageError(problem, hint, location=field.at("constraints", "pattern"), code="invalid_option") from None

@@ -36,9 +36,8 @@ class ReferenceReader:
         for name in BOUNDS.keys() & constraints.keys():
             if authority.create_value_reader()(authority.constraints[name]) is None:
                 problem = f"the {name} of field '{field.name}' is not a value of its type"
-                raise CartageError(
-                    problem, "Write it as the field's cells are.", location=field.at("constraints", name)
-                )
+                hint = "Write it as the field's cells are."
+                raise CartageError(problem, hint, location=field.at("constraints", name), code="invalid_option")
 
     def verdict(self, cell: str) -> tuple[str | None, list[str]]:
         """The standard spelling of a cell that is not missing, and what it breaks: `type`, or constraints."""
@@ -59,7 +58,8 @@ class ReferenceReader:
             )
         except frictionless.FrictionlessException as error:
             problem = f"field '{self._field.name}' is not valid: {(error.reasons or [error.error])[0].note}"
-            raise CartageError(problem, "Correct the field.", location=self._field.at()) from None
+            hint = "Correct the field."
+            raise CartageError(problem, hint, location=self._field.at(), code="invalid_option") from None
 
     def _is_badly_grouped(self, cell: str) -> bool:
         return bool(

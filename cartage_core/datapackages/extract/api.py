@@ -14,6 +14,7 @@ from pydantic import BeforeValidator, ConfigDict, Field
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
+from cartage_core.codes import ErrorCode
 from cartage_core.config.package.descriptor import Resource
 from cartage_core.config.yaml.blocks import map_scalars, plain, spelling
 from cartage_core.config.yaml.model import Model, Text, parse
@@ -51,7 +52,7 @@ def read_source(resource: Resource, run: PackageRun) -> ApiSource:
     sources = resource.block.get("sources")
     if not isinstance(sources, list) or not sources:
         hint = "Add 'sources: [{method: get, path: https://...}]'."
-        raise CartageError(f"resource '{resource.name}' has mode 'api' but no 'sources'", hint)
+        raise CartageError(f"resource '{resource.name}' has mode 'api' but no 'sources'", hint, code="invalid_option")
     run.references.hide_literals(sources[0])
     source = parse(ApiSource, run.references.resolve(sources[0]), "an API source", resource.at("sources"))
     for key in sorted((source.model_extra or {}).keys() - _DESCRIPTIVE_KEYS):
@@ -67,7 +68,8 @@ def download(source: ApiSource, resource: Resource, run: PackageRun, staging: St
                 is_page = _WEB_PAGE.match(file.read(1024))
             if is_page and not re.search(r"html?|xls$", resource.format or PurePosixPath(part).suffix, re.IGNORECASE):
                 hint = "It may be an error or a login page. If the page is the data, declare 'format: html'."
-                raise FatalRunError(f"the server sent a web page instead of {part}", hint, location=source.at("path"))
+                problem = f"the server sent a web page instead of {part}"
+                raise FatalRunError(problem, hint, location=source.at("path"), code="call_failed")
 
 
 class _Session(requests.Session):
@@ -107,12 +109,13 @@ class _Download:
                 return self._receive(staging.stage(self._run.package.folder / self._part).stream)
             except requests.RequestException as error:
                 problem, wait = f"{self._shown} failed: {_reason(error)}", _wait(error, attempt)
+                code: ErrorCode = "unreachable" if error.response is None else "call_failed"
             if wait is None or attempt == self._source.retries:
                 break
             self._run.warn(f"{problem}. Trying again in {wait:g} s.")
             time.sleep(wait)
         hint = "Check the source's path, headers and params. The old file is untouched."
-        raise FatalRunError(problem, hint, location=self._source.at("path"))
+        raise FatalRunError(problem, hint, location=self._source.at("path"), code=code)
 
     def _receive(self, stream: BinaryIO) -> None:
         source = self._source

@@ -50,15 +50,16 @@ class Account:
                 box.folder.set(name, readonly=True)
             except MailboxFolderSelectError:
                 hint = suggest(name, [folder.name for folder in box.folder.list()])
-                raise CartageError(f"there is no mailbox '{name}'", hint) from None
+                raise CartageError(f"there is no mailbox '{name}'", hint, code="unknown_name") from None
             yield box
         except ssl.SSLCertVerificationError as error:
             hint = "Check EMAIL_IMAP. For a private authority, set EMAIL_CA_FILE to its certificate."
-            raise FatalRunError(f"the mail server's certificate is not trusted: {error.verify_message}", hint) from None
+            problem = f"the mail server's certificate is not trusted: {error.verify_message}"
+            raise FatalRunError(problem, hint, code="unreachable") from None
         except _FAILURES as error:
             host, port = self._address()
             hint = "Check EMAIL_IMAP, its port, and the proxy variables."
-            raise FatalRunError(f"cannot read mail from {host}:{port}: {error}", hint) from None
+            raise FatalRunError(f"cannot read mail from {host}:{port}: {error}", hint, code="unreachable") from None
 
     def close(self) -> None:
         box, self._box = self._box, None
@@ -86,14 +87,15 @@ class Account:
             return address.hostname or "", port or address.port or _PORT
         except ValueError:
             hint = "Write EMAIL_IMAP as host or host:port, and EMAIL_IMAP_PORT as a number."
-            raise CartageError("the mail server's port is not valid", hint) from None
+            raise CartageError("the mail server's port is not valid", hint, code="invalid_option") from None
 
     def _tls(self) -> ssl.SSLContext:
         name = self._run.variable("EMAIL_CA_FILE")
         try:
             return ssl.create_default_context(cafile=self._run.host.workdir / name if name else None)
         except OSError as error:
-            raise CartageError(f"cannot use EMAIL_CA_FILE: {error}", "Give the path of a PEM certificate.") from None
+            problem = f"cannot use EMAIL_CA_FILE: {error}"
+            raise CartageError(problem, "Give the path of a PEM certificate.", code="invalid_option") from None
 
 
 def _log_in(box: BaseMailBox, user: str, password: str) -> None:
@@ -101,7 +103,8 @@ def _log_in(box: BaseMailBox, user: str, password: str) -> None:
         login = box.login if is_plain(user + password) else box.login_utf8
         login(user, password, initial_folder=None)
     except (MailboxLoginError, imaplib.IMAP4.error) as error:
-        raise FatalRunError(f"the mail server refused the login: {error}", "Check EMAIL_USER and EMAIL_PWD.") from None
+        problem = f"the mail server refused the login: {error}"
+        raise FatalRunError(problem, "Check EMAIL_USER and EMAIL_PWD.", code="unreachable") from None
 
 
 def is_plain(text: str) -> bool:

@@ -51,10 +51,11 @@ def connect(target: Load, run: PackageRun) -> Iterator[Github]:
             yield github
     except GithubException as error:
         hint = "Check GH_TOKEN, or the App's id and key." if error.status == 401 else _PERMISSIONS
-        raise FatalRunError(refusal(error), hint) from None
+        raise FatalRunError(refusal(error), hint, code="call_failed") from None
     except requests.RequestException as error:
         problem = f"no usable answer from {url}: {root_cause(error)}"
-        raise FatalRunError(problem, "Check GH_API_URL and the proxy variables, or try again later.") from None
+        hint = "Check GH_API_URL and the proxy variables, or try again later."
+        raise FatalRunError(problem, hint, code="unreachable") from None
 
 
 def refusal(error: GithubException) -> str:
@@ -68,14 +69,16 @@ def _app_auth(run: PackageRun) -> Auth.AppAuth:
     try:
         auth.create_jwt()
     except (jwt.PyJWTError, ValueError, TypeError):
-        raise CartageError("GH_APP_PRIVATE_KEY is not a private key", "Set it to the text of the .pem file.") from None
+        problem = "GH_APP_PRIVATE_KEY is not a private key"
+        raise CartageError(problem, "Set it to the text of the .pem file.", code="invalid_option") from None
     return auth
 
 
 def _installation(app: GithubIntegration, target: Load, run: PackageRun) -> int:
     if given := run.variable("GH_APP_INSTALLATION_ID"):
         if not given.isdecimal():
-            raise CartageError("GH_APP_INSTALLATION_ID is not a number", "Correct it, or unset it to have it found.")
+            problem = "GH_APP_INSTALLATION_ID is not a number"
+            raise CartageError(problem, "Correct it, or unset it to have it found.", code="invalid_option")
         return int(given)
     on_repository = partial(app.get_repo_installation, repo=str(target.repo))
     for find in (on_repository, app.get_org_installation, app.get_user_installation):

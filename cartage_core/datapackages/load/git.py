@@ -56,9 +56,8 @@ class _Clone:
         try:
             self.root = Path(self.git("rev-parse", "--show-toplevel"))
         except FatalRunError as error:
-            raise CartageError(
-                error.message, "Work in a clone, or give 'dpetl_load' an 'owner' and a 'repo'."
-            ) from None
+            hint = "Work in a clone, or give 'dpetl_load' an 'owner' and a 'repo'."
+            raise CartageError(error.message, hint) from None
         if not folder.resolve().is_relative_to(self.root):
             raise CartageError(f"{folder} is outside the repository {self.root}", "Run the command in its own clone.")
         self._folder = folder.resolve().relative_to(self.root).as_posix()
@@ -72,7 +71,8 @@ class _Clone:
             raise CartageError(f"cannot run git: {error.strerror}", "Install git, or name a 'repo'.") from None
         if done.returncode and not optional:
             reason = (done.stderr or done.stdout).decode(errors="replace").strip()
-            raise FatalRunError(f"git {arguments[0]} failed: {reason}", "Correct that, and run 'dpetl load' again.")
+            problem = f"git {arguments[0]} failed: {reason}"
+            raise FatalRunError(problem, "Correct that, and run 'dpetl load' again.", code="call_failed")
         return "" if done.returncode else done.stdout.decode(errors="replace").strip()
 
     def upstream(self) -> tuple[str, str] | None:
@@ -124,7 +124,7 @@ class _Clone:
             self.git("push", "--", remote, f"HEAD:{ref}")
         except FatalRunError as error:
             hint = "The commit is kept. If the branch has moved, run 'git pull --rebase --autostash'; then load again."
-            raise FatalRunError(error.message, hint) from None
+            raise FatalRunError(error.message, hint, code="call_failed") from None
 
     def _store(self, path: str, publication: Publication) -> str:
         if file := publication.files.get(path):

@@ -76,7 +76,8 @@ class _Committer:
                     raise
                 if (seconds := next(waits, None)) is None:
                     hint = "Nothing was published. If the branch is protected, let these credentials push to it."
-                    raise FatalRunError(f"cannot update the branch. {refusal(error)}", hint) from None
+                    problem = f"cannot update the branch. {refusal(error)}"
+                    raise FatalRunError(problem, hint, code="call_failed") from None
                 self._run.warn(f"{refusal(error)}. Building the commit again in {seconds} s.")
             time.sleep(seconds)
             head = Head(self._repository)
@@ -93,7 +94,8 @@ class _Committer:
         content = file.path.read_bytes() if file else self._publication.text
         blob = blob_id(content)
         if file and blob != file.blob:
-            raise FatalRunError(f"{path} changed while it was being published", "Run 'dpetl load' again.")
+            problem = f"{path} changed while it was being published"
+            raise FatalRunError(problem, "Run 'dpetl load' again.", code="file_changed")
         if blob not in self._sent:
             self._run.log(f"Sending {path} ({len(content):,} bytes).")
             try:
@@ -170,7 +172,8 @@ class Head:
             return {}
         tree = self._repository.get_git_tree(tree_id)
         if tree.truncated:
-            raise FatalRunError("a folder of the repository is too large for GitHub to list", "Use another folder.")
+            problem = "a folder of the repository is too large for GitHub to list"
+            raise FatalRunError(problem, "Use another folder.", code="over_limit")
         return {entry.path: entry for entry in tree.tree}
 
 

@@ -29,10 +29,10 @@ def output_of(resource: Resource, settings: Transform) -> OutputFile:
         problem = f"unknown output format '{settings.format}'"
         endings = ", ".join(f".{name}" for name in COMPRESSIONS)
         hint = f"Write {', '.join(others)} or {last}, optionally followed by {endings}: for example csv.zip."
-        raise CartageError(problem, hint, location=settings.at("format"))
+        raise CartageError(problem, hint, location=settings.at("format"), code="invalid_option")
     if settings.delimiter in '"\r\n':
         problem = "the delimiter cannot be a quote or a line end"
-        raise CartageError(problem, "Use , ; | or a tab.", location=settings.at("delimiter"))
+        raise CartageError(problem, "Use , ; | or a tab.", location=settings.at("delimiter"), code="invalid_option")
     path = PurePosixPath(settings.path, f"{resource.name}.{settings.format}")
     options = WriteOptions(
         format=_FORMATS[extension],
@@ -59,9 +59,10 @@ class TakenPaths:
     def claim(self, path: str, owner: str, hint: str, location: Location | None) -> None:
         if self._key(path) in self._owners:
             problem = f"{owner} would overwrite {path}, which is {self._owners[self._key(path)]}"
-            raise CartageError(problem, hint, location=location)
+            raise CartageError(problem, hint, location=location, code="output_clash")
         if (self._folder / path).is_dir():
-            raise CartageError(f"{owner} would be written to {path}, which is a folder", hint, location=location)
+            problem = f"{owner} would be written to {path}, which is a folder"
+            raise CartageError(problem, hint, location=location, code="output_clash")
         self._owners[self._key(path)] = owner
 
     def _key(self, path: str) -> str:

@@ -95,7 +95,8 @@ class _Transformation:
         for plan in plans if commanded else ():
             written = Resource.model_validate(self.built[plan.resource.name].entry)
             if reason := why_outdated(written, plan.resource, self._package.folder):
-                raise FatalRunError(f"after the commands, {reason}", "Let each command change its own resource only.")
+                problem = f"after the commands, {reason}"
+                raise FatalRunError(problem, "Let each command change its own resource only.", code="file_changed")
         return True
 
     def link(self, plans: list[ResourcePlan]) -> bool:
@@ -130,7 +131,7 @@ def _turn_at(descriptor: Path) -> Iterator[None]:
             yield
     except OSError as error:
         problem = f"cannot use {error.filename or 'a file'}: {error.strerror or error}"
-        raise FatalRunError(problem, "Check the permissions and the free space.") from error
+        raise FatalRunError(problem, "Check the permissions and the free space.", code="unwritable_file") from error
 
 
 def _user() -> str:

@@ -81,7 +81,8 @@ class Rewrite:
     def _checked(self, checker: OutputChecker | None, batch: Batch, anonymized: pl.DataFrame) -> pl.DataFrame:
         if batch.faults and checker is None:
             fault = batch.faults[0]
-            raise FatalRunError(f"{fault.source}: {fault.message}", "Correct the row: it cannot be copied as it is.")
+            problem = f"{fault.source}: {fault.message}"
+            raise FatalRunError(problem, "Correct the row: it cannot be copied as it is.", code="unreadable_file")
         count_faults(batch, self._errors)
         self._rows, self._left_out = self._rows + len(batch), self._left_out + len(batch.faults)
         if checker is not None:
@@ -92,9 +93,8 @@ class Rewrite:
         try:
             return self._anonymization.apply(batch.frame)
         except FilterFailed as error:
-            raise CartageError(
-                f"{error.message} on {batch.source(error.row)}", error.hint, location=error.location
-            ) from None
+            problem = f"{error.message} on {batch.source(error.row)}"
+            raise CartageError(problem, error.hint, location=error.location, code="bad_user_code") from None
 
     def _describe(self, field: Field) -> Entry:
         described = self._anonymization.describe(field) if field.anonymize else entries.plain_field(field)

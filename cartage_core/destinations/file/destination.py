@@ -48,7 +48,7 @@ class FileDestination(DirectDestination):
         nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
         if not nearest.is_dir() or not os.access(nearest, os.W_OK | os.X_OK):
             problem = f"cannot write to {folder}: {nearest} is not a writable folder"
-            raise FatalRunError(problem, "Check 'path' and the folder's permissions.")
+            raise FatalRunError(problem, "Check 'path' and the folder's permissions.", code="unwritable_file")
         return f"writes to {folder}"
 
     def bind(self, context: RunContext) -> None:
@@ -124,7 +124,8 @@ class FileDestination(DirectDestination):
             yield
         except OSError as error:
             problem = f"cannot write {self.output_path()}: {error.strerror or error}"
-            raise FatalRunError(problem, "Check the path, its permissions and the free space.") from error
+            hint = "Check the path, its permissions and the free space."
+            raise FatalRunError(problem, hint, code="unwritable_file") from error
 
 
 class _Abandoned(Exception):

@@ -93,7 +93,8 @@ def _among(readings: list[_Reading], name: str, layout: Layout) -> str:
         problem = (
             f"cannot tell whether {' or '.join(_shown(one.delimiter) for one in (first, *others))} separates cells"
         )
-        raise FatalRunError(problem, f"Set {layout.option('delimiter')}.", location=Location(name, top))
+        hint = f"Set {layout.option('delimiter')}."
+        raise FatalRunError(problem, hint, location=Location(name, top), code="needs_read_option")
     return first.delimiter
 
 

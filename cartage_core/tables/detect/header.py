@@ -63,7 +63,8 @@ def take_sample(rows: Iterable[Row], name: str, layout: Layout) -> tuple[Sample,
             break
     if lines.keys().isdisjoint(declared) and declared and (sample or declared != (1,)):
         problem = f"row {declared[0]} is empty or missing, so it cannot be the header"
-        raise FatalRunError(problem, f"Correct {layout.option('header_row')}.", location=Location(name))
+        hint = f"Correct {layout.option('header_row')}."
+        raise FatalRunError(problem, hint, location=Location(name), code="needs_read_option")
     return sample, lines
 
 
@@ -81,7 +82,7 @@ def _header_rows(sample: Sample, name: str, layout: Layout) -> tuple[int, ...]:
     if at is None:
         problem = "cannot tell which row is the header: the first has one cell, and most rows below have more"
         hint = f"Set {layout.option('header_row')}. If the table has one column, put its values in quotes."
-        raise FatalRunError(problem, hint, location=Location(name, sample[0][0]))
+        raise FatalRunError(problem, hint, location=Location(name, sample[0][0]), code="needs_read_option")
     return (sample[at][0],)
 
 
@@ -120,7 +121,7 @@ def refuse_duplicates(names: Sequence[str | None], place: Location, layout: Layo
             shown = f" '{name}'" if name in layout.expected or not layout.in_package else ""
             problem = f"duplicate header{shown} in columns {first} and {second}"
             hint = f"Rename one of them. If this row is not the header, set {layout.option('header_row')}."
-            raise FatalRunError(problem, hint, location=place)
+            raise FatalRunError(problem, hint, location=place, code="needs_read_option")
 
 
 def _remarks(labels: list[str], names: list[str | None]) -> list[str]:

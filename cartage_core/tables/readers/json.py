@@ -4,7 +4,6 @@ import json
 from decimal import Decimal
 from typing import Any
 
-from cartage_core.errors import FatalRunError
 from cartage_core.tables.file import TableFile
 from cartage_core.tables.layout import Layout, Table
 from cartage_core.tables.text import open_text
@@ -21,4 +20,4 @@ def parse_json(text: str, file: TableFile, lines_before: int = 0) -> Any:
         return json.loads(text, parse_float=Decimal)
     except (ValueError, RecursionError) as error:
         line = lines_before + (error.lineno if isinstance(error, json.JSONDecodeError) else 1)
-        raise FatalRunError("not valid JSON", "Correct it, or check 'format'.", location=file.at(line)) from None
+        raise file.error("unreadable_file", "not valid JSON", "Correct it, or check 'format'.", line) from None

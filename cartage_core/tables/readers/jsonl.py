@@ -7,7 +7,6 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 from cartage_core.config.yaml.yaml_file import MAX_DEPTH
-from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch, Record
 from cartage_core.results import Reject
 from cartage_core.tables.detect.header import respell
@@ -33,7 +32,7 @@ def read_jsonlines(file: TableFile, layout: Layout) -> Table:
     check_start(first, file, layout.encoding)
     if first.lstrip().startswith("[") or first.strip() == "{":
         hint = "Write one object on each line, for example with: jq -c '.[]'"
-        raise FatalRunError("this is a JSON document, not JSON Lines", hint, location=file.at(1))
+        raise file.error("unreadable_file", "this is a JSON document, not JSON Lines", hint, 1)
     start = next(_batches(file, layout), None)
     columns = dict.fromkeys(name for row in (start.origin.data if start is not None else []) for name in row)
     return Table(list(columns), [], lambda: _batches(file, layout))

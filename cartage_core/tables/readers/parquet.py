@@ -11,7 +11,6 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch
 from cartage_core.tables.detect.header import refuse_duplicates, respell
 from cartage_core.tables.file import TableFile
@@ -53,4 +52,4 @@ def _open(file: TableFile) -> Iterator[Any]:
             yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
         except (pa.ArrowException, OSError):
             problem = "not a readable Parquet file: it is cut short, damaged, or in another format"
-            raise FatalRunError(problem, "Fetch it again, or set 'format'.", location=file.at()) from None
+            raise file.error("needs_read_option", problem, "Fetch it again, or set 'format'.") from None

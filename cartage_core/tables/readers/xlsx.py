@@ -15,7 +15,7 @@ from typing import IO, Any
 import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
 
-from cartage_core.errors import CartageError, FatalRunError, suggest
+from cartage_core.errors import CartageError, suggest
 from cartage_core.tables.detect.header import Header, take_sample
 from cartage_core.tables.detect.title_rows import filled, matches
 from cartage_core.tables.file import TableFile
@@ -50,7 +50,7 @@ class Workbook:
         for number, row in enumerate(self._rows(self._values, sheet), 1):
             if number > MAX_SHEET_ROWS:
                 problem = f"the sheet has more than {MAX_SHEET_ROWS:,} rows, the limit"
-                raise FatalRunError(problem, "Save the data as CSV.", location=self._file.at())
+                raise self._file.error("over_limit", problem, "Save the data as CSV.")
             if not row:
                 yield []
                 continue
@@ -76,7 +76,7 @@ class Workbook:
             if row[column - 1].data_type == "f":
                 problem = f"the formula in cell {row[column - 1].coordinate} has no stored result"
                 hint = "Open the workbook in a spreadsheet program and save it, so that it is calculated."
-                raise FatalRunError(problem, hint, location=self._file.at(number))
+                raise self._file.error("unreadable_file", problem, hint, number)
 
     def _load(self, *, data_only: bool) -> Any:
         with _parsing(self._file):
@@ -107,7 +107,7 @@ def _check_size(unpacked: int, packed: int, file: TableFile) -> None:
     limit = min(MAX_WORKBOOK, max(SMALL_WORKBOOK, packed * MAX_WORKBOOK_RATIO))
     if unpacked > limit:
         problem = f"decompressed, the workbook is larger than {limit >> 20:,} MiB, the limit for a file of its size"
-        raise FatalRunError(problem, "Save the data as CSV.", location=file.at())
+        raise file.error("over_limit", problem, "Save the data as CSV.")
 
 
 @contextmanager
@@ -120,7 +120,7 @@ def _parsing(file: TableFile) -> Iterator[None]:
         raise
     except Exception:
         problem = "not a readable xlsx workbook: it is damaged, has a password, or is in another format"
-        raise FatalRunError(problem, "Save it again as .xlsx, or set 'format'.", location=file.at()) from None
+        raise file.error("needs_read_option", problem, "Save it again as .xlsx, or set 'format'.") from None
 
 
 def read_sheet(file: TableFile, layout: Layout) -> Table:
@@ -155,7 +155,7 @@ def _find(book: Workbook, file: TableFile, sheet: str | int) -> str:
         return str(sheet)
     if isinstance(sheet, int) and 1 <= sheet <= len(book.sheets):
         return book.sheets[sheet - 1]
-    raise FatalRunError(f"the workbook has no sheet {sheet!r}", suggest(sheet, book.sheets), location=file.at())
+    raise file.error("needs_read_option", f"the workbook has no sheet {sheet!r}", suggest(sheet, book.sheets))
 
 
 def _choose(book: Workbook, file: TableFile, layout: Layout) -> str:
@@ -170,5 +170,5 @@ def _choose(book: Workbook, file: TableFile, layout: Layout) -> str:
     best = [sheet for sheet, rank in ranks.items() if rank == max(ranks.values())]
     if len(best) > 1 and any(ranks[best[0]]) and not layout.in_package:  # a dialect's default is the first
         problem = f"cannot tell which sheet to read: {', '.join(map(repr, best))} all hold data"
-        raise FatalRunError(problem, f"Set {layout.option('sheet')}.", location=file.at())
+        raise file.error("needs_read_option", problem, f"Set {layout.option('sheet')}.")
     return best[0]

@@ -30,7 +30,7 @@ class DelimitedWriter(Writer):
         try:
             self._emit_rows([self._encodable(dict(zip(self.columns, self.columns, strict=True)))])
         except Unwritable as refusal:
-            raise FatalRunError(f"the header: {refusal.problem}", refusal.hint) from None
+            raise FatalRunError(f"the header: {refusal.problem}", refusal.hint, code="unwritable_file") from None
 
     def _write(self, data: Data) -> Refusals:
         if isinstance(data, pl.DataFrame) and data.columns == self.columns and pl.Object not in data.dtypes:

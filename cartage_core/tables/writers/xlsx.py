@@ -28,7 +28,7 @@ class WorkbookWriter(Writer):
 
     def start(self) -> None:
         if len(self.columns) > MAX_COLUMNS:
-            raise FatalRunError(f"a worksheet holds at most {MAX_COLUMNS:,} columns", _OTHER_FORMAT)
+            raise FatalRunError(f"a worksheet holds at most {MAX_COLUMNS:,} columns", _OTHER_FORMAT, code="over_limit")
         self._stack = ExitStack()
         folder = self._stack.enter_context(tempfile.TemporaryDirectory(dir=self.options.scratch))
         self._file = self._stack.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
@@ -39,7 +39,8 @@ class WorkbookWriter(Writer):
         self._formats = {kind: self._book.add_format({"num_format": code}) for kind, code in _NUMBER_FORMATS.items()}
         self._cells = cells_of(self.columns)
         if any(len(str(name)) > MAX_SHEET_CELL for name in self.columns):
-            raise FatalRunError(f"a header is longer than {MAX_SHEET_CELL:,} characters", _OTHER_FORMAT)
+            problem = f"a header is longer than {MAX_SHEET_CELL:,} characters"
+            raise FatalRunError(problem, _OTHER_FORMAT, code="over_limit")
         self._put(0, [str(name) for name in self.columns])
 
     def end(self) -> None:
@@ -58,7 +59,8 @@ class WorkbookWriter(Writer):
     def _write(self, data: Data) -> Refusals:
         rows, refused = encode_each(data, self._row)
         if self.rows + len(rows) >= MAX_SHEET_ROWS:
-            raise FatalRunError(f"a worksheet holds at most {MAX_SHEET_ROWS - 1:,} records", _OTHER_FORMAT)
+            problem = f"a worksheet holds at most {MAX_SHEET_ROWS - 1:,} records"
+            raise FatalRunError(problem, _OTHER_FORMAT, code="over_limit")
         for number, cells in enumerate(rows, self.rows + 1):
             self._put(number, cells)
         return refused

@@ -68,10 +68,12 @@ def _left_undone(schema: Schema) -> Iterator[CartageError]:
         for key, step in _OTHER_STEPS.items():
             if getattr(field, key):
                 hint = f"Remove it from the schema, and use the '{step}' step."
-                yield CartageError(f"a schema step does not apply '{key}'", hint, location=field.at(key))
+                problem = f"a schema step does not apply '{key}'"
+                yield CartageError(problem, hint, location=field.at(key), code="invalid_option")
     if schema.foreign_keys:
         hint = "Remove them from the schema, and use the 'lookup' step."
-        yield CartageError("a schema step does not check 'foreignKeys'", hint, location=schema.at("foreignKeys"))
+        problem = "a schema step does not check 'foreignKeys'"
+        yield CartageError(problem, hint, location=schema.at("foreignKeys"), code="invalid_option")
 
 
 def _ambiguous_numbers(batch: Batch, fields: Iterable[Field], texts: pl.DataFrame) -> Iterator[RowFinding]:

@@ -1,27 +1,18 @@
-"""Connections: resolved for a run, listed for a person, and tested."""
+"""Connections: their adapters, how they are listed for a person, and their test."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from cartage_core import registry
 from cartage_core.config.project.project import Project
 from cartage_core.config.secrets.masking import Masker
-from cartage_core.config.secrets.references import References
 from cartage_core.config.yaml.blocks import Block, map_scalars, spelling
 from cartage_core.contracts.adapters import Adapter
 from cartage_core.errors import CartageError, located, suggest
+from cartage_core.pipelines.environment import open_environment
 from cartage_core.plugins import load_adapter
-
-
-def resolve_connection(
-    project: Project, name: str, env: str, references: References, overrides: Mapping[str, Any] | None = None
-) -> Block:
-    block = project.connection_settings(name, env)
-    resolved: Block = references.resolve(block.holding({**block, **(overrides or {})}))
-    references.hide_literals(resolved)
-    return resolved
 
 
 def shown(settings: Any) -> Any:
@@ -52,18 +43,13 @@ def adapter_class(project: Project, name: str) -> type[Adapter]:
             if connection.type in registry.installed(kind):
                 return load_adapter(kind, connection.type)
         known = [*registry.installed("source"), *registry.installed("destination")]
-        raise CartageError(
-            f"unknown connection type '{connection.type}'", suggest(connection.type, known), code="unknown_name"
-        )
+        problem = f"unknown connection type '{connection.type}'"
+        raise CartageError(problem, suggest(connection.type, known), code="unknown_name")
 
 
 def probe_connection(project: Project, name: str, env: str | None) -> str:
     """What answered. Raises FatalRunError if nothing did."""
-    from cartage_core.config.project.user_code import project_imports
-
-    references = References(project.root)
-    with references.guard(), project_imports(project.root):
-        adapter = adapter_class(project, name)
-        settings = resolve_connection(project, name, project.environment(env), references)
+    with open_environment(project, env) as environment:
+        adapter, settings = adapter_class(project, name), environment.connection(name)
         with located(settings.location):
-            return str(references.mask(adapter.check_connection(settings, project.root)))
+            return str(environment.references.mask(adapter.check_connection(settings, project.root)))

@@ -17,7 +17,6 @@ from cartage_core.contracts.adapters import Adapter
 from cartage_core.contracts.context import Services
 from cartage_core.contracts.storage import Store
 from cartage_core.errors import CartageError, located
-from cartage_core.pipelines.connections import resolve_connection
 from cartage_core.plugins import load_adapter
 from cartage_core.state.folder import StateFolder
 from cartage_core.storage.local import LocalStore
@@ -35,7 +34,11 @@ class Environment:
     references: References
 
     def connection(self, name: str) -> Block:
-        return resolve_connection(self.project, name, self.name, self.references, self.services.connections.get(name))
+        """Its settings, with what the host lays over them, resolved."""
+        block = self.project.connection_settings(name, self.name)
+        resolved: Block = self.references.resolve(block.holding({**block, **self.services.connections.get(name, {})}))
+        self.references.hide_literals(resolved)
+        return resolved
 
     def state_folder(self, run_name: str) -> StateFolder:
         return StateFolder(self.store, run_name, self.name, self.project.state_settings(self.name).lease_seconds)

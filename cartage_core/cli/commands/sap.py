@@ -97,17 +97,15 @@ def check(
 @contextmanager
 def _system(found: Project, name: str | None, env: str | None) -> Iterator[tuple[Connector, Callable[[str], str]]]:
     """What opens sessions, and what masks the connection's secrets."""
-    from cartage_core.config.secrets.references import References
     from cartage_core.config.yaml.model import parse
-    from cartage_core.pipelines.connections import resolve_connection
+    from cartage_core.pipelines.environment import open_environment
     from cartage_core.sap.description import load_descriptions
     from cartage_core.sap.settings import SapSettings
     from cartage_core.sap.transports.connect import Connector
 
-    references = References(found.root)
-    with references.guard():
-        block = resolve_connection(found, _connection_name(found, name), found.environment(env), references)
-        yield Connector(parse(SapSettings, block, "a sap connection"), load_descriptions(found.root)), references.mask
+    with open_environment(found, env) as environment:
+        settings = parse(SapSettings, environment.connection(_connection_name(found, name)), "a sap connection")
+        yield Connector(settings, load_descriptions(found.root)), environment.references.mask
 
 
 def _connection_name(found: Project, name: str | None) -> str:

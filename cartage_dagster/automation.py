@@ -16,7 +16,6 @@ from cartage_dagster.deployment import ENV_TAG, automated_env, run_env
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import resource_keys, services_of
 
-_WATCHED = ("filesystem", "s3")
 _CURSOR_VERSION = 1
 _ACTIVE = [dg.DagsterRunStatus[name] for name in ("QUEUED", "NOT_STARTED", "STARTING", "STARTED", "CANCELING")]
 
@@ -88,9 +87,13 @@ def _schedule(automation: Automation, job: Any, subset: list[dg.AssetKey] | None
 
 def file_sensors(view: ProjectView, automations: Sequence[Automation]) -> Iterator[dg.SensorDefinition]:
     for automation in automations:
-        model = automation.model
-        if isinstance(model, Pipeline) and model.source.incremental and view.project.source_type(model) in _WATCHED:
-            yield _file_sensor(view, model, automation)
+        if isinstance(pipeline := automation.model, Pipeline) and _watches_files(view, pipeline):
+            yield _file_sensor(view, pipeline, automation)
+
+
+def _watches_files(view: ProjectView, pipeline: Pipeline) -> bool:
+    """The files of a source with no connection, such as a data package's, do not arrive: assets make them."""
+    return pipeline.source.incremental and pipeline.source.connection is not None and view.reads(pipeline).lists_files
 
 
 def _file_sensor(view: ProjectView, pipeline: Pipeline, automation: Automation) -> dg.SensorDefinition:

@@ -5,14 +5,19 @@ from __future__ import annotations
 import os
 import warnings
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import dagster as dg
 
+from cartage_core import registry
+from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
 from cartage_core.config.schedule.scheduled import Scheduled, checked_settings, dagster_name, identifier
 from cartage_core.config.schedule.settings import ENV_VARIABLE, DagsterSchedule
+from cartage_core.contracts.destinations import DestinationCapabilities
+from cartage_core.contracts.sources import SourceCapabilities
 from cartage_core.errors import CartageError, Location
 
 _OWN_RESOURCES = ("cartage", "io_manager")
@@ -72,6 +77,15 @@ class ProjectView:
             self._settings[scheduled.path] = checked_settings(DagsterSchedule, self.project.settings, scheduled)
         return self._settings[scheduled.path]
 
+    def writes(self, route: Route) -> DestinationCapabilities:
+        """What the route's destination can do. A plugin may post, for all that is known without importing it."""
+        declared = _declared("destination", self.project.connection(route.destination.connection).type)
+        return declared or DestinationCapabilities(delivery="direct", optional_ledger=True)
+
+    def reads(self, pipeline: Pipeline) -> SourceCapabilities:
+        """What the pipeline's source can do."""
+        return _declared("source", self.project.source_type(pipeline)) or SourceCapabilities()
+
     def link(self, location: Location | None) -> dict[str, Any]:
         """Metadata that names a line of YAML, and opens it in an editor."""
         if location is None:
@@ -81,3 +95,10 @@ class ProjectView:
             line = dg.LocalFileCodeReference(file_path=path, line_number=location.line, label=str(location))
             references = dg.CodeReferencesMetadataValue(code_references=[line])
         return {"defined_in": str(location), "dagster/code_references": references}
+
+
+@cache
+def _declared(kind: registry.Kind, name: str) -> Any:
+    """The capabilities of a built-in adapter. A plugin is the user's code, which loading does not import."""
+    point = registry.installed(kind).get(name)
+    return point.load().capabilities if point and point.module.startswith("cartage_core.") else None

@@ -14,7 +14,7 @@ from cartage_core.config.yaml.blocks import Block, plain
 from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.adapters import Adapter
 from cartage_core.contracts.context import RunContext
-from cartage_core.contracts.destinations import Destination
+from cartage_core.contracts.destinations import Destination, DestinationCapabilities
 from cartage_core.contracts.engines import Engine
 from cartage_core.contracts.posting import PostingDestination, PostingTerms
 from cartage_core.contracts.sources import Source
@@ -103,6 +103,12 @@ def build_source(environment: Environment, pipeline: Pipeline, context: RunConte
     return source
 
 
+def build_destination(environment: Environment, route: Route, context: RunContext) -> Destination:
+    spec = route.destination
+    built: Destination = _adapter(environment, "destination", spec.connection, None, spec.options, spec.at, context)
+    return built
+
+
 def assemble(
     environment: Environment,
     pipeline: Pipeline,
@@ -118,7 +124,7 @@ def assemble(
     with found.attempt():
         source = build_source(environment, pipeline, context)
     with found.attempt():
-        destination = _adapter(environment, "destination", spec.connection, None, spec.options, spec.at, context)
+        destination = build_destination(environment, route, context)
         destination, ledger = _under_the_ledger(environment, destination, route)
     where = (
         None if engine else pipeline.at("engine") if pipeline.engine else environment.project.settings.at("defaults")
@@ -181,10 +187,15 @@ def unknown_keys(model: Any, block: Block, what: str) -> list[CartageError]:
 
 def _under_the_ledger(environment: Environment, destination: Any, route: Route) -> tuple[Destination, LedgerOptions]:
     """The destination as the run sees it, and what the pipeline says about its ledger."""
-    spec, posts = route.destination, destination.capabilities.delivery == "posting"
-    if not posts and not (destination.capabilities.optional_ledger and spec.options.get("ledger") is True):
-        return destination, LedgerOptions.model_validate({"ledger": False})
-    own = spec.options.holding({key: spec.options[key] for key in LedgerOptions.model_fields if key in spec.options})
-    options = parse(LedgerOptions, environment.references.resolve(own), "the ledger")
-    scope = {"type": environment.project.connection(spec.connection).type, "connection": spec.connection}
-    return (destination if posts else WritesAsPosts(destination, scope)), options
+    options, name = ledger_options(environment, destination.capabilities, route), route.destination.connection
+    if destination.capabilities.delivery == "posting" or not options.ledger:
+        return destination, options
+    return WritesAsPosts(destination, {"type": environment.project.connection(name).type, "connection": name}), options
+
+
+def ledger_options(environment: Environment, can: DestinationCapabilities, route: Route) -> LedgerOptions:
+    given = route.destination.options
+    if can.delivery != "posting" and not (can.optional_ledger and given.get("ledger") is True):
+        return LedgerOptions.model_validate({"ledger": False})
+    own = given.holding({key: given[key] for key in LedgerOptions.model_fields if key in given})
+    return parse(LedgerOptions, environment.references.resolve(own), "the ledger")

@@ -37,13 +37,15 @@ _CONFIG = PipelineConfig.to_fields_dict()  # once: inferring it for each asset w
 def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Specs) -> dg.AssetsDefinition:
     spec, source = specs[route_key(view, pipeline, route)], specs[source_key(view, pipeline)].key
     name = view.claim("op or job", view.name(route.run_name), pipeline.at("name"))
-    posts = view.project.connection(route.destination.connection).type not in ("file", "dlt")
-    connections = view.project.connections_used(pipeline, [route])
+    can = view.writes(route)
+    # A run makes sure that no other destination writes its file, so it needs their resources too.
+    routes = [one for one in pipeline.routes if view.writes(one).replaces_file] if can.replaces_file else [route]
+    connections = view.project.connections_used(pipeline, routes)
 
     @dg.multi_asset(
         name=name,
         specs=[spec],
-        check_specs=pipeline_checks(spec.key, pipeline, posts),
+        check_specs=pipeline_checks(spec.key, pipeline, posts=can.delivery == "posting" or can.optional_ledger),
         can_subset=True,
         config_schema=_CONFIG,
         required_resource_keys=resource_keys(view, connections),

@@ -18,6 +18,8 @@ from cartage_dagster.packages.specs import EMAIL, file_kind, last_key, published
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.translator import CartageAsset
 
+_ICONS = {"filesystem": "file"}  # Dagster's name, where it is not that of the type
+
 
 def route_key(view: ProjectView, pipeline: Pipeline, route: Route) -> dg.AssetKey:
     """It follows the run name, so an asset's history starts anew exactly when its state and ledger do."""
@@ -72,7 +74,7 @@ def _source(view: ProjectView, pipeline: Pipeline, key: dg.AssetKey) -> CartageA
         key,
         description=f"`{what}` from {source.connection or f'a {kind} source'}.",
         group_name=_group(view, pipeline),
-        kinds={"file" if kind == "filesystem" else identifier(kind), *formats},
+        kinds={_ICONS.get(kind) or identifier(kind), *formats},
         metadata=view.link(location),
     )
     return CartageAsset(spec=spec, role="source", name=pipeline.name, connection=source.connection, location=location)
@@ -117,8 +119,8 @@ def _owners(pipeline: Pipeline) -> list[str]:
 def _kinds(view: ProjectView, route: Route) -> set[str]:
     with located(route.destination.at("connection")):
         connection = view.project.connection(route.destination.connection)
-    if connection.type == "file":
+    if (can := view.writes(route)).replaces_file:
         return {"file", *file_kind(str(route.destination.options.get("format", "jsonl")))}
-    settings = connection.envs.get(view.shown_env) if connection.type == "dlt" else None
+    settings = connection.envs.get(view.shown_env) if can.delivery == "dlt_load" else None
     factory = str(settings.get("destination", "")) if settings else ""
     return {identifier(connection.type), *([factory] if factory.isidentifier() and factory.isascii() else [])}

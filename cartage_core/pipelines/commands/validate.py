@@ -10,13 +10,14 @@ from pathlib import Path
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
 from cartage_core.config.schedule.scheduled import check_schedules
-from cartage_core.errors import CartageError, Collector, Problems, located
+from cartage_core.config.secrets.masking import MASK
+from cartage_core.errors import Collector, Problems, located
 from cartage_core.ledger.ledger import open_ledger
 from cartage_core.ledger.open_rejects import still_open
 from cartage_core.pipelines.assembly import Parts, assemble, build_chain, run_context, unknown_keys
 from cartage_core.pipelines.connections import adapter_class, shown
 from cartage_core.pipelines.environment import Environment, open_environment
-from cartage_core.pipelines.run.preflight import OutputFiles
+from cartage_core.pipelines.run.preflight import check_lookups, check_outputs
 from cartage_core.pipelines.run.workdir import dlt_folder
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import load_checkpoint
@@ -47,82 +48,63 @@ class Verdict:
 
 
 def check_pipelines(project: Project, files: list[Path], env: str | None) -> list[Verdict]:
-    checker = _Checker(project, env, project.name_clashes, OutputFiles(project))
-    return [checker.check(path) for path in files]
+    writers: dict[Path, Route] = {}
+    return [_verdict(project, path, env, writers) for path in files]
 
 
-@dataclass
-class _Checker:
-    project: Project
-    env: str | None
-    clashes: dict[Path, CartageError]
-    outputs: OutputFiles
-
-    def check(self, path: Path) -> Verdict:
-        verdict, pipeline = Verdict(self.project.relative(path)), None
-        with _checking(verdict, "pipeline file", self.project.relative(path)) as found:
-            pipeline = self.project.read_pipeline(path)
-            verdict.pipeline = pipeline.name
-            found.errors += [self.clashes[path]] if path in self.clashes else []
-            found.errors += self.project.graph.mistakes(pipeline)
-            self._schedules(pipeline, found)
-        if pipeline is None:
-            return verdict
-        with _checking(verdict, "environment", self.env or self.project.settings.default_env):
-            self.project.environment(self.env)
-        if verdict.checks[-1].ok:
-            with open_environment(self.project, self.env) as environment:
-                self._parts(environment, pipeline, verdict)
-        return verdict
-
-    def _schedules(self, pipeline: Pipeline, found: Collector) -> None:
-        settings = self.project.settings
+def _verdict(project: Project, path: Path, env: str | None, writers: dict[Path, Route]) -> Verdict:
+    verdict, pipeline, settings = Verdict(project.relative(path)), None, project.settings
+    with _checking(verdict, "pipeline file", project.relative(path)) as found:
+        pipeline = project.read_pipeline(path)
+        verdict.pipeline = pipeline.name
+        if path in project.name_clashes:
+            found.add(project.name_clashes[path])
+        found.errors += project.graph.mistakes(pipeline)
         for blocks, defaults in [(pipeline.schedule, settings.orchestrators), (settings.orchestrators, None)]:
             with found.attempt():
                 check_schedules(blocks, defaults, settings.environments)
-
-    def _parts(self, environment: Environment, pipeline: Pipeline, verdict: Verdict) -> None:
-        notes, chain = RunResult(cautions=verdict.warnings), None
-        context = run_context(environment, pipeline, pipeline.routes[0], notes)
-        with _checking(verdict, "transforms", f"{len(pipeline.transforms)} steps"), environment.references.guard():
-            chain = build_chain(environment, pipeline, context)
-            _check_lookups(environment, pipeline)
-        no_steps = build_chain(environment, pipeline.model_copy(update={"transforms": ()}), context)
-        with _checking(verdict, "connections, secrets and adapters", "all resolve") as found:
-            for route in pipeline.routes:
-                with found.attempt(), environment.references.guard():
-                    context = run_context(environment, pipeline, route, notes)
-                    parts = assemble(environment, pipeline, route, context, None, chain or no_steps)
-                    self.outputs.claim(parts, route)
-                    _advise(parts)
-                with found.attempt(), environment.references.guard():
-                    _check_state(environment, route)
-            for name in {pipeline.source.connection, *(route.destination.connection for route in pipeline.routes)}:
-                if name and name in self.project.connections:
-                    with found.attempt():
-                        self._connection(name, environment.name, verdict)
-
-    def _connection(self, name: str, current: str, verdict: Verdict) -> None:
-        """The other environments too: a typo under `prd` should not wait for go-live."""
-        connection, adapter = self.project.connection(name), adapter_class(self.project, name)
-        for env, settings in connection.envs.items():
-            if env not in self.project.settings.environments:
-                verdict.warnings.append(f"{connection.at('envs', env)}: '{env}' is not listed in 'environments'")
-            if "****" in str(shown(settings)):
-                verdict.warnings.append(f"{settings.location}: a password is typed here; use ${{secret:...}}")
-        if adapter.settings_model:
-            others = [settings for env, settings in connection.envs.items() if env != current]
-            what = f"a connection of type {connection.type}"
-            Collector(
-                [error for one in others for error in unknown_keys(adapter.settings_model, one, what)]
-            ).raise_any()
+    if pipeline is None:
+        return verdict
+    with _checking(verdict, "environment", env or settings.default_env):
+        project.environment(env)
+    if verdict.checks[-1].ok:
+        with open_environment(project, env) as environment:
+            _check_parts(environment, pipeline, verdict, writers)
+    return verdict
 
 
-def _check_lookups(environment: Environment, pipeline: Pipeline) -> None:
-    for lookup in (step.lookup for step in pipeline.transforms):
-        if lookup and lookup.pipeline:
-            with located(lookup.at("pipeline")):
-                environment.project.graph.looked_up(lookup.pipeline)
+def _check_parts(environment: Environment, pipeline: Pipeline, verdict: Verdict, writers: dict[Path, Route]) -> None:
+    notes, guard = RunResult(cautions=verdict.warnings), environment.references.guard
+    context = run_context(environment, pipeline, pipeline.routes[0], notes)
+    chain = build_chain(environment, pipeline.model_copy(update={"transforms": ()}), context)  # if the steps are wrong
+    with _checking(verdict, "transforms", f"{len(pipeline.transforms)} steps"), guard():
+        chain = build_chain(environment, pipeline, context)
+        check_lookups(environment, chain)
+    with _checking(verdict, "connections, secrets and adapters", "all resolve") as found:
+        for route in pipeline.routes:
+            with found.attempt(), guard():
+                context = run_context(environment, pipeline, route, notes)
+                _advise(assemble(environment, pipeline, route, context, None, chain))
+            with found.attempt(), guard():
+                _check_state(environment, route)
+        with found.attempt(), guard():
+            check_outputs(environment, pipeline, writers)
+        for name in {pipeline.source.connection, *(route.destination.connection for route in pipeline.routes)}:
+            if name and name in environment.project.connections:
+                with found.attempt():
+                    _check_connection(environment, name, verdict, found)
+
+
+def _check_connection(environment: Environment, name: str, verdict: Verdict, found: Collector) -> None:
+    """The other environments too: a typo under `prd` should not wait for go-live."""
+    connection, model = environment.project.connection(name), adapter_class(environment.project, name).settings_model
+    for env, settings in connection.envs.items():
+        if env not in environment.project.settings.environments:
+            verdict.warnings.append(f"{connection.at('envs', env)}: '{env}' is not listed in 'environments'")
+        if MASK in str(shown(settings)):
+            verdict.warnings.append(f"{settings.location}: a password is typed here; use ${{secret:...}}")
+        if model and env != environment.name:
+            found.errors += unknown_keys(model, settings, f"a connection of type {connection.type}")
 
 
 def _advise(parts: Parts) -> None:

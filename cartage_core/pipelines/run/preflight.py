@@ -1,45 +1,90 @@
-"""What is checked for all destinations before the first of them runs."""
+"""The checks of a pipeline that need resolved values. `validate` makes them, and so does the start of every run.
+
+Those that need only the YAML are the project's own (`Project.members`, `DependencyGraph.mistakes`), so that Dagster
+makes them as it loads.
+"""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
+from typing import cast
 
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
-from cartage_core.errors import CartageError, Collector, ResendUnconfirmed
+from cartage_core.contracts.destinations import DestinationCapabilities
+from cartage_core.errors import CartageError, Collector, ResendUnconfirmed, located
 from cartage_core.ledger.ledger import open_ledger
-from cartage_core.pipelines.assembly import Parts, assemble, run_context
+from cartage_core.pipelines.assembly import Parts, assemble, build_destination, ledger_options, run_context
 from cartage_core.pipelines.environment import Environment, open_environment
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.pipelines.run.starting_over import resend_meaning
+from cartage_core.plugins import load_adapter
 from cartage_core.results import RunResult
+from cartage_core.transforms.chain import Chain
 
 
-class OutputFiles:
-    """No two destinations may write one file."""
+def check_route(environment: Environment, pipeline: Pipeline, parts: Parts) -> None:
+    """What a run starts with. It runs one pipeline whatever comes before it, so a wrong `depends_on` only warns."""
+    if pipeline.depends_on:
+        for mistake in environment.project.graph.mistakes(pipeline):
+            parts.context.caution(str(mistake))
+    check_lookups(environment, parts.chain)
+    if len(pipeline.routes) > 1 and parts.destination.capabilities.replaces_file:
+        check_outputs(environment, pipeline, {})
 
-    def __init__(self, project: Project) -> None:
-        self._project, self._writers = project, dict[Path, Route]()
 
-    def claim(self, parts: Parts, route: Route) -> None:
-        if parts.destination.capabilities.replaces_file:
-            path = parts.destination.output_path().resolve()
-            if (first := self._writers.setdefault(path, route)).run_name != route.run_name:
-                file = self._project.relative(path)
-                problem = f"{file} is also written by the destination at {first.destination.at()}"
-                raise CartageError(problem, "Give each its own 'file'.", location=route.destination.at())
+def check_lookups(environment: Environment, chain: Chain) -> None:
+    """Without a ledger that knows keys, a lookup would reject every record, or give each its default."""
+    found = Collector()
+    for lookup in (spec.lookup for spec, _ in chain.steps):
+        if lookup and lookup.pipeline:
+            with found.attempt(), located(lookup.at("pipeline")):
+                _check_ledgers(environment, lookup.pipeline)
+    found.raise_any()
+
+
+def _check_ledgers(environment: Environment, name: str) -> None:
+    _, routes = environment.project.graph.looked_up(name)
+    ledgers = [ledger_options(environment, _capabilities(environment, route), route) for route in routes]
+    if not any(one.ledger and (one.key or one.group_by) for one in ledgers):
+        lacking = "no 'key'" if any(one.ledger for one in ledgers) else "no ledger"
+        hint = f"The destination at {routes[0].destination.at()} must post documents, with a ledger and a 'key'."
+        raise CartageError(f"'{name}' has {lacking}, so this lookup can find nothing", hint, code="bad_dependency")
+
+
+def check_outputs(environment: Environment, pipeline: Pipeline, writers: dict[Path, Route]) -> None:
+    """No two destinations may write one file. `writers` has the files of other pipelines, and gains this one's."""
+    for route in pipeline.routes:
+        path = _output_file(environment, pipeline, route)
+        if path and (first := writers.setdefault(path, route)).run_name != route.run_name:
+            file, place = environment.project.relative(path), route.destination.at()
+            problem = f"{file} is also written by the destination at {first.destination.at()}"
+            raise CartageError(problem, "Give each its own 'file'.", location=place, code="output_clash")
+
+
+def _output_file(environment: Environment, pipeline: Pipeline, route: Route) -> Path | None:
+    with suppress(CartageError):  # a destination that cannot be built writes nothing, and its own run says why
+        if _capabilities(environment, route).replaces_file:
+            context = run_context(environment, pipeline, route, RunResult())
+            return build_destination(environment, route, context).output_path().resolve()
+    return None
+
+
+def _capabilities(environment: Environment, route: Route) -> DestinationCapabilities:
+    adapter = load_adapter("destination", environment.project.connection(route.destination.connection).type)
+    return cast(DestinationCapabilities, adapter.capabilities)
 
 
 def check_before_running(project: Project, pipeline: Pipeline, routes: list[Route], options: RunOptions) -> None:
     """With several destinations, a mistake in the last must not show only after the first has loaded."""
-    found, outputs, meanings = Collector(), OutputFiles(project), list[str | None]()
+    found, meanings = Collector(), list[str | None]()
     with open_environment(project, options.env) as environment:
         for route in routes:
             with found.attempt():
-                parts = assemble(
-                    environment, pipeline, route, run_context(environment, pipeline, route, RunResult()), options.engine
-                )
-                outputs.claim(parts, route)
+                context = run_context(environment, pipeline, route, RunResult())
+                parts = assemble(environment, pipeline, route, context, options.engine)
+                check_route(environment, pipeline, parts)
                 if options.full_refresh and options.mode == "post" and not options.resend:
                     meanings.append(_documents_at_stake(environment, parts))
         found.raise_any()

@@ -29,6 +29,7 @@ from cartage_core.pipelines.run import finish as ending
 from cartage_core.pipelines.run.finish import update_open_rejects
 from cartage_core.pipelines.run.flow import RunFlow
 from cartage_core.pipelines.run.options import RunOptions
+from cartage_core.pipelines.run.preflight import check_route
 from cartage_core.pipelines.run.renames import store_renames
 from cartage_core.pipelines.run.scope import check_scope, ledger_facts
 from cartage_core.pipelines.run.starting_over import confirm_resend
@@ -55,6 +56,7 @@ def run_route(
     with open_environment(project, options.env, services) as environment:
         context = run_context(environment, pipeline, route, result, retry=retry is not None)
         parts = assemble(environment, pipeline, route, context, options.engine)
+        check_route(environment, pipeline, parts)
         if options.simulate and parts.terms is None:
             raise CartageError("--simulate needs a destination with a test run, such as SAP", "Use --dry-run.")
         with ExitStack() as held:

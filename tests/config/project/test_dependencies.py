@@ -28,7 +28,6 @@ def test_a_lookup_on_a_run_name_is_an_edge_to_that_destination(workspace):
     assert workspace.cartage("validate").code == 0
 
 
-@pytest.mark.xfail(strict=True)
 def test_an_unknown_dependency_fails_validate_and_a_run_warns(workspace):
     workspace.pipeline("other")
     workspace.write("pipelines/p.yaml", f"{HEAD}depends_on:\n- other\n- othr\n")
@@ -48,7 +47,6 @@ def test_a_circle_fails_validate_for_each_pipeline_in_it(workspace):
     assert workspace.run().code == 0
 
 
-@pytest.mark.xfail(strict=True)
 @pytest.mark.parametrize(
     ("destination", "lacks"),
     [({"connection": "exports"}, "no ledger"), ({**KEYED, "ledger": False}, "no ledger"), (TO_ORDERS, "no 'key'")],

@@ -13,7 +13,6 @@ def two_destinations(workspace):
     workspace.pipeline(destinations=[{"connection": "exports"}, {"connection": "copies"}])
 
 
-@pytest.mark.xfail(strict=True)
 def test_two_destinations_that_write_one_file_are_refused(workspace):
     problem = "output/p.jsonl is also written by the destination at pipelines/p.yaml:"
     for ran in (workspace.run(), workspace.run("--destination", "exports")):

@@ -1,4 +1,4 @@
-"""dlt is configured through the process. Lend it the process for a while, and take it back."""
+"""Calling dlt: lend it the process, by which it is configured, and report the one of its nested errors that matters."""
 
 from __future__ import annotations
 
@@ -7,6 +7,8 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+
+from cartage_core.errors import CartageError, FatalRunError, Location
 
 _UNLESS_SET = {"RUNTIME__DLTHUB_TELEMETRY": "false", "RUNTIME__LOG_LEVEL": "CRITICAL"}
 _ONE_AT_A_TIME = threading.RLock()
@@ -41,3 +43,21 @@ def _environment(variables: Mapping[str, str]) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+
+
+@contextmanager
+def dlt_failures(doing: str, hint: str, location: Location | None = None) -> Iterator[None]:
+    """Let a CartageError or an interrupt out as itself, and make anything else a FatalRunError."""
+    from dlt.extract.exceptions import ResourceExtractionError
+    from dlt.pipeline.exceptions import PipelineStepFailed
+
+    try:
+        yield
+    except Exception as error:
+        cause: BaseException = error
+        while isinstance(cause, PipelineStepFailed | ResourceExtractionError) and cause.__cause__:
+            cause = cause.__cause__
+        if isinstance(cause, CartageError | KeyboardInterrupt):
+            raise cause from cause.__cause__
+        problem = f"{doing} failed: {type(cause).__name__}: {str(cause).strip()}"
+        raise FatalRunError(problem, hint, location=location) from error

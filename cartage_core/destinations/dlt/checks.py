@@ -1,25 +1,80 @@
-"""Mistakes in a destination's options that dlt would report only in the middle of a run, or never."""
+"""Mistakes in a connection or a destination that dlt would report only in the middle of a run, or never."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
-from typing import Any, get_args
+import inspect
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import partial
+from typing import Any
 
-from dlt.common.schema.normalizers import naming_from_reference
-from dlt.common.schema.typing import TColumnSchema, TLoaderMergeStrategy, TScd2StrategyDict
-from dlt.common.typing import TLoaderFileFormat
+import dlt
 
-from cartage_core.destinations.dlt.options import DltOptions, Tuning
-from cartage_core.errors import CartageError, Location, suggest
+from cartage_core.config.project.user_code import check_call, load_function
+from cartage_core.config.yaml.blocks import locate, map_scalars, plain, spelling
+from cartage_core.destinations.dlt.options import DltOptions, DltSettings, Tuning
+from cartage_core.dlt_support.destinations import (
+    COLUMN_HINTS,
+    DISPOSITION_KEYS,
+    FILE_FORMATS,
+    MERGE_STRATEGIES,
+    argument_names,
+    as_destination,
+    load_naming_convention,
+)
+from cartage_core.errors import CartageError, Collector, Location, located, suggest
 
 _CONVENTIONS = ("snake_case", "direct", "duck_case", "sql_cs_v1", "sql_ci_v1")
+_TEXT_CREDENTIALS = ("username", "password", "database", "host", "aws_access_key_id", "aws_secret_access_key")
+
+
+def checked_factory(settings: DltSettings) -> Callable[[], Any]:
+    """A call that makes the destination. Its arguments are checked now; it is not called."""
+    with located(settings.at("destination")):
+        if ":" in settings.destination:
+            factory = load_function(settings.destination)
+            if inspect.unwrap(factory) is factory:  # @dlt.destination makes a factory that shows the sink's signature
+                check_call(factory, settings.destination, 0, settings.arguments)
+        else:
+            factory = _built_in(settings.destination)
+            _check_arguments(factory, settings)
+    return partial(_make, factory, settings)
+
+
+def _built_in(name: str) -> Any:
+    factories = {key: getattr(dlt.destinations, key) for key in dlt.destinations.__all__}
+    if name not in factories:
+        raise CartageError(f"dlt has no destination '{name}'", suggest(name, factories))
+    return factories[name]
+
+
+def _check_arguments(factory: Any, settings: DltSettings) -> None:
+    """dlt only logs an argument that it does not know."""
+    known = argument_names(factory)
+    found = Collector()
+    for key in [key for key in settings.arguments if key not in known]:
+        problem = f"unknown option '{key}' for dlt's {settings.destination} destination"
+        hint = suggest(key, [*known, *DltSettings.model_fields])
+        found.add(CartageError(problem, hint, location=locate(settings.block, key)))
+    found.raise_any()
+
+
+def _make(factory: Callable[..., Any], settings: DltSettings) -> Any:
+    arguments = plain(settings.arguments)
+    if isinstance(credentials := settings.arguments.get("credentials"), dict):
+        texts = {key: credentials[key] for key in _TEXT_CREDENTIALS if key in credentials}
+        arguments["credentials"] |= map_scalars(texts, lambda value, _: spelling(value))
+    made = factory(**arguments)
+    if (destination := as_destination(made)) is None:
+        problem = f"{settings.destination} returned {type(made).__name__}, not a dlt destination"
+        raise CartageError(problem, "Return one of dlt.destinations.", location=settings.at("destination"))
+    return destination
 
 
 def check_naming(tuning: Tuning) -> None:
     if tuning.naming is None:
         return
     try:
-        naming_from_reference(tuning.naming)
+        load_naming_convention(tuning.naming)
     except Exception as error:
         hint = f"Use one of {', '.join(_CONVENTIONS)}, or a module of the project with a NamingConvention class."
         problem = f"cannot load the naming convention '{tuning.naming}': {error}"
@@ -29,12 +84,11 @@ def check_naming(tuning: Tuning) -> None:
 def hint_mistakes(options: DltOptions) -> Iterator[CartageError]:
     for name, column in options.columns.items():
         keys = {key: None for key in column.block if not key.startswith("x-")}
-        yield from _unknown(keys, TColumnSchema.__annotations__, f"column '{name}'", column.at)
+        yield from _unknown(keys, COLUMN_HINTS, f"column '{name}'", column.at)
     if disposition := options.write_disposition:
-        yield from _unknown(disposition.block, TScd2StrategyDict.__annotations__, "'write_disposition'", disposition.at)
-        yield from _choice("strategy", disposition.strategy, TLoaderMergeStrategy, disposition.at("strategy"))
-    at = options.at("loader_file_format")
-    yield from _choice("loader_file_format", options.loader_file_format, TLoaderFileFormat, at)
+        yield from _unknown(disposition.block, DISPOSITION_KEYS, "'write_disposition'", disposition.at)
+        yield from _choice("strategy", disposition.strategy, MERGE_STRATEGIES, disposition.at("strategy"))
+    yield from _choice("loader_file_format", options.loader_file_format, FILE_FORMATS, options.at("loader_file_format"))
 
 
 def _unknown(block: Mapping[str, Any], known: Collection[str], what: str, at: Any) -> Iterator[CartageError]:
@@ -43,6 +97,6 @@ def _unknown(block: Mapping[str, Any], known: Collection[str], what: str, at: An
             yield CartageError(f"unknown option '{key}' for {what}", suggest(key, known), location=at(key))
 
 
-def _choice(key: str, value: str | None, choices: Any, location: Location | None) -> Iterator[CartageError]:
-    if value is not None and value not in get_args(choices):
-        yield CartageError(f"'{key}' cannot be '{value}'", suggest(value, get_args(choices)), location=location)
+def _choice(key: str, value: str | None, choices: Collection[str], location: Location | None) -> Iterator[CartageError]:
+    if value is not None and value not in choices:
+        yield CartageError(f"'{key}' cannot be '{value}'", suggest(value, choices), location=location)

@@ -12,8 +12,7 @@ from cartage_core.config.yaml.blocks import plain
 from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.destinations import DltLoadedDestination
 from cartage_core.destinations.dlt.options import DltOptions, DltSettings, Hook
-from cartage_core.dlt_support.failures import dlt_failures
-from cartage_core.dlt_support.runtime import dlt_runtime
+from cartage_core.dlt_support.runtime import dlt_failures, dlt_runtime
 from cartage_core.errors import Collector, Problems, located
 
 _CHECK_SETTINGS = "Check the connection's settings, and that dlt's extra for this destination is installed."
@@ -62,8 +61,7 @@ class DltDestination(DltLoadedDestination):
                     pipeline.deactivate()
 
     def _take_settings(self, settings: DltSettings) -> None:
-        from cartage_core.destinations.dlt.checks import check_naming
-        from cartage_core.destinations.dlt.factory import checked_factory
+        from cartage_core.destinations.dlt.checks import check_naming, checked_factory
 
         found, self._settings = Collector(), settings
         with found.attempt():

@@ -12,7 +12,7 @@ from cartage_core.config.yaml.blocks import Block, plain
 from cartage_core.config.yaml.model import Model, Names, Plain, Raw, Text, mistake
 from cartage_core.errors import suggest
 
-Mode = Literal["append", "replace", "merge"]
+DispositionName = Literal["append", "replace", "merge"]
 DataType = Literal["text", "double", "bool", "timestamp", "bigint", "binary", "json", "decimal", "wei", "date", "time"]
 
 
@@ -62,7 +62,7 @@ class Disposition(Model):
     """Other keys are dlt's settings of the strategy."""
 
     model_config = ConfigDict(extra="allow")
-    disposition: Mode = Field(description="append, replace or merge.")
+    disposition: DispositionName = Field(description="append, replace or merge.")
     strategy: Text | None = Field(None, description="A merge strategy of dlt's, such as upsert or scd2.")
 
 
@@ -71,8 +71,8 @@ def _as_hook(value: Any) -> Any:
 
 
 def _as_disposition(value: Any) -> Any:
-    if isinstance(value, str) and value not in get_args(Mode):
-        raise mistake(f"'write_disposition' cannot be '{value}'", suggest(value, get_args(Mode)))
+    if isinstance(value, str) and value not in get_args(DispositionName):
+        raise mistake(f"'write_disposition' cannot be '{value}'", suggest(value, get_args(DispositionName)))
     return {"disposition": value} if isinstance(value, str) else value
 
 
@@ -95,7 +95,7 @@ class DltOptions(Tuning):
     table_name: Text | None = Field(None, description="Default: the resource's name, or for files the pipeline's.")
     write_disposition: Annotated[
         Disposition | None,
-        BeforeValidator(_as_disposition, json_schema_input_type=Mode | Disposition | None),
+        BeforeValidator(_as_disposition, json_schema_input_type=DispositionName | Disposition | None),
     ] = Field(None, description="append, replace or merge. Default: the resource's hint, else append.")
     primary_key: Names | None = Field(None, description="The fields that identify a row in a merge.")
     merge_key: Names | None = Field(None, description="A merge replaces all rows that agree on these fields.")

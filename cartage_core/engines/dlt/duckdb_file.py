@@ -10,7 +10,7 @@ from typing import Any
 
 import dlt
 
-from cartage_core.dlt_support.failures import dlt_failures
+from cartage_core.dlt_support.runtime import dlt_failures
 from cartage_core.errors import DecisionNeeded, FatalRunError
 
 LARGE_LOAD = 2_000_000

@@ -8,18 +8,17 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 import dlt
-from dlt.common.data_writers.writers import count_rows_in_items
-from dlt.extract import DltResource, DltSource
+from dlt.sources import DltResource, DltSource
 
 from cartage_core.contracts.engines import DltLoad, Flow
-from cartage_core.dlt_support.failures import dlt_failures
+from cartage_core.dlt_support.resources import count_rows, source_of
+from cartage_core.dlt_support.runtime import dlt_failures
 from cartage_core.engines.dlt.duckdb_file import bounded_memory, name_clash_explained, turn_at_file
-from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, resources_of, source_of
-from cartage_core.engines.dlt.resources import table_resources
-from cartage_core.engines.dlt.tables import Table
+from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, resources_of
+from cartage_core.engines.dlt.tables import DestinationTable, table_resources
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch
-from cartage_core.sources.dlt.items import Tap, batches
+from cartage_core.sources.dlt.items import batches
 
 _NOTHING_LOADED = "Nothing was loaded, and the state was not saved."
 _PARTLY_LOADED = "The state was not saved. dlt loads a table at a time, so check the tables that append before a rerun."
@@ -71,7 +70,7 @@ def _source(flow: Flow, report: DltLoad, pipeline: dlt.Pipeline, read: Iterator[
         if not flow.has_steps:
             return _untouched(flow, report, source)
         read = batches(source, flow.context.batch_size)
-    tables = [Table(flow, pipeline.destination, *named) for named in source.selected_resources.items()]
+    tables = [DestinationTable(flow, pipeline.destination, *named) for named in source.selected_resources.items()]
     return source_of(pipeline, table_resources(read, tables))
 
 
@@ -79,12 +78,12 @@ def _untouched(flow: Flow, report: DltLoad, source: DltSource) -> DltSource:
     hints = destination_hints(flow)
     for resource in source.selected_resources.values():
         resource.apply_hints(**hints)
-        resource.add_step(Tap(lambda item, _: report.pass_through(count_rows_in_items(item))))
+        count_rows(resource, report.pass_through)
     return source
 
 
 def _from_records(flow: Flow, destination: Any, read: Iterator[Batch]) -> list[DltResource]:
-    table, first = Table(flow, destination, flow.context.pipeline), next(read, None)
+    table, first = DestinationTable(flow, destination, flow.context.pipeline), next(read, None)
     if first is None:  # with nothing to read, dlt would empty a table that it replaces
         return [dlt.resource([], name=table.name)]
     if flow.context.incremental and table.hints.get("write_disposition") == "replace":

@@ -1,4 +1,4 @@
-"""Batches that go through the flow, as dlt resources with the right hints."""
+"""One stream of batches as dlt resources, one for each table, with the right hints."""
 
 from __future__ import annotations
 
@@ -7,26 +7,22 @@ from functools import cached_property
 from typing import Any
 
 import dlt
-from dlt.common.destination.utils import resolve_merge_strategy
-from dlt.common.schema.utils import dlt_id_column, dlt_load_id_column, new_table
-from dlt.extract import DltResource
+from dlt.sources import DltResource
 
 from cartage_core.contracts.engines import Flow
+from cartage_core.dlt_support.arrow import ArrowFitter, own_column_hints
+from cartage_core.dlt_support.destinations import can_merge
+from cartage_core.dlt_support.resources import own_hints
 from cartage_core.engines.dlt.pipeline import destination_hints
-from cartage_core.engines.dlt.shaping import Shaper
-from cartage_core.errors import CartageError
+from cartage_core.errors import CartageError, FatalRunError, suggest
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.items import route
 
-_INHERITED = (
-    *("table_name", "write_disposition", "primary_key", "merge_key", "columns", "schema_contract"),
-    *("table_format", "file_format", "references", "nested_hints", "additional_table_hints"),
-)
 _KEYS = ("primary_key", "merge_key")
 _PARQUET_IS_FASTEST = ("duckdb", "motherduck", "ducklake")
 
 
-class Table:
+class DestinationTable:
     """Where the batches of one resource go. `origin` is the user's resource, if they come from dlt."""
 
     def __init__(self, flow: Flow, destination: Any, name: str, origin: DltResource | None = None) -> None:
@@ -43,8 +39,7 @@ class Table:
 
     @property
     def _own(self) -> dict[str, Any]:
-        own: Any = self._origin._hints if self._origin else None  # dlt has no public way to read hints back
-        return {name: own[name] for name in _INHERITED if own and own.get(name)}
+        return own_hints(self._origin) if self._origin else {}
 
     def resource(self, items: Iterator[Any]) -> DltResource:
         """The hints that name fields wait for the first batch, which shows what the steps make of the fields."""
@@ -63,8 +58,8 @@ class Table:
         if not self._described:
             self._describe(resource, read, batch)
         table = resource.compute_table_schema(batch[0]) | ({"name": table_name} if table_name else {})
-        shaper = Shaper(batch, table, self._flow.context.caution)
-        items = shaper.rows() if _needs_rows(self.hints) else shaper.items()
+        fitter = ArrowFitter(batch, table, self._flow.context.caution)
+        items = fitter.rows() if _needs_rows(self.hints) else fitter.items()
         return dlt.mark.with_table_name(items, table_name) if table_name else items
 
     def _describe(self, resource: DltResource, read: Batch, batch: Batch) -> None:
@@ -81,7 +76,7 @@ class Table:
                 resource.apply_hints(**{name: hints[name]})
         resource.apply_hints(columns=self._chosen.get("columns"))
         if not _needs_rows(hints):
-            resource.apply_hints(columns=[dlt_load_id_column(), dlt_id_column()])
+            resource.apply_hints(columns=own_column_hints())
         self._described = True
 
     @cached_property
@@ -90,12 +85,11 @@ class Table:
         hints = self.hints
         if _disposition(hints) != "merge":
             return bool(_disposition(hints) != "replace")
-        table = new_table(self.name, write_disposition="merge", table_format=hints.get("table_format", "native"))
-        can_merge = resolve_merge_strategy({self.name: table}, table)
-        if can_merge and (_needs_rows(hints) or any(map(hints.get, _KEYS))):
+        merges = can_merge(self.name, hints.get("table_format"))
+        if merges and (_needs_rows(hints) or any(map(hints.get, _KEYS))):
             return False
-        if not (can_merge and any(map(_has_key_column, (self._own, self._chosen)))):
-            reason = "has no 'primary_key' or 'merge_key'" if can_merge else "is in a destination that cannot merge"
+        if not (merges and any(map(_has_key_column, (self._own, self._chosen)))):
+            reason = "has no 'primary_key' or 'merge_key'" if merges else "is in a destination that cannot merge"
             self._flow.context.caution(f"'{self.name}' is to be merged but {reason}, so its rows are appended")
         return True
 
@@ -132,3 +126,38 @@ def _file_format(destination: Any) -> str:
     """Left to itself, dlt would load Arrow in another format than dicts: as CSV, PostgreSQL takes "" for null."""
     kind = destination.destination_type.rpartition(".")[2]
     return "parquet" if kind in _PARQUET_IS_FASTEST else "preferred"
+
+
+def table_resources(read: Iterator[Batch], tables: list[DestinationTable]) -> list[DltResource]:
+    stream = _Stream(read, [table.name for table in tables])
+    return [table.resource(stream.items_of(table)) for table in tables]
+
+
+class _Stream:
+    """The resources take turns at its head. dlt's own fan-out would hold twenty batches, and may reorder them."""
+
+    def __init__(self, read: Iterator[Batch], names: list[str]) -> None:
+        self._read, self._names = read, names
+        self._head: Batch | None = None
+
+    def items_of(self, table: DestinationTable) -> Iterator[Any]:
+        while (owner := self._owner()) is not None:
+            if owner != table.name:
+                yield None  # dlt goes on to the next resource
+            elif (items := table.items(self._pop())) is not None:
+                yield items
+
+    def _owner(self) -> str | None:
+        if self._head is None:
+            self._head = next(self._read, None)
+        if self._head is None:
+            return None
+        name = route(self._head)[0] or self._names[0]
+        if name not in self._names:
+            raise FatalRunError(f"the dlt source no longer has the resource '{name}'", suggest(name, self._names))
+        return name
+
+    def _pop(self) -> Batch:
+        batch, self._head = self._head, None
+        assert batch is not None
+        return batch

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline, Route
-from cartage_core.dlt_support.archive import renamed_dlt_state
+from cartage_core.dlt_support.workdir import renamed_dlt_state
 from cartage_core.errors import CartageError, DecisionNeeded, suggest
 from cartage_core.ledger.ledger import Entry, Ledger, open_ledger
 from cartage_core.ledger.open_rejects import OPEN_REJECTS, still_open, write_open_rejects

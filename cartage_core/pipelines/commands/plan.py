@@ -10,13 +10,13 @@ from cartage_core.config.project.project import Project
 from cartage_core.contracts.context import PipelineState
 from cartage_core.contracts.engines import DltLoad
 from cartage_core.contracts.steps import StepResult
+from cartage_core.dlt_support.workdir import dlt_folder
 from cartage_core.engines.python import PythonEngine
 from cartage_core.errors import CartageError
 from cartage_core.pipelines.assembly import Parts, assemble, engine_name, run_context
 from cartage_core.pipelines.connections import shown
 from cartage_core.pipelines.environment import Environment, open_environment
 from cartage_core.pipelines.redaction import Redactor
-from cartage_core.pipelines.run.workdir import dlt_folder
 from cartage_core.records import SOURCE, Batch, Record
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import load_checkpoint
@@ -33,7 +33,7 @@ def plan_route(
         folder, source = environment.state_folder(route.run_name), parts.source
         state = load_checkpoint(folder)
         files = source.plan_files(state) if source.capabilities.lists_files else None
-        with dlt_folder(environment, folder, holds_lock=False) as workdir:
+        with dlt_folder(folder) as workdir:
             flow = _PlanFlow(parts, PipelineState(state, workdir))
             with suppress(_Enough):
                 (parts.engine if parts.engine.previews else PythonEngine()).drive(flow)

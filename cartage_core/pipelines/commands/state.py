@@ -7,11 +7,11 @@ from typing import Any
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
 from cartage_core.contracts.context import Services
+from cartage_core.dlt_support.workdir import cursors, dlt_folder
 from cartage_core.ledger.ledger import open_ledger
 from cartage_core.ledger.open_rejects import still_open
 from cartage_core.pipelines.assembly import build_source, run_context
 from cartage_core.pipelines.environment import open_environment
-from cartage_core.pipelines.run.workdir import dlt_folder
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import load_checkpoint
 
@@ -40,10 +40,8 @@ def show_state(project: Project, route: Route, env: str | None) -> dict[str, Any
     with open_environment(project, env) as environment:
         folder = environment.state_folder(route.run_name)
         shown = {"state": load_checkpoint(folder), "dlt_archive": False}
-        with dlt_folder(environment, folder, holds_lock=False) as workdir:
+        with dlt_folder(folder) as workdir:
             if any(workdir.iterdir()):
-                from cartage_core.dlt_support.cursors import cursors
-
                 shown |= {"dlt_archive": True, "cursors": cursors(workdir, route.run_name)}
         return dict(environment.references.mask(shown))
 

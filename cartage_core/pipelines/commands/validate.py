@@ -11,6 +11,7 @@ from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
 from cartage_core.config.schedule.scheduled import check_schedules
 from cartage_core.config.secrets.masking import MASK
+from cartage_core.dlt_support.workdir import dlt_folder
 from cartage_core.errors import Collector, Problems, located
 from cartage_core.ledger.ledger import open_ledger
 from cartage_core.ledger.open_rejects import still_open
@@ -18,7 +19,6 @@ from cartage_core.pipelines.assembly import Parts, assemble, build_chain, run_co
 from cartage_core.pipelines.connections import adapter_class, shown
 from cartage_core.pipelines.environment import Environment, open_environment
 from cartage_core.pipelines.run.preflight import check_lookups, check_outputs
-from cartage_core.pipelines.run.workdir import dlt_folder
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import load_checkpoint
 from cartage_core.state.history import read_history
@@ -131,7 +131,7 @@ def _check_state(environment: Environment, route: Route) -> None:
     if folder.store.capabilities.local:
         load_checkpoint(folder)
         read_history(folder)
-        with dlt_folder(environment, folder, holds_lock=False), open_ledger(folder) as ledger:
+        with dlt_folder(folder), open_ledger(folder) as ledger:
             sum(1 for _ in still_open(ledger))
 
 

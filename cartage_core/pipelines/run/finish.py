@@ -7,8 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from cartage_core.contracts.context import PipelineState
-from cartage_core.dlt_support.archive import pack_dlt_state
-from cartage_core.dlt_support.cursors import keeps_source_state
+from cartage_core.dlt_support.workdir import keeps_source_state, pack_dlt_state
 from cartage_core.ledger.entries import retire
 from cartage_core.ledger.loads import as_json
 from cartage_core.ledger.open_rejects import OpenReject, still_open, write_open_rejects

@@ -13,6 +13,7 @@ from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
 from cartage_core.contracts.context import PipelineState, Services
 from cartage_core.contracts.sources import Source
+from cartage_core.dlt_support.workdir import dlt_folder
 from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
 from cartage_core.ledger.ledger import Ledger, open_ledger
 from cartage_core.ledger.log import LEDGER
@@ -23,7 +24,7 @@ from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.direct import DirectDelivery
 from cartage_core.pipelines.delivery.dlt_load import NativeDelivery
 from cartage_core.pipelines.delivery.posting import PostingDelivery
-from cartage_core.pipelines.environment import Environment, open_environment
+from cartage_core.pipelines.environment import LOCAL_FOLDER, Environment, open_environment
 from cartage_core.pipelines.redaction import Redactor
 from cartage_core.pipelines.run import finish as ending
 from cartage_core.pipelines.run.finish import update_open_rejects
@@ -33,7 +34,6 @@ from cartage_core.pipelines.run.preflight import check_route
 from cartage_core.pipelines.run.renames import store_renames
 from cartage_core.pipelines.run.scope import check_scope, ledger_facts
 from cartage_core.pipelines.run.starting_over import confirm_resend
-from cartage_core.pipelines.run.workdir import dlt_folder
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import forget_file, load_checkpoint
 from cartage_core.state.history import record_run
@@ -92,9 +92,8 @@ class _Run:
         data = {} if options.full_refresh else load_checkpoint(folder)
         if has_ledger:
             self._take_up(ledger, pipeline, data)
-        workdir = held.enter_context(
-            dlt_folder(environment, folder, holds_lock=self._is_real, restore=not options.full_refresh)
-        )
+        under = environment.project.root / LOCAL_FOLDER if self._is_real else None
+        workdir = held.enter_context(dlt_folder(folder, under, restore=not options.full_refresh))
         self._state = PipelineState(data, workdir)
         if new_names := parts.source.follow_renames(data):
             store_renames(ledger, data, new_names, is_real=self._is_real)

@@ -10,8 +10,7 @@ from cartage_core.config.project.user_code import check_call, load_function
 from cartage_core.config.yaml.blocks import plain
 from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.sources import Source, SourceCapabilities
-from cartage_core.dlt_support.failures import dlt_failures
-from cartage_core.dlt_support.runtime import dlt_runtime
+from cartage_core.dlt_support.runtime import dlt_failures, dlt_runtime
 from cartage_core.errors import CartageError, Collector, located
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.options import DltSourceOptions, DltSourceSettings
@@ -42,7 +41,8 @@ class DltSource(Source):
             raise CartageError("a dlt cursor needs the dlt engine", hint, location=self._options.at("incremental"))
 
     def read(self, state: dict[str, Any]) -> Iterator[Batch]:
-        from cartage_core.sources.dlt.items import as_source, batches
+        from cartage_core.dlt_support.resources import as_source
+        from cartage_core.sources.dlt.items import batches
 
         self.check_without_cursors()
         with dlt_runtime(self._root):
@@ -52,12 +52,12 @@ class DltSource(Source):
         """The selected resources, each with the cursor."""
         import dlt
 
-        from cartage_core.sources.dlt.bounds import TypedBounds
-        from cartage_core.sources.dlt.items import selected_resources
+        from cartage_core.dlt_support.cursor_bounds import TypedBounds
+        from cartage_core.dlt_support.resources import is_ready, selected_resources
 
         options = self._options
         with dlt_failures(options.ref, "Check the function and its 'with'.", options.at("ref")):
-            made = self._function if _is_ready(self._function) else self._function(**plain(options.with_))
+            made = self._function if is_ready(self._function) else self._function(**plain(options.with_))
             with located(options.at("ref")):
                 resources = selected_resources(made, options.ref.partition(":")[2])
             if cursor := options.incremental:
@@ -67,16 +67,11 @@ class DltSource(Source):
         return resources
 
     def _checked_function(self) -> Callable[..., Any]:
+        from cartage_core.dlt_support.resources import is_ready
+
         options = self._options
         with located(options.at("ref")):
             function = load_function(options.ref)
         with located(options.at("with") if options.with_ else options.at("ref")):
-            check_call((lambda: None) if _is_ready(function) else function, options.ref, 0, options.with_)
+            check_call((lambda: None) if is_ready(function) else function, options.ref, 0, options.with_)
         return function
-
-
-def _is_ready(function: Any) -> bool:
-    """A resource made from data, or already given its arguments, cannot be called."""
-    from dlt.extract import DltResource
-
-    return isinstance(function, DltResource) and function.args_bound

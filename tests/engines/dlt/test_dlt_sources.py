@@ -5,7 +5,8 @@ import dlt
 import pandas as pd
 import pytest
 
-from cartage_core.sources.dlt.items import as_source, batches
+from cartage_core.dlt_support.resources import as_source
+from cartage_core.sources.dlt.items import batches
 
 ROWS = [{"id": 1, "u": "2024-01-02", "note": None}, {"id": 2, "u": "2024-01-03T10:00:00Z", "note": "x"}]
 LATER = {"id": 3, "u": "2024-02-01", "note": "y"}

@@ -19,7 +19,7 @@ from dlt.common.data_types.type_helpers import coerce_value, py_type_to_sc_type
 from dlt.common.destination import DestinationCapabilitiesContext
 from dlt.common.libs.pyarrow import get_py_arrow_datatype
 from dlt.common.schema.typing import C_DLT_ID, C_DLT_LOAD_ID
-from dlt.common.schema.utils import normalize_table_identifiers
+from dlt.common.schema.utils import dlt_id_column, dlt_load_id_column, normalize_table_identifiers
 from dlt.common.time import normalize_timezone
 
 from cartage_core.errors import FatalRunError
@@ -40,7 +40,7 @@ _NOT_FOR_ARROW = (ValueError, TypeError, SyntaxError, ArithmeticError, pa.ArrowE
 _AS_DATABASES_ROUND = Context(prec=1000, rounding=ROUND_HALF_UP)
 
 
-class Shaper:
+class ArrowFitter:
     """Fits one batch to what the hints, earlier runs and earlier batches say of its table. Use it during extraction."""
 
     def __init__(self, batch: Batch, table: Any, caution: Callable[[str], None]) -> None:
@@ -99,6 +99,11 @@ class Shaper:
 
     def _rounded(self, field: str, scale: int) -> None:
         self._caution(f"values of '{field}' were rounded to the {scale} decimals of their column")
+
+
+def own_column_hints() -> list[Any]:
+    """The hints for dlt's two own columns, which it does not declare for Arrow."""
+    return [dlt_load_id_column(), dlt_id_column()]
 
 
 def _known_columns(fields: list[str], table: Any) -> dict[str, dict[str, Any]]:

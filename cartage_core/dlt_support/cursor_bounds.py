@@ -10,7 +10,8 @@ from dlt.common.data_types.type_helpers import coerce_value, py_type_to_sc_type
 from dlt.common.jsonpath import find_values
 from dlt.extract.incremental import Incremental, IncrementalResourceWrapper
 from dlt.extract.items_transform import ItemTransform
-from dlt.extract.utils import get_data_item_format
+
+from cartage_core.dlt_support.resources import is_table
 
 _SAMPLE = 100
 
@@ -41,7 +42,7 @@ class TypedBounds(ItemTransform[Any, dict[str, Any]]):
 
 def _first_rows(item: Any) -> list[Any]:
     items = item if isinstance(item, list) else [item]
-    if get_data_item_format(items) != "arrow":
+    if not is_table(items):
         return items[:_SAMPLE]
     import pyarrow as pa
 

@@ -1,0 +1,42 @@
+"""What dlt knows about destinations and their tables: which options they take, and what they can do."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any, get_args
+
+from dlt.common.destination import Destination, DestinationCapabilitiesContext
+from dlt.common.destination.utils import resolve_merge_strategy
+from dlt.common.schema.normalizers import naming_from_reference
+from dlt.common.schema.typing import TColumnSchema, TLoaderMergeStrategy, TScd2StrategyDict
+from dlt.common.schema.utils import new_table
+from dlt.common.typing import TLoaderFileFormat
+
+COLUMN_HINTS = tuple(TColumnSchema.__annotations__)
+DISPOSITION_KEYS = tuple(TScd2StrategyDict.__annotations__)
+MERGE_STRATEGIES = get_args(TLoaderMergeStrategy)
+FILE_FORMATS = get_args(TLoaderFileFormat)
+
+
+def load_naming_convention(reference: str) -> Any:
+    return naming_from_reference(reference)
+
+
+def argument_names(factory: Any) -> set[str]:
+    """All that one of `dlt.destinations` takes: its own arguments, its settings, and the capabilities."""
+    return {
+        *(name for name, one in inspect.signature(factory).parameters.items() if one.kind is not one.VAR_KEYWORD),
+        *factory().spec.get_resolvable_fields(),
+        *DestinationCapabilitiesContext.get_resolvable_fields(),
+    }
+
+
+def as_destination(made: Any) -> Any:
+    """The destination that a name, a factory or a destination stands for. None for anything else."""
+    return Destination.from_reference(made) if isinstance(made, Destination | str) or callable(made) else None
+
+
+def can_merge(name: str, table_format: Any) -> bool:
+    """Whether the destination that is being extracted for can merge into such a table."""
+    table = new_table(name, write_disposition="merge", table_format=table_format or "native")
+    return bool(resolve_merge_strategy({name: table}, table))

@@ -41,7 +41,10 @@ _AS_DATABASES_ROUND = Context(prec=1000, rounding=ROUND_HALF_UP)
 
 
 class ArrowFitter:
-    """Fits one batch to what the hints, earlier runs and earlier batches say of its table. Use it during extraction."""
+    """What fits one batch to its table, as the hints, earlier runs and earlier batches describe that.
+
+    It works only while dlt extracts.
+    """
 
     def __init__(self, batch: Batch, table: Any, caution: Callable[[str], None]) -> None:
         self._batch, self._caution = batch, caution
@@ -115,7 +118,7 @@ def _known_columns(fields: list[str], table: Any) -> dict[str, dict[str, Any]]:
         name = schema.naming.normalize_path(_named(field))
         if names.setdefault(name, field) != field:
             problem = f"the fields '{names[name]}' and '{field}' would both become the column '{name}'"
-            raise FatalRunError(problem, "Rename one of them in a step, or set 'naming: direct'.")
+            raise FatalRunError(problem, "Rename one of them in a step, or set 'naming: direct'.", code="dlt_failed")
     return {field: stored.get(name, {}) | table["columns"].get(name, {}) for name, field in names.items()}
 
 

@@ -17,7 +17,7 @@ _SAMPLE = 100
 
 
 class TypedBounds(ItemTransform[Any, dict[str, Any]]):
-    """Gives a cursor's start and end the type of the first value in the data, before dlt compares them with it."""
+    """A step of a resource that gives a cursor's start and end the type of the data, before dlt compares them."""
 
     placement_affinity = 0.95  # just before the cursor
 

@@ -36,7 +36,7 @@ def selected_resources(made: Any, name: str) -> list[DltResource]:
     if isinstance(made, list | tuple) and all(isinstance(one, DltSource | DltResource) for one in made):
         return [resource for one in made for resource in selected_resources(one, name)]
     problem = f"'{name}' returned {type(made).__name__}, not a dlt source or resource"
-    raise CartageError(problem, "Return one, or decorate the function with @dlt.resource.")
+    raise CartageError(problem, "Return one, or decorate the function with @dlt.resource.", code="bad_user_code")
 
 
 def as_source(resources: list[DltResource], name: str) -> DltSource:

@@ -60,4 +60,4 @@ def dlt_failures(doing: str, hint: str, location: Location | None = None) -> Ite
         if isinstance(cause, CartageError | KeyboardInterrupt):
             raise cause from cause.__cause__
         problem = f"{doing} failed: {type(cause).__name__}: {str(cause).strip()}"
-        raise FatalRunError(problem, hint, location=location) from error
+        raise FatalRunError(problem, hint, location=location, code="dlt_failed") from error

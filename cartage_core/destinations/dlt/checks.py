@@ -43,7 +43,7 @@ def checked_factory(settings: DltSettings) -> Callable[[], Any]:
 def _built_in(name: str) -> Any:
     factories = {key: getattr(dlt.destinations, key) for key in dlt.destinations.__all__}
     if name not in factories:
-        raise CartageError(f"dlt has no destination '{name}'", suggest(name, factories))
+        raise CartageError(f"dlt has no destination '{name}'", suggest(name, factories), code="unknown_name")
     return factories[name]
 
 
@@ -54,7 +54,7 @@ def _check_arguments(factory: Any, settings: DltSettings) -> None:
     for key in [key for key in settings.arguments if key not in known]:
         problem = f"unknown option '{key}' for dlt's {settings.destination} destination"
         hint = suggest(key, [*known, *DltSettings.model_fields])
-        found.add(CartageError(problem, hint, location=locate(settings.block, key)))
+        found.add(CartageError(problem, hint, location=locate(settings.block, key), code="unknown_option"))
     found.raise_any()
 
 
@@ -66,7 +66,8 @@ def _make(factory: Callable[..., Any], settings: DltSettings) -> Any:
     made = factory(**arguments)
     if (destination := as_destination(made)) is None:
         problem = f"{settings.destination} returned {type(made).__name__}, not a dlt destination"
-        raise CartageError(problem, "Return one of dlt.destinations.", location=settings.at("destination"))
+        where = settings.at("destination")
+        raise CartageError(problem, "Return one of dlt.destinations.", location=where, code="bad_user_code")
     return destination
 
 
@@ -78,7 +79,7 @@ def check_naming(tuning: Tuning) -> None:
     except Exception as error:
         hint = f"Use one of {', '.join(_CONVENTIONS)}, or a module of the project with a NamingConvention class."
         problem = f"cannot load the naming convention '{tuning.naming}': {error}"
-        raise CartageError(problem, hint, location=tuning.at("naming")) from error
+        raise CartageError(problem, hint, location=tuning.at("naming"), code="invalid_option") from error
 
 
 def hint_mistakes(options: DltOptions) -> Iterator[CartageError]:
@@ -94,9 +95,11 @@ def hint_mistakes(options: DltOptions) -> Iterator[CartageError]:
 def _unknown(block: Mapping[str, Any], known: Collection[str], what: str, at: Any) -> Iterator[CartageError]:
     for key in block:
         if key not in known:
-            yield CartageError(f"unknown option '{key}' for {what}", suggest(key, known), location=at(key))
+            problem = f"unknown option '{key}' for {what}"
+            yield CartageError(problem, suggest(key, known), location=at(key), code="unknown_option")
 
 
 def _choice(key: str, value: str | None, choices: Collection[str], location: Location | None) -> Iterator[CartageError]:
     if value is not None and value not in choices:
-        yield CartageError(f"'{key}' cannot be '{value}'", suggest(value, choices), location=location)
+        problem = f"'{key}' cannot be '{value}'"
+        yield CartageError(problem, suggest(value, choices), location=location, code="invalid_option")

@@ -1,4 +1,4 @@
-"""The adapter. It checks all that it can without connecting, and tells the dlt engine how to load."""
+"""The `dlt` destination. It checks all that it can without connecting, and tells the dlt engine how to load."""
 
 from __future__ import annotations
 

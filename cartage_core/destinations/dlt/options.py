@@ -17,7 +17,7 @@ DataType = Literal["text", "double", "bool", "timestamp", "bigint", "binary", "j
 
 
 class Tuning(Model):
-    """Set on the connection as a default, or on the destination."""
+    """The keys that configure dlt itself. They are set on the connection as a default, or on the destination."""
 
     naming: Text | None = Field(None, description="A naming convention of dlt's, or a module with a NamingConvention.")
     dlt_config: dict[str, Plain] = Field({}, description="Any dlt config keys, applied to this run only.")
@@ -33,7 +33,7 @@ class Tuning(Model):
 
 
 class DltSettings(Tuning):
-    """Other keys are the arguments of the factory."""
+    """The keys of a connection of type `dlt`. Any others are the arguments of the factory."""
 
     model_config = ConfigDict(extra="allow")
     destination: Text = Field(description="A factory in dlt.destinations, or a module:function that returns one.")
@@ -44,12 +44,14 @@ class DltSettings(Tuning):
 
 
 class Hook(Model):
+    """An entry of `after_load`: a function to call once dlt has loaded."""
+
     ref: FunctionRef = Field(description="module:function, called with the dlt pipeline.")
     with_: Raw = Field(default_factory=Block, alias="with", description="Keyword arguments of the function.")
 
 
 class Column(Model):
-    """Other keys are dlt's column hints."""
+    """An entry of `columns`. Any other keys are dlt's column hints."""
 
     model_config = ConfigDict(extra="allow")
     data_type: DataType | None = Field(None, description="dlt's type of the column.")
@@ -59,7 +61,7 @@ class Column(Model):
 
 
 class Disposition(Model):
-    """Other keys are dlt's settings of the strategy."""
+    """A `write_disposition` in its long form. Any other keys are dlt's settings of the strategy."""
 
     model_config = ConfigDict(extra="allow")
     disposition: DispositionName = Field(description="append, replace or merge.")
@@ -91,6 +93,8 @@ HookEntry = Annotated[Hook, BeforeValidator(_as_hook, json_schema_input_type=Hoo
 
 
 class DltOptions(Tuning):
+    """The keys of a pipeline's `destination` block, for a connection of type `dlt`."""
+
     dataset_name: Text | None = Field(None, description="The schema or folder. Default: the pipeline's name.")
     table_name: Text | None = Field(None, description="Default: the resource's name, or for files the pipeline's.")
     write_disposition: Annotated[

@@ -1,4 +1,4 @@
-"""Choose the way. dlt is imported only where one end of the run is dlt's."""
+"""The `dlt` engine. It imports dlt only where the source or the destination is dlt's."""
 
 from __future__ import annotations
 

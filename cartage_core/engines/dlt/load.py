@@ -16,7 +16,7 @@ from cartage_core.dlt_support.runtime import dlt_failures
 from cartage_core.engines.dlt.duckdb_file import bounded_memory, name_clash_explained, turn_at_file
 from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, resources_of
 from cartage_core.engines.dlt.tables import DestinationTable, table_resources
-from cartage_core.errors import FatalRunError
+from cartage_core.errors import DecisionNeeded, FatalRunError
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.items import batches
 
@@ -52,12 +52,12 @@ def _no_retry_once_appended(pipeline: dlt.Pipeline) -> Iterator[None]:
     try:
         yield
     except FatalRunError as error:
-        tables = {
-            t["name"] for t in pipeline.default_schema.data_tables() if t.get("write_disposition", "append") == "append"
-        }
+        tables = pipeline.default_schema.data_tables()
+        appending = {table["name"] for table in tables if table.get("write_disposition", "append") == "append"}
         packages = [*pipeline.list_normalized_load_packages(), *pipeline.list_completed_load_packages()]
         done = [job for one in packages for job in pipeline.get_load_package_info(one).jobs["completed_jobs"]]
-        error.retryable = not any(job.job_file_info.table_name in tables for job in done)
+        if any(job.job_file_info.table_name in appending for job in done):
+            raise DecisionNeeded(error.message, error.hint, location=error.location, code=error.code) from error
         raise
 
 

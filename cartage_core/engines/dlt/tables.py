@@ -23,7 +23,7 @@ _PARQUET_IS_FASTEST = ("duckdb", "motherduck", "ducklake")
 
 
 class DestinationTable:
-    """Where the batches of one resource go. `origin` is the user's resource, if they come from dlt."""
+    """The table that one resource's batches are loaded into. `origin` is the user's resource, if they come from dlt."""
 
     def __init__(self, flow: Flow, destination: Any, name: str, origin: DltResource | None = None) -> None:
         self.name, self._flow, self._origin = name, flow, origin
@@ -154,7 +154,8 @@ class _Stream:
             return None
         name = route(self._head)[0] or self._names[0]
         if name not in self._names:
-            raise FatalRunError(f"the dlt source no longer has the resource '{name}'", suggest(name, self._names))
+            problem = f"the dlt source no longer has the resource '{name}'"
+            raise FatalRunError(problem, suggest(name, self._names), code="dlt_failed")
         return name
 
     def _pop(self) -> Batch:

@@ -78,7 +78,7 @@ def _record_or_table(resource: str, item: Any) -> Any:
     if is_table(item):
         return item
     problem = f"the dlt resource '{resource}' yielded {type(item).__name__}, which is not a record"
-    raise FatalRunError(problem, "Yield dicts, lists of dicts, or Arrow, pandas or Polars tables.")
+    raise FatalRunError(problem, "Yield dicts, lists of dicts, or Arrow, pandas or Polars tables.", code="dlt_failed")
 
 
 def _of_dicts(rows: list[Record], label: str) -> Batch:

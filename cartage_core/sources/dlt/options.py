@@ -18,7 +18,7 @@ def _cursor_or_none(value: Any) -> Any:
 
 
 class Cursor(Model):
-    """Apart from `cursor` and `initial`, these are the arguments of `dlt.sources.incremental`."""
+    """A source's `incremental`. Apart from `cursor` and `initial`, its keys are those of `dlt.sources.incremental`."""
 
     cursor: Text = Field(description="The field, or JSON path, whose value grows with each change.")
     initial: Plain = Field(None, description="Where the first run starts.")
@@ -40,10 +40,12 @@ class Cursor(Model):
 
 
 class DltSourceSettings(Model):
-    """A dlt source needs no connection."""
+    """The keys of its connection: none, since a dlt source needs no connection."""
 
 
 class DltSourceOptions(Model):
+    """The keys of a pipeline's `source` block, for `type: dlt`."""
+
     ref: FunctionRef = Field(description="module:function that returns a dlt source or resource.")
     with_: Raw = Field(default_factory=Block, alias="with", description="Keyword arguments of the function.")
     incremental: Annotated[

@@ -1,4 +1,4 @@
-"""The adapter. It imports the user's function at once, so that `validate` can check it, and calls it only to read."""
+"""The `dlt` source. It imports the user's function at once, so that `validate` checks it, and calls it only to read."""
 
 from __future__ import annotations
 
@@ -37,8 +37,8 @@ class DltSource(Source):
     def check_without_cursors(self) -> None:
         """For an engine that keeps no dlt state."""
         if self._options.incremental:
-            hint = "Add 'engine: dlt' to the pipeline."
-            raise CartageError("a dlt cursor needs the dlt engine", hint, location=self._options.at("incremental"))
+            hint, where = "Add 'engine: dlt' to the pipeline.", self._options.at("incremental")
+            raise CartageError("a dlt cursor needs the dlt engine", hint, location=where, code="invalid_option")
 
     def read(self, state: dict[str, Any]) -> Iterator[Batch]:
         from cartage_core.dlt_support.resources import as_source

@@ -133,3 +133,4 @@ def test_a_load_that_has_appended_to_one_table_is_not_retried(workspace, failing
     with pytest.raises(FatalRunError, match="load step") as raised:
         run_route(project, pipeline := project.pipeline("p"), pipeline.routes[0], RunOptions())
     assert raised.value.retryable is retryable
+    assert (type(raised.value).retryable, raised.value.code) == (retryable, "dlt_failed")

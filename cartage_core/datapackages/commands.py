@@ -43,7 +43,7 @@ def run_commands(commands: Commands, run: PackageRun) -> None:
             failures.append((at, f"{name} {failure.splitlines()[0]}"))
     if failures:
         problem = "; ".join(text for _, text in failures)
-        hint = f"Commands run in {run.host.workdir}; their output is in the log."
+        hint = f"Commands run in {run.context.workdir}; their output is in the log."
         raise FatalRunError(problem, hint, location=commands.at("arguments", failures[0][0]))
 
 
@@ -68,8 +68,8 @@ def _run(command: str | list[str], run: PackageRun) -> str | None:
         process = subprocess.Popen(
             command,
             shell=isinstance(command, str),
-            cwd=run.host.workdir,
-            env=run.host.environ,
+            cwd=run.context.workdir,
+            env=run.context.environ,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",

@@ -1,4 +1,4 @@
-"""One phase of one package: the flags and the host that its caller chose, and the secrets that it must not show."""
+"""One phase of one package: the flags and the context that its caller chose, and the secrets that it must not show."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class PackageOptions:
 
 
 @dataclass(frozen=True)
-class Host:
+class PhaseContext:
     """What the command or Dagster gives a phase to run with.
 
     `log` gets a level of `logging` and masked text; `progress` a file's path, its bytes so far and their total.
@@ -67,26 +67,26 @@ def with_dotenv(workdir: Path, environ: Mapping[str, str]) -> dict[str, str]:
 class PackageRun:
     """One phase of one package while it runs: its log, and its variables with their secrets masked."""
 
-    def __init__(self, package: Package, options: PackageOptions, host: Host) -> None:
+    def __init__(self, package: Package, options: PackageOptions, context: PhaseContext) -> None:
         self.package = package
         self.options = options
-        self.host = host
-        self.references = References(host.workdir, host.services.secret, host.environ)
-        for name, value in host.environ.items():
+        self.context = context
+        self.references = References(context.workdir, context.services.secret, context.environ)
+        for name, value in context.environ.items():
             if _SECRET_VARIABLES.fullmatch(name):
                 self.references.hide_literals(value, sensitive=True)
             elif name.lower().endswith("_proxy"):
                 self.references.hide_literals(value if "://" in value else f"http://{value}")
 
     def log(self, message: str, level: int = logging.INFO) -> None:
-        self.host.log(level, self.references.mask(message))
+        self.context.log(level, self.references.mask(message))
 
     def warn(self, message: str) -> None:
         self.log(message, logging.WARNING)
 
     def variable(self, name: str) -> str:
         """An environment variable, which may itself be a `${secret:...}`. Empty if it is not set."""
-        return str(self.references.resolve(self.host.environ.get(name, "")))
+        return str(self.references.resolve(self.context.environ.get(name, "")))
 
     def require(self, *names: str) -> list[str]:
         values = [self.variable(name) for name in names]

@@ -1,22 +1,23 @@
-"""Validate a resource's files as they are: header, rows, size and hash."""
+"""Validate a resource's files as they are: header, rows, foreign keys, size and hash."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
+import polars as pl
+
 from cartage_core.config.package.descriptor import Package, Resource
-from cartage_core.config.package.table_schema import Schema
-from cartage_core.datapackages.contents import Contents
-from cartage_core.datapackages.foreign_keys import check_references, referenced_resources
-from cartage_core.errors import FatalRunError
+from cartage_core.config.package.table_schema import ForeignKey, Schema
+from cartage_core.errors import CartageError, FatalRunError, suggest
 from cartage_core.records import Batch
 from cartage_core.tables.grid import TOO_FEW_CELLS, TOO_MANY_CELLS
-from cartage_core.tables.resources import is_table
+from cartage_core.tables.resources import ResourceFiles, is_table
 from cartage_core.validation.checker import TableChecker
-from cartage_core.validation.declarations import source_names
-from cartage_core.validation.report import ErrorCounts, ValidationReport
+from cartage_core.validation.column import ColumnChecker, source_names
+from cartage_core.validation.keys import KeySet, fingerprints
+from cartage_core.validation.report import ErrorCounts, RowFinding, ValidationReport
 from cartage_core.validation.stats import file_hash
 
 
@@ -26,8 +27,8 @@ def validate_resource(package: Package, resource: Resource, *, parts: Sequence[P
     `parts` are downloads to check in place of the resource's files. Foreign keys to other resources are then left
     to the transform, as those may not have been fetched yet.
     """
-    own, errors, rows = Contents(resource, package.folder, parts), error_counts_for(resource), None
-    others = {other.name: Contents(other, package.folder) for other in referenced_resources(package, resource)}
+    own, errors, rows = ResourceFiles(resource, package.folder, parts), error_counts_for(resource), None
+    others = {other.name: ResourceFiles(other, package.folder) for other in referenced_resources(package, resource)}
     try:
         if is_table(resource):
             rows = check_table(own, errors)
@@ -42,7 +43,7 @@ def validate_resource(package: Package, resource: Resource, *, parts: Sequence[P
     return ValidationReport(resource.name, path, "table" if is_table(resource) else "file", rows, errors.groups)
 
 
-def check_table(contents: Contents, errors: ErrorCounts) -> int:
+def check_table(contents: ResourceFiles, errors: ErrorCounts) -> int:
     """Check the header, the cells and the keys within the table. Returns the number of rows."""
     resource, table, rows = contents.resource, contents.table(), 0
     for code, message in header_errors(resource, table.columns):
@@ -59,7 +60,7 @@ def check_table(contents: Contents, errors: ErrorCounts) -> int:
     return rows
 
 
-def check_stats(contents: Contents, errors: ErrorCounts) -> None:
+def check_stats(contents: ResourceFiles, errors: ErrorCounts) -> None:
     contents.require_files()
     resource, size = contents.resource, sum(path.stat().st_size for path in contents.files)
     if resource.bytes is not None and resource.bytes != size:
@@ -105,3 +106,77 @@ def error_counts_for(resource: Resource) -> ErrorCounts:
 def count_faults(batch: Batch, errors: ErrorCounts) -> None:
     for fault in batch.faults:
         errors.add(_FAULT_CODES.get(fault.cause or "", "source-error"), f"{fault.source}: {fault.message}")
+
+
+class ReferenceChecker:
+    """Reads `frames`, the referenced table with the schema `referenced`, when it is made."""
+
+    def __init__(self, key: ForeignKey, schema: Schema, referenced: Schema, frames: Iterable[pl.DataFrame]) -> None:
+        self._own = _Key(schema, source_names(schema, key.fields))
+        target = _Key(referenced, referenced_names(key, referenced))
+        table = f"'{key.reference.resource}'" if key.reference.resource else "this table"
+        self._problem = f"has no match in {', '.join(target.names)} of {table}"
+        self._known = KeySet()
+        for frame in frames:
+            self._known.add(target.of(frame))
+
+    def check(self, frame: pl.DataFrame) -> list[RowFinding]:
+        rows = self._known.lacks(self._own.of(frame))
+        return [RowFinding("foreign-key", self._own.names, self._problem, rows)] if len(rows) else []
+
+
+def referenced_names(key: ForeignKey, referenced: Schema) -> tuple[str, ...]:
+    names, known = source_names(referenced, key.reference.fields), [field.name for field in referenced.fields]
+    for name in names:
+        if name not in known:
+            problem = f"this foreign key refers to '{name}', which is not a field there"
+            hint = suggest(name, known)
+            raise CartageError(problem, hint, location=key.at("reference", "fields"), code="unknown_name")
+    return names
+
+
+class _Key:
+    def __init__(self, schema: Schema, names: tuple[str, ...]) -> None:
+        self.names = names
+        self._fields = [next(field for field in schema.fields if field.name == name) for name in names]
+        self._checkers = [ColumnChecker(field, schema.missing_values_of(field)) for field in self._fields]
+
+    def of(self, frame: pl.DataFrame) -> pl.Series:
+        pairs = zip(self.names, self._checkers, strict=True)
+        return fingerprints(self._fields, [checker.check(frame[name], spell=True).text for name, checker in pairs])
+
+
+def referenced_resources(package: Package, resource: Resource) -> Iterable[Resource]:
+    """One for each foreign key."""
+    known = {other.name: other for other in package.resources}
+    for key in resource.table_schema.foreign_keys if resource.table_schema else ():
+        name = key.reference.resource or resource.name
+        if name not in known:
+            problem = f"this foreign key refers to '{name}', which is not a resource"
+            hint = suggest(name, known)
+            raise CartageError(problem, hint, location=key.at("reference", "resource"), code="unknown_name")
+        yield known[name]
+
+
+def check_references(own: ResourceFiles, others: Mapping[str, ResourceFiles], errors: ErrorCounts) -> None:
+    """Check the foreign keys that lead to `own` itself or to one of `others`."""
+    schema = own.resource.table_schema
+    if schema is None or not schema.foreign_keys:
+        return
+    table, checkers = own.table(), list[ReferenceChecker]()
+    for key in schema.foreign_keys:
+        other = own if key.reference.resource in ("", own.resource.name) else others.get(key.reference.resource)
+        if other is not None and set(source_names(schema, key.fields)) <= set(table.columns):
+            checkers += _reference_checker(key, schema, other)
+    for batch in table.batches() if checkers else ():
+        errors.add_findings([finding for checker in checkers for finding in checker.check(batch.frame)], batch)
+
+
+def _reference_checker(key: ForeignKey, schema: Schema, other: ResourceFiles) -> list[ReferenceChecker]:
+    """None where the referenced table lacks the column, which is an error of that table."""
+    table = other.table()
+    untyped = Schema.model_validate({"fields": [{"name": name} for name in table.columns]})
+    referenced = other.resource.table_schema or untyped
+    if not set(referenced_names(key, referenced)) <= set(table.columns):
+        return []
+    return [ReferenceChecker(key, schema, referenced, (batch.frame for batch in table.batches()))]

@@ -7,8 +7,10 @@ from dataclasses import replace
 
 from cartage_core.config.package.descriptor import Package, Resource
 from cartage_core.datapackages.commands import check_commands, run_commands
+from cartage_core.datapackages.load.publication import prepare, written_package
 from cartage_core.datapackages.results import Extracted, ExtractedResource, Loaded, Transformed, TransformedResource
-from cartage_core.datapackages.run import Host, PackageOptions, PackageRun
+from cartage_core.datapackages.run import PackageOptions, PackageRun, PhaseContext
+from cartage_core.errors import located
 from cartage_core.transforms.anonymize.tokens import KEY_VARIABLE
 from cartage_core.validation.report import ValidationReport
 
@@ -16,13 +18,13 @@ from cartage_core.validation.report import ValidationReport
 def extract(
     package: Package,
     options: PackageOptions,
-    host: Host,
+    context: PhaseContext,
     on_resource: Callable[[ExtractedResource], None] = lambda resource: None,
 ) -> Extracted:
     """Fetch the resources' files. Each of them needs a `dpetl_extract`, unless `options.only` leaves it out."""
     from cartage_core.datapackages.extract.resources import extract_resources
 
-    run = PackageRun(package, options, host)
+    run = PackageRun(package, options, context)
     if not package.enabled("extract"):
         return Extracted(skipped=True)
     with run.references.guard():
@@ -32,11 +34,11 @@ def extract(
 def transform(
     package: Package,
     options: PackageOptions,
-    host: Host,
+    context: PhaseContext,
     on_resource: Callable[[TransformedResource], None] = lambda resource: None,
 ) -> Transformed:
     """Rename, anonymize, validate and write the resources, and then `<descriptor>.json`."""
-    run = PackageRun(package, options, host)
+    run = PackageRun(package, options, context)
     if not package.enabled("transform"):
         return Transformed(skipped=True)
     with run.references.guard():
@@ -49,11 +51,9 @@ def transform(
         return _transform(run, before, on_resource)
 
 
-def load(package: Package, options: PackageOptions, host: Host) -> Loaded:
+def load(package: Package, options: PackageOptions, context: PhaseContext) -> Loaded:
     """Publish what `transform` wrote for a package, in one commit. `options.only` has no effect."""
-    from cartage_core.datapackages.load.publish import publish, written_package
-
-    run = PackageRun(package, options, host)
+    run = PackageRun(package, options, context)
     if not package.enabled("load"):
         return Loaded(skipped=True)
     with run.references.guard():
@@ -61,7 +61,7 @@ def load(package: Package, options: PackageOptions, host: Host) -> Loaded:
         before = _validate_before(run, written, None)
         if _stops(run, before):
             return Loaded(stopped=True, reports_before=before)
-        return replace(publish(written, run), reports_before=before)
+        return replace(_publish(written, run), reports_before=before)
 
 
 def _transform(
@@ -97,6 +97,18 @@ def _transform(
         resources=done.resources,
         descriptor=done.descriptor,
     )
+
+
+def _publish(written: Package, run: PackageRun) -> Loaded:
+    publication, target = prepare(written), run.package.load
+    with located(run.package.at("dpetl_load")):
+        if target and target.repo:
+            from cartage_core.datapackages.load.github import publish_on_github
+
+            return publish_on_github(publication, target, run)
+        from cartage_core.datapackages.load.git import publish_in_clone
+
+        return publish_in_clone(publication, written.path, run)
 
 
 def _validate_before(run: PackageRun, package: Package, only: tuple[str, ...] | None) -> tuple[ValidationReport, ...]:

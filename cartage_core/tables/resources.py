@@ -1,9 +1,9 @@
-"""Read the table of a data package's resource, with every cell as text."""
+"""The table of a data package's resource, with every cell as text, and the files that hold it."""
 
 from __future__ import annotations
 
 from collections.abc import Generator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic_core import PydanticCustomError
@@ -16,6 +16,7 @@ from cartage_core.records import Batch
 from cartage_core.tables.cells import as_field
 from cartage_core.tables.file import COMPRESSIONS, TableFile, split_name
 from cartage_core.tables.formats import find_format
+from cartage_core.tables.grid import read_items
 from cartage_core.tables.layout import Layout, Table
 from cartage_core.tables.read import format_to_read, read_file
 
@@ -37,8 +38,6 @@ def read_resource(resource: Resource, base: Path, files: Sequence[Path] | None =
     """
     layout = _layout(resource)
     if not resource.parts:
-        from cartage_core.tables.values import read_items
-
         return read_items(resource.data, resource.name, layout)
     paths = files or [base / part for part in resource.parts]
     stored = [_table_file(resource, path, part) for path, part in zip(paths, resource.parts, strict=True)]
@@ -129,3 +128,40 @@ def _joined(parts: list[tuple[str, Table]]) -> Table:
 
     recognised = dict.fromkeys(remark for _, part in parts for remark in part.recognised)
     return replace(first, recognised=list(recognised), batches=batches) if others else first
+
+
+@dataclass(frozen=True)
+class ResourceFiles:
+    """`substitutes` stand in for the resource's parts: a download, or an output that is not in place yet."""
+
+    resource: Resource
+    folder: Path
+    substitutes: Sequence[Path] | None = None
+
+    @property
+    def files(self) -> Sequence[Path]:
+        return self.substitutes or [self.folder / part for part in self.resource.parts]
+
+    @property
+    def is_remote(self) -> bool:
+        return any("://" in part for part in self.resource.parts)
+
+    def require_files(self) -> None:
+        if self.is_remote:
+            hint = "Give it a local 'path', and fetch it with 'dpetl_extract: {mode: api}'."
+            problem = "a table is not read from a URL"
+            raise FatalRunError(problem, hint, location=self.resource.at("path"), code="unreadable_file")
+        for part, path in zip(self.resource.parts, self.files, strict=True):
+            if not path.is_file():
+                hint = "Run 'dpetl extract' first." if self.resource.extract else f"Looked for {path}."
+                problem = f"there is no file '{part}'"
+                raise FatalRunError(problem, hint, location=self.resource.at("path"), code="unreadable_file")
+
+    def table(self) -> Table:
+        self.require_files()
+        table = read_resource(self.resource, self.folder, self.substitutes)
+        if not table.columns:
+            place = Location(self.resource.path or self.resource.name)
+            problem = "the table is empty: it has not even a header"
+            raise FatalRunError(problem, "Check the export.", location=place, code="unreadable_file")
+        return table

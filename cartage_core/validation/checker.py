@@ -10,8 +10,7 @@ import polars as pl
 
 from cartage_core.config.package.table_schema import Field, Schema
 from cartage_core.errors import Collector
-from cartage_core.validation.column import CheckedColumn, ColumnChecker
-from cartage_core.validation.declarations import source_names
+from cartage_core.validation.column import CheckedColumn, ColumnChecker, source_names
 from cartage_core.validation.keys import KeySet, fingerprints
 from cartage_core.validation.report import RowFinding
 

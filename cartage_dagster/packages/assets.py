@@ -11,7 +11,7 @@ import dagster as dg
 from cartage_core.config.package.descriptor import Package, load_package
 from cartage_core.datapackages import workflow
 from cartage_core.datapackages.results import ExtractedResource
-from cartage_core.datapackages.run import Host, PackageOptions, with_dotenv
+from cartage_core.datapackages.run import PackageOptions, PhaseContext, with_dotenv
 from cartage_core.errors import CartageError
 from cartage_core.validation.report import ValidationReport
 from cartage_dagster.automation import retry_policy
@@ -57,7 +57,7 @@ class _PackageStep:
         self._package, self._keys, self._flags = package, keys, flags
         self._runtime, self._context = runtime, runtime.context
         root = runtime.project.root
-        self._host = Host(root, with_dotenv(root, os.environ), runtime.services, self._context.log.log)
+        self._phase_context = PhaseContext(root, with_dotenv(root, os.environ), runtime.services, self._context.log.log)
         self._reports: dict[tuple[Stage, str], ValidationReport] = {}
 
     def run(self) -> Iterator[Any]:
@@ -79,7 +79,9 @@ class _PackageStep:
         fetched: list[tuple[ExtractedResource, float]] = []
         clock, failure = _Stopwatch(), None
         try:
-            done = workflow.extract(self._package, options, self._host, lambda one: fetched.append((one, clock())))
+            done = workflow.extract(
+                self._package, options, self._phase_context, lambda one: fetched.append((one, clock()))
+            )
         except CartageError as error:
             failure = error
         # Files that were saved before a failure are on disk, so they count as materialized.
@@ -95,7 +97,9 @@ class _PackageStep:
 
     def _transform(self, options: PackageOptions) -> Iterator[Any]:
         clock, seconds = _Stopwatch(), dict[str, float]()
-        done = workflow.transform(self._package, options, self._host, lambda one: seconds.update({one.name: clock()}))
+        done = workflow.transform(
+            self._package, options, self._phase_context, lambda one: seconds.update({one.name: clock()})
+        )
         read = self._keys.read.intersection(options.only or ())
         if read and not done.stopped and self._runtime.transfers_files:
             upload_resources(self._runtime.project, self._package, read, self._runtime.env, self._runtime.services)
@@ -130,7 +134,7 @@ class _PackageStep:
         if on_branch_deployment():
             self._context.log.warning("A branch deployment publishes nothing, so this is a dry run.")
             options = replace(options, dry_run=True)
-        loaded = workflow.load(self._package, options, self._host)
+        loaded = workflow.load(self._package, options, self._phase_context)
         if loaded.stopped:
             self._reports |= {("transformed", report.name): report for report in loaded.reports_before}
             raise self._invalid("nothing was published")
@@ -145,7 +149,7 @@ class _PackageStep:
         if not path.is_file():
             problem = f"{path.name} of package '{self._package.label}' is not on this machine"
             raise CartageError(problem, "Materialize the package's transformed assets in the same run.")
-        return load_package(path, self._host.workdir)
+        return load_package(path, self._phase_context.workdir)
 
     def _checked(self, stage: Stage, reports: Iterable[ValidationReport]) -> Iterator[dg.AssetCheckResult]:
         for name, report in {report.name: report for report in reports}.items():

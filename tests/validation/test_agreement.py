@@ -11,7 +11,7 @@ import pytest
 
 from cartage_core.config.package.table_schema import Schema
 from cartage_core.validation.checker import TableChecker
-from cartage_core.validation.declarations import SUPPORTED
+from cartage_core.validation.column import SUPPORTED
 from cartage_core.validation.fast_checks import _matches
 
 NUMBERS = ["0", "-0", "7", "007", "+5", "12", "1.5", "1.50", "-3.25", "1e3", "1_0", ".5", "5.", "NaN", "-INF", "٣"]

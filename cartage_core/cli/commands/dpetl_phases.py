@@ -14,7 +14,7 @@ from cartage_core.config.project.discovery import SOURCE_NAMES, WRITTEN_NAMES, d
 from cartage_core.config.secrets.masking import Masker
 from cartage_core.datapackages import workflow
 from cartage_core.datapackages.results import PhaseResult
-from cartage_core.datapackages.run import Host, PackageOptions, with_dotenv
+from cartage_core.datapackages.run import PackageOptions, PhaseContext, with_dotenv
 from cartage_core.errors import CartageError, FatalRunError
 
 _DOING = {"extract": "Extracting", "transform": "Transforming", "load": "Loading"}
@@ -25,8 +25,10 @@ def run_phase(arguments: Namespace) -> bool:
     output = Output(arguments.command, verbose=arguments.verbose, quiet=arguments.quiet)
     try:
         with Masker().guard():  # turns what nobody foresaw into an error without a traceback
-            host = Host(Path.cwd(), with_dotenv(Path.cwd(), os.environ), log=output.log, progress=output.progress)
-            return _run_packages(_descriptors(arguments, host.workdir), arguments, host, output)
+            context = PhaseContext(
+                Path.cwd(), with_dotenv(Path.cwd(), os.environ), log=output.log, progress=output.progress
+            )
+            return _run_packages(_descriptors(arguments, context.workdir), arguments, context, output)
     except CartageError as error:
         output.error(error)
     except KeyboardInterrupt:
@@ -44,15 +46,15 @@ def _descriptors(arguments: Namespace, workdir: Path) -> list[Path]:
     raise CartageError(problem, f"{remedy} with -d.")
 
 
-def _run_packages(paths: list[Path], arguments: Namespace, host: Host, output: Output) -> bool:
+def _run_packages(paths: list[Path], arguments: Namespace, context: PhaseContext, output: Output) -> bool:
     flags = {flag.name: getattr(arguments, flag.name) for flag in fields(PackageOptions) if flag.name in arguments}
     succeeded, claimed = True, dict[str, Package]()
     for path in paths:
         try:
-            package = load_package(path, host.workdir)
+            package = load_package(path, context.workdir)
             if arguments.command == "load":
                 _claim_repository(package, claimed)
-            if _run_package(package, arguments.command, PackageOptions(**flags), host, output).stopped:
+            if _run_package(package, arguments.command, PackageOptions(**flags), context, output).stopped:
                 raise FatalRunError("stopped, as a resource is invalid", "Correct it, or go on with --no-stop.")
         except FatalRunError:
             raise
@@ -72,12 +74,14 @@ def _claim_repository(package: Package, claimed: dict[str, Package]) -> None:
             )
 
 
-def _run_package(package: Package, phase: str, options: PackageOptions, host: Host, output: Output) -> PhaseResult:
+def _run_package(
+    package: Package, phase: str, options: PackageOptions, context: PhaseContext, output: Output
+) -> PhaseResult:
     for warning in package.warnings:
         output.log(logging.WARNING, warning)
     output.log(logging.INFO, f"{_DOING[phase]} package {package.label}.")
     output.log(logging.DEBUG, f"Descriptor {package.path}, with {options}.")
-    outcome: PhaseResult = getattr(workflow, phase)(package, options, host)
+    outcome: PhaseResult = getattr(workflow, phase)(package, options, context)
     if outcome.skipped:
         output.log(logging.INFO, f"Skipped: dpetl_{phase} is disabled.")
     output.outcome(outcome, dry_run=options.dry_run)

@@ -76,8 +76,8 @@ class _Session(requests.Session):
     def __init__(self, run: PackageRun) -> None:
         super().__init__()
         self.trust_env = False
-        self.verify = http_verify(run.host.environ, run.host.workdir)
-        self._environ = run.host.environ
+        self.verify = http_verify(run.context.environ, run.context.workdir)
+        self._environ = run.context.environ
 
     def prepare_request(self, request: requests.Request) -> requests.PreparedRequest:
         prepared = super().prepare_request(request)
@@ -128,7 +128,7 @@ class _Download:
             total = int(length) if length.isdecimal() and "Content-Encoding" not in response.headers else None
             for chunk in response.iter_content(_CHUNK):
                 stream.write(chunk)
-                self._run.host.progress(self._part, stream.tell(), total)
+                self._run.context.progress(self._part, stream.tell(), total)
 
 
 def _reason(error: requests.RequestException) -> str:

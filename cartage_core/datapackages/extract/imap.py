@@ -75,7 +75,7 @@ class Account:
             except _FAILURES:  # servers hang up while other resources take their time
                 self.close()
         host, port = self._address()
-        proxy = proxy_for(f"{host}:{port}", _PROXY_VARIABLES, self._run.host.environ)
+        proxy = proxy_for(f"{host}:{port}", _PROXY_VARIABLES, self._run.context.environ)
         self._box = _MailBox(_Client(host, port, self._tls(), urlsplit(proxy) if proxy else None))
         _log_in(self._box, *self._run.require("EMAIL_USER", "EMAIL_PWD"))
         return self._box
@@ -92,7 +92,7 @@ class Account:
     def _tls(self) -> ssl.SSLContext:
         name = self._run.variable("EMAIL_CA_FILE")
         try:
-            return ssl.create_default_context(cafile=self._run.host.workdir / name if name else None)
+            return ssl.create_default_context(cafile=self._run.context.workdir / name if name else None)
         except OSError as error:
             problem = f"cannot use EMAIL_CA_FILE: {error}"
             raise CartageError(problem, "Give the path of a PEM certificate.", code="invalid_option") from None

@@ -72,7 +72,7 @@ def _by_commands(resource: Resource, settings: Extract, run: PackageRun, staging
     run_commands(settings, run)
     for path in paths:
         if not path.is_file():
-            hint = f"Commands run in {run.host.workdir}, while 'path' is relative to the descriptor."
+            hint = f"Commands run in {run.context.workdir}, while 'path' is relative to the descriptor."
             raise FatalRunError(f"the commands did not write {path}", hint)
 
 

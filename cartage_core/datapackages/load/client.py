@@ -29,7 +29,7 @@ def connect(target: Load, run: PackageRun) -> Iterator[Github]:
     settings: dict[str, Any] = {
         "base_url": url,
         "timeout": 120,
-        "verify": http_verify(run.host.environ, run.host.workdir),
+        "verify": http_verify(run.context.environ, run.context.workdir),
         "retry": _Retry(
             run.warn, total=5, connect=2, other=0, backoff_factor=1, status_forcelist=[429, 500, 502, 503, 504]
         ),
@@ -94,7 +94,7 @@ def _use_run_proxies(requester: Any, run: PackageRun) -> None:
     def open_connection(*arguments: Any, **options: Any) -> Any:
         connection = connection_class(*arguments, **options)
         connection.session.trust_env = False
-        connection.session.proxies = http_proxies(requester.base_url, run.host.environ)
+        connection.session.proxies = http_proxies(requester.base_url, run.context.environ)
         return connection
 
     requester._Requester__connectionClass = open_connection

@@ -52,7 +52,7 @@ class _Clone:
 
     def __init__(self, folder: Path, run: PackageRun) -> None:
         self._run = run
-        self.root = run.host.workdir
+        self.root = run.context.workdir
         try:
             self.root = Path(self.git("rev-parse", "--show-toplevel"))
         except FatalRunError as error:
@@ -64,7 +64,7 @@ class _Clone:
 
     def git(self, *arguments: str, stdin: bytes = b"", optional: bool = False, **variables: str) -> str:
         """The command's output. If it is `optional`, a failure gives nothing."""
-        environ = {**self._run.host.environ, **variables}
+        environ = {**self._run.context.environ, **variables}
         try:
             done = subprocess.run(["git", *arguments], input=stdin, cwd=self.root, env=environ, capture_output=True)
         except OSError as error:

@@ -12,10 +12,36 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cartage_core.config.package.descriptor import Package, Resource
+from cartage_core.config.package.descriptor import Package, Resource, load_package
 from cartage_core.config.package.publishable import PRIVATE_PREFIX, remove_credentials
+from cartage_core.config.project.discovery import descriptor_in
 from cartage_core.datapackages.results import Changes
+from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, Collector, located
+from cartage_core.validation.stats import RULES_KEY, rules_hash
+
+_FIRST = "Run 'dpetl transform' first."
+
+
+def written_package(run: PackageRun) -> Package:
+    """A YAML descriptor describes the raw files. What is published is the JSON that `transform` wrote beside it."""
+    given, path = run.package, run.package.path.with_suffix(".json")
+    if not path.is_file():
+        raise CartageError(f"there is no {path.name} yet", _FIRST, location=given.at())
+    written = given if path == given.path else load_package(path, run.context.workdir)
+    if source := descriptor_in(given.folder, (f"{path.stem}.yaml", f"{path.stem}.yml")):
+        _check_anonymized(written, given if source == given.path else load_package(source, run.context.workdir))
+    return written
+
+
+def _check_anonymized(written: Package, source: Package) -> None:
+    """After a transform that failed, the earlier output and its hashes are still in place."""
+    rules = {resource.name: resource.block.get(RULES_KEY) for resource in written.resources}
+    for resource in source.resources:
+        if resource.anonymizes and rules.get(resource.name) != rules_hash(resource):
+            problem = f"resource '{resource.name}' is new, or was last transformed with other 'anonymize' rules"
+            raise CartageError(problem, _FIRST, location=resource.at("schema"))
+
 
 LARGEST_FILE = 100 * 2**20
 """GitHub refuses a larger one, through its API and through git."""

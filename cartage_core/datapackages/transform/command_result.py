@@ -10,15 +10,13 @@ import polars as pl
 from cartage_core.config.package.descriptor import Package, Resource, as_written
 from cartage_core.config.package.phases import Transform
 from cartage_core.config.package.table_schema import Schema
-from cartage_core.datapackages.contents import Contents
 from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.entries import BuiltResource, Entry
-from cartage_core.datapackages.transform.outputs import clear_inputs
 from cartage_core.datapackages.validate import check_table, error_counts_for
 from cartage_core.errors import FatalRunError
 from cartage_core.tables.file import COMPRESSIONS
 from cartage_core.tables.layout import Table
-from cartage_core.tables.resources import is_table
+from cartage_core.tables.resources import ResourceFiles, is_table
 from cartage_core.validation.checker import TableChecker
 from cartage_core.validation.inference import TypeInference
 
@@ -59,7 +57,7 @@ class CommandResult:
         if before is None or not self._resource.anonymizes:
             return {}
         assert self._resource.table_schema
-        clear, written = Contents(self._resource, self._folder).table(), self._contents(before.entry).table()
+        clear, written = ResourceFiles(self._resource, self._folder).table(), self._contents(before.entry).table()
         hidden = {}
         for field in (field for field in self._resource.table_schema.fields if field.anonymize):
             values = _hashes(clear, field.name)
@@ -115,8 +113,14 @@ class CommandResult:
             hint = "Make the commands read the anonymized output, and leave its anonymized columns as they are."
             raise FatalRunError(problem, hint, location=self._settings.at("cli"))
 
-    def _contents(self, entry: Entry) -> Contents:
-        return Contents(as_written(Resource.model_validate(entry)), self._folder)
+    def _contents(self, entry: Entry) -> ResourceFiles:
+        return ResourceFiles(as_written(Resource.model_validate(entry)), self._folder)
+
+
+def clear_inputs(package: Package) -> dict[Path, str]:
+    """The files that hold clear values, each with the name of the resource that anonymizes them."""
+    hiding = (resource for resource in package.resources if resource.anonymizes)
+    return {(package.folder / part).resolve(): resource.name for resource in hiding for part in resource.parts}
 
 
 def _suspects(

@@ -9,13 +9,12 @@ from typing import Any
 
 from cartage_core.config.package.descriptor import Package, Resource, load_package
 from cartage_core.config.package.table_schema import Field
-from cartage_core.datapackages.contents import Contents
 from cartage_core.datapackages.validate import check_table, error_counts_for
 from cartage_core.errors import CartageError
 from cartage_core.tables.file import split_name
 from cartage_core.tables.formats import FORMATS
-from cartage_core.tables.resources import is_table
-from cartage_core.validation.declarations import constraints_of, source_names
+from cartage_core.tables.resources import ResourceFiles, is_table
+from cartage_core.validation.column import constraints_of, source_names
 from cartage_core.validation.report import ErrorCounts
 from cartage_core.validation.stats import RULES_KEY, file_hash, rules_hash, why_outdated
 
@@ -116,7 +115,7 @@ _NO_TABLE = "it is no table, so 'dpetl_transform' has no effect. If it is one, g
 
 def adopt_input(resource: Resource, folder: Path, *, validate: bool) -> BuiltResource:
     """A document, or a resource with `dpetl_transform: false`: it is published as it is."""
-    contents, entry, errors = Contents(resource, folder), resource.descriptor(), error_counts_for(resource)
+    contents, entry, errors = ResourceFiles(resource, folder), resource.descriptor(), error_counts_for(resource)
     if not contents.is_remote:
         contents.require_files()
         entry |= stats(contents.files) if resource.parts else {}

@@ -16,14 +16,14 @@ from filelock import FileLock
 
 from cartage_core.config.package.descriptor import Package, Resource, as_written
 from cartage_core.config.package.publishable import remove_credentials
-from cartage_core.datapackages.contents import Contents
-from cartage_core.datapackages.foreign_keys import check_references, referenced_resources
 from cartage_core.datapackages.results import TransformedPackage, TransformedResource
 from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.entries import BuiltResource, adopt_input, earlier_outputs
 from cartage_core.datapackages.transform.plan import ResourcePlan, plan_resources
+from cartage_core.datapackages.validate import check_references, referenced_resources
 from cartage_core.errors import FatalRunError
 from cartage_core.storage.staging import Staging
+from cartage_core.tables.resources import ResourceFiles
 from cartage_core.validation.report import ValidationReport
 from cartage_core.validation.stats import why_outdated
 
@@ -116,10 +116,10 @@ class _Transformation:
         self._finished.add(plan.resource.name)
         return not (self._validate and self._stop and self.built[plan.resource.name].errors.groups)
 
-    def _contents(self, resource: Resource) -> Contents:
+    def _contents(self, resource: Resource) -> ResourceFiles:
         written, folder = Resource.model_validate(self.built[resource.name].entry), self._package.folder
         files = [self._staging.file_of(folder / part) for part in written.parts]
-        return Contents(as_written(written) if resource.transform else written, folder, files)
+        return ResourceFiles(as_written(written) if resource.transform else written, folder, files)
 
 
 @contextmanager

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cartage_core.config.package.descriptor import Package, Resource
-from cartage_core.datapackages.foreign_keys import referenced_names, referenced_resources
-from cartage_core.datapackages.transform.command_result import CommandResult
-from cartage_core.datapackages.transform.outputs import TakenPaths, clear_inputs, output_of
-from cartage_core.datapackages.transform.rewrite import Rewrite
-from cartage_core.errors import CartageError, Collector
+from cartage_core.datapackages.transform.command_result import CommandResult, clear_inputs
+from cartage_core.datapackages.transform.rewrite import Rewrite, output_of
+from cartage_core.datapackages.validate import referenced_names, referenced_resources
+from cartage_core.errors import CartageError, Collector, Location
 from cartage_core.tables.resources import is_table
 from cartage_core.validation.checker import TableChecker
 
@@ -73,3 +73,35 @@ def _refuse_clear_input(package: Package, resource: Resource) -> None:
         if other := clear.get((package.folder / part).resolve()):
             problem = f"resource '{resource.name}' would publish {part} as it is, and '{other}' anonymizes that file"
             raise CartageError(problem, "Transform this resource too, or remove it.", location=resource.at("path"))
+
+
+class TakenPaths:
+    """Letter case does not count, as it does not on macOS and Windows."""
+
+    def __init__(self, package: Package) -> None:
+        self._folder = package.folder
+        self._owners = {self._key(package.path.name): "the descriptor itself"}
+        for resource in package.resources:
+            self._owners |= {self._key(part): f"an input of resource '{resource.name}'" for part in resource.parts}
+            included = _included_files(package, resource) - {package.path.name}
+            self._owners |= {self._key(name): f"a schema or dialect of '{resource.name}'" for name in included}
+
+    def claim(self, path: str, owner: str, hint: str, location: Location | None) -> None:
+        if self._key(path) in self._owners:
+            problem = f"{owner} would overwrite {path}, which is {self._owners[self._key(path)]}"
+            raise CartageError(problem, hint, location=location, code="output_clash")
+        if (self._folder / path).is_dir():
+            problem = f"{owner} would be written to {path}, which is a folder"
+            raise CartageError(problem, hint, location=location, code="output_clash")
+        self._owners[self._key(path)] = owner
+
+    def _key(self, path: str) -> str:
+        return str((self._folder / path).resolve()).casefold()
+
+
+def _included_files(package: Package, resource: Resource) -> set[str]:
+    """The files that its schema, fields and dialect came from, relative to the package."""
+    fields = resource.table_schema.fields if resource.table_schema else ()
+    places = [resource.dialect.at(), *(field.at(key) for field in fields for key in field.block)]
+    home = posixpath.dirname(place.file) if (place := package.at()) else ""
+    return {posixpath.relpath(place.file, home or ".") for place in places if place}

@@ -4,26 +4,59 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from pathlib import Path
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
 
 import polars as pl
 
 from cartage_core.config.package.descriptor import Resource
+from cartage_core.config.package.phases import Transform
 from cartage_core.config.package.table_schema import Field, Schema
-from cartage_core.datapackages.contents import Contents
 from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.anonymization import Anonymization, OutputChecker
 from cartage_core.datapackages.transform.entries import BuiltResource, Entry
-from cartage_core.datapackages.transform.outputs import OutputFile
 from cartage_core.datapackages.validate import count_faults, error_counts_for, header_errors, restricted
 from cartage_core.errors import CartageError, FatalRunError, Location, located
 from cartage_core.records import Batch
 from cartage_core.storage.staging import Staging
 from cartage_core.tables.ahead import ahead
+from cartage_core.tables.file import COMPRESSIONS
 from cartage_core.tables.formats import FORMATS
-from cartage_core.tables.write import open_writer
+from cartage_core.tables.resources import ResourceFiles
+from cartage_core.tables.write import WriteOptions, open_writer
 from cartage_core.transforms.anonymize.columns import FilterFailed
 from cartage_core.validation.inference import TypeInference
+
+_FORMATS = {extension: row.name for row in FORMATS.values() for extension in row.package_outputs}
+
+
+@dataclass(frozen=True)
+class OutputFile:
+    path: str
+    options: WriteOptions
+
+
+def output_of(resource: Resource, settings: Transform) -> OutputFile:
+    extension, dot, compression = settings.format.partition(".")
+    if extension not in _FORMATS or (dot and compression not in COMPRESSIONS):
+        *others, last = _FORMATS
+        problem = f"unknown output format '{settings.format}'"
+        endings = ", ".join(f".{name}" for name in COMPRESSIONS)
+        hint = f"Write {', '.join(others)} or {last}, optionally followed by {endings}: for example csv.zip."
+        raise CartageError(problem, hint, location=settings.at("format"), code="invalid_option")
+    if settings.delimiter in '"\r\n':
+        problem = "the delimiter cannot be a quote or a line end"
+        raise CartageError(problem, "Use , ; | or a tab.", location=settings.at("delimiter"), code="invalid_option")
+    path = PurePosixPath(settings.path, f"{resource.name}.{settings.format}")
+    options = WriteOptions(
+        format=_FORMATS[extension],
+        compression=compression or None,
+        inner_name=path.stem,
+        delimiter=settings.delimiter,
+        encoding=settings.encoding,
+        line_end="\r\n",
+    )
+    return OutputFile(str(path), options)
 
 
 class Rewrite:
@@ -38,7 +71,7 @@ class Rewrite:
         self._rows = self._left_out = 0
 
     def run(self, folder: Path, staging: Staging, *, validate: bool) -> BuiltResource:
-        table = Contents(self._resource, folder).table()
+        table = ResourceFiles(self._resource, folder).table()
         self._check_header(table.columns)
         schema = restricted(self._schema, table.columns)
         names = {field.name: field.output_name for field in schema.fields}

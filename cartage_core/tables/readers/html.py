@@ -1,9 +1,9 @@
 """The table in a web page."""
 
 from cartage_core.tables.file import TableFile
+from cartage_core.tables.grid import read_by_frictionless
 from cartage_core.tables.layout import Layout, Table
 from cartage_core.tables.text import open_text
-from cartage_core.tables.values import read_by_frictionless
 
 
 def read_html(file: TableFile, layout: Layout) -> Table:

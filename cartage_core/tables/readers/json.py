@@ -5,9 +5,9 @@ from decimal import Decimal
 from typing import Any
 
 from cartage_core.tables.file import TableFile
+from cartage_core.tables.grid import read_document
 from cartage_core.tables.layout import Layout, Table
 from cartage_core.tables.text import open_text
-from cartage_core.tables.values import read_document
 
 
 def read_json(file: TableFile, layout: Layout) -> Table:

@@ -11,11 +11,11 @@ from cartage_core.records import Batch, Record
 from cartage_core.results import Reject
 from cartage_core.tables.detect.header import respell
 from cartage_core.tables.file import TableFile
+from cartage_core.tables.grid import read_items
 from cartage_core.tables.layout import Layout, Table
 from cartage_core.tables.limits import check_width
 from cartage_core.tables.readers.json import parse_json
 from cartage_core.tables.text import check_start, open_text
-from cartage_core.tables.values import read_items
 
 _BATCH_SIZE = 2**20
 _BATCH_LINES = 5_000

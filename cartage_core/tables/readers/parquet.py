@@ -14,9 +14,9 @@ import pyarrow.parquet as pq
 from cartage_core.records import Batch
 from cartage_core.tables.detect.header import refuse_duplicates, respell
 from cartage_core.tables.file import TableFile
+from cartage_core.tables.grid import read_values
 from cartage_core.tables.layout import Layout, Table
 from cartage_core.tables.limits import MAX_WORKBOOK, check_width
-from cartage_core.tables.values import read_values
 
 _BATCH_CELLS = 2**19
 

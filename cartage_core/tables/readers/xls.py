@@ -1,8 +1,8 @@
 """A workbook of Excel 97-2003."""
 
 from cartage_core.tables.file import TableFile
+from cartage_core.tables.grid import read_by_frictionless
 from cartage_core.tables.layout import Layout, Table
-from cartage_core.tables.values import read_by_frictionless
 
 
 def read_xls(file: TableFile, layout: Layout) -> Table:

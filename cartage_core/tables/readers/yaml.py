@@ -3,8 +3,8 @@
 from cartage_core.config.package.publishable import jsonable
 from cartage_core.config.yaml.yaml_file import read_yaml
 from cartage_core.tables.file import TableFile
+from cartage_core.tables.grid import read_document
 from cartage_core.tables.layout import Layout, Table
-from cartage_core.tables.values import read_document
 
 
 def read_yaml_table(file: TableFile, layout: Layout) -> Table:

@@ -8,7 +8,7 @@ import pytest
 from cartage_core.config.package.descriptor import load_package
 from cartage_core.contracts.context import Services
 from cartage_core.datapackages import workflow
-from cartage_core.datapackages.run import Host, PackageOptions
+from cartage_core.datapackages.run import PackageOptions, PhaseContext
 from cartage_core.errors import FatalRunError
 from tests.support.dpetl import BAD, GOOD, OLD, table
 from tests.support.needs import free_port
@@ -215,7 +215,9 @@ def test_a_host_gets_progress_and_results_and_lends_its_secrets(folder, site):
     content, steps = b"id,name\n" + b"1,Ana\n" * 100_000, []
     site.serve("/t.csv", content)
     package = load_package(folder.package(table("static"), api(site.url, headers={"X-Key": "${secret:key}"})))
-    host = Host(folder.root, {}, Services(secret={"key": "lent"}.get), progress=lambda *step: steps.append(step))
+    host = PhaseContext(
+        folder.root, {}, Services(secret={"key": "lent"}.get), progress=lambda *step: steps.append(step)
+    )
     (done,) = workflow.extract(package, PackageOptions(only=("t",)), host).resources
     assert (done.bytes, done.report.rows, site.requests[0].headers["X-Key"]) == (len(content), 100_000, "lent")
     assert len(steps) > 1
@@ -225,7 +227,7 @@ def test_a_host_gets_progress_and_results_and_lends_its_secrets(folder, site):
 def test_an_error_reaches_a_host_masked_and_unchained(folder, site):
     package = load_package(folder.package(api(site.url + "/${secret:key}")))
     with pytest.raises(FatalRunError) as raised:
-        workflow.extract(package, PackageOptions(), Host(folder.root, {"CARTAGE_SECRET__KEY": "path-secret"}))
+        workflow.extract(package, PackageOptions(), PhaseContext(folder.root, {"CARTAGE_SECRET__KEY": "path-secret"}))
     assert "/****/t.csv failed: HTTP 404" in str(raised.value)
     assert (raised.value.__cause__, raised.value.__context__) == (None, None)
     assert "path-secret" not in raised.value.trace

@@ -23,8 +23,10 @@ def check_commands(commands: Commands) -> None:
     if not commands.arguments:
         problem = "there is no command to run"
         raise CartageError(problem, "List them under 'arguments'.", location=commands.at(), code="invalid_option")
+    if commands.shell:
+        return
     found = Collector()
-    for at, command in enumerate(() if commands.shell else commands.arguments):
+    for at, command in enumerate(commands.arguments):
         with found.attempt(), located(commands.at("arguments", at)):
             _words(command)
     found.raise_any()

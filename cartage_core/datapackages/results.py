@@ -11,7 +11,10 @@ from cartage_core.validation.report import ValidationReport
 
 @dataclass(frozen=True)
 class TransformedResource:
-    """`fields` are the output's field descriptors. `fully_masked` counts the cells that no mask fitted."""
+    """What a transform made of one resource.
+
+    `fields` are the output's field descriptors. `fully_masked` counts the cells that no mask fitted.
+    """
 
     name: str
     path: str
@@ -23,17 +26,12 @@ class TransformedResource:
     warnings: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class TransformedPackage:
-    """`descriptor` is the written `<stem>.json`, or None if an invalid resource stopped the run before any change."""
-
-    resources: tuple[TransformedResource, ...]
-    descriptor: Path | None
-
-
 @dataclass(frozen=True, kw_only=True)
 class PhaseResult:
-    """`skipped`: the package disables the phase. `stopped`: an invalid resource ended it, which is a failure."""
+    """What every phase reports.
+
+    `skipped`: the package disables the phase. `stopped`: an invalid resource ended it, which is a failure.
+    """
 
     skipped: bool = False
     stopped: bool = False
@@ -43,7 +41,10 @@ class PhaseResult:
 
 @dataclass(frozen=True)
 class ExtractedResource:
-    """`saved` is false if what was fetched was invalid and dropped. `bytes` and `report` describe what was fetched."""
+    """What was fetched for one resource.
+
+    `saved` is false if what was fetched was invalid and dropped. `bytes` and `report` describe what was fetched.
+    """
 
     name: str
     mode: str
@@ -55,17 +56,23 @@ class ExtractedResource:
 
 @dataclass(frozen=True, kw_only=True)
 class Extracted(PhaseResult):
+    """The result of `extract`."""
+
     resources: tuple[ExtractedResource, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
 class Transformed(PhaseResult):
+    """The result of `transform`. `descriptor` is the written `<stem>.json`, or None if nothing was written."""
+
     resources: tuple[TransformedResource, ...] = ()
     descriptor: Path | None = None
 
 
 @dataclass(frozen=True)
 class Changes:
+    """The paths that a commit adds, changes and deletes."""
+
     added: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
     deleted: tuple[str, ...] = ()
@@ -76,7 +83,10 @@ class Changes:
 
 @dataclass(frozen=True, kw_only=True)
 class Loaded(PhaseResult):
-    """`commit` is None if nothing changed, or in a dry run; there, `created` and `changes` say what would happen."""
+    """The result of `load`.
+
+    `commit` is None if nothing changed, or in a dry run; there, `created` and `changes` say what would happen.
+    """
 
     repository: str = ""
     created: bool = False

@@ -109,7 +109,10 @@ def count_faults(batch: Batch, errors: ErrorCounts) -> None:
 
 
 class ReferenceChecker:
-    """Reads `frames`, the referenced table with the schema `referenced`, when it is made."""
+    """The check of one foreign key.
+
+    Reads `frames`, the referenced table with the schema `referenced`, when it is made.
+    """
 
     def __init__(self, key: ForeignKey, schema: Schema, referenced: Schema, frames: Iterable[pl.DataFrame]) -> None:
         self._own = _Key(schema, source_names(schema, key.fields))
@@ -149,7 +152,8 @@ class _Key:
 def referenced_resources(package: Package, resource: Resource) -> Iterable[Resource]:
     """One for each foreign key."""
     known = {other.name: other for other in package.resources}
-    for key in resource.table_schema.foreign_keys if resource.table_schema else ():
+    keys = resource.table_schema.foreign_keys if resource.table_schema else ()
+    for key in keys:
         name = key.reference.resource or resource.name
         if name not in known:
             problem = f"this foreign key refers to '{name}', which is not a resource"
@@ -168,7 +172,9 @@ def check_references(own: ResourceFiles, others: Mapping[str, ResourceFiles], er
         other = own if key.reference.resource in ("", own.resource.name) else others.get(key.reference.resource)
         if other is not None and set(source_names(schema, key.fields)) <= set(table.columns):
             checkers += _reference_checker(key, schema, other)
-    for batch in table.batches() if checkers else ():
+    if not checkers:
+        return
+    for batch in table.batches():
         errors.add_findings([finding for checker in checkers for finding in checker.check(batch.frame)], batch)
 
 

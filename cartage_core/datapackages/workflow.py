@@ -48,7 +48,7 @@ def transform(
         before = _validate_before(run, package, options.only)
         if _stops(run, before):
             return Transformed(stopped=True, reports_before=before)
-        return _transform(run, before, on_resource)
+        return replace(_transform(run, on_resource), reports_before=before)
 
 
 def load(package: Package, options: PackageOptions, context: PhaseContext) -> Loaded:
@@ -64,21 +64,12 @@ def load(package: Package, options: PackageOptions, context: PhaseContext) -> Lo
         return replace(_publish(written, run), reports_before=before)
 
 
-def _transform(
-    run: PackageRun, before: tuple[ValidationReport, ...], on_resource: Callable[[TransformedResource], None]
-) -> Transformed:
+def _transform(run: PackageRun, on_resource: Callable[[TransformedResource], None]) -> Transformed:
     from cartage_core.datapackages.transform.package import transform_package
 
     def commands(resource: Resource) -> None:
         assert resource.transform and resource.transform.cli
         run_commands(resource.transform.cli, run)
-
-    def report(done: TransformedResource) -> None:
-        for warning in done.warnings:
-            run.warn(f"{done.name}: {warning}")
-        if done.fully_masked:
-            run.warn(f"{done.name}: {done.fully_masked} value(s) fitted no mask and were masked in full.")
-        on_resource(done)
 
     anonymizes = any(resource.anonymizes for resource in run.package.resources)
     done = transform_package(
@@ -88,15 +79,14 @@ def _transform(
         only=run.options.only,
         environ={KEY_VARIABLE: key} if anonymizes and (key := run.variable(KEY_VARIABLE)) else {},
         run_commands=commands,
-        on_resource=report,
     )
-    return Transformed(
-        stopped=done.descriptor is None,
-        reports_before=before,
-        reports=tuple(resource.report for resource in done.resources if resource.report),
-        resources=done.resources,
-        descriptor=done.descriptor,
-    )
+    for result in done.resources:
+        for warning in result.warnings:
+            run.warn(f"{result.name}: {warning}")
+        if result.fully_masked:
+            run.warn(f"{result.name}: {result.fully_masked} value(s) fitted no mask and were masked in full.")
+        on_resource(result)
+    return done
 
 
 def _publish(written: Package, run: PackageRun) -> Loaded:

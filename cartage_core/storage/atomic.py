@@ -20,17 +20,6 @@ class Replacement:
         self.partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
         self.stream: BinaryIO = self.partial.open("x+b")
 
-    @classmethod
-    def backup_of(cls, path: Path) -> Replacement:
-        """A copy of the file as it is now, which `commit` puts back."""
-        backup = cls(path)
-        try:
-            shutil.copy2(path, backup.partial)
-        except BaseException:
-            backup.discard()
-            raise
-        return backup
-
     def commit(self) -> None:
         self.stream.flush()
         os.fsync(self.stream.fileno())

@@ -60,8 +60,9 @@ class Staging(ExitStack):
 
         self._undo.callback(remove_new_files)
         for path in existing:
-            backup = Replacement.backup_of(path)
+            backup = Replacement(path)
             self._backups.callback(backup.discard)
+            shutil.copy2(path, backup.partial)
             self._undo.callback(backup.commit)
         self._move_into_place()
 

@@ -47,7 +47,7 @@ def lenient_rows(text: str, layout: Layout) -> Iterator[Row]:
 
 
 class RowParser:
-    """`line` is the last line that has been read."""
+    """A parser of delimited rows that counts lines. `line` is the last line that has been read."""
 
     def __init__(self, name: str, layout: Layout, width: int | None = None, line: int = 0) -> None:
         self.line = line

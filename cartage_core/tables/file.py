@@ -102,7 +102,8 @@ class TableFile:
                 return
             with tempfile.TemporaryFile() as copy:
                 while block := stream.read(2**20):
-                    if copy.write(block) and copy.tell() > limit:
+                    copy.write(block)
+                    if copy.tell() > limit:
                         problem = f"decompressed, the file is larger than {limit >> 20:,} MiB, the limit"
                         raise self.error("over_limit", problem, "Decompress it first.")
                 copy.seek(0)

@@ -45,7 +45,7 @@ def read_grid(
 
 
 class Grid:
-    """Takes the rows below the header, in order."""
+    """The maker of batches from the rows below a header, which it takes in order."""
 
     def __init__(self, header: Header, name: str, layout: Layout) -> None:
         self.rows = header.rows

@@ -132,7 +132,10 @@ def _joined(parts: list[tuple[str, Table]]) -> Table:
 
 @dataclass(frozen=True)
 class ResourceFiles:
-    """`substitutes` stand in for the resource's parts: a download, or an output that is not in place yet."""
+    """A resource together with the files that hold it now.
+
+    `substitutes` stand in for the resource's parts: a download, or an output that is not in place yet.
+    """
 
     resource: Resource
     folder: Path

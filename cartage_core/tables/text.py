@@ -19,11 +19,11 @@ _ENCODING_HINT = (
 
 
 class LongLine(Exception):
-    """Raised to whoever counts the lines."""
+    """A line past the limit. Raised to whoever counts the lines."""
 
 
 class Lines:
-    """LF, CRLF and CR all end a line, and are kept as they are."""
+    """A text stream, read in lines. LF, CRLF and CR all end a line, and are kept as they are."""
 
     def __init__(self, stream: io.TextIOWrapper) -> None:
         self._stream = stream

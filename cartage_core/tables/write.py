@@ -7,7 +7,7 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class WriteOptions:
+    """How a table file is written. A format passes over the options that do not concern it."""
+
     format: str = "csv"  # a name or an extension from the table of formats
     compression: str | None = None
     inner_name: str = "data"  # of the file inside a zip
@@ -52,11 +54,15 @@ Refusals = dict[int, Unwritable]
 
 
 class Writer(ABC):
-    """Frames and dicts that hold the same values give the same bytes, however they are split into calls."""
+    """The base of every format's writer.
+
+    Frames and dicts that hold the same values give the same bytes, however they are split into calls.
+    """
 
     def __init__(self, stream: IO[bytes], columns: Sequence[str], options: WriteOptions) -> None:
         self.stream, self.columns, self.options = stream, list(columns), options
-        self.rows = 0
+        self.rows, self._known = 0, set(columns)
+        self.temporary = ExitStack()  # closed whether or not `end` was called
 
     def write(self, data: Data) -> None:
         """Write every record, or raise."""
@@ -78,8 +84,13 @@ class Writer(ABC):
     def end(self) -> None:  # noqa: B027
         """Write what comes after them."""
 
-    def release(self) -> None:  # noqa: B027
-        """Remove temporary files, whether or not `end` was called."""
+    def _cells(self, record: Record) -> list[Any]:
+        """For formats with fixed columns. A missing key is null, and a key with no column refuses the record."""
+        if not self._known.issuperset(record):
+            extra = ", ".join(repr(key) for key in record if key not in self._known)
+            problem = f"the record has fields that the first record, which set the columns, lacks: {extra}"
+            raise Unwritable(problem, "Give every record the same fields.")
+        return [record.get(name) for name in self.columns]
 
     @abstractmethod
     def _write(self, data: Data) -> Refusals: ...
@@ -109,12 +120,10 @@ def open_writer(stream: IO[bytes], columns: Sequence[str], options: WriteOptions
     assert format and format.writer
     with compressing(stream, options.compression, options.inner_name) as packed:
         writer: Writer = format.load_writer()(packed, columns, options)
-        try:
+        with writer.temporary:
             writer.start()
             yield writer
             writer.end()
-        finally:
-            writer.release()
 
 
 def as_text(value: Any) -> str:
@@ -154,20 +163,6 @@ def text_column(column: pl.Series) -> pl.Series:
         return column.replace_strict([True, False], ["True", "False"], return_dtype=pl.String)
     values = [None if value is None else as_text(value) for value in column.to_list()]
     return pl.Series(column.name, values, pl.String)
-
-
-def cells_of(columns: Sequence[str]) -> Callable[[Record], list[Any]]:
-    """A missing key is null. A key with no column refuses the record."""
-    known = set(columns)
-
-    def cells(record: Record) -> list[Any]:
-        if not known.issuperset(record):
-            extra = ", ".join(repr(key) for key in record if key not in known)
-            problem = f"the record has fields that the first record, which set the columns, lacks: {extra}"
-            raise Unwritable(problem, "Give every record the same fields.")
-        return [record.get(name) for name in columns]
-
-    return cells
 
 
 _FORMULA = r"^'*[ \t\r\n]*[=+\-@]|^'*[\t\r]"

@@ -17,14 +17,19 @@ from cartage_core.validation.report import RowFinding
 
 @dataclass(frozen=True, eq=False)
 class CheckedTable:
-    """`frame` is typed if the checker parses. A cell that is missing or has a type error is null there."""
+    """A frame and what is wrong with it.
+
+    `frame` is typed if the checker parses. A cell that is missing or has a type error is null there.
+    """
 
     frame: pl.DataFrame
     findings: list[RowFinding]
 
 
 class TableChecker:
-    """Frames have a text column for each field. Keys are remembered from one frame to the next.
+    """The check of a table against its schema.
+
+    Frames have a text column for each field. Keys are remembered from one frame to the next.
 
     A checker that does not `parse` passes over blank rows, as a package's file may have them.
     """
@@ -102,7 +107,9 @@ _LIMITS = {
 
 
 class TypedColumns:
-    """A number column has as many decimals as its longest value so far, so no value is rounded.
+    """The conversion of checked text into typed columns. A number becomes a Decimal, never a float.
+
+    A number column has as many decimals as its longest value so far, so no value is rounded.
 
     A datetime with an offset is moved to UTC. Types that Polars has no column for stay as they were written.
     """

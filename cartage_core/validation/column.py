@@ -33,7 +33,10 @@ _BROKEN = {
 
 @dataclass(frozen=True, eq=False)
 class CheckedColumn:
-    """`text` is each cell's standard spelling, if that was asked for; null where it is missing or not of the type."""
+    """A column and what is wrong with it.
+
+    `text` is each cell's standard spelling, if that was asked for; null where it is missing or not of the type.
+    """
 
     missing: pl.Series
     findings: list[RowFinding]
@@ -41,6 +44,8 @@ class CheckedColumn:
 
 
 class ColumnChecker:
+    """The check of one column: by expressions where they can tell, and else by frictionless."""
+
     def __init__(self, field: Field, missing_values: tuple[str, ...], *, strict_groups: bool = False) -> None:
         self._field = field
         self._strict_groups = strict_groups
@@ -78,7 +83,7 @@ class ColumnChecker:
         spellings: list[str | None] = []
         offenders: defaultdict[str, list[str]] = defaultdict(list)
         for cell in distinct.to_list():
-            spelling, broken = self._reference_reader.verdict(cell)
+            spelling, broken = self._reference_reader.read(cell)
             spellings.append(spelling)
             for name in broken:
                 offenders[name].append(cell)

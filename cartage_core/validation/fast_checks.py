@@ -38,7 +38,10 @@ _DIRECTIVES = {
 
 @dataclass(frozen=True, eq=False)
 class FastType:
-    """`value` is the typed value of CELL, and `text` its standard spelling. Both are null for other cells."""
+    """The expressions that read one type.
+
+    `value` is the typed value of CELL, and `text` its standard spelling. Both are null for other cells.
+    """
 
     value: pl.Expr
     text: pl.Expr

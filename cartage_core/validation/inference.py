@@ -24,7 +24,10 @@ _CODE = r"^(\+|-?0[0-9]|[0-9]{19})"
 
 
 class TypeInference:
-    """A type is chosen only if every cell that is not empty has it. Otherwise the column is a string."""
+    """The search for the types of columns that no schema describes.
+
+    A type is chosen only if every cell that is not empty has it. Otherwise the column is a string.
+    """
 
     def __init__(self, names: Iterable[str]) -> None:
         self._left = {name: list(range(len(_CANDIDATES))) for name in names}

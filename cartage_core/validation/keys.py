@@ -13,7 +13,7 @@ _LONGEST_RUN = 2_000_000
 
 
 class KeySet:
-    """Holds fingerprints in a few sorted runs, which a sorted batch searches quickly."""
+    """A set of keys. Holds fingerprints in a few sorted runs, which a sorted batch searches quickly."""
 
     def __init__(self) -> None:
         self._runs: list[pl.Series] = []

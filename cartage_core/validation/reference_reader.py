@@ -22,7 +22,10 @@ _LONGEST_NUMBER = 1000
 
 
 class ReferenceReader:
-    """With `strict_groups`, a number's groupChar must stand between groups of digits, as an integer's always must."""
+    """frictionless's reader of one field's cells.
+
+    With `strict_groups`, a number's groupChar must stand between groups of digits, as an integer's always must.
+    """
 
     def __init__(self, field: Field, constraints: dict[str, Any], strict_groups: bool) -> None:
         self._field = field
@@ -39,7 +42,7 @@ class ReferenceReader:
                 hint = "Write it as the field's cells are."
                 raise CartageError(problem, hint, location=field.at("constraints", name), code="invalid_option")
 
-    def verdict(self, cell: str) -> tuple[str | None, list[str]]:
+    def read(self, cell: str) -> tuple[str | None, list[str]]:
         """The standard spelling of a cell that is not missing, and what it breaks: `type`, or constraints."""
         if self._is_badly_grouped(cell):
             return None, ["type"]

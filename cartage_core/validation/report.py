@@ -38,7 +38,10 @@ class RowFinding:
 
 @dataclass(frozen=True)
 class ErrorGroup:
-    """`code` is frictionless's name for the error. `example` never quotes a value of an anonymized field."""
+    """The errors of one type in a resource.
+
+    `code` is frictionless's name for the error. `example` never quotes a value of an anonymized field.
+    """
 
     code: str
     count: int
@@ -47,6 +50,8 @@ class ErrorGroup:
 
 @dataclass(frozen=True)
 class ValidationReport:
+    """What validation found in one resource: a count and one example for each type of error."""
+
     name: str
     path: str
     type: Literal["table", "file"] = "table"
@@ -63,7 +68,9 @@ class ValidationReport:
 
 
 class ErrorCounts:
-    """With `withheld` fields no example quotes a cell, as a shifted row has their values in other columns.
+    """The running sum of the findings in one resource.
+
+    With `withheld` fields no example quotes a cell, as a shifted row has their values in other columns.
 
     None ever quotes a key, which another table may anonymize.
     """

@@ -37,6 +37,8 @@ def _as_typed(params: Any) -> Any:
 
 
 class ApiSource(Model):
+    """The first of a resource's `sources`, as a request."""
+
     model_config = ConfigDict(extra="allow")
 
     method: Text = Field(pattern=r"^[A-Za-z]+$", description="get, post, ... No body is sent.")

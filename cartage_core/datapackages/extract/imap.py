@@ -32,7 +32,7 @@ _FAILURES = (OSError, imaplib.IMAP4.error, ImapToolsError)
 
 
 class Account:
-    """Connects when it is first needed."""
+    """The mail account. Connects when it is first needed."""
 
     def __init__(self, run: PackageRun) -> None:
         self._run = run
@@ -179,7 +179,8 @@ def _terms(criteria: Criteria) -> Iterator[tuple[str, Any]]:
             yield key, ",".join(value)
         else:
             values = value if isinstance(value, tuple) else (value,)
-            yield from ((key, one) for one in (values[1:] if key == "subject" else values))
+            first = 1 if key == "subject" else 0  # the caller searches for the first subject
+            yield from ((key, one) for one in values[first:])
 
 
 def _key(key: str, value: Any) -> str:

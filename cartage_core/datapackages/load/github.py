@@ -144,7 +144,10 @@ def future_owner(github: Github, target: Load) -> Any:
 
 
 class Head:
-    """Folders are listed one at a time, because GitHub cuts a recursive listing short."""
+    """The newest commit of the default branch.
+
+    Folders are listed one at a time, because GitHub cuts a recursive listing short.
+    """
 
     def __init__(self, repository: Repository) -> None:
         self._repository = repository

@@ -51,7 +51,7 @@ _AGAIN = "Run 'dpetl transform', and publish what it writes."
 
 @dataclass(frozen=True)
 class CheckedFile:
-    """`blob` is git's id of the content that was checked."""
+    """A file that matches its descriptor. `blob` is git's id of the content that was checked."""
 
     path: Path
     size: int
@@ -60,7 +60,10 @@ class CheckedFile:
 
 @dataclass(frozen=True)
 class Publication:
-    """`files` are keyed by their path relative to the descriptor."""
+    """A descriptor without its private parts, and its files.
+
+    `files` are keyed by their path relative to the descriptor.
+    """
 
     descriptor: dict[str, Any]
     files: dict[str, CheckedFile]
@@ -146,11 +149,16 @@ def _public(descriptor: dict[str, Any]) -> dict[str, Any]:
 
 def _listed_paths(descriptor: dict[str, Any]) -> Iterator[str]:
     resources = descriptor.get("resources")
-    for resource in resources if isinstance(resources, list) else ():
-        for listed in (resource.get("path"), resource.get("extrapaths")) if isinstance(resource, dict) else ():
-            for path in listed if isinstance(listed, list) else [listed]:
-                if isinstance(path, str) and not re.match(r"/|\.\./|\w+:", normal := posixpath.normpath(path)):
-                    yield normal
+    if not isinstance(resources, list):
+        return
+    for resource in (one for one in resources if isinstance(one, dict)):
+        for path in _as_list(resource.get("path")) + _as_list(resource.get("extrapaths")):
+            if isinstance(path, str) and not re.match(r"/|\.\./|\w+:", normal := posixpath.normpath(path)):
+                yield normal
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def compare(

@@ -22,7 +22,7 @@ _ANCHORS = re.compile(r"^\^|(?<!\\)\$$")
 
 
 class Anonymization:
-    """Columns keep their source names here."""
+    """The anonymized fields of one resource. Columns keep their source names here."""
 
     def __init__(self, schema: Schema, environ: Mapping[str, str]) -> None:
         self._schema = schema
@@ -85,7 +85,10 @@ def _visible(schema: Schema, at: int) -> dict[str, str]:
 
 
 class OutputChecker:
-    """Holds anonymized fields to what the output's schema says of them. `unique` on a mask is about clear values."""
+    """The validation of rows on their way out, so that an output need not be read again.
+
+    Holds anonymized fields to what the output's schema says of them. `unique` on a mask is about clear values.
+    """
 
     def __init__(self, schema: Schema, anonymization: Anonymization) -> None:
         self._anonymization = anonymization

@@ -22,7 +22,7 @@ from cartage_core.validation.inference import TypeInference
 
 
 class CommandResult:
-    """It is `<resource name>.<extension>`, in the commands' folder."""
+    """The file that a resource's commands leave. It is `<resource name>.<extension>`, in the commands' folder."""
 
     def __init__(self, resource: Resource, settings: Transform, package: Package) -> None:
         assert settings.cli
@@ -96,14 +96,12 @@ class CommandResult:
         return entry | {"fields": len(fields), "rows": rows, "schema": schema}, names
 
     def _known_fields(self, names: Mapping[str, str], before: BuiltResource | None) -> dict[str, Entry]:
-        schema = self._resource.table_schema
+        fields = self._resource.table_schema.fields if self._resource.table_schema else ()
         written = {one["name"]: one for one in before.entry["schema"]["fields"]} if before else {}
-        return {
-            names[field.name]: (written.get(field.output_name) or entries.plain_field(field))
-            | {"name": names[field.name]}
-            for field in (schema.fields if schema else ())
-            if field.name in names
+        known = {
+            one.name: written.get(one.output_name) or entries.plain_field(one) for one in fields if one.name in names
         }
+        return {names[name]: entry | {"name": names[name]} for name, entry in known.items()}
 
     def _refuse_clear_values(self, table: Table, known: Mapping[str, Entry], hidden: Mapping[str, pl.Series]) -> None:
         """A command can read the input. Whatever the flags say, it may not bring back what was anonymized."""

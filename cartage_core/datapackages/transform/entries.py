@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,7 @@ class BuiltResource:
     names: Mapping[str, str]
     errors: ErrorCounts
     fully_masked: int = 0
-    warnings: list[str] = field(default_factory=list)
+    warnings: tuple[str, ...] = ()
 
 
 def file_entry(resource: Resource, path: str) -> Entry:
@@ -80,8 +80,8 @@ def schema_entry(resource: Resource, fields: Sequence[Entry], names: Mapping[str
 def foreign_keys(resource: Resource, referenced: Sequence[Resource], built: Mapping[str, BuiltResource]) -> list[Entry]:
     """Those whose fields are still there, under their new names."""
     schema, keys = resource.table_schema, []
-    for key, other in zip(schema.foreign_keys, referenced, strict=True) if schema else ():
-        assert schema
+    assert schema
+    for key, other in zip(schema.foreign_keys, referenced, strict=True):
         own = renamed(source_names(schema, key.fields), built[resource.name].names)
         theirs = list(key.reference.fields)
         if other.table_schema:
@@ -122,7 +122,7 @@ def adopt_input(resource: Resource, folder: Path, *, validate: bool) -> BuiltRes
         entry |= {"rows": check_table(contents, errors)} if validate and is_table(resource) else {}
     names = {field.name: field.name for field in resource.table_schema.fields} if resource.table_schema else {}
     is_asked = resource.transform is not None and isinstance(resource.block.get("dpetl_transform"), Mapping)
-    return BuiltResource(entry, names, errors, warnings=[_NO_TABLE] if is_asked else [])
+    return BuiltResource(entry, names, errors, warnings=(_NO_TABLE,) if is_asked else ())
 
 
 def earlier_outputs(package: Package, descriptor: Path, resources: list[Resource]) -> dict[str, BuiltResource]:

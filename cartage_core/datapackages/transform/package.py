@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from cartage_core.config.package.descriptor import Package, Resource, as_written
 from cartage_core.config.package.publishable import remove_credentials
-from cartage_core.datapackages.results import TransformedPackage, TransformedResource
+from cartage_core.datapackages.results import Transformed, TransformedResource
 from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.entries import BuiltResource, adopt_input, earlier_outputs
 from cartage_core.datapackages.transform.plan import ResourcePlan, plan_resources
@@ -36,8 +36,7 @@ def transform_package(
     stop: bool = True,
     only: Collection[str] | None = None,
     environ: Mapping[str, str] = os.environ,
-    on_resource: Callable[[TransformedResource], None] = lambda resource: None,
-) -> TransformedPackage:
+) -> Transformed:
     """Invalid data is reported in the result, and with `stop` nothing is written. Any other failure is raised.
 
     Resources outside `only` keep their earlier output. One that has none, or an outdated one, is transformed too.
@@ -52,9 +51,10 @@ def transform_package(
             staging.stage(descriptor).stream.write(_descriptor(package, run.built))
             staging.commit()
     results = tuple(_result(run.built[name], validate) for name in run.finished)
-    for result in results:
-        on_resource(result)
-    return TransformedPackage(results, descriptor if complete else None)
+    reports = tuple(result.report for result in results if result.report)
+    return Transformed(
+        stopped=not complete, reports=reports, resources=results, descriptor=descriptor if complete else None
+    )
 
 
 class _Transformation:
@@ -85,14 +85,15 @@ class _Transformation:
 
     def run_commands(self, plans: list[ResourcePlan], run: Callable[[Resource], None]) -> bool:
         commanded = [(plan, plan.commands) for plan in plans if plan.commands]
-        if commanded:
-            self._staging.expose(lambda: [path for _, result in commanded for path in result.candidates()])
+        if not commanded:
+            return True
+        self._staging.expose(lambda: [path for _, result in commanded for path in result.candidates()])
         for plan, result in commanded:
             name = plan.resource.name
             self.built[name] = result.make(run, self.built.get(name), validate=self._validate)
             if not self._finish(plan):
                 return False
-        for plan in plans if commanded else ():
+        for plan in plans:
             written = Resource.model_validate(self.built[plan.resource.name].entry)
             if reason := why_outdated(written, plan.resource, self._package.folder):
                 problem = f"after the commands, {reason}"
@@ -154,14 +155,7 @@ def _result(built: BuiltResource, validated: bool) -> TransformedResource:
     entry = built.entry
     name, path, rows = entry["name"], entry.get("path", "<inline>"), entry.get("rows")
     report = ValidationReport(name, path, "file" if rows is None else "table", rows, built.errors.groups)
-    fields = tuple(entry.get("schema", {}).get("fields", ()))
+    size, fields = entry.get("bytes", 0), tuple(entry.get("schema", {}).get("fields", ()))
     return TransformedResource(
-        name,
-        path,
-        rows,
-        entry.get("bytes", 0),
-        fields,
-        report if validated else None,
-        built.fully_masked,
-        tuple(built.warnings),
+        name, path, rows, size, fields, report if validated else None, built.fully_masked, built.warnings
     )

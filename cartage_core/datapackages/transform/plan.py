@@ -17,7 +17,7 @@ from cartage_core.validation.checker import TableChecker
 
 @dataclass(frozen=True)
 class ResourcePlan:
-    """With neither `rewrite` nor `commands`, the input is published as it is."""
+    """What will become of one resource. With neither `rewrite` nor `commands`, the input is published as it is."""
 
     resource: Resource
     rewrite: Rewrite | None
@@ -34,7 +34,8 @@ def plan_resources(package: Package, resources: Sequence[Resource], environ: Map
             _check_schema(package, resource)
         with mistakes.attempt():
             plan = _plan(package, resource, claims, environ if resource in resources else None)
-            plans += [plan] if resource in resources else []
+            if resource in resources:
+                plans.append(plan)
     mistakes.raise_any()
     return plans
 
@@ -76,7 +77,10 @@ def _refuse_clear_input(package: Package, resource: Resource) -> None:
 
 
 class TakenPaths:
-    """Letter case does not count, as it does not on macOS and Windows."""
+    """The paths that no output may take: those of inputs, and of other outputs.
+
+    Letter case does not count, as it does not on macOS and Windows.
+    """
 
     def __init__(self, package: Package) -> None:
         self._folder = package.folder

@@ -32,6 +32,8 @@ _FORMATS = {extension: row.name for row in FORMATS.values() for extension in row
 
 @dataclass(frozen=True)
 class OutputFile:
+    """Where a resource is written, and in what form."""
+
     path: str
     options: WriteOptions
 
@@ -60,11 +62,13 @@ def output_of(resource: Resource, settings: Transform) -> OutputFile:
 
 
 class Rewrite:
-    """Making one finds the mistakes in the resource's schema. It reads nothing until it runs."""
+    """The pass of one table into its output.
+
+    Making one finds the mistakes in the resource's schema. It reads nothing until it runs.
+    """
 
     def __init__(self, resource: Resource, output: OutputFile, environ: Mapping[str, str]) -> None:
-        self.output = output
-        self._resource = resource
+        self._resource, self._output = resource, output
         self._schema = resource.table_schema or Schema.model_validate({"fields": []})
         self._anonymization = Anonymization(self._schema, environ)
         self._errors = error_counts_for(resource)
@@ -83,18 +87,18 @@ class Rewrite:
             inference.see(batch.frame)
             return batch, self._anonymized(batch)
 
-        stream = staging.stage(folder / self.output.path).stream
+        stream = staging.stage(folder / self._output.path).stream
         checked = ahead(ahead(table.batches(), anonymize), lambda pair: self._checked(checker, *pair))
         with (
-            located(Location(self.output.path)),
-            open_writer(stream, header, self.output.options) as writer,
+            located(Location(self._output.path)),
+            open_writer(stream, header, self._output.options) as writer,
             closing(checked),
         ):
             for frame in checked:
                 writer.write(frame.rename(names))
         described = {field.name: self._describe(field) for field in schema.fields}
         fields = [described.get(column) or inference.field(column) for column in table.columns]
-        entry = self._entry(staging.file_of(folder / self.output.path), fields, names)
+        entry = self._entry(staging.file_of(folder / self._output.path), fields, names)
         return BuiltResource(entry, names, self._errors, self._anonymization.fully_masked, self._warnings())
 
     def _check_header(self, columns: Sequence[str]) -> None:
@@ -134,12 +138,12 @@ class Rewrite:
         return described | {"name": field.output_name}
 
     def _entry(self, file: Path, fields: list[Entry], names: Mapping[str, str]) -> Entry:
-        options = self.output.options
+        options = self._output.options
         delimiter = options.delimiter if "delimiter" in FORMATS[options.format].write_options else None
-        entry = entries.table_entry(self._resource, self.output.path, options.encoding, delimiter)
+        entry = entries.table_entry(self._resource, self._output.path, options.encoding, delimiter)
         schema = entries.schema_entry(self._resource, fields, names)
         return entry | entries.stats([file]) | {"fields": len(fields), "rows": self._rows, "schema": schema}
 
-    def _warnings(self) -> list[str]:
+    def _warnings(self) -> tuple[str, ...]:
         left_out = f"{self._left_out} row(s) do not fit the header and are not in the output."
-        return [left_out] if self._left_out else []
+        return (left_out,) if self._left_out else ()

@@ -24,10 +24,14 @@ WriteFormat: TypeAlias = Literal[_WRITTEN]  # type: ignore[valid-type]
 
 
 class FileSettings(Model):
+    """The settings of a `file` connection."""
+
     path: Text = Field(description="The output folder, relative to the project. It is made on the first write.")
 
 
 class OutputOptions(Model):
+    """A pipeline's options for a `file` destination."""
+
     format: WriteFormat = Field("jsonl", description="The file format.")
     file: Text = Field(
         "{pipeline}.{ext}",
@@ -86,6 +90,8 @@ class OutputOptions(Model):
 
 @dataclass(frozen=True)
 class OutputName:
+    """The name of a run's output."""
+
     template: str
     ext: str
     pipeline: str = "{pipeline}"

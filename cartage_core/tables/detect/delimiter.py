@@ -61,7 +61,8 @@ def recognise_dialect(start: str, name: str, layout: Layout) -> tuple[Layout, li
     if layout.delimiter is None:
         delimiter = announced[1] if announced else _choose(start, name, layout)
         layout = replace(layout, delimiter=delimiter)
-        recognised += [f"delimiter {_shown(delimiter)}"] if delimiter != "," else []
+        if delimiter != ",":
+            recognised.append(f"delimiter {_shown(delimiter)}")
     if layout.skip_initial_space is None and _is_spaced(start, name, layout):
         layout = replace(layout, skip_initial_space=True)
         recognised.append("a space after each separator")

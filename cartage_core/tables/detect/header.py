@@ -18,7 +18,7 @@ SAMPLE_SIZE = 2**20
 
 @dataclass(frozen=True)
 class Header:
-    """`names` has one entry for each cell of a regular row: None where the cell must be empty."""
+    """A table's header. `names` has one entry for each cell of a regular row: None where the cell must be empty."""
 
     names: list[str | None] = field(default_factory=list)
     rows: int = 0  # how many rows come before the data

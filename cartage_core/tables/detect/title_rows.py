@@ -75,4 +75,4 @@ def looks_like_units(cells: list[str], below: list[list[str]]) -> bool:
 
 def _mostly(facts: Iterable[bool]) -> bool:
     listed = list(facts)
-    return 2 * sum(listed) > len(listed)
+    return listed.count(True) > listed.count(False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Generator, Iterator
+from itertools import chain
 from typing import Any
 
 from cartage_core.config.yaml.yaml_file import MAX_DEPTH
@@ -33,8 +34,8 @@ def read_jsonlines(file: TableFile, layout: Layout) -> Table:
     if first.lstrip().startswith("[") or first.strip() == "{":
         hint = "Write one object on each line, for example with: jq -c '.[]'"
         raise file.error("unreadable_file", "this is a JSON document, not JSON Lines", hint, 1)
-    start = next(_batches(file, layout), None)
-    columns = dict.fromkeys(name for row in (start.origin.data if start is not None else []) for name in row)
+    start = next(_batches(file, layout), Batch.of([]))
+    columns = dict.fromkeys(name for row in start.origin.data for name in row)
     return Table(list(columns), [], lambda: _batches(file, layout))
 
 
@@ -97,6 +98,6 @@ def _record(line: str) -> Record:
 def _too_deep(record: Record) -> bool:
     level: list[Any] = [record]
     for _ in range(MAX_DEPTH):
-        inner = (item for one in level for item in (one.values() if isinstance(one, dict) else one))
+        inner = chain.from_iterable(one.values() if isinstance(one, dict) else one for one in level)
         level = [item for item in inner if isinstance(item, dict | list)]
     return bool(level)

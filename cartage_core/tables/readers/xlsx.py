@@ -38,6 +38,8 @@ _ESCAPE = re.compile(r"_x(00[01][0-9A-F]|005F|FFF[EF])_")
 
 
 class Workbook:
+    """An open xlsx workbook."""
+
     def __init__(self, file: TableFile, stream: IO[bytes], stack: ExitStack) -> None:
         self._file, self._stream, self._stack = file, stream, stack
         self._values = self._load(data_only=True)

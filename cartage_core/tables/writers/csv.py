@@ -15,7 +15,6 @@ from cartage_core.tables.write import (
     Unwritable,
     Writer,
     as_text,
-    cells_of,
     encode_each,
     escape_formulas,
     text_column,
@@ -23,8 +22,9 @@ from cartage_core.tables.write import (
 
 
 class DelimitedWriter(Writer):
+    """The writer of CSV."""
+
     def start(self) -> None:
-        self._cells = cells_of(self.columns)
         self._is_utf8 = codecs.lookup(self.options.encoding).name == "utf-8"
         self._encoder = codecs.getincrementalencoder(self.options.encoding)()
         try:

@@ -9,6 +9,8 @@ _INDENTED = AS_TEXT | orjson.OPT_INDENT_2
 
 
 class JsonWriter(Writer):
+    """The writer of a JSON array."""
+
     def _write(self, data: Data) -> Refusals:
         # A line feed in JSON is always layout: inside a value it is escaped.
         items, refused = encode_each(data, lambda row: b"  " + dump_record(row, _INDENTED).replace(b"\n", b"\n  "))

@@ -58,6 +58,8 @@ def _for_polars(frame: pl.DataFrame) -> pl.DataFrame | None:
 
 
 class JsonLinesWriter(Writer):
+    """The writer of JSON Lines."""
+
     def _write(self, data: Data) -> Refusals:
         if isinstance(data, list) and (content := _plain_lines(data)) is not None:
             self.stream.write(content)

@@ -7,25 +7,24 @@ import io
 import tempfile
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import IO, Any
+from typing import Any
 
 import polars as pl
 import pyarrow.parquet as pq
 
 from cartage_core.records import Record
-from cartage_core.tables.write import Data, Refusals, Writer, as_text, cells_of, encode_each, text_column
+from cartage_core.tables.write import Data, Refusals, Writer, as_text, encode_each, text_column
 
 _GROUP_ROWS = 2**17
 _NATIVE = {str, int, float, bool, bytes, Decimal, dt.date, dt.datetime, dt.time, dt.timedelta}
 
 
 class ParquetWriter(Writer):
-    _spool: IO[bytes] | None = None
+    """The writer of Parquet."""
 
     def start(self) -> None:
-        self._spool = tempfile.TemporaryFile(dir=self.options.scratch)  # noqa: SIM115
+        self._spool = self.temporary.enter_context(tempfile.TemporaryFile(dir=self.options.scratch))  # noqa: SIM115
         self._sizes: list[int] = []
-        self._cells = cells_of(self.columns)
         self._declared: dict[str, pl.DataType] = {}
         self._types: dict[str, set[pl.DataType]] = {str(name): set() for name in self.columns}
 
@@ -41,10 +40,6 @@ class ParquetWriter(Writer):
             if len(pending):
                 file.write_table(pending.rechunk().to_arrow())
 
-    def release(self) -> None:
-        if self._spool:
-            self._spool.close()
-
     def _write(self, data: Data) -> Refusals:
         refused: Refusals = {}
         if isinstance(data, list) or data.columns != self.columns or pl.Object in data.dtypes:
@@ -57,7 +52,6 @@ class ParquetWriter(Writer):
                 self._declared[column.name] = column.dtype
         buffer = io.BytesIO()
         data.write_ipc(buffer, compression="lz4")
-        assert self._spool
         self._sizes.append(self._spool.write(buffer.getbuffer()))
         return refused
 
@@ -75,7 +69,6 @@ class ParquetWriter(Writer):
         return cells
 
     def _spooled(self) -> Iterator[pl.DataFrame]:
-        assert self._spool
         self._spool.seek(0)
         return (pl.read_ipc(self._spool.read(size)) for size in self._sizes)
 

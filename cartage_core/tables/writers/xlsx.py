@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime as dt
 import shutil
 import tempfile
-from contextlib import ExitStack
 from decimal import Decimal
 from typing import Any
 
@@ -15,7 +14,7 @@ from xlsxwriter.exceptions import FileCreateError
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Record
 from cartage_core.tables.limits import MAX_COLUMNS, MAX_SHEET_CELL, MAX_SHEET_ROWS
-from cartage_core.tables.write import Data, Refusals, Unwritable, Writer, as_text, cells_of, encode_each
+from cartage_core.tables.write import Data, Refusals, Unwritable, Writer, as_text, encode_each
 
 _CREATED = dt.datetime(2000, 1, 1)
 """Fixed, so that the same records give the same bytes."""
@@ -24,20 +23,18 @@ _OTHER_FORMAT = "Choose csv or parquet."
 
 
 class WorkbookWriter(Writer):
-    _stack: ExitStack | None = None
+    """The writer of xlsx."""
 
     def start(self) -> None:
         if len(self.columns) > MAX_COLUMNS:
             raise FatalRunError(f"a worksheet holds at most {MAX_COLUMNS:,} columns", _OTHER_FORMAT, code="over_limit")
-        self._stack = ExitStack()
-        folder = self._stack.enter_context(tempfile.TemporaryDirectory(dir=self.options.scratch))
-        self._file = self._stack.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
+        folder = self.temporary.enter_context(tempfile.TemporaryDirectory(dir=self.options.scratch))
+        self._file = self.temporary.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
         self._book = xlsxwriter.Workbook(self._file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         self._book.set_properties({"created": _CREATED})
         self._sheet = self._book.add_worksheet(self.options.sheet)
-        self._stack.callback(self._sheet.row_data_fh.close)
+        self.temporary.callback(self._sheet.row_data_fh.close)
         self._formats = {kind: self._book.add_format({"num_format": code}) for kind, code in _NUMBER_FORMATS.items()}
-        self._cells = cells_of(self.columns)
         if any(len(str(name)) > MAX_SHEET_CELL for name in self.columns):
             problem = f"a header is longer than {MAX_SHEET_CELL:,} characters"
             raise FatalRunError(problem, _OTHER_FORMAT, code="over_limit")
@@ -51,10 +48,6 @@ class WorkbookWriter(Writer):
             raise error.args[0] from None
         self._file.seek(0)
         shutil.copyfileobj(self._file, self.stream)
-
-    def release(self) -> None:
-        if self._stack:
-            self._stack.close()
 
     def _write(self, data: Data) -> Refusals:
         rows, refused = encode_each(data, self._row)

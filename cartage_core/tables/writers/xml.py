@@ -35,6 +35,8 @@ def _is_name(name: str) -> bool:
 
 
 class XmlWriter(Writer):
+    """The writer of XML."""
+
     def start(self) -> None:
         self._root = element_name(self.options.root)
         self.stream.write(f'<?xml version="1.0" encoding="utf-8"?>\n<{self._root}>\n'.encode())

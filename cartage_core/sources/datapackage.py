@@ -19,7 +19,7 @@ from cartage_core.sources.filesystem import listed
 from cartage_core.validation.stats import why_outdated
 
 if TYPE_CHECKING:
-    from cartage_core.tables.layout import Table
+    from cartage_core.tables.layout import InputTable
 
 
 class DataPackageSettings(Model):
@@ -68,7 +68,7 @@ class DataPackageSource(FileSource):
         if listed(path, file.name) != file:
             raise FatalRunError(f"{file.name} changed while it was being read", "Run again after the transform.")
 
-    def _table(self, file: ListedFile, path: Path) -> Table:
+    def _table(self, file: ListedFile, path: Path) -> InputTable:
         from cartage_core.tables.detect.header import respell
         from cartage_core.tables.resources import is_table, read_resource
 

@@ -21,7 +21,7 @@ from cartage_core.state.checkpoint import HASH_PREFIX, forget_file, inherited_fi
 from cartage_core.tables.layout import ReadOptions
 
 if TYPE_CHECKING:
-    from cartage_core.tables.layout import Table
+    from cartage_core.tables.layout import InputTable
 
 
 class FileOptions(ReadOptions):
@@ -61,7 +61,7 @@ class FileSource(Source, ABC):
         """The file on this machine's disk."""
 
     @abstractmethod
-    def _table(self, file: ListedFile, path: Path) -> Table: ...
+    def _table(self, file: ListedFile, path: Path) -> InputTable: ...
 
     def expect(self, fields: Collection[str]) -> None:
         self._expected = fields
@@ -145,7 +145,7 @@ class GlobSource(FileSource):
         super().__init__(options.incremental, options.batch_size)
         self._options = options
 
-    def _table(self, file: ListedFile, path: Path) -> Table:
+    def _table(self, file: ListedFile, path: Path) -> InputTable:
         from cartage_core.tables.read import read_table
 
         return read_table(path, file.name, self._options, expected=self._expected)

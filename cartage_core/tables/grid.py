@@ -15,7 +15,7 @@ from cartage_core.records import Batch
 from cartage_core.results import Reject
 from cartage_core.tables.detect.header import Header, read_header
 from cartage_core.tables.file import TableFile
-from cartage_core.tables.layout import Layout, Row, Table
+from cartage_core.tables.layout import InputTable, Layout, Row
 from cartage_core.tables.limits import check_width
 
 BATCH_SIZE = 4 * 2**20
@@ -32,7 +32,7 @@ class Misquoted(list[str]):
 
 def read_grid(
     open_rows: Callable[[Header | None], AbstractContextManager[Iterable[Row]]], name: str, layout: Layout
-) -> Table:
+) -> InputTable:
     """The table in the rows that `open_rows` gives. It gets the header once that is known."""
     with open_rows(None) as rows:
         header = read_header(rows, name, layout)
@@ -41,7 +41,7 @@ def read_grid(
         with open_rows(header) as rows:
             yield from Grid(header, name, layout).batches(islice(rows, header.rows, None))
 
-    return Table(header.columns, header.recognised, batches)
+    return InputTable(header.columns, header.recognised, batches)
 
 
 class Grid:
@@ -135,7 +135,7 @@ def _is_blank(cells: pl.Expr, frame: pl.DataFrame) -> pl.Series:
     return frame.select(pl.all_horizontal(~cells.str.contains(r"[^\s\x1c-\x1f]"))).to_series()
 
 
-def read_document(document: Any, control: str, file: TableFile, layout: Layout) -> Table:
+def read_document(document: Any, control: str, file: TableFile, layout: Layout) -> InputTable:
     """The rows that the dialect's `property` leads to. By default the document is the list of rows."""
     holder = layout.control(control).get("property")
     if holder:
@@ -144,7 +144,7 @@ def read_document(document: Any, control: str, file: TableFile, layout: Layout) 
     return read_items(document, file.name, layout)
 
 
-def read_items(items: Any, name: str, layout: Layout) -> Table:
+def read_items(items: Any, name: str, layout: Layout) -> InputTable:
     """Rows as lists, or as mappings. Every key becomes a column, so that no value is dropped unseen."""
     if isinstance(items, list) and all(isinstance(item, dict) for item in items):
         keys = list(dict.fromkeys(key for item in items for key in item))
@@ -158,7 +158,7 @@ def read_items(items: Any, name: str, layout: Layout) -> Table:
     return read_values(lambda: items, name, layout)
 
 
-def read_values(rows: Callable[[], Iterable[Iterable[Any]]], name: str, layout: Layout) -> Table:
+def read_values(rows: Callable[[], Iterable[Iterable[Any]]], name: str, layout: Layout) -> InputTable:
     def as_text(header: Header | None) -> Iterator[Row]:
         names = dict(enumerate(header.names if header else []))
         for number, row in enumerate(rows(), 1):
@@ -167,7 +167,7 @@ def read_values(rows: Callable[[], Iterable[Iterable[Any]]], name: str, layout: 
     return read_grid(lambda header: nullcontext(as_text(header)), name, layout)
 
 
-def read_by_frictionless(content: bytes, kind: str, control: str, file: TableFile, layout: Layout) -> Table:
+def read_by_frictionless(content: bytes, kind: str, control: str, file: TableFile, layout: Layout) -> InputTable:
     """It gets bytes, so that paths, compression and decoding stay ours."""
     from frictionless import Dialect, system
     from frictionless.resources import TableResource

@@ -22,7 +22,7 @@ Render = Callable[[Any, str, str | None], str]
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     """A table file whose header has been read.
 
     `recognised` says how the file differs from a plain one. Each call of `batches` reads the file again.

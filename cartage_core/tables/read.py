@@ -11,10 +11,10 @@ from cartage_core.records import Batch
 from cartage_core.tables.ahead import ahead
 from cartage_core.tables.file import TableFile, split_name
 from cartage_core.tables.formats import FORMATS, VALUES, Format, find_format
-from cartage_core.tables.layout import Layout, ReadOptions, Table
+from cartage_core.tables.layout import InputTable, Layout, ReadOptions
 
 
-def read_table(path: Path, name: str, options: ReadOptions, *, expected: Collection[str] = ()) -> Table:
+def read_table(path: Path, name: str, options: ReadOptions, *, expected: Collection[str] = ()) -> InputTable:
     """The table in the local file `path`, which the user knows as `name`.
 
     Headers that match one of `expected`, apart from case and surrounding spaces, take its spelling.
@@ -32,9 +32,9 @@ def read_table(path: Path, name: str, options: ReadOptions, *, expected: Collect
     return read_file(file, format_to_read(word), layout)
 
 
-def read_file(file: TableFile, format: Format, layout: Layout) -> Table:
+def read_file(file: TableFile, format: Format, layout: Layout) -> InputTable:
     """The one way to a format's reader, for pipelines and packages alike. Each batch gets its format here."""
-    table: Table = format.load_reader()(file, layout)
+    table: InputTable = format.load_reader()(file, layout)
     name = VALUES.name if layout.in_package and format.number_cells == "typed" else format.name
 
     def label(batch: Batch) -> Batch:

@@ -17,7 +17,7 @@ from cartage_core.tables.cells import as_field
 from cartage_core.tables.file import COMPRESSIONS, TableFile, split_name
 from cartage_core.tables.formats import find_format
 from cartage_core.tables.grid import read_items
-from cartage_core.tables.layout import Layout, Table
+from cartage_core.tables.layout import InputTable, Layout
 from cartage_core.tables.read import format_to_read, read_file
 
 
@@ -31,7 +31,7 @@ def is_table(resource: Resource) -> bool:
     return named is not None and named.always_table
 
 
-def read_resource(resource: Resource, base: Path, files: Sequence[Path] | None = None) -> Table:
+def read_resource(resource: Resource, base: Path, files: Sequence[Path] | None = None) -> InputTable:
     """Its parts in order, as one table. `base` is the descriptor's folder.
 
     `files` are read in place of the parts, one for each: downloads or outputs that are not yet moved into place.
@@ -103,13 +103,13 @@ def _declared_format(resource: Resource) -> str:
     return split_name(f"x.{resource.format or ''}")[0]
 
 
-def _read_part(resource: Resource, file: TableFile, layout: Layout) -> Table:
+def _read_part(resource: Resource, file: TableFile, layout: Layout) -> InputTable:
     word = _declared_format(resource) or file.extension()
     layout = replace(layout, delimiter=layout.delimiter or ("\t" if word == "tsv" else None))
     return read_file(file, format_to_read(word, in_package=True), layout)
 
 
-def _joined(parts: list[tuple[str, Table]]) -> Table:
+def _joined(parts: list[tuple[str, InputTable]]) -> InputTable:
     """Each part is read by its own header, so their columns may come in any order."""
     (first_name, first), *others = parts
     for name, part in others:
@@ -160,7 +160,7 @@ class ResourceFiles:
                 problem = f"there is no file '{part}'"
                 raise FatalRunError(problem, hint, location=self.resource.at("path"), code="unreadable_file")
 
-    def table(self) -> Table:
+    def table(self) -> InputTable:
         self.require_files()
         table = read_resource(self.resource, self.folder, self.substitutes)
         if not table.columns:

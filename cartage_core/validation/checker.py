@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -85,7 +84,7 @@ def _outside_blank_rows(
     missing = pl.DataFrame({name: column.missing for name, column in columns.items()})
     empty = frame.select(pl.all_horizontal(pl.all().fill_null("") == "")).to_series()
     blank = empty | missing.select(pl.all_horizontal(pl.all())).to_series()
-    kept = [dataclasses.replace(one, rows=one.rows.filter(~blank.gather(one.rows))) for one in findings]
+    kept = [replace(one, rows=one.rows.filter(~blank.gather(one.rows))) for one in findings]
     return [finding for finding in kept if len(finding.rows)]
 
 

@@ -9,7 +9,7 @@ from tests.support.transforming import Folder
 READER = """
 from contextlib import contextmanager
 from cartage_core.tables.grid import read_grid
-from cartage_core.tables.text import open_text
+from cartage_core.tables.file import open_text
 
 def read(file, layout):
     @contextmanager

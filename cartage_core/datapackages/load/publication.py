@@ -72,14 +72,6 @@ class Publication:
     def text(self) -> bytes:
         return json.dumps(self.descriptor, indent=2, ensure_ascii=False).encode()
 
-    def repeats(self, previous: dict[str, Any]) -> bool:
-        """Whether the descriptor says nothing new but the time."""
-        return {**previous, "updated_at": None} == {**self.descriptor, "updated_at": None}
-
-    def dropped(self, previous: dict[str, Any]) -> list[str]:
-        """The paths that the previous descriptor lists and this one does not."""
-        return sorted(set(_listed_paths(previous)) - self.files.keys())
-
 
 def prepare(package: Package) -> Publication:
     found, files = Collector(), dict[str, CheckedFile]()
@@ -170,8 +162,9 @@ def compare(
 ) -> Changes:
     """`name` is the descriptor's, `blobs` are the ids of the files to be, and `committed` gives a path's id now."""
     differing = [path for path, blob in blobs.items() if committed(path) != blob]
-    deleted = [path for path in publication.dropped(previous) if path != name and committed(path)]
-    if (differing and publication.descriptor != previous) or not publication.repeats(previous):
+    deleted = filter(committed, sorted(set(_listed_paths(previous)) - {name, *publication.files}))
+    says_more = {**previous, "updated_at": None} != {**publication.descriptor, "updated_at": None}
+    if says_more or (differing and publication.descriptor != previous):
         differing.append(name)
     return Changes(
         added=tuple(path for path in differing if not committed(path)),

@@ -97,15 +97,9 @@ class OutputChecker:
         }
         fields = [Field.model_validate(self._described[one.name][1]) if one.anonymize else one for one in schema.fields]
         self._output = TableChecker(schema.model_copy(update={"fields": tuple(fields)}))
-        unique = [
-            {
-                "name": field.name,
-                "missingValues": ["", *schema.missing_values_of(field)],
-                "constraints": {"unique": True},
-            }
-            for field in schema.fields
-            if is_masked(field) and field.constraints.unique
-        ]
+        masked = [field for field in schema.fields if is_masked(field) and field.constraints.unique]
+        missing = {field.name: ["", *schema.missing_values_of(field)] for field in masked}
+        unique = [{"name": name, "missingValues": missing[name], "constraints": {"unique": True}} for name in missing]
         self._clear = TableChecker(Schema.model_validate({"fields": unique}))
 
     def findings(self, clear: pl.DataFrame, anonymized: pl.DataFrame) -> list[RowFinding]:

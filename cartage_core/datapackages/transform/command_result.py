@@ -14,8 +14,8 @@ from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.entries import BuiltResource, Entry
 from cartage_core.datapackages.validate import check_table, error_counts_for
 from cartage_core.errors import FatalRunError
-from cartage_core.tables.file import COMPRESSIONS
-from cartage_core.tables.layout import Table
+from cartage_core.tables.file import split_suffix
+from cartage_core.tables.layout import InputTable
 from cartage_core.tables.resources import ResourceFiles, is_table
 from cartage_core.validation.checker import TableChecker
 from cartage_core.validation.inference import TypeInference
@@ -33,7 +33,7 @@ class CommandResult:
     def candidates(self) -> list[Path]:
         """The input of a resource that anonymizes is never one."""
         files = (self._folder / self._expected.parent).glob("*.*")
-        named = (path for path in files if _stem(path) == self._expected.name.lower())
+        named = (path for path in files if split_suffix(path.name.lower())[0] == self._expected.name.lower())
         return sorted(path for path in named if path.is_file() and path.resolve() not in self._clear_inputs)
 
     def make(self, run: Callable[[Resource], None], before: BuiltResource | None, *, validate: bool) -> BuiltResource:
@@ -103,7 +103,9 @@ class CommandResult:
         }
         return {names[name]: entry | {"name": names[name]} for name, entry in known.items()}
 
-    def _refuse_clear_values(self, table: Table, known: Mapping[str, Entry], hidden: Mapping[str, pl.Series]) -> None:
+    def _refuse_clear_values(
+        self, table: InputTable, known: Mapping[str, Entry], hidden: Mapping[str, pl.Series]
+    ) -> None:
         """A command can read the input. Whatever the flags say, it may not bring back what was anonymized."""
         assert self._resource.table_schema
         if suspect := next(_suspects(self._resource.table_schema, table, known, hidden), None):
@@ -122,7 +124,7 @@ def clear_inputs(package: Package) -> dict[Path, str]:
 
 
 def _suspects(
-    schema: Schema, table: Table, known: Mapping[str, Entry], hidden: Mapping[str, pl.Series]
+    schema: Schema, table: InputTable, known: Mapping[str, Entry], hidden: Mapping[str, pl.Series]
 ) -> Iterator[str]:
     """Anonymized fields that are back under their source name, may hide in a new column, or break their pattern.
 
@@ -144,13 +146,9 @@ def _suspects(
             yield name
 
 
-def _hashes(table: Table, column: str) -> pl.Series:
+def _hashes(table: InputTable, column: str) -> pl.Series:
     cells = (batch.frame[column] for batch in table.batches())
     return pl.concat([pl.Series(dtype=pl.UInt64), *(one.filter(one != "").hash().unique() for one in cells)])
-
-
-def _stem(path: Path) -> str:
-    return (path.with_suffix("") if path.suffix[1:].lower() in COMPRESSIONS else path).stem.lower()
 
 
 def _stamp(path: Path) -> tuple[int, int, int]:

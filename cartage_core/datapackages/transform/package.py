@@ -50,7 +50,7 @@ def transform_package(
         if complete:
             staging.stage(descriptor).stream.write(_descriptor(package, run.built))
             staging.commit()
-    results = tuple(_result(run.built[name], validate) for name in run.finished)
+    results = tuple(_result(run.built[one.name], validate) for one in package.resources if one.name in run.finished)
     reports = tuple(result.report for result in results if result.report)
     return Transformed(
         stopped=not complete, reports=reports, resources=results, descriptor=descriptor if complete else None
@@ -66,11 +66,7 @@ class _Transformation:
         self.built = dict(kept)
         self._package, self._staging = package, staging
         self._validate, self._stop = validate, stop
-        self._finished: set[str] = set()
-
-    @property
-    def finished(self) -> list[str]:
-        return [resource.name for resource in self._package.resources if resource.name in self._finished]
+        self.finished: set[str] = set()
 
     def rewrite(self, plans: list[ResourcePlan]) -> bool:
         for plan in plans:
@@ -114,7 +110,7 @@ class _Transformation:
         return all(map(self._finish, plans))
 
     def _finish(self, plan: ResourcePlan) -> bool:
-        self._finished.add(plan.resource.name)
+        self.finished.add(plan.resource.name)
         return not (self._validate and self._stop and self.built[plan.resource.name].errors.groups)
 
     def _contents(self, resource: Resource) -> ResourceFiles:

@@ -99,7 +99,9 @@ class Rewrite:
         described = {field.name: self._describe(field) for field in schema.fields}
         fields = [described.get(column) or inference.field(column) for column in table.columns]
         entry = self._entry(staging.file_of(folder / self._output.path), fields, names)
-        return BuiltResource(entry, names, self._errors, self._anonymization.fully_masked, self._warnings())
+        left_out = f"{self._left_out} row(s) do not fit the header and are not in the output."
+        warnings = (left_out,) if self._left_out else ()
+        return BuiltResource(entry, names, self._errors, self._anonymization.fully_masked, warnings)
 
     def _check_header(self, columns: Sequence[str]) -> None:
         for code, message in header_errors(self._resource, columns):
@@ -143,7 +145,3 @@ class Rewrite:
         entry = entries.table_entry(self._resource, self._output.path, options.encoding, delimiter)
         schema = entries.schema_entry(self._resource, fields, names)
         return entry | entries.stats([file]) | {"fields": len(fields), "rows": self._rows, "schema": schema}
-
-    def _warnings(self) -> tuple[str, ...]:
-        left_out = f"{self._left_out} row(s) do not fit the header and are not in the output."
-        return (left_out,) if self._left_out else ()

@@ -14,7 +14,7 @@ from pydantic import Field, field_validator, model_validator
 
 from cartage_core.config.yaml.model import Encoding, Model, Text, mistake
 from cartage_core.errors import suggest
-from cartage_core.tables.file import split_name
+from cartage_core.tables.file import split_suffix
 from cartage_core.tables.formats import FORMATS
 from cartage_core.tables.layout import Delimiter
 
@@ -104,7 +104,7 @@ class OutputName:
         name = self._filled(self.run_id, self.date)
         if not self.retry or self.is_unique:
             return name
-        stem, suffix = _split(name)
+        stem, suffix = split_suffix(name)
         return f"{stem}.retry-{self.run_id}{suffix}"
 
     @property
@@ -115,14 +115,8 @@ class OutputName:
     @property
     def pattern(self) -> str:
         """A glob for the last part of the name in any run, retries included."""
-        stem, suffix = _split(PurePosixPath(self._filled("\0", "\0")).name)
+        stem, suffix = split_suffix(PurePosixPath(self._filled("\0", "\0")).name)
         return re.sub("\0+", "*", glob.escape(f"{stem}\0{suffix}"))
 
     def _filled(self, run_id: str, date: str) -> str:
         return self.template.format(pipeline=self.pipeline, ext=self.ext, run_id=run_id, date=date)
-
-
-def _split(name: str) -> tuple[str, str]:
-    """`a.b.csv.gz` gives `a.b` and `.csv.gz`."""
-    suffix = "".join(PurePosixPath(name).suffixes[-2 if split_name(name)[1] else -1 :])
-    return name.removesuffix(suffix), suffix

@@ -13,17 +13,16 @@ from cartage_core.records import Batch
 from cartage_core.tables.delimited import RowParser
 from cartage_core.tables.detect.delimiter import recognise_dialect
 from cartage_core.tables.detect.header import Header, read_header
-from cartage_core.tables.file import TableFile
+from cartage_core.tables.file import Lines, TableFile, check_start, open_text
 from cartage_core.tables.grid import BATCH_SIZE, Grid
-from cartage_core.tables.layout import Layout, Table
-from cartage_core.tables.text import Lines, check_start, open_text
+from cartage_core.tables.layout import InputTable, Layout
 
 _START = 2**17
 _FAST_COLUMNS = 1_000
 """The pattern that proves a block regular grows with the columns."""
 
 
-def read_delimited(file: TableFile, layout: Layout) -> Table:
+def read_delimited(file: TableFile, layout: Layout) -> InputTable:
     with open_text(file, layout.encoding) as text:
         start = text.block(_START)
         check_start(start, file, layout.encoding)
@@ -31,7 +30,7 @@ def read_delimited(file: TableFile, layout: Layout) -> Table:
         rows = RowParser(file.name, layout).rows(io.StringIO(start, newline=""), text)
         header = read_header(rows, file.name, layout)
     recognised += header.recognised
-    return Table(header.columns, recognised, lambda: _batches(file, layout, header), layout.delimiter)
+    return InputTable(header.columns, recognised, lambda: _batches(file, layout, header), layout.delimiter)
 
 
 def _batches(file: TableFile, layout: Layout, header: Header) -> Generator[Batch]:

@@ -4,13 +4,12 @@ import json
 from decimal import Decimal
 from typing import Any
 
-from cartage_core.tables.file import TableFile
+from cartage_core.tables.file import TableFile, open_text
 from cartage_core.tables.grid import read_document
-from cartage_core.tables.layout import Layout, Table
-from cartage_core.tables.text import open_text
+from cartage_core.tables.layout import InputTable, Layout
 
 
-def read_json(file: TableFile, layout: Layout) -> Table:
+def read_json(file: TableFile, layout: Layout) -> InputTable:
     with open_text(file, layout.encoding) as text:
         return read_document(parse_json(text.rest(), file), "json", file, layout)
 

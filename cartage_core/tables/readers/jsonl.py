@@ -11,19 +11,18 @@ from cartage_core.config.yaml.yaml_file import MAX_DEPTH
 from cartage_core.records import Batch, Record
 from cartage_core.results import Reject
 from cartage_core.tables.detect.header import respell
-from cartage_core.tables.file import TableFile
+from cartage_core.tables.file import TableFile, check_start, open_text
 from cartage_core.tables.grid import read_items
-from cartage_core.tables.layout import Layout, Table
+from cartage_core.tables.layout import InputTable, Layout
 from cartage_core.tables.limits import check_width
 from cartage_core.tables.readers.json import parse_json
-from cartage_core.tables.text import check_start, open_text
 
 _BATCH_SIZE = 2**20
 _BATCH_LINES = 5_000
 _TOO_DEEP = f"the line is nested more than {MAX_DEPTH} levels deep"
 
 
-def read_jsonlines(file: TableFile, layout: Layout) -> Table:
+def read_jsonlines(file: TableFile, layout: Layout) -> InputTable:
     """The columns are the keys of the first records. Later ones may have others."""
     with open_text(file, layout.encoding) as text:
         if layout.in_package:
@@ -36,7 +35,7 @@ def read_jsonlines(file: TableFile, layout: Layout) -> Table:
         raise file.error("unreadable_file", "this is a JSON document, not JSON Lines", hint, 1)
     start = next(_batches(file, layout), Batch.of([]))
     columns = dict.fromkeys(name for row in start.origin.data for name in row)
-    return Table(list(columns), [], lambda: _batches(file, layout))
+    return InputTable(list(columns), [], lambda: _batches(file, layout))
 
 
 def _batches(file: TableFile, layout: Layout) -> Generator[Batch]:

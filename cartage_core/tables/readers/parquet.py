@@ -15,20 +15,20 @@ from cartage_core.records import Batch
 from cartage_core.tables.detect.header import refuse_duplicates, respell
 from cartage_core.tables.file import TableFile
 from cartage_core.tables.grid import read_values
-from cartage_core.tables.layout import Layout, Table
+from cartage_core.tables.layout import InputTable, Layout
 from cartage_core.tables.limits import MAX_WORKBOOK, check_width
 
 _BATCH_CELLS = 2**19
 
 
-def read_parquet(file: TableFile, layout: Layout) -> Table:
+def read_parquet(file: TableFile, layout: Layout) -> InputTable:
     with _open(file) as parquet:
         columns = respell(parquet.schema_arrow.names, layout.expected)
     check_width(len(columns), file.at())
     refuse_duplicates(columns, file.at(), layout)
     if layout.in_package:
         return read_values(lambda: _rows(file, columns), file.name, replace(layout, header_rows=(1,)))
-    return Table(columns, [], lambda: _batches(file, columns))
+    return InputTable(columns, [], lambda: _batches(file, columns))
 
 
 def _rows(file: TableFile, columns: list[str]) -> Iterator[Iterable[Any]]:

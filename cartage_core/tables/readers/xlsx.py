@@ -20,7 +20,7 @@ from cartage_core.tables.detect.header import Header, take_sample
 from cartage_core.tables.detect.title_rows import filled, matches
 from cartage_core.tables.file import TableFile
 from cartage_core.tables.grid import read_grid
-from cartage_core.tables.layout import Layout, Render, Row, Table
+from cartage_core.tables.layout import InputTable, Layout, Render, Row
 from cartage_core.tables.limits import (
     MAX_CELL,
     MAX_SHEET_ROWS,
@@ -125,7 +125,7 @@ def _parsing(file: TableFile) -> Iterator[None]:
         raise file.error("needs_read_option", problem, "Save it again as .xlsx, or set 'format'.") from None
 
 
-def read_sheet(file: TableFile, layout: Layout) -> Table:
+def read_sheet(file: TableFile, layout: Layout) -> InputTable:
     with open_workbook(file) as book:
         sheet = _choose(book, file, layout) if layout.sheet is None else _find(book, file, layout.sheet)
         recognised = [f"sheet '{sheet}'"] if layout.sheet is None and len(book.sheets) > 1 else []

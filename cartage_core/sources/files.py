@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -15,9 +15,11 @@ from pydantic import Field
 
 from cartage_core.config.yaml.model import Text
 from cartage_core.contracts.sources import Source, SourceCapabilities
+from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch
 from cartage_core.sources.alignment import aligned, small
 from cartage_core.state.checkpoint import HASH_PREFIX, forget_file, inherited_files, remember_file
+from cartage_core.tables.formats import VALUES
 from cartage_core.tables.layout import ReadOptions
 
 if TYPE_CHECKING:
@@ -65,6 +67,14 @@ class FileSource(Source, ABC):
 
     def expect(self, fields: Collection[str]) -> None:
         self._expected = fields
+
+    def format_of(self, file: str) -> str | None:
+        """A file that is gone or unreadable is taken to have had number cells, so that none is misread."""
+        with suppress(FatalRunError):
+            for listed in (one for one in self._files if one.name == file):
+                with self._local(listed) as path:
+                    return self._table(listed, path).format
+        return VALUES.name
 
     def plan_files(self, state: dict[str, Any]) -> list[tuple[str, bool]]:
         files = self._files
@@ -149,6 +159,16 @@ class GlobSource(FileSource):
         from cartage_core.tables.read import read_table
 
         return read_table(path, file.name, self._options, expected=self._expected)
+
+    def format_of(self, file: str) -> str | None:
+        """Only for an archive does it take the file itself to tell."""
+        from cartage_core.tables.file import split_name
+        from cartage_core.tables.read import format_to_read
+
+        extension, compression = split_name(file)
+        if compression == "zip" and not self._options.format:
+            return super().format_of(file)
+        return format_to_read(self._options.format or extension).name
 
     def _matches(self, files: Iterable[ListedFile], place: str) -> list[ListedFile]:
         """Sorted, and without the companions that Office and macOS leave beside a file."""

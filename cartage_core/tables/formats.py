@@ -13,7 +13,7 @@ from cartage_core.codes import ErrorCode
 class Format:
     """A file format. `reader` and `writer` are `module:name` in `readers/` and `writers/`, imported when needed.
 
-    A reader is a function from a `TableFile` and a `Layout` to a `InputTable`. A writer is a subclass of `Writer`.
+    A reader is a function from a `TableFile` and a `Layout` to an `InputTable`. A writer is a subclass of `Writer`.
     """
 
     name: str

@@ -24,6 +24,7 @@ def assert_only_that_cell_is_rejected(workspace):
     ran = workspace.cartage("run", "p")
     assert "loaded 2, rejected 1" in ran.text and "'kg': '1.125'" in ran.text, ran.text
     assert [float(row["kg"]) for row in workspace.jsonl("output/p.jsonl")] == [7, 8]
+    assert workspace.cartage("retry", "p", "--json").counts("ok", "rejected") == (0, 1)
 
 
 @pytest.mark.parametrize("batch_size", [2, 100])
@@ -41,6 +42,21 @@ def test_under_any_name(workspace, name, content, options, batch_size):
     source = {"connection": "files", "path": name, "batch_size": batch_size, **options}
     workspace.pipeline(source=source, transforms=[{"trim": True}, SCHEMA])
     assert_only_that_cell_is_rejected(workspace)
+
+
+def test_from_s3(workspace, bucket):
+    bucket.put("a.dat", BOOK)
+    workspace.connection("lake", "s3", **bucket.settings)
+    workspace.pipeline(source={"connection": "lake", "path": "a.dat", "format": "xlsx"}, transforms=[SCHEMA])
+    assert_only_that_cell_is_rejected(workspace)
+
+
+def test_in_a_retry_after_the_archive_is_gone(workspace):
+    archive = workspace.write("data/a.zip", zipped(**{"a.xlsx": BOOK}))
+    workspace.pipeline(source={"connection": "files", "path": "*.zip"}, transforms=[SCHEMA])
+    assert workspace.run().counts("ok", "rejected") == (2, 1)
+    archive.unlink()
+    assert workspace.cartage("retry", "p", "--json").counts("ok", "rejected") == (0, 1)
 
 
 def test_text_that_is_named_like_a_workbook_has_no_number_cells(workspace):

@@ -92,4 +92,4 @@ def _from_records(flow: Flow, destination: Any, read: Iterator[Batch]) -> list[D
 
 
 def _read(flow: Flow) -> Generator[Batch]:
-    return (batch for batch in flow.source.read(flow.state.data))
+    yield from flow.source.read(flow.state.data)

@@ -53,7 +53,8 @@ class OpenRejects(Source):
             fixes = list(group)
             lines = [line_of(fix.source) for fix in fixes] if file else None
             fresh = Batch.of([self._row(fix) for fix in fixes], file or None, lines)
-            origin = RetryOrigin(fresh.origin.data, file or None, lines, resource, fixes=fixes)
+            format = self.original.format_of(file) if file else None
+            origin = RetryOrigin(fresh.origin.data, file or None, lines, resource, format, fixes=fixes)
             yield Batch(fresh.data, origin, fresh.positions)
 
     def dlt_resources(self) -> Any:

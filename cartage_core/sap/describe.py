@@ -13,9 +13,9 @@ import yaml
 
 from cartage_core.errors import CartageError
 from cartage_core.sap.description import FOLDER, NAME, Description, described_functions, file_name, load_description
-from cartage_core.sap.field_types import FLAG
 from cartage_core.sap.interface import Interface, read_interface
 from cartage_core.sap.transports.session import SapSession
+from cartage_core.sap.values import FLAG
 from cartage_core.storage.atomic import Replacement
 
 _BEHAVIOUR = {"updates", "commits_itself", "test_run", "check_function", "created", "object_key", "messages"}

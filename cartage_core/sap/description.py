@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field, PlainValidator, model_validator
 from cartage_core.config.yaml.model import Model, Names, Text, mistake, parse
 from cartage_core.config.yaml.yaml_file import read_yaml
 from cartage_core.errors import CartageError, Location, suggest
-from cartage_core.sap.field_types import FLAG, FieldType
+from cartage_core.sap.values import FLAG, FieldType
 
 FOLDER = "sap"
 BUNDLED = Path(__file__).with_name("bapis")

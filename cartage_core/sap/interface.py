@@ -8,8 +8,8 @@ from functools import cache, partial
 from typing import Any
 
 from cartage_core.contracts.calls import CallFailed
-from cartage_core.sap.field_types import KNOWN, UNSIZED, FieldType
 from cartage_core.sap.transports.session import SapSession
+from cartage_core.sap.values import KNOWN, UNSIZED, FieldType
 
 GET_INTERFACE = "RFC_GET_FUNCTION_INTERFACE"
 GET_FIELDS = "DDIF_FIELDINFO_GET"

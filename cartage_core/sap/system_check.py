@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from cartage_core.contracts.calls import CallFailed
 from cartage_core.sap.description import Description
-from cartage_core.sap.field_types import PACKED, TEXT, FieldType
 from cartage_core.sap.interface import read_interface
 from cartage_core.sap.transports.session import COMMIT, SapSession
+from cartage_core.sap.values import PACKED, TEXT, FieldType
 
 ECHO_TEXT = "STFC_CONNECTION"
 ECHO_STRUCTURE = "STFC_STRUCTURE"

@@ -11,7 +11,7 @@ import pytest
 import requests
 
 from cartage_core.sap.description import load_description, load_descriptions
-from cartage_core.sap.field_types import FieldType
+from cartage_core.sap.values import FieldType
 from tests.support.needs import BIN
 from tests.support.posting import csv
 from tests.support.rfc import LOGON, Parameter, System, fake_pyrfc, scalar, typed

@@ -4,8 +4,8 @@ import typer.main
 from cartage_core.cli.commands import sap
 from cartage_core.destinations.sap.options import SapOptions
 from cartage_core.sap.description import Description, Parameter
-from cartage_core.sap.field_types import KNOWN
 from cartage_core.sap.settings import SapSettings
+from cartage_core.sap.values import KNOWN
 from tests.support.guides import check_output, run_guide
 from tests.support.needs import REPOSITORY, free_port
 

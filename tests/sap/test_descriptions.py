@@ -4,7 +4,7 @@ import pytest
 
 from cartage_core.errors import CartageError
 from cartage_core.sap.description import load_description, load_descriptions
-from cartage_core.sap.field_types import INTEGERS, PACKED, TEXT, UNSIZED
+from cartage_core.sap.values import INTEGERS, PACKED, TEXT, UNSIZED
 from tests.support.needs import reference
 from tests.support.sap import MATERIALS, Journal, destination
 

@@ -5,7 +5,7 @@ from types import ModuleType
 import pytest
 
 from cartage_core.errors import CartageError, FatalRunError
-from cartage_core.sap.field_types import FieldType
+from cartage_core.sap.values import FieldType
 from tests.support.rfc import LOGON, System, fake_pyrfc
 from tests.support.sap import MATERIALS, ORDERS, Journal, destination, material, order
 

@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cartage_core.sap.field_types import EXITS, FieldType
-from cartage_core.sap.values import Misfit, formatter
+from cartage_core.sap.values import EXITS, FieldType, Misfit, formatter
 
 
 def formatted(kind, value):

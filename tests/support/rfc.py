@@ -6,8 +6,8 @@ from types import ModuleType
 from typing import NamedTuple
 
 from cartage_core.sap.description import load_descriptions
-from cartage_core.sap.field_types import INTEGERS, PACKED, FieldType
 from cartage_core.sap.mock.simulator import Simulator
+from cartage_core.sap.values import INTEGERS, PACKED, FieldType
 
 LOGON = {"transport": "rfc", "ashost": "127.0.0.1", "sysnr": "00", "client": "010", "user": "U", "passwd": "s3cret-pw"}
 

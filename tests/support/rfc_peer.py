@@ -7,7 +7,7 @@ import socketserver
 import struct
 from decimal import Decimal
 
-from cartage_core.sap.field_types import PACKED
+from cartage_core.sap.values import PACKED
 from tests.support.rfc import Trouble, size
 from tests.support.sap import running
 

@@ -11,8 +11,7 @@ from cartage_core.config.yaml.blocks import Spelt, plain
 from cartage_core.destinations.sap.options import SapOptions
 from cartage_core.errors import CartageError, Collector, located, suggest
 from cartage_core.sap.description import FOLDER, NAME, Description, Parameter, file_name
-from cartage_core.sap.field_types import FieldType
-from cartage_core.sap.values import Formatter, Misfit, formatter
+from cartage_core.sap.values import FieldType, Formatter, Misfit, formatter
 
 _PATH = re.compile(rf"({NAME})(\[([0-9]{{0,6}})\])?(?:\.({NAME}))?")
 

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from cartage_core.config.project.pipeline import LedgerOptions
 from cartage_core.config.yaml.blocks import Block
 from cartage_core.config.yaml.model import Names, Raw, Text, mistake
-from cartage_core.sap.field_types import EXITS
+from cartage_core.sap.values import EXITS
 
 _LOCKS = ("M3 021", "M3 022", "M3 023", "M3 024", "M3 897", "MC 601", "ME 006", "R1 084", "R1 086", "SO 198", "V1 042")
 

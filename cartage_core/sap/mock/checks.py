@@ -8,9 +8,8 @@ from decimal import Decimal
 from typing import Any
 
 from cartage_core.sap.description import Description
-from cartage_core.sap.field_types import TEXT, FieldType
 from cartage_core.sap.replies import Message
-from cartage_core.sap.values import Formatter, Misfit, formatter
+from cartage_core.sap.values import TEXT, FieldType, Formatter, Misfit, formatter
 
 
 @dataclasses.dataclass(frozen=True)

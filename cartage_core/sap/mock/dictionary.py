@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from typing import Any
 
 from cartage_core.sap.description import Description
-from cartage_core.sap.field_types import FLAG, FieldType
 from cartage_core.sap.interface import GET_FIELDS, GET_INTERFACE
 from cartage_core.sap.system_check import ECHO_STRUCTURE, ECHO_TEXT
 from cartage_core.sap.transports.session import COMMIT
+from cartage_core.sap.values import FLAG, FieldType
 
 READ_ONLY = (GET_INTERFACE, GET_FIELDS, ECHO_TEXT, ECHO_STRUCTURE)
 

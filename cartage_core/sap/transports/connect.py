@@ -39,8 +39,7 @@ class Connector:
 
 def _opener(settings: SapSettings, bapis: Sequence[Description], warn: Warn) -> Callable[[], SapSession]:
     if settings.transport == "rfc":
-        from cartage_core.sap.transports.libraries import rfc_library
-        from cartage_core.sap.transports.rfc import RfcSession
+        from cartage_core.sap.transports.rfc import RfcSession, rfc_library
 
         with located(settings.at("transport")):
             return partial(RfcSession, rfc_library(settings.logon), f"the SAP system {settings.system}", bapis, warn)

@@ -26,8 +26,9 @@ def dlt_folder(folder: StateFolder, under: Path | None = None, *, restore: bool 
     """dlt's working folder for one run or command, with the stored state in it.
 
     A run that holds the lock works `under` the project, where the next one clears away what a killed run left.
+    But dlt writes a file's path into DuckDB's SQL unescaped, so it cannot work in a path with a quote or a wildcard.
     """
-    if under:
+    if under and set("'*?[").isdisjoint(str(under.resolve() / folder.run_name / folder.env)):
         workdir = under / "work" / folder.run_name / folder.env
         shutil.rmtree(workdir, ignore_errors=True)
         workdir.mkdir(parents=True, mode=0o700)
@@ -114,24 +115,14 @@ def _readable(value: Any) -> Any:
 
 @contextmanager
 def pipelines_folder(kept: Path | None, name: str) -> Iterator[Path]:
-    """Where the dlt pipeline `name` works: in `kept` if it can. Afterwards `kept` holds only cursors and schemas.
-
-    dlt writes a file's path into DuckDB's SQL unescaped, so it cannot work in a path with a quote or a wildcard.
-    """
+    """Where the dlt pipeline `name` works: `kept`, if there is one. Afterwards it holds only cursors and schemas."""
     with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch) if kept is None or set("'*?[") & set(str(kept.resolve())) else kept
-        _copy(kept, folder)
+        folder = kept or Path(scratch)
         _tidy(folder / name)
         try:
             yield folder
         finally:
             _tidy(folder / name)
-            _copy(folder, kept)
-
-
-def _copy(source: Path | None, target: Path | None) -> None:
-    if source and target and source != target:
-        shutil.copytree(source, target, dirs_exist_ok=True)
 
 
 def _tidy(folder: Path) -> None:

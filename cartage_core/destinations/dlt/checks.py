@@ -10,18 +10,10 @@ from typing import Any
 import dlt
 
 from cartage_core.config.project.user_code import check_call, load_function
-from cartage_core.config.yaml.blocks import locate, map_scalars, plain, spelling
+from cartage_core.config.yaml.blocks import map_scalars, plain, spelling
 from cartage_core.destinations.dlt.options import DltOptions, DltSettings, Tuning
-from cartage_core.dlt_support.destinations import (
-    COLUMN_HINTS,
-    DISPOSITION_KEYS,
-    FILE_FORMATS,
-    MERGE_STRATEGIES,
-    argument_names,
-    as_destination,
-    load_naming_convention,
-)
-from cartage_core.errors import CartageError, Collector, Location, located, suggest
+from cartage_core.dlt_support import destinations
+from cartage_core.errors import CartageError, Collector, located, suggest
 
 _CONVENTIONS = ("snake_case", "direct", "duck_case", "sql_cs_v1", "sql_ci_v1")
 _TEXT_CREDENTIALS = ("username", "password", "database", "host", "aws_access_key_id", "aws_secret_access_key")
@@ -36,7 +28,12 @@ def checked_factory(settings: DltSettings) -> Callable[[], Any]:
                 check_call(factory, settings.destination, 0, settings.arguments)
         else:
             factory = _built_in(settings.destination)
-            _check_arguments(factory, settings)
+            known = {
+                *destinations.argument_names(factory),
+                *DltSettings.model_fields,
+            }  # dlt only logs an unknown argument
+            what = f"dlt's {settings.destination} destination"
+            Collector(_unknown(settings.arguments, known, what, settings.at)).raise_any()
     return partial(_make, factory, settings)
 
 
@@ -47,49 +44,38 @@ def _built_in(name: str) -> Any:
     return factories[name]
 
 
-def _check_arguments(factory: Any, settings: DltSettings) -> None:
-    """dlt only logs an argument that it does not know."""
-    known = argument_names(factory)
-    found = Collector()
-    for key in [key for key in settings.arguments if key not in known]:
-        problem = f"unknown option '{key}' for dlt's {settings.destination} destination"
-        hint = suggest(key, [*known, *DltSettings.model_fields])
-        found.add(CartageError(problem, hint, location=locate(settings.block, key), code="unknown_option"))
-    found.raise_any()
-
-
 def _make(factory: Callable[..., Any], settings: DltSettings) -> Any:
     arguments = plain(settings.arguments)
     if isinstance(credentials := settings.arguments.get("credentials"), dict):
         texts = {key: credentials[key] for key in _TEXT_CREDENTIALS if key in credentials}
         arguments["credentials"] |= map_scalars(texts, lambda value, _: spelling(value))
     made = factory(**arguments)
-    if (destination := as_destination(made)) is None:
+    if (destination := destinations.as_destination(made)) is None:
         problem = f"{settings.destination} returned {type(made).__name__}, not a dlt destination"
         where = settings.at("destination")
         raise CartageError(problem, "Return one of dlt.destinations.", location=where, code="bad_user_code")
     return destination
 
 
-def check_naming(tuning: Tuning) -> None:
+def naming_mistakes(tuning: Tuning) -> Iterator[CartageError]:
     if tuning.naming is None:
         return
     try:
-        load_naming_convention(tuning.naming)
+        destinations.load_naming_convention(tuning.naming)
     except Exception as error:
         hint = f"Use one of {', '.join(_CONVENTIONS)}, or a module of the project with a NamingConvention class."
         problem = f"cannot load the naming convention '{tuning.naming}': {error}"
-        raise CartageError(problem, hint, location=tuning.at("naming"), code="invalid_option") from error
+        yield CartageError(problem, hint, location=tuning.at("naming"), code="invalid_option")
 
 
 def hint_mistakes(options: DltOptions) -> Iterator[CartageError]:
     for name, column in options.columns.items():
         keys = {key: None for key in column.block if not key.startswith("x-")}
-        yield from _unknown(keys, COLUMN_HINTS, f"column '{name}'", column.at)
+        yield from _unknown(keys, destinations.COLUMN_HINTS, f"column '{name}'", column.at)
     if disposition := options.write_disposition:
-        yield from _unknown(disposition.block, DISPOSITION_KEYS, "'write_disposition'", disposition.at)
-        yield from _choice("strategy", disposition.strategy, MERGE_STRATEGIES, disposition.at("strategy"))
-    yield from _choice("loader_file_format", options.loader_file_format, FILE_FORMATS, options.at("loader_file_format"))
+        yield from _unknown(disposition.block, destinations.DISPOSITION_KEYS, "'write_disposition'", disposition.at)
+        yield from _choice("strategy", disposition.strategy, destinations.MERGE_STRATEGIES, disposition.at)
+    yield from _choice("loader_file_format", options.loader_file_format, destinations.FILE_FORMATS, options.at)
 
 
 def _unknown(block: Mapping[str, Any], known: Collection[str], what: str, at: Any) -> Iterator[CartageError]:
@@ -99,7 +85,7 @@ def _unknown(block: Mapping[str, Any], known: Collection[str], what: str, at: An
             yield CartageError(problem, suggest(key, known), location=at(key), code="unknown_option")
 
 
-def _choice(key: str, value: str | None, choices: Collection[str], location: Location | None) -> Iterator[CartageError]:
+def _choice(key: str, value: str | None, choices: Collection[str], at: Any) -> Iterator[CartageError]:
     if value is not None and value not in choices:
         problem = f"'{key}' cannot be '{value}'"
-        yield CartageError(problem, suggest(value, choices), location=location, code="invalid_option")
+        yield CartageError(problem, suggest(value, choices), location=at(key), code="invalid_option")

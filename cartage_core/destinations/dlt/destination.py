@@ -13,7 +13,7 @@ from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.destinations import DltLoadedDestination
 from cartage_core.destinations.dlt.options import DltOptions, DltSettings, Hook
 from cartage_core.dlt_support.runtime import dlt_failures, dlt_runtime
-from cartage_core.errors import Collector, Problems, located
+from cartage_core.errors import Collector, located
 
 _CHECK_SETTINGS = "Check the connection's settings, and that dlt's extra for this destination is installed."
 
@@ -27,10 +27,16 @@ class DltDestination(DltLoadedDestination):
     def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:
         found = Collector()
         with dlt_runtime(root):
+            from cartage_core.destinations.dlt.checks import checked_factory, hint_mistakes, naming_mistakes
+
             with found.attempt():
-                self._take_settings(parse(DltSettings, config, "a dlt connection"))
+                self._settings = parse(DltSettings, config, "a dlt connection")
+                found.errors += naming_mistakes(self._settings)
+                self._factory = checked_factory(self._settings)
             with found.attempt():
-                self._take_options(parse(DltOptions, options, "a dlt destination"))
+                self._options = parse(DltOptions, options, "a dlt destination")
+                found.errors += [*hint_mistakes(self._options), *naming_mistakes(self._options)]
+                self._load_hooks(found)
         found.raise_any()
         self.hints = self._options.hints
         self.dataset_name = self._options.dataset_name
@@ -60,29 +66,12 @@ class DltDestination(DltLoadedDestination):
                 finally:
                     pipeline.deactivate()
 
-    def _take_settings(self, settings: DltSettings) -> None:
-        from cartage_core.destinations.dlt.checks import check_naming, checked_factory
-
-        found, self._settings = Collector(), settings
-        with found.attempt():
-            self._factory = checked_factory(settings)
-        with found.attempt():
-            check_naming(settings)
-        found.raise_any()
-
-    def _take_options(self, options: DltOptions) -> None:
-        from cartage_core.destinations.dlt.checks import check_naming, hint_mistakes
-
-        found, self._options = Collector(), options
-        found.add(Problems(hint_mistakes(options)))
-        with found.attempt():
-            check_naming(options)
+    def _load_hooks(self, found: Collector) -> None:
         self._hooks: list[tuple[Hook, Callable[..., Any]]] = []
-        for at, hook in enumerate(options.after_load):
-            with found.attempt(), located(options.at("after_load", at)):
+        for at, hook in enumerate(self._options.after_load):
+            with found.attempt(), located(self._options.at("after_load", at)):
                 self._hooks.append((hook, function := load_function(hook.ref)))
                 check_call(function, hook.ref, 1, hook.with_)
-        found.raise_any()
 
 
 def _answer(pipeline: Any) -> str:

@@ -7,7 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from cartage_core.contracts.posting import Journal
 from cartage_core.destinations.posting.bundles import Bundle, Call
@@ -60,8 +60,8 @@ class Sessions:
     """Parallel sessions, each with a poster on a thread of its own. They serve one `post`.
 
     Even a single session has a thread: an interrupt then lands here, never between an intent and its outcome.
-    `new_poster` is given the event that says to stop. `object_of` names what a call locks in the system, if anything:
-    calls about one object keep their order, as documents with one key do.
+    `new_poster` is given the event that says to stop. `object_of` names what a payload locks in the system, if
+    anything: calls about one object keep their order, as documents with one key do.
     """
 
     def __init__(
@@ -69,7 +69,7 @@ class Sessions:
         count: int,
         new_poster: Callable[[threading.Event], Poster],
         journal: Journal,
-        object_of: Callable[[Call], Hashable] = lambda call: None,
+        object_of: Callable[[Any], Hashable] = lambda payload: None,
     ) -> None:
         self._stop = threading.Event()
         self._lanes = [_Lane(new_poster(self._stop)) for _ in range(count)]
@@ -101,7 +101,7 @@ class Sessions:
             lane.done.wait()
 
     def _assign(self, bundle: Bundle) -> bool:
-        keys = {key for call in bundle.calls for key in (call.document.key, self._object_of(call)) if key}
+        keys = {key for call in bundle.calls for key in (call.document.key, self._object_of(call.payload)) if key}
         with self._changed:
             while not self._stop.is_set():
                 holders = [lane for lane in self._lanes if not lane.keys.keys().isdisjoint(keys)]

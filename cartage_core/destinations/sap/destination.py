@@ -12,7 +12,7 @@ from cartage_core.config.yaml.blocks import Block
 from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.posting import Document, Journal, Mode, PostingDestination, PostingTerms
-from cartage_core.destinations.posting.bundles import Bundle, Call, Unfit, bundles, rehearse
+from cartage_core.destinations.posting.bundles import Bundle, Unfit, bundles, rehearse
 from cartage_core.destinations.posting.sessions import Sessions
 from cartage_core.destinations.sap.mapping import CompiledMapping
 from cartage_core.destinations.sap.options import SapOptions
@@ -82,9 +82,8 @@ class SapDestination(PostingDestination):
     def post(self, documents: Iterable[Document], journal: Journal, mode: Mode) -> None:
         if mode == "simulate" and not (self._bapi.test_run or self._bapi.check_function):
             hint = "Rehearse with --dry-run, or load into a test system. A call that is rolled back is no safe test."
-            raise CartageError(
-                f"{self._bapi.function} has no test run", hint, location=self._options.at("bapi"), code="invalid_option"
-            )
+            problem = f"{self._bapi.function} has no test run"
+            raise CartageError(problem, hint, location=self._options.at("bapi"), code="invalid_option")
         if mode == "dry_run":
             rehearse(self._bundles(documents), journal)
             return
@@ -92,16 +91,15 @@ class SapDestination(PostingDestination):
             self.caution(f"{self._bapi.function} may commit by itself, so 'commit: none' can still change SAP")
         connect = Connector(self._settings, [self._bapi], self.caution)
         setup = PostingSetup(lambda: self._usable(connect()), self._bapi, self._options, self._payloads, mode, journal)
-        sessions = Sessions(self._options.sessions, partial(BapiPoster, setup), journal, self._object_of)
+        sessions = Sessions(self._options.sessions, partial(BapiPoster, setup), journal, self._bapi.object_of)
         sessions.post(self._bundles(documents))
 
     def _check_commit(self) -> None:
         commit, function = self._options.commit, self._bapi.function
         if commit != "per_record" and not self._bapi.rolls_back and not self._bapi.updates:
             problem = f"'commit: {commit}' is not safe: {function} creates documents, and may commit by itself"
-            hint = (
-                f"Use per_record. If it never commits, set 'commits_itself: false' in {FOLDER}/{file_name(function)}."
-            )
+            file = f"{FOLDER}/{file_name(function)}"
+            hint = f"Use per_record. If it never commits, set 'commits_itself: false' in {file}."
             raise CartageError(problem, hint, location=self._options.at("commit"), code="invalid_option")
 
     def _shown(self, records: list[Record]) -> Any:
@@ -126,9 +124,6 @@ class SapDestination(PostingDestination):
             hint = "Set 'sessions: 1', or use 'cartage sap mock', whose /ping answers \"sessions\": true."
             raise CartageError(problem, hint, location=self._options.at("sessions"), code="invalid_option")
         return session
-
-    def _object_of(self, call: Call) -> str:
-        return self._bapi.object_of(call.payload)
 
 
 def _parse_options(options: Mapping[str, Any], found: Collector) -> SapOptions:

@@ -148,7 +148,7 @@ def ledger(scratch, args):
     header("To the mock in the same process", "First run", "First run and rerun")
     folder = workloads(scratch, 1_120_000) / "migration"  # a tenth of the rows is filtered
     pipeline = (folder / "pipelines/steps_sap.yaml").read_text().replace("format: csv,", "incremental: true,")
-    (folder / "kept.yaml").write_text(pipeline)
+    (folder / "kept.yaml").write_text(f"{pipeline}  commit: per_batch\n")  # or each record waits for the disk
     run = f"{BIN / 'cartage'} run kept.yaml"
     first = measure(run.split(), folder)
     both = measure(["sh", "-c", f"{run} && rm .cartage/state/*/dev/state.json && {run} | grep 'skipped 1,0'"], folder)

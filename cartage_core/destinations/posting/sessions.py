@@ -57,7 +57,7 @@ class _Lane:
 
 
 class Sessions:
-    """Parallel sessions, each with a poster on a thread of its own. They serve one `post`.
+    """Parallel sessions, each with a poster on a thread of its own. `post` is called once.
 
     Even a single session has a thread: an interrupt then lands here, never between an intent and its outcome.
     `new_poster` is given the event that says to stop. `object_of` names what a payload locks in the system, if

@@ -102,3 +102,16 @@ def test_a_typed_value_in_a_field_that_declares_no_decimal_mark(workspace, kind)
 def test_in_a_package_whose_field_declares_no_decimal_mark(tmp_path, kind):
     folder = Folder(tmp_path).table(BOOK, ["id", {"name": "kg", "type": kind, "groupChar": "."}], path="t.xlsx")
     assert f"is not a valid {kind}" in folder.refused()
+
+
+@pytest.mark.xfail(strict=True, reason="the format is guessed from the sheet's name")
+@pytest.mark.parametrize(("name", "pack"), [("fixed.xlsm", bytes), ("fixed.xlsx.gz", gzip.compress)])
+def test_in_a_sheet_of_fixes(workspace, name, pack):
+    workspace.write("data/a.csv", "id;kg\n1;heavy\n")
+    workspace.pipeline(transforms=[SCHEMA])
+    workspace.run()
+    workspace.cartage("rejects", "export", "p", "-o", workspace.root / "rejects.csv")
+    reject_id = workspace.read("rejects.csv").splitlines()[1].split(",")[2]
+    sheet = workspace.write(name, pack(workbook(Sheet=[("kg", "_id"), (1.125, reject_id)])))
+    ran = workspace.cartage("retry", "p", "--from", sheet)
+    assert ran.code == 2 and "1.125 could be taken for thousands" in ran.text, ran.text

@@ -40,7 +40,7 @@ class Format:
         return pkgutil.resolve_name(f"cartage_core.tables.writers.{self.writer}")
 
 
-VALUES = Format("values", (), number_cells="as_text")
+VALUES = Format("values", (), always_table=False, number_cells="as_text")
 """The format of a batch whose typed values were made text, as packages do, or whose file cannot be told."""
 
 _ROWS = (

@@ -104,7 +104,6 @@ def test_in_a_package_whose_field_declares_no_decimal_mark(tmp_path, kind):
     assert f"is not a valid {kind}" in folder.refused()
 
 
-@pytest.mark.xfail(strict=True, reason="the format is guessed from the sheet's name")
 @pytest.mark.parametrize(("name", "pack"), [("fixed.xlsm", bytes), ("fixed.xlsx.gz", gzip.compress)])
 def test_in_a_sheet_of_fixes(workspace, name, pack):
     workspace.write("data/a.csv", "id;kg\n1;heavy\n")

@@ -124,9 +124,9 @@ def _rows(path: Path, encoding: str | None) -> Iterator[tuple[int | None, dict[s
     if ID not in table.columns:
         hint = "Start from a file made by 'cartage rejects export', and keep that column."
         raise CartageError(f"there is no column '{ID}'", hint, location=Location(path.name))
-    if path.suffix.lower() == ".xlsx":
+    if table.format == "xlsx":
         _refuse_ambiguous_numbers(path)
-    unescape = unescape_formula if path.suffix.lower() == ".csv" else str
+    unescape = unescape_formula if table.format == "csv" else str
     for batch in table.batches():
         for fault in batch.faults:
             raise CartageError(f"{fault.source}: {fault.message}", "Fix that line of the sheet.")
@@ -136,10 +136,10 @@ def _rows(path: Path, encoding: str | None) -> Iterator[tuple[int | None, dict[s
 
 def _refuse_ambiguous_numbers(path: Path) -> None:
     """A number cell is read with a decimal point, and steps written for German text take 1.125 for 1125."""
-    from cartage_core.tables.file import TableFile
+    from cartage_core.tables.file import TableFile, split_name
     from cartage_core.tables.readers.xlsx import open_workbook
 
-    with open_workbook(TableFile(path, path.name)) as book:
+    with open_workbook(TableFile(path, path.name, split_name(path.name)[1])) as book:
         for line, row in (numbered for sheet in book.sheets for numbered in enumerate(book.rows(sheet), 1)):
             for value, _ in row:
                 if isinstance(value, float) and re.fullmatch(r"-?\d{1,3}\.\d{3}", f"{value:.15g}"):

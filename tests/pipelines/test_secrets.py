@@ -116,3 +116,16 @@ def test_a_broken_secrets_file_is_not_quoted(workspace, text):
     workspace.pipeline(destination={"connection": "exports", "file": "${secret:token}"})
     ran = workspace.cartage("--debug", "run", "p")
     assert ran.code == 2 and ".cartage/secrets.yaml:" in ran.err and "hunter22" not in ran.text
+
+
+@pytest.mark.xfail(strict=True)
+def test_a_key_that_holds_the_text_of_a_secret_is_stored_whole(orders, workspace, monkeypatch):
+    monkeypatch.setenv("CARTAGE_SECRET__USER", "DATA")
+    workspace.connection("sap", "sap", transport="mock", url=orders.mock.url, user="${secret:user}")
+    orders.pipeline(key="order")
+    orders.file("DATA-1")
+    assert orders.run().code == 0
+    assert "DATA-1,0000010001," in orders.cartage("ledger", "export", "p").out
+    workspace.pipeline("later", transforms=[{"lookup": {"field": "order", "pipeline": "p"}}])
+    assert workspace.run(pipeline="later").code == 0
+    assert workspace.jsonl("output/later.jsonl")[0]["order"] == "0000010001"

@@ -1,0 +1,20 @@
+import pytest
+
+pytestmark = pytest.mark.xfail(strict=True)
+
+
+def test_a_document_is_shown_with_all_its_rows(orders):
+    orders.pipeline(group_by="order", batch_size=2)
+    orders.file((1, "A"), (2, "B"), (3, "C"), (4, "D"), (" 1", "E"))
+    orders.file((1, "F"), name="z.csv")
+    [shown] = orders.cartage("plan", "p", "--json", "-n", "1").json["payloads"]
+    assert [item["MATERIAL"] for item in shown["ORDER_ITEMS_IN"]] == ["A", "E", "F"]
+    assert orders.run().code == 0 and orders.mock.committed()[0]["params"] == shown
+
+
+def test_a_document_with_a_bad_row_is_shown_as_held_back(orders):
+    known = {"lookup": {"field": "material", "values": {"A": "A", "B": "B"}}}
+    orders.pipeline(group_by="order", batch_size=2, transforms=[known])
+    orders.file((1, "A"), (2, "B"), (2, "B"), (1, "X"))
+    first, second = orders.cartage("plan", "p", "--json", "-n", "2").json["payloads"]
+    assert "orders.csv:5" in first["rejected"] and len(second["ORDER_ITEMS_IN"]) == 2

@@ -1,183 +1,193 @@
-"""What has been posted, and what may have been.
-
-The journal is the truth. It is read into a nameless SQLite database, so that its size costs disk and not memory,
-and so that a run can join its own rows against it.
-"""
+"""What has been posted, and what may have been."""
 
 from __future__ import annotations
 
 import sqlite3
 import tempfile
-import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from typing import IO, Any, Literal, NotRequired, TypedDict
+from typing import IO, Any, Unpack, cast
 
 import orjson
 
-from cartage_core.errors import CartageError
-from cartage_core.ledger.log import LEDGER, FileJournal, JournalFile, SegmentJournal
+from cartage_core.errors import CartageError, ResendUnconfirmed
+from cartage_core.ledger.database import Database, as_json
+from cartage_core.ledger.entries import Entry, Facts, State
+from cartage_core.ledger.log import LEDGER, Log, open_log
 from cartage_core.records import in_chunks
+from cartage_core.state.checkpoint import STATE
 from cartage_core.state.folder import VERSION, StateFolder
-from cartage_core.state.lock import Check
+from cartage_core.state.lock import LockCheck, locked
 
 _ENTRIES_PER_LINE = 1000
 
 
-class Entry(TypedDict):
-    """A document with a `key`, or one source row. Beside hashes it holds keys only.
-
-    `closed` is a row of a finished load, kept for its created keys. `gone` deletes the entry.
-    """
-
-    id: str
-    state: Literal["loaded", "in_doubt", "closed", "gone"]
-    run: NotRequired[str]
-    source: NotRequired[str]  # file:line when it was sent
-    created: NotRequired[dict[str, str]]
-    key: NotRequired[list[str]]
-    payloads: NotRequired[list[str]]  # hashes of what was posted under the key in one run; the last is current
-    last_row: NotRequired[str]  # hash of the row that the last of several payloads came from
-    before: NotRequired[Entry]  # what an update in doubt replaces
-    file: NotRequired[str]
-    held_by: NotRequired[list[str]]  # the files that have the row now, where that is not just `file`
-    row: NotRequired[str]  # hash of the row as read
-    part: NotRequired[int]  # which record, where steps made several of the row
-    fixed_row: NotRequired[str]  # hash of the row as it was retried
-    reject: NotRequired[str]  # the id that the retry closed
-    of: NotRequired[str]  # the keyed document that a retried row went into
-
-
 class Ledger:
-    """`facts` are about the ledger as a whole: its scope, its key fields, and which files belong to one load."""
+    """The entries and facts of one route in one environment.
+
+    Its log in the state store is the truth. That is read into a database, which only this package queries.
+    """
 
     def __init__(self, folder: StateFolder) -> None:
         self.folder = folder
-        self.facts: dict[str, Any] = {}
+        self.facts: Facts = {"key": [], "loads": {}, "unfinished": []}
         self.exists = False
-        self.db = sqlite3.connect("", check_same_thread=False, isolation_level=None)
-        self.db.executescript("""
-            PRAGMA journal_mode = OFF; PRAGMA cache_size = -100000; BEGIN;
-            CREATE TABLE entries (id TEXT PRIMARY KEY, state, file, row, part, fixed_row, held_by, run, entry);
-        """)
-        self._journal: JournalFile | None = None
-        self._mutex = threading.RLock()
+        self.database = Database()
+        self.database.execute(
+            "CREATE TABLE entries (id TEXT PRIMARY KEY, state, file, row, part, fixed_row, held_by, run, entry)"
+        )
+        self._log: Log | None = None
         self._claimed = self._emptied = False
-        self._unwritten: dict[str, Any] = {}
-
-    def query(self, sql: str, *values: Any) -> Iterator[Any]:
-        """Rows of a query, safe beside the threads that write."""
-        with self._mutex:
-            cursor = self.db.execute(sql, values)
-        while True:
-            with self._mutex:
-                rows = cursor.fetchmany(500)
-            if not rows:
-                return
-            yield from rows
-
-    def execute(self, sql: str, *values: Any) -> None:
-        with self._mutex:
-            self.db.execute(sql, values)
-
-    def entries(self, where: str = "true", *values: Any) -> Iterator[Entry]:
-        rows = self.query(f"SELECT entry FROM entries WHERE {where} ORDER BY rowid", *values)
-        return (orjson.loads(entry) for (entry,) in rows)
+        self._unwritten: Facts = {}
 
     def entry(self, entry_id: str) -> Entry | None:
-        return next(self.entries("id = ?", entry_id), None)
+        found = self.database.first("SELECT entry FROM entries WHERE id = ?", entry_id)
+        return orjson.loads(found[0]) if found else None
 
-    def count(self, where: str = "true", *values: Any) -> int:
-        return int(next(self.query(f"SELECT count(*) FROM entries WHERE {where}", *values))[0])
+    def entries(self, state: State | None = None) -> Iterator[Entry]:
+        """In the order in which they were written."""
+        return self.select("coalesce(state = ?, true)", state)
 
-    def records(self, state: str) -> int:
-        """Entries in `state`, less those that only mark the rows of a retried document."""
-        return self.count(
+    def posted(self, *states: State) -> Iterator[Entry]:
+        """An entry for each document or row that was posted, less those that only mark a retried row."""
+        entries = self.select("state IN (SELECT value FROM json_each(?))", as_json(states))
+        return (entry for entry in entries if "of" not in entry)
+
+    def count(self, state: State) -> int:
+        """How many documents or rows `posted` gives."""
+        return self._count(
             "state = ? AND (fixed_row IS NULL OR json_extract(CAST(entry AS TEXT), '$.of') IS NULL)", state
         )
 
+    @property
+    def size(self) -> int:
+        return self._count("true")
+
+    @property
+    def knows_rows(self) -> bool:
+        """Whether any entry stands for a source row, and not for a key."""
+        return self.database.first("SELECT 1 FROM entries WHERE row IS NOT NULL") is not None
+
+    def created_keys(self) -> dict[tuple[str, ...], dict[str, str]]:
+        """What was created for each key. Only confirmed documents count."""
+        entries = self.select("state = 'loaded' AND row IS NULL")
+        return {tuple(entry["key"]): entry.get("created", {}) for entry in entries}
+
+    def files_with_loaded_rows(self) -> list[str]:
+        sql = "SELECT DISTINCT file FROM entries WHERE state = 'loaded' AND row IS NOT NULL"
+        return [file for (file,) in self.database.query(sql)]
+
+    def rows_outside(self, files: Collection[str]) -> int:
+        """How many loaded rows are in none of `files` any more."""
+        where = "row IS NOT NULL AND (state = 'closed' OR file NOT IN (SELECT value FROM json_each(?)))"
+        return self._count(where, as_json(files))
+
+    def retried_rows(self) -> Iterator[Entry]:
+        return self.select("fixed_row IS NOT NULL")
+
     def posted_since(self, row: str, run: str) -> Entry | None:
         """An entry for a source row with this hash, made by a later run than `run`."""
-        self.execute("CREATE INDEX IF NOT EXISTS entries_by_row ON entries (row)")
-        return next(self.entries("row = ? AND run > ? AND fixed_row IS NULL", row, run), None)
+        self.database.execute("CREATE INDEX IF NOT EXISTS entries_by_row ON entries (row)")
+        return next(self.select("row = ? AND run > ? AND fixed_row IS NULL", row, run), None)
 
-    def write(self, entries: Sequence[Entry] = (), *, durable: bool = True, **facts: Any) -> None:
+    def resend_warning(self, *, confirmed: bool = True) -> str | None:
+        """What starting over would send again. Raises if that creates documents and is not `confirmed`."""
+        folder, known, creates = self.folder, self.count("loaded") + self.count("closed"), self.facts.get("creates")
+        # The ledger may know nothing of loads that have ended, or that Cartage 0.5 made, so state counts as well.
+        if not known and not (creates and folder.store.get(folder.key(STATE)) is not None):
+            return None
+        what = f"{known:,} loaded records" if known else "all loaded records"
+        warning = f"{what} of {folder.run_name} would be sent again"
+        warning += ", each creating a second document" if creates else ""
+        if creates and not confirmed:
+            raise ResendUnconfirmed(warning)
+        return warning
+
+    def select(self, where: str, *values: Any) -> Iterator[Entry]:
+        """For the queries of this package."""
+        rows = self.database.query(f"SELECT entry FROM entries WHERE {where} ORDER BY rowid", *values)
+        return (orjson.loads(entry) for (entry,) in rows)
+
+    def write(self, entries: Sequence[Entry] = (), *, durable: bool = True, **facts: Unpack[Facts]) -> None:
         """Record entries and facts, all or none of them."""
-        if self._journal is not None:
+        if self._log is not None:
             self.claim()
             line = {"entries": entries, "facts": facts} if facts else {"entries": entries}
-            self._journal.append(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE), durable)
+            self._log.append(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE), durable)
         self._apply(entries, facts)
-
-    def describe(self, facts: dict[str, Any]) -> None:
-        """Facts that are stored along with the first write, so that a run with nothing to record writes nothing."""
-        self._unwritten = {name: value for name, value in facts.items() if self.facts.get(name) != value}
-        self.facts |= facts
 
     def write_many(self, entries: Iterable[Entry]) -> None:
         """For more than fit in memory. `entries` may come from a query of this ledger."""
-        with tempfile.TemporaryFile() as spool:
-            spool.writelines(orjson.dumps(some) + b"\n" for some in in_chunks(entries, 20 * _ENTRIES_PER_LINE))
-            spool.seek(0)
-            for line in spool:
+        with tempfile.TemporaryFile() as waiting:
+            waiting.writelines(orjson.dumps(some) + b"\n" for some in in_chunks(entries, 20 * _ENTRIES_PER_LINE))
+            waiting.seek(0)
+            for line in waiting:
                 self.write(orjson.loads(line))
 
+    def describe(self, facts: Facts) -> None:
+        """Facts that are stored along with the first write, so that a run with nothing to record writes nothing."""
+        self._unwritten = cast(Facts, {name: fact for name, fact in facts.items() if self.facts.get(name) != fact})
+        self.facts |= facts
+
     def claim(self) -> None:
-        """Become the journal's only writer, and create it if need be."""
-        with self._mutex:
-            if self._journal is not None and not self._claimed:
-                if not self.exists:
-                    self._journal.compact(self._snapshot)
-                self._journal.claim()
-                self.exists = self._claimed = True
-                if self._emptied:
-                    self._journal.compact(self._snapshot)
-                if self._unwritten:
-                    self.write(**self._unwritten)
+        """Become the log's only writer, and create it if need be."""
+        with self.database.mutex:
+            if self._log is None or self._claimed:
+                return
+            if not self.exists:
+                self._log.compact(self._snapshot)
+            self._log.claim()
+            self.exists = self._claimed = True
+            if self._emptied:
+                self._log.compact(self._snapshot)
+            if self._unwritten:
+                self.write(**self._unwritten)
 
     def archive(self, name: str) -> str:
         """Copy the ledger aside, and keep only the entries in doubt. Returns where the copy is.
 
-        The journal follows at `claim`, so that a run which stops before it sends anything has changed nothing.
+        The log follows at `claim`, so that a run which stops before it sends anything has changed nothing.
         """
         key = self.folder.key(f"ledger-archive/{name}.jsonl")
-        if self._journal is not None:
+        if self._log is not None:
             with tempfile.TemporaryFile() as copy:
                 self._snapshot(copy, {})
                 copy.seek(0)
                 self.folder.store.put(key, copy)
-        self.db.execute("DELETE FROM entries WHERE state != 'in_doubt'")
-        self._apply([_without_before(entry) for entry in self.entries()], {"loads": {}, "unfinished": []})
+        self.database.execute("DELETE FROM entries WHERE state != 'in_doubt'")
+        doubts = list(self.entries())
+        for entry in doubts:
+            entry.pop("before", None)
+        self._apply(doubts, {"loads": {}, "unfinished": []})
         self._emptied = True
         return self.folder.store.url(key)
 
-    def compact(self) -> None:
-        if self._journal is not None:
-            self.claim()
-            self._journal.compact(self._snapshot)
+    def _count(self, where: str, *values: Any) -> int:
+        return int(self.database.first(f"SELECT count(*) FROM entries WHERE {where}", *values)[0])
 
-    def _apply(self, entries: Sequence[Entry], facts: dict[str, Any]) -> None:
+    def _apply(self, entries: Sequence[Entry], facts: Facts) -> None:
         rows = [_columns(entry) for entry in entries if entry["state"] != "gone"]
-        with self._mutex:
+        with self.database.mutex:
             self.facts |= facts
-            self.db.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            self.database.execute_many("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
             if len(rows) < len(entries):
                 gone = [(entry["id"],) for entry in entries if entry["state"] == "gone"]
-                self.db.executemany("DELETE FROM entries WHERE id = ?", gone)
+                self.database.execute_many("DELETE FROM entries WHERE id = ?", gone)
 
     def _snapshot(self, file: IO[bytes], more: dict[str, Any]) -> None:
-        file.write(orjson.dumps({"version": VERSION, "count": self.count(), "facts": self.facts, **more}) + b"\n")
-        for rows in in_chunks(self.query("SELECT entry FROM entries ORDER BY rowid"), _ENTRIES_PER_LINE):
+        file.write(orjson.dumps({"version": VERSION, "count": self.size, "facts": self.facts, **more}) + b"\n")
+        for rows in in_chunks(self.database.query("SELECT entry FROM entries ORDER BY rowid"), _ENTRIES_PER_LINE):
             file.write(b'{"entries":[' + b",".join(entry for (entry,) in rows) + b"]}\n")
 
-    def _read(self, journal: JournalFile) -> None:
+    def _read(self, log: Log) -> None:
         expected = seen = 0
-        for name, data in journal.lines():
+        for name, data in log.lines():
             line = self.folder.parse(name, data)
+            if not self.exists and name != LEDGER:
+                raise self.folder.damaged(LEDGER, "it is missing")
             try:
-                if not self.exists and name != LEDGER:
-                    raise self.folder.damaged(LEDGER, "it is missing")
-                expected, self.exists = expected if self.exists else line["count"], True
+                if not self.exists:
+                    expected, self.exists = line["count"], True
                 self._apply(entries := line.get("entries", ()), line.get("facts", {}))
             except (KeyError, TypeError, sqlite3.ProgrammingError):
                 raise self.folder.damaged(name, "a line is not part of a ledger") from None
@@ -187,35 +197,33 @@ class Ledger:
 
 
 @contextmanager
-def open_ledger(folder: StateFolder, check: Check | None = None, *, stored: bool = True) -> Iterator[Ledger]:
+def open_ledger(folder: StateFolder, check: LockCheck | None = None, *, stored: bool = True) -> Iterator[Ledger]:
     """With the lock's `check` the ledger can be written; without, writes last only as long as it is open.
 
     One that is not `stored` also starts empty.
     """
     ledger = Ledger(folder)
-    with closing(ledger.db), closing(_journal_of(folder, check or (lambda: None))) as journal:
+    with closing(ledger.database), closing(open_log(folder, check or (lambda: None))) as log:
         if stored:
-            ledger._read(journal)
-        ledger._journal = journal if check and stored else None
+            ledger._read(log)
+        ledger._log = log if check and stored else None
         try:
             yield ledger
         finally:
             if ledger._claimed:
-                with suppress(CartageError, OSError):  # the journal is whole without it, and the next run compacts
-                    ledger.compact()
+                with suppress(CartageError, OSError):  # the log is whole without it, and the next run compacts
+                    log.compact(ledger._snapshot)
+
+
+@contextmanager
+def locked_ledger(folder: StateFolder, purpose: str) -> Iterator[Ledger]:
+    """For a person's change between runs."""
+    with locked(folder, purpose) as check, open_ledger(folder, check) as ledger:
+        yield ledger
 
 
 def _columns(entry: Entry) -> tuple[Any, ...]:
     get = entry.get
-    held_by = orjson.dumps(entry["held_by"]).decode() if "held_by" in entry else None
+    held_by = as_json(entry["held_by"]) if "held_by" in entry else None
     of_row = get("file"), get("row"), get("part", 0), get("fixed_row"), held_by
     return entry["id"], entry["state"], *of_row, get("run"), orjson.dumps(entry)
-
-
-def _without_before(entry: Entry) -> Entry:
-    entry.pop("before", None)
-    return entry
-
-
-def _journal_of(folder: StateFolder, check: Check) -> JournalFile:
-    return FileJournal(folder) if folder.store.capabilities.local else SegmentJournal(folder, check)

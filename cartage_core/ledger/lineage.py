@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
+from cartage_core.ledger.entries import Entry, State
 from cartage_core.ledger.open_rejects import OpenReject
 from cartage_core.records import Batch, Origin, Record
 from cartage_core.results import Reject
-from cartage_core.state.hashing import row_digest
+from cartage_core.state.hashing import digest, row_digest
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +23,8 @@ class RetryOrigin(Origin):
 
 @dataclass(slots=True)
 class Trace:
+    """Where one record came from."""
+
     file: str
     source: str | None
     resource: str | None
@@ -28,6 +32,23 @@ class Trace:
     row: str  # the hash of the source row, or else of the record itself
     part: int | None = None  # which of the row's records; None stands for all
     fix: OpenReject | None = None
+
+    def entry(self, run_id: str, number: int, state: State) -> Entry:
+        """A ledger entry for the row, which is the run's `number`th."""
+        entry: Entry = {"id": f"{_short(run_id)}-{number}", "state": state, "run": run_id}
+        entry["file"], entry["row"] = self.file, self.row
+        if self.source:
+            entry["source"] = self.source
+        if self.part:
+            entry["part"] = self.part
+        if self.fix:
+            entry["fixed_row"], entry["reject"] = row_digest(self.original or {}), self.fix.id
+        return entry
+
+
+@lru_cache(maxsize=8)
+def _short(run_id: str) -> str:
+    return digest(run_id)[:14]
 
 
 def trace_of(origin: Origin, position: int | None, record: Record | None, original: Record | None = None) -> Trace:

@@ -1,17 +1,19 @@
-"""Which files hold which loaded rows: what a run has read, set against the ledger.
+"""Which files hold which loaded rows.
 
-An entry is held by the file that it was sent from. A fixed copy of that file holds it too, and a file from which the
-row has gone lets go of it. Once state advances, an entry that no file holds is retired.
+An entry is held by the file that it was sent from. A fixed copy of that file is the same load and holds it too, and a
+file from which the row has gone lets go of it. Once state advances, an entry that no file holds is retired.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import orjson
 
-from cartage_core.ledger.entries import retire
-from cartage_core.ledger.ledger import Entry, Ledger
+from cartage_core.ledger.database import as_json
+from cartage_core.ledger.entries import Entry, Facts, as_retired
+from cartage_core.ledger.ledger import Ledger
 from cartage_core.records import Batch, Origin
 from cartage_core.state.hashing import row_digest
 
@@ -27,31 +29,43 @@ _TABLES = [
 ]
 
 
-class Holdings:
+class Loads:
+    """The files that one run reads, set against the rows that the ledger has from earlier runs."""
+
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
+        self.read: set[str] = set()  # "" stands for a source without files
+        self.replaced: set[str] = set()  # files whose content is a new load, and not a fixed one
+        self._ledger, self._database = ledger, ledger.database
         self._last: Origin | None = None
         for statement in _TABLES:
-            ledger.execute(statement)
+            self._database.execute(statement)
+
+    @property
+    def read_and_their_loads(self) -> set[str]:
+        """A fixed copy of a file stands for that file as well."""
+        loads = self._ledger.facts["loads"]
+        return self.read | {loads[file] for file in self.read if file in loads}
 
     def add(self, batch: Batch, made: Collection[str] = ()) -> None:
         """Note every row as read, whatever the steps made of it. `made` are hashes of records whose row they hid."""
         origin, hashes = batch.origin, [*made, *(row_digest(fault.original or {}) for fault in batch.faults)]
         if origin.file:
             hashes += [] if origin is self._last else map(row_digest, origin.rows)
-            self._ledger.db.executemany("INSERT OR IGNORE INTO seen VALUES (?, ?)", ((origin.file, h) for h in hashes))
-            self._ledger.execute("INSERT OR IGNORE INTO seen_files VALUES (?)", origin.file)
+            self._database.execute_many("INSERT OR IGNORE INTO seen VALUES (?, ?)", ((origin.file, h) for h in hashes))
+            self._database.execute("INSERT OR IGNORE INTO seen_files VALUES (?)", origin.file)
         self._last = origin
 
-    def files(self) -> list[str]:
-        return [file for (file,) in self._ledger.query("SELECT file FROM seen_files ORDER BY file")]
+    def noted(self) -> list[str]:
+        """The files whose rows were added."""
+        return [file for (file,) in self._database.query("SELECT file FROM seen_files ORDER BY file")]
 
     def held(self) -> dict[str, int]:
-        return dict(self._ledger.query("SELECT file, count(*) FROM held GROUP BY file"))
+        """For each file, how many loaded rows it holds."""
+        return dict(self._database.query("SELECT file, count(*) FROM held GROUP BY file"))
 
     def lacking(self) -> dict[str, int]:
         """For each file that was read, how many of its loaded rows have left it."""
-        return dict(self._ledger.query("SELECT file, count(*) FROM lacking GROUP BY file"))
+        return dict(self._database.query("SELECT file, count(*) FROM lacking GROUP BY file"))
 
     def repeats(self, new: Collection[str], old: Collection[str]) -> dict[str, tuple[str, int]]:
         """For each of the `new` files, the `old` one whose loaded rows it repeats most, and how many."""
@@ -64,35 +78,81 @@ class Holdings:
             FROM forms CROSS JOIN json_each(?1) AS new CROSS JOIN seen ON seen.file = new.value AND seen.row = forms.row
             GROUP BY 1, 2 ORDER BY n
         """
-        found = self._ledger.query(sql, as_json(new), as_json(old))
+        found = self._database.query(sql, as_json(new), as_json(old))
         return {file: (other, repeated) for file, other, repeated in found}
+
+    def join(self, copy: str, file: str) -> None:
+        """Make a fixed copy part of the load of `file`."""
+        loads = self._ledger.facts["loads"]
+        self._ledger.write(loads=loads | {copy: loads.get(file, file)})
+
+    def start_anew(self, file: str) -> None:
+        """The file's content is a new load, whatever rows it repeats."""
+        self._retire("file = ?", file)
+        self._let_go(file, "held")
+        self._ledger.write(loads=self._ledger.facts["loads"] | {file: file})  # so that a rerun does not ask again
+        self.replaced.add(file)
 
     def take_hold(self) -> None:
         """Files take hold of the rows of their load that they have: a fixed copy's, or those that have come back."""
-        loads = self._ledger.facts.get("loads", {})
-        shared = {file for (file,) in self._ledger.query("SELECT DISTINCT file FROM entries WHERE held_by IS NOT NULL")}
-        for file in self.files():
+        loads = self._ledger.facts["loads"]
+        shared = {file for (file,) in self._database.query("SELECT file FROM entries WHERE held_by IS NOT NULL")}
+        for file in self.noted():
             load = loads.get(file, file)
             members = {load, file, *(member for member, its_load in loads.items() if its_load == load)}
             if len(members) > 1 or file in shared:
                 where = """state = 'loaded' AND file IN (SELECT value FROM json_each(?1))
                     AND EXISTS (SELECT 1 FROM seen WHERE seen.file = ?2 AND seen.row IN (entries.row, fixed_row))"""
-                entries = self._ledger.entries(where, as_json(members), file)
+                entries = self._ledger.select(where, as_json(members), file)
                 self._ledger.write_many(_held_by(e, {*_holders(e), file}) for e in entries if file not in _holders(e))
 
-    def let_go(self, file: str, *, of_everything: bool = False) -> None:
-        rows = self._ledger.query(f"SELECT entry FROM {'held' if of_everything else 'lacking'} WHERE file = ?", file)
-        entries: Iterator[Entry] = (orjson.loads(entry) for (entry,) in rows)
-        self._ledger.write_many(_held_by(entry, {*_holders(entry)} - {file}) for entry in entries)
+    def let_go(self, file: str) -> None:
+        """Of the loaded rows that have left the file."""
+        self._let_go(file, "lacking")
 
-    def retire_what_has_left(self) -> None:
+    def mark_unfinished(self) -> None:
+        self._ledger.write(unfinished=sorted({*self._ledger.facts["unfinished"], *self.read} - {""}))
+
+    def end(self, remembered: Collection[str]) -> None:
+        """State has advanced. The entries of the files that it has `remembered` stay while those have the rows.
+
+        Only the loads of files that were read end: one that is away for a moment may come back unfinished.
+        """
+        facts, done = self._ledger.facts, self.read_and_their_loads
+        loads = facts["loads"]
+        kept = {name for file in remembered for name in (file, loads.get(file))}
         for file in self.lacking():
             self.let_go(file)
-        retire(self._ledger, "held_by = '[]'")
+        self._retire("held_by = '[]'")
+        rows = "fixed_row IS NULL" if facts["key"] else "true"
+        self._retire(f"{rows} AND file IN (SELECT value FROM json_each(?))", as_json(done - kept))
+        lasting = {file: load for file, load in loads.items() if file != load and (file in kept or file not in done)}
+        after: Facts = {"loads": lasting, "unfinished": sorted({*facts["unfinished"]} - done)}
+        if facts | after != facts:
+            self._ledger.write(**after)
 
+    def rename(self, new_names: Mapping[str, str]) -> None:
+        """The ledger notes which names it has taken, so that a crash renames nothing twice."""
+        facts = self._ledger.facts
+        if not self._ledger.exists or facts.get("renamed") == new_names:
+            return
+        where = "held_by IS NOT NULL OR file IN (SELECT value FROM json_each(?))"
+        moved = list(self._ledger.select(where, as_json(new_names)))
+        for entry in moved:
+            entry["file"] = new_names.get(entry["file"], entry["file"])
+            if "held_by" in entry:
+                entry["held_by"] = [new_names.get(file, file) for file in entry["held_by"]]
+        loads = {new_names.get(a, a): new_names.get(b, b) for a, b in facts["loads"].items()}
+        unfinished = [new_names.get(file, file) for file in facts["unfinished"]]
+        self._ledger.write(moved, renamed=dict(new_names), loads=loads, unfinished=unfinished)
 
-def as_json(names: Collection[str]) -> str:
-    return orjson.dumps(sorted(names)).decode()
+    def _let_go(self, file: str, view: str) -> None:
+        entries = (orjson.loads(e) for (e,) in self._database.query(f"SELECT entry FROM {view} WHERE file = ?", file))
+        self._ledger.write_many(_held_by(entry, {*_holders(entry)} - {file}) for entry in entries)
+
+    def _retire(self, where: str, *values: Any) -> None:
+        entries = self._ledger.select(f"state = 'loaded' AND row IS NOT NULL AND {where}", *values)
+        self._ledger.write_many(map(as_retired, entries))
 
 
 def _holders(entry: Entry) -> list[str]:

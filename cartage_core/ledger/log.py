@@ -14,7 +14,7 @@ import orjson
 
 from cartage_core.errors import FatalRunError
 from cartage_core.state.folder import StateFolder
-from cartage_core.state.lock import Check
+from cartage_core.state.lock import LockCheck
 from cartage_core.storage.atomic import Replacement
 
 LEDGER = "ledger.jsonl"
@@ -23,7 +23,9 @@ Snapshot = Callable[[IO[bytes], dict[str, Any]], None]
 """Writes the whole ledger, with some more keys in its first line."""
 
 
-class JournalFile(Protocol):
+class Log(Protocol):
+    """Where a ledger's lines are kept."""
+
     def lines(self) -> Iterator[tuple[str, bytes]]:
         """Each whole line, with the name of its file. Nothing if there is no ledger."""
 
@@ -38,7 +40,13 @@ class JournalFile(Protocol):
     def close(self) -> None: ...
 
 
-class FileJournal:
+def open_log(folder: StateFolder, check: LockCheck) -> Log:
+    return FileLog(folder) if folder.store.capabilities.local else SegmentLog(folder, check)
+
+
+class FileLog:
+    """In a local folder, the snapshot and the appended lines are one file."""
+
     def __init__(self, folder: StateFolder) -> None:
         self._path = folder.store.path(folder.key(LEDGER))
         self._whole = 0
@@ -82,8 +90,13 @@ class FileJournal:
         self._file = None
 
 
-class SegmentJournal:
-    def __init__(self, folder: StateFolder, check: Check) -> None:
+class SegmentLog:
+    """On a shared store, the appended lines are numbered objects that can be created only once.
+
+    So of two writers only one gets each number.
+    """
+
+    def __init__(self, folder: StateFolder, check: LockCheck) -> None:
         self._folder, self._store, self._check = folder, folder.store, check
         self._tag: str | None = None
         self._first = self._next = 1

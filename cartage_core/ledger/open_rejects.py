@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from cartage_core.ledger.ledger import Ledger
+from cartage_core.records import line_of
 from cartage_core.state.folder import VERSION, StateFolder, json_line
 
 OPEN_REJECTS = "rejects.jsonl"
@@ -14,6 +15,8 @@ OPEN_REJECTS = "rejects.jsonl"
 
 @dataclass
 class OpenReject:
+    """A rejected row as the state store keeps it, with all that a retry needs."""
+
     id: str
     run: str
     stage: str
@@ -54,13 +57,37 @@ def still_open(ledger: Ledger, *, in_doubt_too: bool = False) -> Iterator[OpenRe
 
     One whose retry is in doubt stays stored, as it is open again if that turns out not to be loaded.
     """
-    states = "state != 'in_doubt'" if in_doubt_too else "true"
-    retried = {entry["reject"]: entry["run"] for entry in ledger.entries(f"fixed_row IS NOT NULL AND {states}")}
+    entries = (entry for entry in ledger.retried_rows() if not in_doubt_too or entry["state"] != "in_doubt")
+    retried = {entry["reject"]: entry["run"] for entry in entries}
     for reject in stored_rejects(ledger.folder):
         entry = ledger.entry(reject.key) if reject.key else None
         is_overtaken = entry is not None and entry["state"] == "loaded" and entry["run"] > reject.run
         if retried.get(reject.id, "") <= reject.run and not is_overtaken:
             yield reject
+
+
+def unfinished_files(ledger: Ledger) -> set[str]:
+    """Those whose load is not complete."""
+    return {*ledger.facts["unfinished"], *(reject.file for reject in still_open(ledger))}
+
+
+def documents_with_an_open_reject(ledger: Ledger, read: set[str]) -> dict[str, str]:
+    """Those that lie partly in the files `read`, and partly in others: by entry id, what ties their rejects."""
+    here, elsewhere = set[str](), dict[str, str]()
+    for reject in still_open(ledger):
+        if reject.key and reject.document and reject.file in read:
+            here.add(reject.document)
+        elif reject.key and reject.document:
+            elsewhere[reject.key] = reject.document
+    return {key: document for key, document in elsewhere.items() if document in here}
+
+
+def rename_files(folder: StateFolder, new_names: Mapping[str, str]) -> None:
+    def moved(reject: OpenReject) -> OpenReject:
+        name = new_names.get(reject.file)
+        return replace(reject, file=name, source=f"{name}:{line_of(reject.source)}") if name else reject
+
+    write_open_rejects(folder, map(moved, stored_rejects(folder)))
 
 
 def write_open_rejects(folder: StateFolder, rejects: Iterable[OpenReject]) -> int:

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from cartage_core.errors import DecisionNeeded
-from cartage_core.ledger.entries import retire
 from cartage_core.ledger.ledger import Ledger
-from cartage_core.ledger.loads import Holdings
+from cartage_core.ledger.loads import Loads
 
 Answer = Literal["ask", "same_load", "new_load"]
 
@@ -18,6 +17,8 @@ _FOR_GOOD = "To settle it for good, set 'key' or 'on_repeat' on the destination.
 
 @dataclass(frozen=True)
 class Question:
+    """What a run cannot tell about one file, and the choices that a person has."""
+
     file: str
     problem: str
     choices: str
@@ -26,12 +27,12 @@ class Question:
     can_be_same: bool = True
 
 
-def find_questions(ledger: Ledger, holdings: Holdings, inherited: set[str], open_files: set[str]) -> Iterator[Question]:
+def find_questions(ledger: Ledger, loads: Loads, inherited: set[str], open_files: set[str]) -> Iterator[Question]:
     """`inherited` are files that Cartage 0.5 loaded; `open_files` belong to loads that are not complete."""
-    held, lacking = holdings.held(), holdings.lacking()
-    new = {file for file in holdings.files() if file not in held and file not in ledger.facts.get("loads", {})}
-    copies = holdings.repeats(new, open_files & held.keys())
-    for file in holdings.files():
+    held, lacking = loads.held(), loads.lacking()
+    new = {file for file in loads.noted() if file not in held and file not in ledger.facts["loads"]}
+    copies = loads.repeats(new, open_files & held.keys())
+    for file in loads.noted():
         if file in lacking and (lacking[file] < held[file] or file in open_files):
             yield _changed(file, held[file] - lacking[file], lacking[file])
         elif file in new and file in inherited:
@@ -40,21 +41,21 @@ def find_questions(ledger: Ledger, holdings: Holdings, inherited: set[str], open
             yield copied(file, *copies[file])
 
 
-def settle(ledger: Ledger, holdings: Holdings, questions: list[Question], answer: Answer) -> None:
+def settle(loads: Loads, questions: list[Question], answer: Answer) -> None:
     if unsettled := [one for one in questions if answer == "ask" or (answer == "same_load" and not one.can_be_same)]:
         first = unsettled[0]
         more = f" ({len(unsettled) - 1} more files raise such a question)" if len(unsettled) > 1 else ""
-        raise DecisionNeeded(f"{first.problem}{more}; nothing was sent", f"{first.choices}\n{_FOR_GOOD}")
+        raise DecisionNeeded(
+            f"{first.problem}{more}; nothing was sent", f"{first.choices}\n{_FOR_GOOD}", code="repeated_rows"
+        )
     for question in questions:
-        loads = ledger.facts.get("loads", {})
-        if question.copy_of and answer == "same_load":
-            ledger.write(loads=loads | {question.file: loads.get(question.copy_of, question.copy_of)})
-        elif answer == "same_load":
-            holdings.let_go(question.file)
+        if answer == "new_load":
+            loads.start_anew(question.file)
+        elif question.copy_of:
+            loads.join(question.file, question.copy_of)
         else:
-            retire(ledger, "file = ?", question.file)
-            holdings.let_go(question.file, of_everything=True)
-            ledger.write(loads=loads | {question.file: question.file})  # so that a rerun does not ask again
+            loads.let_go(question.file)
+    loads.take_hold()
 
 
 def _changed(file: str, kept: int, lacking: int) -> Question:

@@ -1,7 +1,4 @@
-"""The whole source, through the steps and onto disk, before the first record is posted.
-
-That is what lets a run group rows that lie far apart, and stop with nothing sent when something is amiss.
-"""
+"""A run's records on disk, where they can be grouped and set against the ledger."""
 
 from __future__ import annotations
 
@@ -34,14 +31,19 @@ class Staged:
     known: str | None
 
 
-class Stage:
+class Spool:
+    """The staged rows of one run, in the order of the source."""
+
     def __init__(self, ledger: Ledger) -> None:
-        self._ledger = ledger
-        ledger.db.execute("CREATE TABLE staged (number INTEGER PRIMARY KEY, file, row, part, rejected, grp, content)")
-        ledger.db.execute("CREATE TABLE known (number INTEGER PRIMARY KEY, state)")
+        self._ledger, self._database = ledger, ledger.database
+        self._database.execute(
+            "CREATE TABLE staged (number INTEGER PRIMARY KEY, file, row, part, rejected, grp, content)"
+        )
+        self._database.execute("CREATE TABLE known (number INTEGER PRIMARY KEY, state)")
+        self._database.execute("CREATE TABLE met (id PRIMARY KEY, verdict, payload) WITHOUT ROWID")
 
     def add(self, rows: list[ToStage]) -> None:
-        self._ledger.db.executemany(
+        self._database.execute_many(
             "INSERT INTO staged VALUES (NULL, ?, ?, ?, ?, ?, ?)",
             (
                 (t.file, t.row, t.part or 0, reject is not None, group, pickle.dumps((_fields(t), record, reject)))
@@ -50,7 +52,7 @@ class Stage:
         )
 
     def regroup(self, number: int, group: str) -> None:
-        self._ledger.db.execute("UPDATE staged SET grp = ? WHERE number = ?", (group, number))
+        self._database.execute("UPDATE staged SET grp = ? WHERE number = ?", group, number)
 
     def match_rows(self) -> None:
         """Pair the n-th of a file's identical rows with the n-th entry for that row in the file's load.
@@ -58,12 +60,22 @@ class Stage:
         A load is one file, or several that a person has declared the same. Of a row that two files of one load both
         hold and that is not loaded yet, the first is sent and the second is a `repeat`.
         """
-        db, loads = self._ledger.db, self._ledger.facts.get("loads", {})
-        if not loads and not self._ledger.count("row IS NOT NULL"):
-            return
-        db.create_function("load_of", 1, lambda file: loads.get(file, file), deterministic=True)
-        for statement in _MATCHING:
-            db.execute(statement)
+        loads = self._ledger.facts["loads"]
+        if loads or self._ledger.knows_rows:
+            self._database.define("load_of", lambda file: loads.get(file, file))
+            for statement in _MATCHING:
+                self._database.execute(statement)
+
+    def has_row(self, row: str | None) -> bool:
+        self._database.execute("CREATE INDEX IF NOT EXISTS staged_by_row ON staged (row)")
+        return self._database.first("SELECT 1 FROM staged WHERE row = ?", row) is not None
+
+    def met(self, entry_id: str) -> tuple[str | None, str | None]:
+        """What the run last decided for a key, and about which payload."""
+        return self._database.first("SELECT verdict, payload FROM met WHERE id = ?", entry_id) or (None, None)
+
+    def meet(self, entry_id: str, verdict: str, payload: str) -> None:
+        self._database.execute("INSERT OR REPLACE INTO met VALUES (?, ?, ?)", entry_id, verdict, payload)
 
     def rejected(self) -> Iterator[Staged]:
         return self._select("", "WHERE rejected ORDER BY number")
@@ -78,7 +90,7 @@ class Stage:
 
     def _select(self, join: str, rest: str) -> Iterator[Staged]:
         sql = f"SELECT number, grp, state, content FROM staged LEFT JOIN known USING (number) {join} {rest}"
-        for number, group, known, content in self._ledger.query(sql):
+        for number, group, known, content in self._database.query(sql):
             trace, record, reject = pickle.loads(content)
             yield Staged(number, Trace(*trace), record, reject, group, known)
 

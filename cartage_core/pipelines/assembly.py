@@ -20,9 +20,9 @@ from cartage_core.contracts.posting import PostingDestination, PostingTerms
 from cartage_core.contracts.sources import Source
 from cartage_core.contracts.steps import StepContext
 from cartage_core.errors import CartageError, Collector, Location, located
+from cartage_core.ledger.ledger import open_ledger
 from cartage_core.pipelines.connections import adapter_class
 from cartage_core.pipelines.environment import Environment
-from cartage_core.pipelines.keys import created_keys
 from cartage_core.plugins import WritesAsPosts, load_adapter, load_engine
 from cartage_core.results import RunResult
 from cartage_core.transforms.chain import Chain
@@ -41,6 +41,11 @@ class Parts:
     destination: Destination
     engine: Engine
     ledger: LedgerOptions
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """The fields that identify a document for good."""
+        return self.ledger.key or self.ledger.group_by
 
     @property
     def terms(self) -> PostingTerms | None:
@@ -93,8 +98,20 @@ def engine_name(environment: Environment, pipeline: Pipeline, asked: str | None)
 
 
 def build_chain(environment: Environment, pipeline: Pipeline, context: RunContext) -> Chain:
-    steps = StepContext(environment.project.root, context.batch_size, partial(created_keys, environment))
+    steps = StepContext(environment.project.root, context.batch_size, partial(_created_keys, environment))
     return Chain(pipeline.transforms, steps, environment.references)
+
+
+def _created_keys(environment: Environment, pipeline: str) -> dict[tuple[str, ...], dict[str, str]]:
+    """For a `lookup` on another pipeline."""
+    names, tables = [route.run_name for route in environment.project.graph.looked_up(pipeline)[1]], []
+    for name in names:
+        with open_ledger(environment.state_folder(name)) as ledger:
+            if table := ledger.created_keys():
+                tables.append(table)
+    if len(tables) > 1:
+        raise CartageError(f"several destinations of '{pipeline}' have keys", f"Name one of: {', '.join(names)}.")
+    return tables[0] if tables else {}
 
 
 def build_source(environment: Environment, pipeline: Pipeline, context: RunContext) -> Source:

@@ -14,9 +14,10 @@ import orjson
 
 from cartage_core.contracts.context import Services
 from cartage_core.ledger.cells import to_cells
-from cartage_core.ledger.lineage import Trace
+from cartage_core.ledger.lineage import Trace, trace_reject
 from cartage_core.ledger.open_rejects import OpenReject
 from cartage_core.pipelines.redaction import Redactor
+from cartage_core.records import Batch
 from cartage_core.results import ERRORS_KEPT, Reject, RunResult
 from cartage_core.state.folder import json_line
 from cartage_core.state.hashing import digest
@@ -25,7 +26,9 @@ _CAUSES_KEPT = 100
 _PROGRESS_SECONDS = 0.2
 
 
-class Tally:
+class Counts:
+    """Keeps a run's result up to date, and writes its rejects file."""
+
     def __init__(self, result: RunResult, path: Path, redactor: Redactor, services: Services) -> None:
         self.result = result
         self.redactor = redactor
@@ -49,6 +52,10 @@ class Tally:
             shown.write(json_line(safe.to_dict()))
             shown.flush()
             kept.write(json_line(vars(self._as_open(safe, trace, document, key))))
+
+    def reject_all(self, batch: Batch, rejects: list[Reject]) -> None:
+        for reject in rejects:
+            self.reject(reject, trace_reject(batch.origin, reject))
 
     def open_rejects(self) -> Iterator[OpenReject]:
         """This run's."""

@@ -22,10 +22,15 @@ def read_history(folder: StateFolder) -> list[dict[str, Any]]:
 
 
 def record_run(folder: StateFolder, result: RunResult, kind: str, *, ended: bool = True) -> None:
-    """`kind` is `run` or `retry`, or says what a person did between runs."""
+    """`kind` is `run` or `retry`."""
     status = "failed" if result.fatal else "rejects" if result.needs_attention else "ok"
     line = replace(result, errors=[]).to_dict()
     run = {name: value for name, value in line.items() if name not in ("errors", "notes", "pipeline", "destination")}
     runs = [one for one in read_history(folder) if one["run_id"] != result.run_id]
     runs.append(run | {"kind": kind, "status": status if ended else "interrupted"})
     folder.store.put(folder.key(HISTORY), json_line({"version": VERSION, "runs": runs[-RUNS_KEPT:]}))
+
+
+def record_action(folder: StateFolder, run_id: str, kind: str, **counts: Any) -> None:
+    """What a person did between runs, such as `dismiss` or `resolve`."""
+    record_run(folder, RunResult(run_id=run_id, **counts), kind)

@@ -103,12 +103,12 @@ def _has_died(holder: dict[str, Any]) -> bool:
     return holder["machine"] == this_machine() and not Path(f"/proc/{holder['pid']}").exists()
 
 
-Check = Callable[[], None]
+LockCheck = Callable[[], None]
 """Raises unless the lock is still held."""
 
 
 @contextmanager
-def locked(folder: StateFolder, purpose: str) -> Iterator[Check]:
+def locked(folder: StateFolder, purpose: str) -> Iterator[LockCheck]:
     """Hold the lock, or raise an error that names the holder. `purpose` is what the next caller will be told."""
     holder = {
         "version": VERSION,

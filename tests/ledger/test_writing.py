@@ -39,7 +39,7 @@ def test_the_intent_is_on_disk_before_anything_can_be_committed(workspace, bapi,
 
     def answer(function, params):
         with open_ledger(StateFolder(LocalStore(workspace.root / ".cartage/state"), "p", "dev")) as ledger:
-            seen[function.split("_")[-1]] = list(ledger.entries("state = 'in_doubt'"))
+            seen[function.split("_")[-1]] = list(ledger.entries("in_doubt"))
         return {"RETURN": [], "SALESDOCUMENT": "4711"} if "SALESORDER" in function else None
 
     with scripted(answer) as server:

@@ -36,19 +36,20 @@ def list_(
     from itertools import islice
 
     from cartage_core.ledger.ledger import open_ledger
+    from cartage_core.pipelines.commands.ledger import ledger_lines
     from cartage_core.pipelines.environment import open_environment
-    from cartage_core.pipelines.keys import ledger_lines
 
     found, _, routes = selection(ctx, pipeline, destination)
     with open_environment(found, env) as environment:
         for route in routes:
             with open_ledger(environment.state_folder(route.run_name)) as ledger:
-                lines = ledger_lines(ledger, [status] if status else ["in_doubt", "loaded"])
+                states = [status] if status else [Status.in_doubt, Status.loaded]
+                lines = (line for state in states for line in ledger_lines(ledger, state.value))
                 if as_json:
                     for line in lines:
                         say_json({"destination": route.destination.key, **line})
                     continue
-                loaded, doubts = ledger.records("loaded"), ledger.records("in_doubt")
+                loaded, doubts = ledger.count("loaded"), ledger.count("in_doubt")
                 say(f"{route.run_name} ({environment.name}): {loaded:,} loaded, {doubts:,} in doubt", bold=True)
                 columns = ["id", "status", "key", "source", "created", "run"]
                 if shown := list(islice(lines, None if status else doubts + _LISTED)):
@@ -106,9 +107,9 @@ def export(
     from functools import partial
 
     from cartage_core.ledger.ledger import open_ledger
-    from cartage_core.pipelines.commands.rejects import write_rows, write_sheet
+    from cartage_core.pipelines.commands.ledger import key_table
     from cartage_core.pipelines.environment import open_environment
-    from cartage_core.pipelines.keys import key_table
+    from cartage_core.pipelines.sheets import write_rows, write_sheet
 
     found, _, routes = selection(ctx, pipeline, destination)
     with (

@@ -49,7 +49,7 @@ def dismiss(
     destination: Destination = None,
 ) -> None:
     """Close open rejects that are not to be loaded."""
-    from cartage_core.pipelines.commands.ledger import dismiss_rejects
+    from cartage_core.pipelines.commands.rejects import dismiss_rejects
     from cartage_core.pipelines.environment import open_environment
 
     if bool(ids) == everything:

@@ -104,9 +104,10 @@ def retry(
     as_json: AsJson = False,
 ) -> None:
     """Send the open rejects through the steps again, and close those that load."""
-    from cartage_core.pipelines.commands.rejects import read_fixes
     from cartage_core.pipelines.run.options import RunOptions
-    from cartage_core.pipelines.run.retry import retry_route
+    from cartage_core.pipelines.run.retry import Retry
+    from cartage_core.pipelines.run.runner import run_route
+    from cartage_core.pipelines.sheets import read_fixes
 
     found, model, routes = selection(ctx, pipeline, destination)
     options = RunOptions(
@@ -118,7 +119,7 @@ def retry(
 
     def one(route: Route, services: Services) -> RunResult:
         sheet = sheets.get(None, {}) | sheets.get(route.destination.key, {}) if fixes else None
-        return retry_route(found, model, route, options, sheet, services)
+        return run_route(found, model, route, options, services, Retry(sheet))
 
     _each(ctx, routes, one, options, as_json)
 

@@ -32,7 +32,7 @@ def reset(
     yes: Annotated[bool, typer.Option("--yes", "-y", "--resend", help="Do not ask.")] = False,
 ) -> None:
     """Forget what was loaded, so that the next run sends everything. The ledger is archived."""
-    from cartage_core.pipelines.commands.ledger import resend_warning, reset_state
+    from cartage_core.pipelines.commands.state import resend_warning, reset_state
     from cartage_core.pipelines.environment import open_environment
 
     found, model, routes = selection(ctx, pipeline, destination)

@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.dlt_support.workdir import renamed_dlt_state
 from cartage_core.errors import CartageError, DecisionNeeded, suggest
-from cartage_core.ledger.ledger import Entry, Ledger, open_ledger
-from cartage_core.ledger.open_rejects import OPEN_REJECTS, still_open, write_open_rejects
+from cartage_core.ledger.entries import Entry, State, as_loaded, as_not_loaded, deleted
+from cartage_core.ledger.ledger import Ledger, locked_ledger
+from cartage_core.ledger.open_rejects import OPEN_REJECTS
 from cartage_core.pipelines.assembly import assemble, new_run_id, run_context
-from cartage_core.pipelines.delivery.journaling import as_loaded, as_not_loaded
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.run.scope import ledger_facts
-from cartage_core.pipelines.run.starting_over import resend_meaning
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import (
     ARCHIVE,
@@ -27,46 +25,29 @@ from cartage_core.state.checkpoint import (
     save_checkpoint,
 )
 from cartage_core.state.folder import StateFolder
-from cartage_core.state.history import HISTORY, record_run
-from cartage_core.state.lock import locked
+from cartage_core.state.history import HISTORY, record_action
 
 
-@contextmanager
-def writable_ledger(folder: StateFolder, purpose: str) -> Iterator[Ledger]:
-    with locked(folder, purpose) as check, open_ledger(folder, check) as ledger:
-        yield ledger
+def ledger_lines(ledger: Ledger, state: State) -> Iterator[dict[str, Any]]:
+    """One for each document or row. A created key in doubt is provisional: the one to look for in the system."""
+    for entry in ledger.posted(state):
+        details = {name: entry.get(name) for name in ("key", "source", "created", "run")}
+        yield {"id": entry["id"], "status": entry["state"], **details}
 
 
-def resend_warning(folder: StateFolder) -> str | None:
-    with open_ledger(folder) as ledger:
-        return resend_meaning(ledger)
-
-
-def reset_state(folder: StateFolder) -> str | None:
-    """Forget how far the source was read, and archive the ledger. Returns what that means for the next run."""
-    with writable_ledger(folder, "state reset") as ledger:
-        meaning = resend_meaning(ledger)
-        clear_checkpoint(folder)
-        _note(folder, "reset")
-        return meaning and f"{meaning}; the ledger is archived as {_archive(ledger)}"
-
-
-def _archive(ledger: Ledger) -> str:
-    where = ledger.archive(new_run_id())
-    ledger.claim()
-    return where
-
-
-def _note(folder: StateFolder, kind: str, **counts: Any) -> None:
-    record_run(folder, RunResult(run_id=new_run_id(), **counts), kind)
+def key_table(ledger: Ledger) -> Iterator[dict[str, str]]:
+    """The key fields and the created keys of each confirmed document."""
+    for entry in ledger.posted("loaded", "closed"):
+        key = dict(zip(ledger.facts["key"], entry.get("key", ()), strict=False))
+        yield key | entry.get("created", {}) | {"_source": entry.get("source", ""), "_run": entry.get("run", "")}
 
 
 def resolve_doubts(
     folder: StateFolder, ids: Collection[str] | None, *, loaded: bool, created: Mapping[str, str]
 ) -> list[Entry]:
     """Settle entries in doubt, given by id or by key; None stands for all."""
-    with writable_ledger(folder, "ledger resolve") as ledger:
-        doubts = list(ledger.entries("state = 'in_doubt'"))
+    with locked_ledger(folder, "ledger resolve") as ledger:
+        doubts = list(ledger.entries("in_doubt"))
         chosen = [e for e in doubts if "of" not in e and (ids is None or _names(e) & set(ids))]
         if unknown := sorted(set(ids or ()).difference(*map(_names, chosen))):
             raise CartageError(f"not in doubt: {', '.join(unknown)}", "'cartage ledger list' shows the entries.")
@@ -80,7 +61,7 @@ def resolve_doubts(
         ]
         if chosen:
             ledger.write([(as_loaded if loaded else as_not_loaded)(entry) for entry in [*keyed, *parts]])
-            _note(folder, "resolve", **{"ok" if loaded else "not_sent": len(chosen)})
+            record_action(folder, new_run_id(), "resolve", **{"ok" if loaded else "not_sent": len(chosen)})
         return chosen
 
 
@@ -104,26 +85,18 @@ def _read_again(folder: StateFolder, entries: list[Entry]) -> None:
         save_checkpoint(folder, state)
 
 
-def dismiss_rejects(folder: StateFolder, ids: Collection[str] | None) -> set[str]:
-    """Close open rejects without loading them; None stands for all. Returns their ids."""
-    with writable_ledger(folder, "rejects dismiss") as ledger:
-        closed = {reject.id for reject in still_open(ledger) if ids is None or reject.id in ids}
-        write_open_rejects(folder, (one for one in still_open(ledger, in_doubt_too=True) if one.id not in closed))
-        if closed:
-            _note(folder, "dismiss", filtered=len(closed))
-        return closed
-
-
 def forget_ledger(folder: StateFolder) -> tuple[int, str]:
     """Start from nothing, as for another system. Returns the number of entries, and where they are archived."""
-    with writable_ledger(folder, "ledger forget") as ledger:
-        if doubts := ledger.records("in_doubt"):
+    with locked_ledger(folder, "ledger forget") as ledger:
+        if doubts := ledger.count("in_doubt"):
             hint = "Settle them first with 'cartage ledger resolve'."
             raise DecisionNeeded(f"{doubts:,} records of {folder.run_name} are in doubt", hint)
         clear_checkpoint(folder)
         folder.store.delete(folder.key(OPEN_REJECTS))
-        _note(folder, "forget")
-        return ledger.records("loaded"), _archive(ledger)
+        record_action(folder, new_run_id(), "forget")
+        count, where = ledger.count("loaded"), ledger.archive(new_run_id())
+        ledger.claim()
+        return count, where
 
 
 def is_former_name(environment: Environment, name: str) -> bool:
@@ -135,15 +108,17 @@ def move_ledger(environment: Environment, pipeline: Pipeline, route: Route, form
     """Make a ledger speak for the destination as it is now, taking it from a `former` run name if one is given."""
     parts = assemble(environment, pipeline, route, run_context(environment, pipeline, route, RunResult()), None)
     facts = ledger_facts(environment, pipeline, parts)
-    with writable_ledger(environment.state_folder(route.run_name), "ledger move") as ledger:
+    with locked_ledger(environment.state_folder(route.run_name), "ledger move") as ledger:
         if former is not None:
             _take_over(environment, ledger, environment.state_folder(former))
         if len(ledger.facts.get("key") or facts["key"]) != len(facts["key"]):
             raise CartageError(
                 "the ledger's key has another number of fields", "Put the key back, or forget the ledger."
             )
-        ledger.write(**(facts | {"key": ledger.facts.get("key", facts["key"]) and facts["key"]}))
-        return ledger.records("loaded") + ledger.records("in_doubt")
+        if ledger.exists and not ledger.facts["key"]:  # a new key takes over in a run
+            facts["key"] = []
+        ledger.write(**facts)
+        return ledger.count("loaded") + ledger.count("in_doubt")
 
 
 def _take_over(environment: Environment, ledger: Ledger, former: StateFolder) -> None:
@@ -151,7 +126,7 @@ def _take_over(environment: Environment, ledger: Ledger, former: StateFolder) ->
     known = environment.store.folders()
     if former.run_name == ledger.folder.run_name or (known and former.run_name not in known):
         raise CartageError(f"there is no other state under '{former.run_name}'", suggest(former.run_name, known))
-    with writable_ledger(former, "ledger move") as old:
+    with locked_ledger(former, "ledger move") as old:
         if any(old.entry(entry["id"]) != entry for entry in ledger.entries()):
             hint = f"Forget one of the two first: 'cartage ledger forget {ledger.folder.run_name}'."
             raise DecisionNeeded(f"{ledger.folder.run_name} has a ledger of its own already", hint)
@@ -162,4 +137,4 @@ def _take_over(environment: Environment, ledger: Ledger, former: StateFolder) ->
                 moved = renamed_dlt_state(data, former.run_name, ledger.folder.run_name) if name == ARCHIVE else data
                 ledger.folder.store.put(ledger.folder.key(name), moved)
                 former.store.delete(former.key(name))
-        old.write_many({"id": entry["id"], "state": "gone"} for entry in old.entries())
+        old.write_many(map(deleted, old.entries()))

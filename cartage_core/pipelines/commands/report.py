@@ -10,8 +10,8 @@ from typing import Any
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.ledger.ledger import open_ledger
 from cartage_core.ledger.open_rejects import still_open
+from cartage_core.pipelines.commands.ledger import ledger_lines
 from cartage_core.pipelines.environment import Environment
-from cartage_core.pipelines.keys import ledger_lines
 from cartage_core.state.history import read_history
 from cartage_core.storage.atomic import Replacement
 from cartage_core.version import __version__
@@ -49,7 +49,7 @@ def _destination(environment: Environment, route: Route) -> dict[str, Any]:
             causes[reject.cause] += 1
             if len(listed) < _REJECTS_LISTED:
                 listed.append({"id": reject.id, "source": reject.source, "message": reject.message, "run": reject.run})
-        runs, doubts = read_history(folder), list(ledger_lines(ledger, ["in_doubt"]))
+        runs, doubts = read_history(folder), list(ledger_lines(ledger, "in_doubt"))
         return {
             "destination": route.destination.key,
             "run_name": route.run_name,
@@ -57,7 +57,7 @@ def _destination(environment: Environment, route: Route) -> dict[str, Any]:
             "has_reached_its_end": _has_reached_its_end(runs),
             "dismissed": sum(run["filtered"] for run in runs if run["kind"] == "dismiss"),
             "scope": ledger.facts.get("scope"),
-            "ledger_loaded": ledger.records("loaded") if ledger.exists else None,
+            "ledger_loaded": ledger.count("loaded") if ledger.exists else None,
             "runs": runs,
             "causes": dict(causes.most_common()),
             "open_reject_count": causes.total(),

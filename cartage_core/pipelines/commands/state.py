@@ -1,4 +1,4 @@
-"""Questions about a pipeline that move no data and take no lock."""
+"""`cartage state`, and what else can be asked of a route's state without moving data."""
 
 from __future__ import annotations
 
@@ -8,12 +8,14 @@ from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
 from cartage_core.contracts.context import Services
 from cartage_core.dlt_support.workdir import cursors, dlt_folder
-from cartage_core.ledger.ledger import open_ledger
+from cartage_core.ledger.ledger import locked_ledger, open_ledger
 from cartage_core.ledger.open_rejects import still_open
-from cartage_core.pipelines.assembly import build_source, run_context
+from cartage_core.pipelines.assembly import build_source, new_run_id, run_context
 from cartage_core.pipelines.environment import open_environment
 from cartage_core.results import RunResult
-from cartage_core.state.checkpoint import load_checkpoint
+from cartage_core.state.checkpoint import clear_checkpoint, load_checkpoint
+from cartage_core.state.folder import StateFolder
+from cartage_core.state.history import record_action
 
 
 def pending_files(
@@ -33,7 +35,24 @@ def standing(
         open_environment(project, env, services) as environment,
         open_ledger(environment.state_folder(route.run_name)) as ledger,
     ):
-        return sum(1 for _ in still_open(ledger)), ledger.records("in_doubt")
+        return sum(1 for _ in still_open(ledger)), ledger.count("in_doubt")
+
+
+def resend_warning(folder: StateFolder) -> str | None:
+    with open_ledger(folder) as ledger:
+        return ledger.resend_warning()
+
+
+def reset_state(folder: StateFolder) -> str | None:
+    """Forget how far the source was read, and archive the ledger. Returns what that means for the next run."""
+    with locked_ledger(folder, "state reset") as ledger:
+        warning = ledger.resend_warning()
+        clear_checkpoint(folder)
+        record_action(folder, new_run_id(), "reset")
+        if warning:
+            warning += f"; the ledger is archived as {ledger.archive(new_run_id())}"
+            ledger.claim()
+        return warning
 
 
 def show_state(project: Project, route: Route, env: str | None) -> dict[str, Any]:

@@ -2,70 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
-
+from cartage_core.contracts.engines import DltLoad
 from cartage_core.contracts.steps import StepResult
-from cartage_core.ledger.ledger import Ledger
-from cartage_core.ledger.lineage import trace_reject
-from cartage_core.ledger.loads import Holdings
-from cartage_core.ledger.open_rejects import still_open
-from cartage_core.ledger.repeats import Answer
-from cartage_core.pipelines.assembly import Parts
-from cartage_core.pipelines.counts import Tally
-from cartage_core.pipelines.run.options import RunOptions
+from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Batch
-from cartage_core.state.lock import Check
 
 
-@dataclass
 class Delivery:
-    parts: Parts
-    options: RunOptions
-    tally: Tally
-    ledger: Ledger
-    check_lock: Check
-    start_state: dict[str, Any]
-    files: set[str] = field(default_factory=set)  # those read so far; "" stands for a source without files
-    replaced_files: set[str] = field(default_factory=set)  # those whose content is a new load, not a fixed one
-    has_begun: bool = False  # whether the destination may have changed
+    """Takes one run's records to its destination. There is one kind for each kind of destination."""
 
-    @cached_property
-    def holdings(self) -> Holdings:
-        return Holdings(self.ledger)
+    dlt_load: DltLoad | None = None
 
-    @property
-    def commits(self) -> bool:
-        return self.options.mode == "post"
-
-    def files_and_their_loads(self) -> set[str]:
-        """A fixed copy of a file stands for that file as well."""
-        loads = self.ledger.facts.get("loads", {})
-        return self.files | {loads[file] for file in self.files if file in loads}
-
-    def open_files(self) -> set[str]:
-        """Those whose load is not complete."""
-        return {*self.ledger.facts.get("unfinished", ()), *(reject.file for reject in still_open(self.ledger))}
-
-    def answer(self) -> Answer:
-        options = self.options
-        return "same_load" if options.same_load else "new_load" if options.new_load else self.parts.ledger.on_repeat
-
-    def mark_unfinished(self) -> None:
-        self.ledger.write(unfinished=sorted({*self.ledger.facts.get("unfinished", ()), *self.files} - {""}))
+    def __init__(self, run: Run) -> None:
+        self.run = run
 
     def through_steps(self, batch: Batch) -> StepResult:
-        return self.parts.chain.apply(batch)
+        return self.run.parts.chain.apply(batch)
 
-    def accept(self, batch: Batch, passed: StepResult) -> Batch:
-        """Take over a batch as read, and what the steps made of it. Returns what is left for dlt to load."""
-        for reject in passed.errors:
-            self.tally.reject(reject, trace_reject(batch.origin, reject))
-        return passed.records
-
-    def loaded(self) -> None:
-        """dlt has loaded all that `accept` returned."""
+    def accept(self, batch: Batch, passed: StepResult) -> None:
+        """Take over a batch as it was read, and what the steps made of it."""
+        raise NotImplementedError
 
     def finish(self) -> None:
         """The source has ended."""

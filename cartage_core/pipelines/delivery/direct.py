@@ -1,63 +1,62 @@
-"""Delivery to a record sink without a ledger: each batch is written as it comes."""
+"""Delivery without a ledger: each batch is written as it comes."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import cast
 
 from cartage_core.contracts.destinations import DirectDestination
 from cartage_core.contracts.steps import StepResult
-from cartage_core.ledger.lineage import trace_reject
 from cartage_core.pipelines.delivery.base import Delivery
+from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Batch
 from cartage_core.results import BatchResult
 
 
 class DirectDelivery(Delivery):
-    _written = 0
-    _finished = False
+    """To a file, or to a plugin's destination."""
 
-    def accept(self, batch: Batch, passed: StepResult) -> Batch:
-        records, sink = super().accept(batch, passed), self.parts.destination
-        if records and not self._written:
-            sink.check_fields(records.fields)
-        for part, answer in self._write(records) if records else ():
-            self._count(part, answer)
-        return records
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._destination = cast(DirectDestination, run.parts.destination)
+        self._written = 0
+        self._finished = False
 
-    def _write(self, records: Batch) -> Iterator[tuple[Batch, BatchResult]]:
-        sink = cast(DirectDestination, self.parts.destination)
-        if not self.commits:
-            yield records, sink.rehearse(records)
-        elif sink.capabilities.columnar:
-            yield records, sink.write_batch(records)
+    def accept(self, batch: Batch, passed: StepResult) -> None:
+        run, destination, records = self.run, self._destination, passed.records
+        run.counts.reject_all(batch, passed.errors)
+        if not records:
+            return
+        if not run.is_real:
+            self._count(records, destination.rehearse(records))
+        elif destination.capabilities.columnar:
+            self._count(records, destination.write_batch(records))
         else:
-            for part in records.slices(self.parts.context.batch_size):
-                self.check_lock()
-                yield part, sink.write_batch(part)
-
-    def _count(self, part: Batch, answer: BatchResult) -> None:
-        result = self.tally.result
-        for reject in answer.errors:
-            self.tally.reject(reject, trace_reject(part.origin, reject))
-        result.warnings += answer.warnings
-        self._written += answer.ok
-        if self.commits:
-            result.sent += answer.ok + len(answer.errors)
-            result.ok += 0 if self.parts.destination.capabilities.replaces_file else answer.ok
-        self.tally.progress()
+            for part in records.slices(run.parts.context.batch_size):
+                run.check_lock()
+                self._count(part, destination.write_batch(part))
 
     def finish(self) -> None:
-        sink, result = cast(DirectDestination, self.parts.destination), self.tally.result
-        if not self.commits:
+        run, result = self.run, self.run.counts.result
+        if not run.is_real:
             return
-        self.check_lock()
-        if result.read and not self._written and not self.parts.context.retry:
-            sink.publish_empty()
+        run.check_lock()
+        if result.read and not self._written and not run.parts.context.retry:
+            self._destination.publish_empty()
         self._finished = True
-        sink.finish(True)
-        result.ok, self.has_begun = self._written, True
+        self._destination.finish(True)
+        result.ok, run.has_begun = self._written, True
 
     def abandon(self) -> None:
-        if self.commits and not self._finished:
-            self.parts.destination.finish(False)
+        if self.run.is_real and not self._finished:
+            self._destination.finish(False)
+
+    def _count(self, part: Batch, answer: BatchResult) -> None:
+        counts = self.run.counts
+        counts.reject_all(part, answer.errors)
+        counts.result.warnings += answer.warnings
+        self._written += answer.ok
+        if self.run.is_real:
+            counts.result.sent += answer.ok + len(answer.errors)
+            if not self._destination.capabilities.replaces_file:
+                counts.result.ok += answer.ok
+        counts.progress()

@@ -11,135 +11,119 @@ import pickle
 import tempfile
 from array import array
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import count
-from typing import IO
 
 from cartage_core.contracts.steps import StepResult
 from cartage_core.errors import DecisionNeeded, FatalRunError
-from cartage_core.ledger.entries import row_entry
-from cartage_core.ledger.ledger import Entry
-from cartage_core.ledger.lineage import Trace, trace_reject, traces
-from cartage_core.ledger.loads import as_json
+from cartage_core.ledger.appended import AppendedRows
+from cartage_core.ledger.lineage import trace_reject, traces
+from cartage_core.ledger.open_rejects import unfinished_files
 from cartage_core.ledger.repeats import copied
 from cartage_core.pipelines.delivery.base import Delivery
+from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Batch
-from cartage_core.state.hashing import digest, row_digest
-
-_COUNT_UNMET = """
-    INSERT INTO unmet SELECT file, row, part, count(*) FROM (
-        SELECT file, row, part FROM entries WHERE state = 'loaded'
-        UNION ALL SELECT file, fixed_row, part FROM entries WHERE state = 'loaded' AND fixed_row != row
-    ) WHERE row IS NOT NULL {} GROUP BY 1, 2, 3
-"""
+from cartage_core.state.hashing import row_digest
 
 
-class NativeDelivery(Delivery):
-    appends = False
-    _handed = 0
-    _spool: IO[bytes] | None = None
+class DltDelivery(Delivery):
+    """To a destination that dlt loads: it chooses the rows, and the dlt engine hands them over."""
 
-    @cached_property
-    def _known_files(self) -> set[str]:
-        """Also sets up the count of each known row that this run has yet to meet."""
-        self.ledger.execute("CREATE TABLE unmet (file, row, part, n, PRIMARY KEY (file, row, part))")
-        self.ledger.execute(_COUNT_UNMET.format(""))
-        return {file for (file,) in self.ledger.query("SELECT DISTINCT file FROM unmet")}
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.dlt_load = self if run.is_real else None
+        self._appended = AppendedRows(run.ledger)
+        self._unfinished = unfinished_files(run.ledger) & self._appended.files if self._appended.files else set()
+        self._handed = 0
+        self._appending = _AppendingRows(run)
 
-    @cached_property
-    def _unfinished(self) -> set[str]:
-        return self.open_files() & self._known_files if self._known_files else set()
+    def accept(self, batch: Batch, passed: StepResult) -> None:
+        """A rehearsal never reaches dlt, which alone knows whether the table appends."""
+        self.select(batch, passed, appends=bool(self._appended.files))
 
-    @cached_property
-    def _to_reread(self) -> list[tuple[int, Sequence[int | None]]]:
-        """For each batch of a file source: its length, and the positions that went to dlt."""
-        return []
-
-    def accept(self, batch: Batch, passed: StepResult) -> Batch:
-        records, file = passed.records, batch.origin.file or ""
-        self.appends = self.appends if self.commits else bool(self._known_files)  # a rehearsal never reaches dlt
-        remembers = self.appends and not self.parts.context.retry
-        if remembers and file and file not in self._known_files and self._unfinished:
-            self._ask_if_a_copy(batch, file)
-        if remembers and file in self._known_files:
-            self.holdings.add(batch)
-            errors = [error for error in passed.errors if not self._is_loaded(trace_reject(batch.origin, error))]
-            records = records.take([at for at, trace in enumerate(traces(records)) if not self._is_loaded(trace)])
-            passed = StepResult(records, errors=errors)
-        super().accept(batch, passed)
-        if self.appends and self.commits:
-            self._set_aside(records)
-        self._handed += len(records)
+    def select(self, batch: Batch, passed: StepResult, *, appends: bool) -> Batch:
+        records, errors, file = passed.records, passed.errors, batch.origin.file or ""
+        if appends and not self.run.parts.context.retry:
+            if file and file not in self._appended.files and self._unfinished:
+                self._ask_if_a_copy(batch, file)
+            if file in self._appended.files:
+                self.run.loads.add(batch)
+                errors = [error for error in errors if not self._appended.meet(trace_reject(batch.origin, error))]
+                records = records.take([at for at, one in enumerate(traces(records)) if not self._appended.meet(one)])
+                self.run.counts.result.skipped += len(passed.errors) + len(passed.records) - len(errors) - len(records)
+        self.run.counts.reject_all(batch, errors)
+        if appends and self.run.is_real:
+            self._appending.add(records)
+        self._hand_over(len(records))
         return records
 
     def pass_through(self, rows: int) -> None:
+        self.run.counts.result.read += rows
+        self._hand_over(rows)
+
+    def _hand_over(self, rows: int) -> None:
         self._handed += rows
+        self.run.counts.progress()
 
     def loaded(self) -> None:
-        result, self.has_begun = self.tally.result, True
-        result.sent = result.ok = self._handed
-        everything = result.rejected or self.parts.context.retry
-        if self.appends and (everything or self._known_files & self.files):
-            numbers = count()
-            batches = (b for b in self._handed_over() if everything or (b.origin.file or "") in self._known_files)
-            entries = (row_entry(t, result.run_id, next(numbers), "loaded") for b in batches for t in traces(b))
-            self.ledger.write_many(entries)
-            self.mark_unfinished()
-        elif self.options.full_refresh and self.ledger.exists:
-            self.ledger.claim()
+        run, result = self.run, self.run.counts.result
+        run.has_begun, result.sent, result.ok = True, self._handed, self._handed
+        everything = result.rejected or run.parts.context.retry
+        if self._appending.batches and (everything or self._appended.files & run.loads.read):
+            wanted = (one for one in self._appending if everything or (one.origin.file or "") in self._appended.files)
+            rows = enumerate(trace for batch in wanted for trace in traces(batch))
+            run.ledger.write_many(trace.entry(result.run_id, number, "loaded") for number, trace in rows)
+            run.loads.mark_unfinished()
+        elif run.options.full_refresh and run.ledger.exists:
+            run.ledger.claim()
 
     def finish(self) -> None:
-        if self._spool:
-            self._spool.close()
+        self._appending.close()
 
     abandon = finish
 
     def _ask_if_a_copy(self, batch: Batch, file: str) -> None:
         """dlt loads nothing until the source has ended, so it is not too late to ask."""
-        sql = """SELECT file, count(*) FROM unmet
-                 WHERE file IN (SELECT value FROM json_each(?)) AND row IN (SELECT value FROM json_each(?))
-                 GROUP BY file ORDER BY 2 DESC"""
-        rows = as_json([row_digest(row) for row in batch.origin.rows])
-        old, repeated = next(self.ledger.query(sql, as_json(self._unfinished), rows), (None, 0))
-        if old is None or self.answer() == "new_load":
+        found = self._appended.most_repeated(self._unfinished, [row_digest(row) for row in batch.origin.rows])
+        if found and self.run.answer == "ask":
+            question = copied(file, *found)
+            raise DecisionNeeded(f"{question.problem}; nothing was loaded", question.choices, code="repeated_rows")
+        if found and self.run.answer == "same_load":
+            self._appended.copy(found[0], file)
+
+
+class _AppendingRows:
+    """The rows that were handed to tables that append, in case the ledger has to learn them after the load.
+
+    Files can be read again. Other sources may not give the same rows twice, so theirs are kept on disk.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self.batches = 0
+        self._run = run
+        self._rereads = run.parts.source.capabilities.rereads and not run.parts.context.retry
+        self._to_reread: list[tuple[int, Sequence[int | None]]] = []  # of each batch: its length, and what was handed
+        self._kept = tempfile.TemporaryFile()  # noqa: SIM115 - closed by close()
+
+    def add(self, records: Batch) -> None:
+        positions, self.batches = records.positions, self.batches + 1
+        if self._rereads and (isinstance(positions, range) or None not in positions):
+            compact = positions if isinstance(positions, range) else array("I", positions)  # type: ignore[type-var]
+            self._to_reread.append((len(records.origin), compact))
             return
-        if self.answer() == "ask":
-            question = copied(file, old, repeated)
-            raise DecisionNeeded(f"{question.problem}; nothing was loaded", question.choices)
-        copies: list[Entry] = [
-            {**e, "id": digest([e["id"], file]), "file": file} for e in self.ledger.entries("file = ?", old)
-        ]
-        self.ledger.write(copies, loads=self.ledger.facts.get("loads", {}) | {file: old})
-        self.ledger.execute(_COUNT_UNMET.format("AND file = ?"), file)
-        self._known_files.add(file)
-
-    def _is_loaded(self, trace: Trace) -> bool:
-        claim = "UPDATE unmet SET n = n - 1 WHERE file = ? AND row = ? AND part = ? AND n > 0"
-        met = self.ledger.db.execute(claim, (trace.file, trace.row, trace.part or 0)).rowcount
-        self.tally.result.skipped += met
-        return bool(met)
-
-    def _set_aside(self, records: Batch) -> None:
-        """Files can be read again. Other sources may not give the same rows twice, so theirs are kept on disk."""
-        positions = records.positions
-        if self.parts.source.capabilities.rereads and not self.parts.context.retry:
-            if isinstance(positions, range) or None not in positions:
-                compact = positions if isinstance(positions, range) else array("I", positions)  # type: ignore[type-var]
-                self._to_reread.append((len(records.origin), compact))
-                return
+        if self._rereads:
             self._to_reread.append((len(records.origin), ()))
-        self._spool = self._spool or tempfile.TemporaryFile()  # noqa: SIM115 - closed by finish()
-        pickle.dump(Batch(records.data if None in positions else [], records.origin, positions), self._spool)
+        pickle.dump(Batch(records.data if None in positions else [], records.origin, positions), self._kept)
 
-    def _handed_over(self) -> Iterator[Batch]:
+    def __iter__(self) -> Iterator[Batch]:
         if self._to_reread:
-            again = self.parts.source.read(copy.deepcopy(self.start_state))
+            again = self._run.parts.source.read(copy.deepcopy(self._run.start_state))
             for (length, positions), batch in zip(self._to_reread, again, strict=False):
                 if len(batch) != length:
                     hint = "The rows are loaded, but which ones could not be recorded: a rerun would add them again."
-                    raise FatalRunError(f"{batch.origin.file} changed during the load", hint)
+                    raise FatalRunError(f"{batch.origin.file} changed during the load", hint, code="file_changed")
                 yield Batch([], batch.origin, positions)
-        if self._spool:
-            self._spool.seek(0)
-            while self._spool.peek(1):  # type: ignore[attr-defined]
-                yield pickle.load(self._spool)
+        self._kept.seek(0)
+        while self._kept.peek(1):
+            yield pickle.load(self._kept)
+
+    def close(self) -> None:
+        self._kept.close()

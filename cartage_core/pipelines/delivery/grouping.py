@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cartage_core.contracts.steps import StepResult
 from cartage_core.errors import DecisionNeeded
 from cartage_core.ledger.lineage import Trace
-from cartage_core.ledger.spool import Stage, Staged, group_label
+from cartage_core.ledger.spool import Spool, Staged, group_label
 from cartage_core.records import Batch, Record
 from cartage_core.state.hashing import key_text
 
@@ -22,7 +22,9 @@ def key_of(record: Record | None, fields: Sequence[str]) -> tuple[str, ...] | No
 
 
 class Grouping:
-    """Steps may change the very fields that rows are grouped by, so a rejected row's values need not be final.
+    """Puts each record and each reject into its document.
+
+    Steps may change the very fields that rows are grouped by, so a rejected row's values need not be final.
 
     They are final if no step from the rejecting one on has changed those fields in any row. Otherwise the row goes
     where the rows went that were read with the same values.
@@ -61,14 +63,14 @@ class Grouping:
         """Call once for each staged reject, in order."""
         self._pending.append(self._entering.get(id(reject), (-1, None)))
 
-    def place_rejects(self, stage: Stage) -> None:
+    def place_rejects(self, spool: Spool) -> None:
         found = [
             (row.number, self._of_reject(row, *entering))
-            for row, entering in zip(stage.rejected(), self._pending, strict=True)
+            for row, entering in zip(spool.rejected(), self._pending, strict=True)
         ]
         for number, group in found:
             if group:
-                stage.regroup(number, group)
+                spool.regroup(number, group)
 
     def _of_reject(self, row: Staged, step: int, entering: str | None) -> str | None:
         assert row.reject is not None

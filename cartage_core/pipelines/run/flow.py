@@ -5,72 +5,54 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from cartage_core.contracts.context import PipelineState
-from cartage_core.contracts.engines import DltLoad
 from cartage_core.contracts.sources import Source
 from cartage_core.contracts.steps import StepResult
 from cartage_core.interrupts import hear_interrupts
 from cartage_core.ledger.lineage import RetryOrigin, trace_reject
 from cartage_core.pipelines.delivery.base import Delivery
-from cartage_core.pipelines.delivery.dlt_load import NativeDelivery
+from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Batch, line_of, without_source
 from cartage_core.transforms.chain import StepFailed
 
 
 class RunFlow:
-    def __init__(self, delivery: Delivery, source: Source, state: PipelineState) -> None:
-        self.context = delivery.parts.context
-        self.destination: Any = delivery.parts.destination
-        self.source = source
-        self.state = state
-        self.has_steps = bool(delivery.parts.chain.steps)
-        self.dlt_load: DltLoad | None = self if isinstance(delivery, NativeDelivery) and delivery.commits else None
-        self._delivery = delivery
-        self._tally, self._result = delivery.tally, delivery.tally.result
+    """What the engine drives in a run or a retry."""
+
+    def __init__(self, run: Run, source: Source, delivery: Delivery) -> None:
+        self.context, self.source, self.state = run.parts.context, source, run.state
+        self.destination: Any = run.parts.destination
+        self.has_steps = bool(run.parts.chain.steps)
+        self.dlt_load = delivery.dlt_load
+        self._run, self._delivery = run, delivery
+        self._counts, self._result = run.counts, run.counts.result
 
     def feed(self, batch: Batch) -> None:
         self.deliver(batch, self.apply(batch))
 
-    def select(self, batch: Batch, passed: StepResult, *, appends: bool) -> Batch:
-        assert isinstance(self._delivery, NativeDelivery)
-        self._delivery.appends = appends
-        return self._accept(batch, passed)
-
-    def pass_through(self, rows: int) -> None:
-        assert isinstance(self._delivery, NativeDelivery)
-        self._result.read += rows
-        self._delivery.pass_through(rows)
-        self._tally.progress()
-
-    def loaded(self) -> None:
-        self._delivery.loaded()
-
     def apply(self, batch: Batch) -> StepResult:
-        hear_interrupts()  # a step or a sink may hang
-        self._delivery.check_lock()
-        self._delivery.files.add(batch.origin.file or "")
+        hear_interrupts()  # a step or a destination may hang
+        self._run.check_lock()
+        self._run.loads.read.add(batch.origin.file or "")
         self._result.read += len(batch) + len(batch.faults)
         try:
             passed = self._delivery.through_steps(batch)
         except StepFailed as failure:
-            self._tally.reject(failure.reject, trace := trace_reject(batch.origin, failure.reject))
-            reason = self._tally.redactor.reject(failure.reject, trace.original).message
+            self._counts.reject(failure.reject, trace := trace_reject(batch.origin, failure.reject))
+            reason = self._counts.redactor.reject(failure.reject, trace.original).message
             failure.message += f" at {trace.source or 'a record'}: {reason}"
             raise
         self._result.filtered += passed.filtered
         self._result.added += passed.added
         passed = _whole_rows(passed)
         passed.errors = sorted(batch.faults + passed.errors, key=lambda reject: line_of(reject.source))
-        return self._only_the_rejected_parts(passed) if isinstance(batch.origin, RetryOrigin) else passed
+        if isinstance(batch.origin, RetryOrigin):
+            passed = self._only_the_rejected_parts(passed)
+        self._describe(passed.records)
+        return passed
 
     def deliver(self, batch: Batch, passed: StepResult) -> None:
-        self._accept(batch, passed)
-
-    def _accept(self, batch: Batch, passed: StepResult) -> Batch:
-        self._describe(passed.records)
-        records = self._delivery.accept(batch, passed)
-        self._tally.progress()
-        return records
+        self._delivery.accept(batch, passed)
+        self._counts.progress()
 
     def _only_the_rejected_parts(self, passed: StepResult) -> StepResult:
         """A retried row gives all its records again, but only the one that was rejected is wanted."""
@@ -83,7 +65,7 @@ class RunFlow:
                 made[position] += 1
         kept = records.take(wanted)
         hidden = range(len(records.origin)) if None in kept.positions else ()
-        self._tally.retried |= {records.origin.fixes[at].id for at in [*kept.positions, *hidden] if at is not None}
+        self._counts.retried |= {records.origin.fixes[at].id for at in [*kept.positions, *hidden] if at is not None}
         self._result.skipped += len(records) - len(kept)
         return StepResult(kept, errors=passed.errors)
 
@@ -91,8 +73,8 @@ class RunFlow:
         result = self._result
         if records and not result.columns:
             result.columns = {name: str(kind) for name, kind in next(records.slices(100)).frame.schema.items()}
-        for index in range(min(self._delivery.options.sample - len(result.sample), len(records))):
-            result.sample.append(self._tally.redactor.record(without_source(records[index])))
+        for index in range(min(self._run.options.sample - len(result.sample), len(records))):
+            result.sample.append(self._counts.redactor.record(without_source(records[index])))
 
 
 def _whole_rows(passed: StepResult) -> StepResult:

@@ -18,7 +18,6 @@ from cartage_core.ledger.ledger import open_ledger
 from cartage_core.pipelines.assembly import Parts, assemble, build_destination, ledger_options, run_context
 from cartage_core.pipelines.environment import Environment, open_environment
 from cartage_core.pipelines.run.options import RunOptions
-from cartage_core.pipelines.run.starting_over import resend_meaning
 from cartage_core.plugins import load_adapter
 from cartage_core.results import RunResult
 from cartage_core.transforms.chain import Chain
@@ -98,4 +97,4 @@ def _documents_at_stake(environment: Environment, parts: Parts) -> str | None:
         return None
     with open_ledger(environment.state_folder(parts.context.run_name)) as ledger:
         ledger.describe({"creates": True})
-        return resend_meaning(ledger)
+        return ledger.resend_warning()

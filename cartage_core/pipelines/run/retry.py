@@ -3,49 +3,38 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from cartage_core.config.project.pipeline import Pipeline, Route
-from cartage_core.config.project.project import Project
-from cartage_core.contracts.context import Services
 from cartage_core.contracts.sources import Source, SourceCapabilities
 from cartage_core.errors import DecisionNeeded
 from cartage_core.ledger.cells import from_cells
 from cartage_core.ledger.lineage import RetryOrigin
 from cartage_core.ledger.open_rejects import OpenReject, still_open
-from cartage_core.pipelines.delivery.base import Delivery
-from cartage_core.pipelines.run.options import RunOptions
-from cartage_core.pipelines.run.runner import run_route
+from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Batch, Record, line_of, without_source
-from cartage_core.results import RunResult
+from cartage_core.state.folder import StateFolder
 from cartage_core.state.hashing import row_digest
 from cartage_core.state.history import read_history
 
-Sheet = Mapping[str, Mapping[str, str]]
-"""Reject id to its cells."""
+
+@dataclass(frozen=True)
+class Retry:
+    """Which open rejects to send: those of a fixed `sheet`, which has their cells by their id, or else all."""
+
+    sheet: Mapping[str, Mapping[str, str]] | None = None
 
 
-def retry_route(
-    project: Project,
-    pipeline: Pipeline,
-    route: Route,
-    options: RunOptions,
-    sheet: Sheet | None = None,
-    services: Services | None = None,
-) -> RunResult:
-    return run_route(project, pipeline, route, options, services, lambda delivery: OpenRejects(delivery, sheet))
+class RetrySource(Source):
+    """The open rejects, in place of the pipeline's own source."""
 
-
-class OpenRejects(Source):
-    """A source. `original` is the pipeline's own."""
-
-    def __init__(self, delivery: Delivery, sheet: Sheet | None) -> None:
-        self.original: Source = delivery.parts.source
+    def __init__(self, run: Run, retry: Retry) -> None:
+        self.original = run.parts.source
         self.capabilities = SourceCapabilities(dlt_resources=self.original.capabilities.dlt_resources)
-        self._delivery, self._sheet = delivery, sheet
-        _refuse_after_an_unfinished_run(delivery)
-        self._rejects = self._chosen(list(still_open(delivery.ledger)))
+        self._run, self._sheet = run, retry.sheet
+        _refuse_after_an_unfinished_run(run.ledger.folder)
+        self._rejects = self._chosen(list(still_open(run.ledger)))
         self._reread = self._from_the_source()
 
     def read(self, state: dict[str, Any]) -> Iterator[Batch]:
@@ -63,7 +52,7 @@ class OpenRejects(Source):
 
     def _chosen(self, rejects: list[OpenReject]) -> list[OpenReject]:
         """Those of the sheet, and with each the rest of its document."""
-        context, result = self._delivery.parts.context, self._delivery.tally.result
+        context, result = self._run.parts.context, self._run.counts.result
         if self._sheet is not None:
             documents = {reject.document for reject in rejects if reject.id in self._sheet} - {None}
             rejects = [reject for reject in rejects if reject.id in self._sheet or reject.document in documents]
@@ -90,12 +79,12 @@ class OpenRejects(Source):
             cells = self._cells(reject)
             if cells == reject.cells or any(text for name, text in cells.items() if _is_surplus(name)):
                 return f"{reject.source} stays open: put its cells under the right columns, or fix the source"
-        return None if self._delivery.options.new_load else self._posted_meanwhile(reject)
+        return None if self._run.options.new_load else self._posted_meanwhile(reject)
 
     def _posted_meanwhile(self, reject: OpenReject) -> str | None:
         """A later run may have brought the row from another file, or fixed at the source."""
         for row in (reject.row, row_digest(from_cells(self._cells(reject), reject.types))):
-            if entry := self._delivery.ledger.posted_since(row, reject.run):
+            if entry := self._run.ledger.posted_since(row, reject.run):
                 where = entry.get("source", entry["run"])
                 return (
                     f"reject {reject.id} stays open: a later run loaded the same row ({where}). "
@@ -118,7 +107,7 @@ class OpenRejects(Source):
 
     def _from_the_source(self) -> dict[tuple[str, str], Record]:
         """The rows with withheld fields. The same pass shows a `unique` step the rows that are not being retried."""
-        chain = self._delivery.parts.chain
+        chain = self._run.parts.chain
         wanted = {(reject.file, reject.row) for reject in self._rejects if reject.withheld}
         found: dict[tuple[str, str], Record] = {}
         if wanted or (self._rejects and chain.has("unique")):
@@ -140,8 +129,8 @@ class OpenRejects(Source):
         return found
 
 
-def _refuse_after_an_unfinished_run(delivery: Delivery) -> None:
-    for run in reversed(read_history(delivery.ledger.folder)):
+def _refuse_after_an_unfinished_run(folder: StateFolder) -> None:
+    for run in reversed(read_history(folder)):
         if run["kind"] == "run" and run["status"] in ("ok", "rejects"):
             return
         if run["kind"] == "run" and (run["status"] == "interrupted" or run["ok"] or run["in_doubt"]):

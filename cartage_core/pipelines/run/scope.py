@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from cartage_core.config.project.pipeline import DestinationSpec, Pipeline
 from cartage_core.errors import DecisionNeeded
+from cartage_core.ledger.entries import Facts
 from cartage_core.ledger.ledger import Ledger, open_ledger
 from cartage_core.ledger.log import LEDGER
 from cartage_core.pipelines.assembly import Parts
@@ -13,7 +12,7 @@ from cartage_core.pipelines.environment import Environment
 from cartage_core.state.hashing import digest
 
 
-def ledger_facts(environment: Environment, pipeline: Pipeline, parts: Parts) -> dict[str, Any]:
+def ledger_facts(environment: Environment, pipeline: Pipeline, parts: Parts) -> Facts:
     """What a ledger written by this run would say of itself."""
     terms = parts.terms
     scope = dict(terms.scope) if terms else _table(environment, pipeline, parts.context.run_name)
@@ -23,7 +22,7 @@ def ledger_facts(environment: Environment, pipeline: Pipeline, parts: Parts) -> 
         "scope": environment.references.mask(scope),
         "scope_hash": digest(scope),  # the scope itself may be masked in part
         "creates": terms is not None and not terms.updates,
-        "key": list(parts.ledger.key or parts.ledger.group_by),
+        "key": list(parts.key),
     }
 
 
@@ -41,39 +40,42 @@ def _destination(pipeline: Pipeline, run_name: str) -> DestinationSpec:
     return next(route.destination for route in pipeline.routes if route.run_name == run_name)
 
 
-def check_scope(environment: Environment, ledger: Ledger, facts: dict[str, Any], pipeline: Pipeline) -> None:
+def check_scope(environment: Environment, ledger: Ledger, facts: Facts, pipeline: Pipeline, *, posts: bool) -> None:
     key = _destination(pipeline, ledger.folder.run_name).key
     name = pipeline.name + (f" --destination {key}" if len(pipeline.routes) > 1 else "")
     known, move = ledger.facts, f"cartage ledger move {name} --env {environment.name}"
     forget = f"cartage ledger forget {name} --env {environment.name}"
-    if not ledger.count():
-        _check_former_names(environment, ledger, facts, move)
+    if not ledger.size:
+        _check_former_names(environment, ledger, facts, move, posts)
     elif known.get("scope_hash") != facts["scope_hash"]:
         raise DecisionNeeded(
             f"the ledger is about {_words(known.get('scope', {}))}, but this run goes to {_words(facts['scope'])}",
             f"If that is the same system under a new address, run '{move}'.\n"
             f"If it is another one and is to get every record, run '{forget}'.",
+            code="ledger_mismatch",
         )
     elif known.get("key") not in ([], facts["key"]):
         raise DecisionNeeded(
             f"the ledger knows records by the key {known['key']}, but the destination now has {facts['key'] or 'none'}",
             f"Put the key back. If the fields were only renamed, run '{move}'; to send everything again, '{forget}'.",
+            code="ledger_mismatch",
         )
 
 
-def _check_former_names(environment: Environment, ledger: Ledger, facts: dict[str, Any], move: str) -> None:
+def _check_former_names(environment: Environment, ledger: Ledger, facts: Facts, move: str, posts: bool) -> None:
     in_use = {route.run_name for pipeline in environment.project.readable_pipelines() for route in pipeline.routes}
     for name in set(environment.store.folders()) - in_use - {ledger.folder.run_name}:
         folder = environment.state_folder(name)
         with open_ledger(folder) as former:
-            theirs, entries = former.facts, former.count()
+            theirs, entries = former.facts, former.size
         same_file = theirs.get("pipeline_file") == facts["pipeline_file"]
-        same_target = theirs.get("scope_hash") == facts["scope_hash"] and theirs.get("project") == facts["project"]
-        if entries and same_target and (same_file or "bapi" in facts["scope"]):
+        same_system = theirs.get("scope_hash") == facts["scope_hash"] and theirs.get("project") == facts["project"]
+        if entries and same_system and (same_file or "bapi" in facts["scope"]):
             raise DecisionNeeded(
                 f"{folder.url(LEDGER)} holds {entries:,} entries under '{name}', a run name that no pipeline has now",
                 f"If this pipeline was renamed, run '{move} --from {name}'.\n"
                 f"If that ledger is done with, run 'cartage ledger forget {name} --env {environment.name}'.",
+                code="ledger_mismatch",
             )
 
 

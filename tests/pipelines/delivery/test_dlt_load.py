@@ -16,10 +16,7 @@ FEED = """
 """
 
 
-@pytest.mark.parametrize(
-    ("other", "order"),
-    [*(pytest.param(other, 1, marks=pytest.mark.xfail(strict=True)) for other in ("replace", "merge")), ("merge", -1)],
-)
+@pytest.mark.parametrize(("other", "order"), [("replace", 1), ("merge", 1), ("merge", -1)])
 def test_each_table_goes_by_its_own_disposition(workspace, other, order):
     workspace.write("feed.py", FEED)
     workspace.connection("wh", "dlt", destination="duckdb", credentials="wh.duckdb")

@@ -1,30 +1,31 @@
-"""What a posting sink reports, turned into ledger entries, counts and rejects."""
+"""What a posting destination reports, turned into ledger entries, counts and rejects."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
 from cartage_core.contracts.posting import Document, Outcome
-from cartage_core.ledger.entries import row_entry
-from cartage_core.ledger.ledger import Entry
+from cartage_core.ledger.entries import Entry, as_loaded, as_not_loaded
 from cartage_core.pipelines.delivery.selection import Selection, Ticket
-from cartage_core.state.lock import Check
+from cartage_core.pipelines.run.start import Run
 
 
 class LedgerJournal:
-    def __init__(self, selection: Selection, check_lock: Check, reaches_sink: bool) -> None:
-        self._selection, self._ledger, self._tally = selection, selection.ledger, selection.tally
-        self._check_lock = check_lock
-        self._reaches_sink = reaches_sink
-        self._run_id = self._tally.result.run_id
+    """The journal of one run. It writes to the ledger first, and counts afterwards."""
+
+    def __init__(self, run: Run, selection: Selection) -> None:
+        self._selection, self._ledger, self._counts = selection, run.ledger, run.counts
+        self._check_lock, self._run_id = run.check_lock, run.parts.context.run_id
+        self._sends = run.options.mode != "dry_run"
 
     def intend(self, documents: Sequence[Document], created: Sequence[Mapping[str, str]] = ()) -> None:
         self._check_lock()
         intents = [self._intent(document, created[at] if created else {}) for at, document in enumerate(documents)]
         self._ledger.write([entry for intent in intents for entry in intent])
-        with self._tally.mutex:
+        with self._counts.mutex:
             for document, intent in zip(documents, intents, strict=True):
-                self._count_doubt(document, 0 if document.ticket.intent else 1)
+                if not document.ticket.intent:
+                    self._count_doubt(len(document.ticket.rows))
                 document.ticket.intent = intent
 
     def settle(self, outcomes: Sequence[Outcome]) -> None:
@@ -32,20 +33,20 @@ class LedgerJournal:
         # document is in doubt, which is safe.
         if entries := [entry for outcome in outcomes for entry in self._settled(outcome)]:
             self._ledger.write(entries, durable=False)
-        with self._tally.mutex:
+        with self._counts.mutex:
             for outcome in outcomes:
                 self._count(outcome)
-            self._tally.progress()
+            self._counts.progress()
 
     def _intent(self, document: Document, created: Mapping[str, str]) -> list[Entry]:
         ticket: Ticket = document.ticket
         if ticket.intent:
             entries = ticket.intent
         elif ticket.entry_id is None:
-            entries = [row_entry(row.trace, self._run_id, row.number, "in_doubt") for row in ticket.rows]
+            entries = [row.trace.entry(self._run_id, row.number, "in_doubt") for row in ticket.rows]
         else:
             # A retried row is recorded as well as its key, for the source still holds it as it was before the fix.
-            fixed = [row_entry(row.trace, self._run_id, row.number, "in_doubt") for row in ticket.rows if row.trace.fix]
+            fixed = [row.trace.entry(self._run_id, row.number, "in_doubt") for row in ticket.rows if row.trace.fix]
             for entry in fixed:
                 entry["of"] = ticket.entry_id
             entries = [self._keyed(document, ticket.entry_id), *fixed]
@@ -57,7 +58,7 @@ class LedgerJournal:
             "id": entry_id,
             "state": "in_doubt",
             "run": self._run_id,
-            "key": self._tally.redactor.key(document.key or ()),
+            "key": self._counts.redactor.key(document.key or ()),
         }
         entry["payloads"] = [ticket.payload]
         if source := ticket.rows[0].trace.source:
@@ -77,26 +78,23 @@ class LedgerJournal:
         return [as_not_loaded(entry) for entry in outcome.document.ticket.intent or ()]
 
     def _count(self, outcome: Outcome) -> None:
-        result, ticket = self._tally.result, outcome.document.ticket
-        self._count_doubt(outcome.document, -1 if ticket.intent else 0)
-        ticket.intent, rows = None, len(ticket.rows)
+        result, ticket = self._counts.result, outcome.document.ticket
+        rows = len(ticket.rows)
+        if ticket.intent:
+            self._count_doubt(-rows)
+        ticket.intent = None
+        if outcome.status == "withdrawn":
+            return
         if outcome.status == "rejected":
-            self._selection.reject(ticket.rows, outcome.message, outcome.cause, outcome.details)
-        result.ok += rows * (outcome.status == "loaded")
-        result.warnings += rows * (outcome.warned and outcome.status in ("loaded", "rehearsed"))
-        result.sent += rows * (self._reaches_sink and outcome.status != "withdrawn")
+            self._selection.reject(ticket.rows, outcome.code, outcome.message, outcome.cause, outcome.details)
+        elif outcome.warned:
+            result.warnings += rows
+        if outcome.status == "loaded":
+            result.ok += rows
+        if self._sends:
+            result.sent += rows
 
-    def _count_doubt(self, document: Document, sign: int) -> None:
+    def _count_doubt(self, rows: int) -> None:
         """A document is in doubt from its intent to its outcome, so the counts hold wherever the run stops."""
-        self._tally.result.in_doubt += sign * len(document.ticket.rows)
-        self._tally.result.sent += sign * len(document.ticket.rows)
-
-
-def as_loaded(entry: Entry) -> Entry:
-    loaded: Entry = {**entry, "state": "loaded"}
-    loaded.pop("before", None)
-    return loaded
-
-
-def as_not_loaded(entry: Entry) -> Entry:
-    return entry.get("before") or {"id": entry["id"], "state": "gone"}
+        self._counts.result.in_doubt += rows
+        self._counts.result.sent += rows

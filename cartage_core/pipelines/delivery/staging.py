@@ -1,0 +1,87 @@
+"""The whole source, through the steps and into the spool, before the first record is posted.
+
+That is what lets a run group rows that lie far apart, and stop with nothing sent when something is amiss.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator
+
+from cartage_core.contracts.steps import StepResult
+from cartage_core.errors import CartageError, Collector, suggest
+from cartage_core.ledger.ledger import Ledger
+from cartage_core.ledger.lineage import Trace, trace_reject, traces
+from cartage_core.ledger.spool import Spool, Staged, ToStage
+from cartage_core.pipelines.assembly import Parts
+from cartage_core.pipelines.delivery.grouping import Grouping, untold_group
+from cartage_core.records import Batch, line_of
+from cartage_core.results import Reject
+
+
+class Staging:
+    """Gathers a source's records and rejects into documents, for a run and for `plan` alike."""
+
+    def __init__(self, parts: Parts, ledger: Ledger) -> None:
+        self.spool = Spool(ledger)
+        self._parts = parts
+        self._grouping = Grouping(parts.ledger.group_by) if parts.ledger.group_by else None
+        self._needs_rows = parts.ledger.ledger and not parts.key and not (parts.terms and parts.terms.updates)
+        self._fields: dict[str, None] = {}
+        self._ungrouped: Trace | None = None
+
+    def through_steps(self, batch: Batch) -> StepResult:
+        if self._grouping is None:
+            return self._parts.chain.apply(batch)
+        self._grouping.start(batch)
+        return self._parts.chain.apply(batch, self._grouping.watch)
+
+    def add(self, batch: Batch, passed: StepResult) -> list[Trace]:
+        """Returns where each record and reject came from."""
+        records, rejects = self._records(passed.records), self._rejects(batch, passed.errors)
+        rows = list(heapq.merge(records, rejects, key=lambda row: line_of(row[0].source)) if passed.errors else records)
+        self.spool.add(rows)
+        if passed.records:
+            self._fields.update(dict.fromkeys(passed.records.fields))
+        return [trace for trace, *_ in rows]
+
+    def check(self) -> None:
+        """Once the source has ended: raise if the records lack a field, or one cannot be grouped."""
+        if self._fields and not self._parts.context.retry:
+            self._check_fields()
+        if self._ungrouped:
+            raise untold_group(self._ungrouped, self._parts.ledger.group_by)
+
+    def place_rejects(self) -> None:
+        """Put each rejected row into its document, or raise."""
+        if self._grouping:
+            self._grouping.place_rejects(self.spool)
+
+    def documents(self) -> Iterator[list[Staged]]:
+        return self.spool.documents(grouped=self._grouping is not None)
+
+    def _records(self, records: Batch) -> Iterator[ToStage]:
+        for record, trace in zip(records.rows, traces(records), strict=True):
+            if trace.original is None and self._needs_rows:
+                problem = "a step returned records without their '_source', so the ledger cannot tell them apart"
+                raise CartageError(problem, "Keep '_source' in each record, or set 'key' on the destination.")
+            group = self._grouping.of_record(record, trace) if self._grouping else None
+            if self._grouping and group is None:
+                self._ungrouped = self._ungrouped or trace
+            yield trace, record, None, group
+
+    def _rejects(self, batch: Batch, rejects: list[Reject]) -> Iterator[ToStage]:
+        for reject in rejects:
+            if self._grouping:
+                self._grouping.note_reject(reject)
+            yield trace_reject(batch.origin, reject), None, reject, None
+
+    def _check_fields(self) -> None:
+        found, options = Collector(), self._parts.ledger
+        with found.attempt():
+            self._parts.destination.check_fields(self._fields.keys())
+        for option, names in {"key": options.key, "group_by": options.group_by}.items():
+            for name in [name for name in names if name not in self._fields]:
+                problem, hint = f"no record has the field '{name}' of '{option}'", suggest(name, self._fields)
+                found.add(CartageError(problem, hint, location=options.at(option), code="missing_field"))
+        found.raise_any()

@@ -1,0 +1,106 @@
+"""Sheets for people: rejects and keys written out, and a sheet of rejects read back once it is fixed."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from cartage_core.config.yaml.model import parse
+from cartage_core.errors import CartageError, FatalRunError, Location
+from cartage_core.records import in_chunks
+from cartage_core.storage.atomic import Replacement
+from cartage_core.tables.formats import FORMATS
+
+ID, REASON, SOURCE, DESTINATION = OWN_COLUMNS = ("_id", "_reason", "_source", "_destination")
+
+Rows = Callable[[], Iterable[Mapping[str, str]]]
+"""Is called twice: for the columns, and for the rows."""
+
+
+def write_sheet(path: Path, rows: Rows, last: Iterable[str]) -> int:
+    """Every cell is text. The columns named in `last` come last. Returns the number of rows."""
+    kind, sheets = path.suffix.lower().removeprefix("."), [row.name for row in FORMATS.values() if row.is_sheet]
+    if kind not in sheets:
+        hint = f"End it in {' or '.join(f'.{name}' for name in sorted(sheets, reverse=True))}."
+        raise CartageError(f"cannot tell what to write from the name '{path.name}'", hint)
+    with Replacement(path) as stream:
+        return write_rows(stream, rows, last, kind, "utf-8-sig" if kind == "csv" else "utf-8")
+
+
+def write_rows(stream: IO[bytes], rows: Rows, last: Iterable[str], kind: str = "csv", encoding: str = "utf-8") -> int:
+    from cartage_core.tables.write import WriteOptions, open_writer
+
+    tail, count = list(last), 0
+    columns = [name for name in dict.fromkeys(name for row in rows() for name in row) if name not in tail] + tail
+    with open_writer(stream, columns, WriteOptions(format=kind, encoding=encoding, escape_formulas=True)) as writer:
+        for some in in_chunks(rows(), 5000):
+            writer.write([{name: row.get(name, "") for name in columns} for row in some])
+            count += len(some)
+    return count
+
+
+@contextmanager
+def _sheet_hints() -> Iterator[None]:
+    """The reader's remedies name a pipeline's options, which `retry` does not have."""
+    try:
+        yield
+    except FatalRunError as error:
+        if re.search(r"[Ss]et '\w+'", error.hint or ""):
+            error.hint = (
+                "Save the sheet as xlsx or as CSV UTF-8, with its header as it was exported. "
+                "For Excel's plain CSV, pass --encoding cp1252."
+            )
+        raise
+
+
+@_sheet_hints()
+def read_fixes(path: Path, encoding: str | None = None) -> dict[str | None, dict[str, dict[str, str]]]:
+    """By destination (None where the sheet names none) and reject id: the row's cells."""
+    fixes: dict[str | None, dict[str, dict[str, str]]] = {}
+    for line, row in _rows(path, encoding):
+        reject_id, of_destination = row[ID].strip(), fixes.setdefault(row.get(DESTINATION) or None, {})
+        if not reject_id or reject_id in of_destination:
+            problem = f"reject {reject_id} is in the sheet twice" if reject_id else f"this row has no {ID}"
+            hint = "A retry takes each reject once, and no new rows: add those to the source."
+            raise CartageError(problem, hint, location=Location(path.name, line))
+        of_destination[reject_id] = {name: text for name, text in row.items() if name not in OWN_COLUMNS}
+    return fixes
+
+
+def _rows(path: Path, encoding: str | None) -> Iterator[tuple[int | None, dict[str, str]]]:
+    from cartage_core.tables.layout import ReadOptions
+    from cartage_core.tables.read import read_table
+    from cartage_core.tables.write import unescape_formula
+
+    if not path.is_file():
+        raise CartageError(f"{path} does not exist", "Make it with 'cartage rejects export'.")
+    options = parse(ReadOptions, {"encoding": encoding} if encoding else {}, "the sheet")
+    table = read_table(path, path.name, options, expected=OWN_COLUMNS[:2])
+    if ID not in table.columns:
+        hint = "Start from a file made by 'cartage rejects export', and keep that column."
+        raise CartageError(f"there is no column '{ID}'", hint, location=Location(path.name))
+    if table.format == "xlsx":
+        _refuse_ambiguous_numbers(path)
+    unescape = unescape_formula if table.format == "csv" else str
+    for batch in table.batches():
+        for fault in batch.faults:
+            raise CartageError(f"{fault.source}: {fault.message}", "Fix that line of the sheet.")
+        for line, row in zip(batch.origin.lines or (), batch.frame.to_dicts(), strict=True):
+            yield line, {unescape(name): unescape(text or "") for name, text in row.items()}
+
+
+def _refuse_ambiguous_numbers(path: Path) -> None:
+    """A number cell is read with a decimal point, and steps written for German text take 1.125 for 1125."""
+    from cartage_core.tables.file import TableFile, split_name
+    from cartage_core.tables.readers.xlsx import open_workbook
+
+    with open_workbook(TableFile(path, path.name, split_name(path.name)[1])) as book:
+        for line, row in (numbered for sheet in book.sheets for numbered in enumerate(book.rows(sheet), 1)):
+            for value, _ in row:
+                if isinstance(value, float) and re.fullmatch(r"-?\d{1,3}\.\d{3}", f"{value:.15g}"):
+                    hint = "Format the cell as text, and type the value as the source spells it."
+                    problem = f"the number cell {value:.15g} could be taken for thousands"
+                    raise CartageError(problem, hint, location=Location(path.name, line))

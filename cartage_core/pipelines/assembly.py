@@ -212,7 +212,9 @@ def _under_the_ledger(environment: Environment, destination: Any, route: Route) 
 
 def ledger_options(environment: Environment, can: DestinationCapabilities, route: Route) -> LedgerOptions:
     given = route.destination.options
-    if can.delivery != "posting" and not (can.optional_ledger and given.get("ledger") is True):
+    # A plugin may have an option of its own by that name, so only `true` or a reference is taken to be ours.
+    is_asked = can.optional_ledger and (given.get("ledger") is True or "${" in str(given.get("ledger")))
+    if can.delivery != "posting" and not is_asked:
         return LedgerOptions.model_validate({"ledger": False})
     own = given.holding({key: given[key] for key in LedgerOptions.model_fields if key in given})
     return parse(LedgerOptions, environment.references.resolve(own), "the ledger")

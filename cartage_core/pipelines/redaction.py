@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -26,9 +26,6 @@ class Redactor:
         if self._withheld and isinstance(record, dict):
             record = {name: MASK if self._withholds(name) else value for name, value in record.items()}
         return self._masker.mask(record)
-
-    def key(self, parts: Iterable[str]) -> list[str]:
-        return [MASK if self._masker.holds_secret(part) else part for part in parts]
 
     def reject(self, reject: Reject, original: Record | None) -> Reject:
         row = original or {}

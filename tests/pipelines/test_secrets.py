@@ -118,7 +118,6 @@ def test_a_broken_secrets_file_is_not_quoted(workspace, text):
     assert ran.code == 2 and ".cartage/secrets.yaml:" in ran.err and "hunter22" not in ran.text
 
 
-@pytest.mark.xfail(strict=True)
 def test_a_key_that_holds_the_text_of_a_secret_is_stored_whole(orders, workspace, monkeypatch):
     monkeypatch.setenv("CARTAGE_SECRET__USER", "DATA")
     workspace.connection("sap", "sap", transport="mock", url=orders.mock.url, user="${secret:user}")

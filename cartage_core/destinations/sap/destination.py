@@ -24,6 +24,7 @@ from cartage_core.sap.description import FOLDER, file_name, load_description
 from cartage_core.sap.settings import SapSettings
 from cartage_core.sap.transports.connect import Connector
 from cartage_core.sap.transports.session import SapSession
+from cartage_core.state.hashing import key_text
 
 
 class SapDestination(PostingDestination):
@@ -75,7 +76,7 @@ class SapDestination(PostingDestination):
     def preview(self, records: list[Record]) -> list[Any]:
         groups: dict[Hashable, list[Record]] = {}
         for at, record in enumerate(records):
-            key = tuple(str(record.get(name)) for name in self._options.group_by)
+            key = tuple(key_text(record.get(name)) for name in self._options.group_by)
             groups.setdefault(key or at, []).append(record)
         return [self._shown(group) for group in groups.values()]
 

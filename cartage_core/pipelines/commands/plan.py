@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline, Route
@@ -13,8 +14,13 @@ from cartage_core.contracts.steps import StepResult
 from cartage_core.dlt_support.workdir import dlt_folder
 from cartage_core.engines.python import PythonEngine
 from cartage_core.errors import CartageError
+from cartage_core.ledger.ledger import open_ledger
+from cartage_core.ledger.spool import group_label
 from cartage_core.pipelines.assembly import Parts, assemble, engine_name, run_context
 from cartage_core.pipelines.connections import shown
+from cartage_core.pipelines.delivery.grouping import key_of
+from cartage_core.pipelines.delivery.selection import held_back_by
+from cartage_core.pipelines.delivery.staging import Staging
 from cartage_core.pipelines.environment import Environment, open_environment
 from cartage_core.pipelines.redaction import Redactor
 from cartage_core.records import SOURCE, Batch, Record
@@ -33,12 +39,14 @@ def plan_route(
         folder, source = environment.state_folder(route.run_name), parts.source
         state = load_checkpoint(folder)
         files = source.plan_files(state) if source.capabilities.lists_files else None
-        with dlt_folder(folder) as workdir:
-            flow = _PlanFlow(parts, PipelineState(state, workdir))
+        with dlt_folder(folder) as workdir, open_ledger(folder, stored=False) as ledger:
+            staging = Staging(parts, ledger) if parts.terms and parts.ledger.group_by else None
+            flow = _PlanFlow(parts, PipelineState(state, workdir), staging)
             with suppress(_Enough):
                 (parts.engine if parts.engine.previews else PythonEngine()).drive(flow)
-        if flow.lacking:
-            raise flow.lacking
+            if flow.lacking:
+                raise flow.lacking
+            sample = _sample(parts, flow, Redactor(environment.references, parts.chain.withheld), count)
         return {
             "pipeline": pipeline.name,
             "env": environment.name,
@@ -51,9 +59,7 @@ def plan_route(
                 route.destination.options.without("mapping", "constants"),
             ),
             "files": files and [{"file": name, "process": process} for name, process in files],
-            **environment.references.mask(
-                _sample(parts, flow, Redactor(environment.references, parts.chain.withheld), count)
-            ),
+            **environment.references.mask(sample),
             "payload_label": parts.destination.preview_label,
             "payload_syntax": parts.destination.preview_syntax,
             "notes": notes.notes,
@@ -66,39 +72,48 @@ class _Enough(BaseException):
 
 
 class _PlanFlow:
-    """Keeps the first batch, and reads on only while a mapped field has not turned up."""
+    """Keeps the first batch, and reads on only while a mapped field has not turned up.
+
+    With `staging` it reads everything, since any later row may belong to one of the first documents.
+    """
 
     dlt_load: DltLoad | None = None
 
-    def __init__(self, parts: Parts, state: PipelineState) -> None:
+    def __init__(self, parts: Parts, state: PipelineState, staging: Staging | None) -> None:
         self.context, self.source, self.destination, self.state = parts.context, parts.source, parts.destination, state
         self.has_steps = bool(parts.chain.steps)
         self.first: StepResult | None = None
         self.read: list[Record] = []
         self.lacking: CartageError | None = None
-        self._chain = parts.chain
+        self.staging = staging
+        self._through_steps = staging.through_steps if staging else parts.chain.apply
         self._fields: dict[str, None] = {}
 
     def feed(self, batch: Batch) -> None:
-        for part in batch.slices(self.context.batch_size) if batch else [batch]:
+        for number, part in enumerate(batch.slices(self.context.batch_size) if batch else [batch]):
             passed = self.apply(part)
+            if number == 0:
+                passed.errors = batch.faults + passed.errors
             if self.first is None:
-                self.first, passed.errors = passed, batch.faults + passed.errors
-                self.read = [_as_read(part, index) for index in range(len(part))]
-            if passed.records:
-                self._fields |= dict.fromkeys(passed.records.fields)
-                try:
-                    self.destination.check_fields(self._fields.keys())
-                except CartageError as error:
-                    self.lacking = error
-                    continue
-                self.lacking = None
-            if not self.lacking:
+                self.first, self.read = passed, [_as_read(part, index) for index in range(len(part))]
+            if self.staging:
+                self.staging.add(part, passed)
+            elif self._has_all_fields(passed.records):
                 raise _Enough
+
+    def _has_all_fields(self, records: Batch) -> bool:
+        if records:
+            self._fields |= dict.fromkeys(records.fields)
+            try:
+                self.destination.check_fields(self._fields.keys())
+                self.lacking = None
+            except CartageError as error:
+                self.lacking = error
+        return self.lacking is None
 
     def apply(self, batch: Batch) -> StepResult:
         try:
-            return self._chain.apply(batch)
+            return self._through_steps(batch)
         except StepFailed as failure:
             failure.reject.message += " (on_error: fail, so a run would stop here)"
             return StepResult(batch.take([]), errors=[failure.reject])
@@ -123,7 +138,10 @@ def _sample(parts: Parts, flow: _PlanFlow, redactor: Redactor, count: int) -> di
         reasons = {error.position: error.message for error in errors}
         skipped = {str(at): reasons.get(at, "filtered out") for at, output in enumerate(outputs) if output is None}
     kept = [output for output in outputs if output is not None]
-    payloads = parts.destination.preview(kept) if kept else []
+    if flow.staging:
+        payloads = _documents(parts, flow.staging, kept)
+    else:
+        payloads = parts.destination.preview(kept) if kept else []
     if len(payloads) == len(kept):  # fewer where rows make one document
         remaining = iter(payloads)
         payloads = [None if output is None else next(remaining) for output in outputs]
@@ -134,6 +152,19 @@ def _sample(parts: Parts, flow: _PlanFlow, redactor: Redactor, count: int) -> di
         "skipped": skipped,
         "transform_errors": [f"{error.source}: {error.message}" if error.source else error.message for error in errors],
     }
+
+
+def _documents(parts: Parts, staging: Staging, sampled: list[Record]) -> list[Any]:
+    """The whole documents that the sampled records belong to, as a run would send them."""
+    staging.check()
+    staging.place_rejects()
+    wanted, payloads = {group_label(key_of(record, parts.ledger.group_by)) for record in sampled}, []
+    for rows in islice((rows for rows in staging.documents() if rows[0].group in wanted), len(wanted)):
+        if bad := next((row for row in rows if row.reject), None):
+            payloads.append({"rejected": held_back_by(bad)})
+        else:
+            payloads += parts.destination.preview([row.record for row in rows if row.record is not None])
+    return payloads
 
 
 def _side(environment: Environment, connection: str | None, type_name: str | None, options: Any) -> dict[str, Any]:

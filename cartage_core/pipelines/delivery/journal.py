@@ -58,7 +58,7 @@ class LedgerJournal:
             "id": entry_id,
             "state": "in_doubt",
             "run": self._run_id,
-            "key": self._counts.redactor.key(document.key or ()),
+            "key": list(document.key or ()),
         }
         entry["payloads"] = [ticket.payload]
         if source := ticket.rows[0].trace.source:

@@ -66,10 +66,7 @@ class Selection:
         if all(row.known for row in rows):
             self._known(rows)
         elif bad:
-            where = bad.trace.source or "one of its rows"
-            self.reject(
-                rows, "held_back", f"its document is held back, as {where} is rejected", "its document has a bad row"
-            )
+            self.reject(rows, "held_back", held_back_by(bad), "its document has a bad row")
         elif any(row.known for row in rows) and self._entry(rows) is None:
             self.reject(rows, "held_back", "some rows of its document were loaded before, on their own")
         elif self._split and self._entry_id(rows) in self._split:
@@ -93,11 +90,17 @@ class Selection:
             return Document(records, key, ticket)
         if verdict == "skip":
             self._counts.result.skipped += len(rows)
+            self._restore_key(key)
         elif verdict == "in_doubt":
             self._counts.result.in_doubt += len(rows)
         else:
             self.reject(rows, verdict, f"key {', '.join(key)} {_REFUSALS[verdict]}", f"its key {_REFUSALS[verdict]}")
         return None
+
+    def _restore_key(self, key: tuple[str, ...]) -> None:
+        """Version 1 stored a key masked if the text of a secret occurred in it."""
+        if (entry := self._ledger.entry(digest(key))) and entry["state"] == "loaded" and entry["key"] != list(key):
+            self._ledger.write([{**entry, "key": list(key)}], durable=False)
 
     def _compare(self, ticket: Ticket) -> Verdict:
         """Once a key has been sent in this run, its later rows are compared with that, whatever comes of it."""
@@ -172,6 +175,10 @@ class Selection:
 
     def _entry(self, rows: list[Staged]) -> Entry | None:
         return self._ledger.entry(self._entry_id(rows) or "")
+
+
+def held_back_by(bad: Staged) -> str:
+    return f"its document is held back, as {bad.trace.source or 'one of its rows'} is rejected"
 
 
 _REFUSALS = {

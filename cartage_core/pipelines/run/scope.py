@@ -70,7 +70,7 @@ def _check_former_names(environment: Environment, ledger: Ledger, facts: Facts, 
             theirs, entries = former.facts, former.size
         same_file = theirs.get("pipeline_file") == facts["pipeline_file"]
         same_system = theirs.get("scope_hash") == facts["scope_hash"] and theirs.get("project") == facts["project"]
-        if entries and same_system and (same_file or "bapi" in facts["scope"]):
+        if entries and same_system and (same_file or posts):
             raise DecisionNeeded(
                 f"{folder.url(LEDGER)} holds {entries:,} entries under '{name}', a run name that no pipeline has now",
                 f"If this pipeline was renamed, run '{move} --from {name}'.\n"

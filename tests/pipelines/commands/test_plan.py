@@ -1,8 +1,3 @@
-import pytest
-
-pytestmark = pytest.mark.xfail(strict=True)
-
-
 def test_a_document_is_shown_with_all_its_rows(orders):
     orders.pipeline(group_by="order", batch_size=2)
     orders.file((1, "A"), (2, "B"), (3, "C"), (4, "D"), (1, "E"))

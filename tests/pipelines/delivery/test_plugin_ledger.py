@@ -15,23 +15,19 @@ def notebook(workspace, monkeypatch):
     return lambda: [line for line in workspace.read("book.txt").splitlines() if not line.startswith("finish")]
 
 
-@pytest.mark.parametrize(
-    ("value", "lines"), [pytest.param("true", 2, marks=pytest.mark.xfail(strict=True)), ("false", 4)]
-)
+@pytest.mark.parametrize(("value", "lines"), [("true", 2), ("false", 4)])
 def test_the_ledger_option_may_be_a_reference(workspace, notebook, monkeypatch, value, lines):
     monkeypatch.setenv("WITH_LEDGER", value)
     workspace.pipeline(destination={"connection": "book", "ledger": "${env:WITH_LEDGER}", "key": "n"})
     assert (workspace.run().code, workspace.run().code, len(notebook())) == (0, 0, lines)
 
 
-@pytest.mark.xfail(strict=True)
 def test_a_reference_that_is_no_yes_or_no_is_refused(workspace, notebook, monkeypatch):
     monkeypatch.setenv("WITH_LEDGER", "ture")
     workspace.pipeline(destination={"connection": "book", "ledger": "${env:WITH_LEDGER}"})
     assert workspace.run().code == 2 and not (workspace.root / "book.txt").exists()
 
 
-@pytest.mark.xfail(strict=True)
 def test_a_pipeline_that_is_renamed_with_its_file_stops(workspace, notebook):
     destination = {"connection": "book", "ledger": True, "key": "n"}
     workspace.pipeline("old", destination=destination)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal, cast
 
 from cartage_core.config.project.pipeline import LedgerOptions, Pipeline, Route
+from cartage_core.config.secrets.masking import MASK
 from cartage_core.config.yaml.blocks import Block, plain
 from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.adapters import Adapter
@@ -46,6 +47,10 @@ class Parts:
     def key(self) -> tuple[str, ...]:
         """The fields that identify a document for good."""
         return self.ledger.key or self.ledger.group_by
+
+    def stored_key(self, key: Iterable[str]) -> list[str]:
+        """A key is data, and is stored whole. Only a secret that a step was given to put into it is left out."""
+        return [MASK if any(secret and secret in part for secret in self.chain.secrets) else part for part in key]
 
     @property
     def terms(self) -> PostingTerms | None:

@@ -48,7 +48,7 @@ def _sheet_hints() -> Iterator[None]:
     try:
         yield
     except FatalRunError as error:
-        if re.search(r"[Ss]et '\w+'", error.hint or ""):
+        if error.code == "needs_read_option":
             error.hint = (
                 "Save the sheet as xlsx or as CSV UTF-8, with its header as it was exported. "
                 "For Excel's plain CSV, pass --encoding cp1252."

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from cartage_core.codes import ErrorCode
 from cartage_core.config.project.steps import StepSpec
-from cartage_core.config.secrets.references import References
+from cartage_core.config.secrets.references import References, referenced
 from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.steps import Step, StepContext, StepResult, Summarizes
 from cartage_core.errors import Collector, DecisionNeeded, located
@@ -37,11 +37,13 @@ class Chain:
     def __init__(self, specs: Sequence[StepSpec], context: StepContext, references: References) -> None:
         self.withheld = _withheld(specs)
         self.steps: list[tuple[StepSpec, Step]] = []
+        self.secrets: set[str] = set()  # those that the steps are given, and so could write into a record
         found = Collector()
         for spec in specs:
             with found.attempt(), located(spec.at(spec.kind)):
                 block = references.resolve(spec.block)
                 references.hide_literals(block.get("with"))
+                self.secrets |= {references.resolve(f"${{secret:{key}}}") for key in referenced(spec.block, "secret")}
                 resolved = parse(StepSpec, block, "a step")
                 self.steps.append((resolved, _build(resolved, replace(context, withheld=self.withheld))))
         found.raise_any()

@@ -19,7 +19,7 @@ class DltEngine(Engine):
             from cartage_core.engines.dlt.load import load
 
             load(flow, flow.dlt_load)
-        elif flow.source.capabilities.dlt_resources:
+        elif flow.source.capabilities.dlt_resources and not flow.context.retry:
             from cartage_core.engines.dlt.feed import feed
 
             feed(flow)

@@ -16,6 +16,7 @@ class LedgerJournal:
     def __init__(self, run: Run, selection: Selection) -> None:
         self._selection, self._ledger, self._counts = selection, run.ledger, run.counts
         self._check_lock, self._run_id = run.check_lock, run.parts.context.run_id
+        self._parts = run.parts
         self._sends = run.options.mode != "dry_run"
 
     def intend(self, documents: Sequence[Document], created: Sequence[Mapping[str, str]] = ()) -> None:
@@ -58,7 +59,7 @@ class LedgerJournal:
             "id": entry_id,
             "state": "in_doubt",
             "run": self._run_id,
-            "key": list(document.key or ()),
+            "key": self._parts.stored_key(document.key or ()),
         }
         entry["payloads"] = [ticket.payload]
         if source := ticket.rows[0].trace.source:

@@ -99,8 +99,12 @@ class Selection:
 
     def _restore_key(self, key: tuple[str, ...]) -> None:
         """Version 1 stored a key masked if the text of a secret occurred in it."""
-        if (entry := self._ledger.entry(digest(key))) and entry["state"] == "loaded" and entry["key"] != list(key):
-            self._ledger.write([{**entry, "key": list(key)}], durable=False)
+        if (
+            (entry := self._ledger.entry(digest(key)))
+            and entry["state"] == "loaded"
+            and entry["key"] != self._run.parts.stored_key(key)
+        ):
+            self._ledger.write([{**entry, "key": self._run.parts.stored_key(key)}], durable=False)
 
     def _compare(self, ticket: Ticket) -> Verdict:
         """Once a key has been sent in this run, its later rows are compared with that, whatever comes of it."""
@@ -150,7 +154,12 @@ class Selection:
         records = [row.record for row in rows if row.record is not None]
         key = key_of(records[0], self._key) if len(records) == len(rows) else None
         if key and self._ledger.entry(digest(key)) is None:
-            entry: Entry = {"id": digest(key), "state": "loaded", "key": list(key), "run": self._counts.result.run_id}
+            entry: Entry = {
+                "id": digest(key),
+                "state": "loaded",
+                "key": self._run.parts.stored_key(key),
+                "run": self._counts.result.run_id,
+            }
             self._ledger.write([{**entry, "payloads": [digest(self._destination.content(records))]}], durable=False)
 
     def reject(

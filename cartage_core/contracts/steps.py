@@ -38,6 +38,7 @@ class StepContext:
     root: Path
     batch_size: int
     created_keys: Callable[[str], Mapping[tuple[str, ...], Mapping[str, str]]]  # a pipeline's old key -> new keys
+    variable: Callable[[str], str]  # from the environment or `.env`, resolved; empty if it is not set
     withheld: Collection[str] = ()  # fields, under any of their names, whose clear values no message may quote
 
 

@@ -8,12 +8,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dotenv import dotenv_values
-
 from cartage_core.config.package.descriptor import Package
 from cartage_core.config.secrets.references import References
 from cartage_core.contracts.context import Services
-from cartage_core.errors import CartageError, Location
+from cartage_core.errors import CartageError
 
 _SECRET_VARIABLES = re.compile(r"EMAIL_PWD|GH_TOKEN|GH_APP_PRIVATE_KEY|ANONYMIZE_SECRET_KEY|CARTAGE_SECRET__.+")
 
@@ -53,17 +51,6 @@ class PhaseContext:
     progress: Callable[[str, int, int | None], None] = lambda path, done, total: None
 
 
-def with_dotenv(workdir: Path, environ: Mapping[str, str]) -> dict[str, str]:
-    """`environ`, laid over the nearest `.env` in `workdir` or above it."""
-    folder = workdir.absolute()
-    path = next((one / ".env" for one in (folder, *folder.parents) if (one / ".env").is_file()), None)
-    try:
-        values = dotenv_values(path, encoding="utf-8-sig") if path else {}
-    except (OSError, UnicodeDecodeError):
-        raise CartageError("cannot read it", "Save it as readable UTF-8.", location=Location(str(path))) from None
-    return {**{name: value for name, value in values.items() if value is not None}, **environ}
-
-
 class PackageRun:
     """One phase of one package while it runs: its log, and its variables with their secrets masked."""
 
@@ -72,6 +59,9 @@ class PackageRun:
         self.options = options
         self.context = context
         self.references = References(context.workdir, context.services.secret, context.environ)
+        self.variable = self.references.variable
+        self.variable = self.references.variable
+        self.variable = self.references.variable
         for name, value in context.environ.items():
             if _SECRET_VARIABLES.fullmatch(name):
                 self.references.hide_literals(value, sensitive=True)
@@ -83,10 +73,6 @@ class PackageRun:
 
     def warn(self, message: str) -> None:
         self.log(message, logging.WARNING)
-
-    def variable(self, name: str) -> str:
-        """An environment variable, which may itself be a `${secret:...}`. Empty if it is not set."""
-        return str(self.references.resolve(self.context.environ.get(name, "")))
 
     def require(self, *names: str) -> list[str]:
         values = [self.variable(name) for name in names]

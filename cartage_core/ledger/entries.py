@@ -38,6 +38,7 @@ class Facts(TypedDict, total=False):
     scope_hash: str  # of the same, unmasked
     creates: bool  # posting twice makes two documents
     key: list[str]  # the fields that identify a document
+    token_key: str  # a check value of the anonymization key, if a step makes tokens with it
     loads: dict[str, str]  # for a fixed copy, the file that it is a copy of
     unfinished: list[str]  # files that were posted from, and that state has not advanced past
     renamed: dict[str, str]  # files' new names by their old, until the checkpoint has them too

@@ -103,7 +103,8 @@ def engine_name(environment: Environment, pipeline: Pipeline, asked: str | None)
 
 
 def build_chain(environment: Environment, pipeline: Pipeline, context: RunContext) -> Chain:
-    steps = StepContext(environment.project.root, context.batch_size, partial(_created_keys, environment))
+    created = partial(_created_keys, environment)
+    steps = StepContext(environment.project.root, context.batch_size, created, environment.variable)
     return Chain(pipeline.transforms, steps, environment.references)
 
 

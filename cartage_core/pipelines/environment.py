@@ -12,6 +12,7 @@ from cartage_core import registry
 from cartage_core.config.project.project import Project
 from cartage_core.config.project.user_code import project_imports
 from cartage_core.config.secrets.references import References
+from cartage_core.config.secrets.variables import read_variables
 from cartage_core.config.yaml.blocks import Block
 from cartage_core.contracts.adapters import Adapter
 from cartage_core.contracts.context import Services
@@ -39,6 +40,14 @@ class Environment:
         resolved: Block = self.references.resolve(block.holding({**block, **self.services.connections.get(name, {})}))
         self.references.hide_literals(resolved)
         return resolved
+
+    @cached_property
+    def variables(self) -> References:
+        """Like `references`, but it sees `.env` too. References in a pipeline's YAML do not."""
+        return References(self.project.root, self.services.secret, read_variables(self.project.root))
+
+    def variable(self, name: str) -> str:
+        return self.variables.variable(name)
 
     def state_folder(self, run_name: str) -> StateFolder:
         return StateFolder(self.store, run_name, self.name, self.project.state_settings(self.name).lease_seconds)

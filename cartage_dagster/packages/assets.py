@@ -1,6 +1,5 @@
 """The step that extracts, transforms and publishes a data package. It is one step, so that its files share a disk."""
 
-import os
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -9,9 +8,10 @@ from typing import Any
 import dagster as dg
 
 from cartage_core.config.package.descriptor import Package, load_package
+from cartage_core.config.secrets.variables import read_variables
 from cartage_core.datapackages import workflow
 from cartage_core.datapackages.results import ExtractedResource
-from cartage_core.datapackages.run import PackageOptions, PhaseContext, with_dotenv
+from cartage_core.datapackages.run import PackageOptions, PhaseContext
 from cartage_core.errors import CartageError
 from cartage_core.validation.report import ValidationReport
 from cartage_dagster.automation import retry_policy
@@ -57,7 +57,7 @@ class _PackageStep:
         self._package, self._keys, self._flags = package, keys, flags
         self._runtime, self._context = runtime, runtime.context
         root = runtime.project.root
-        self._phase_context = PhaseContext(root, with_dotenv(root, os.environ), runtime.services, self._context.log.log)
+        self._phase_context = PhaseContext(root, read_variables(root), runtime.services, self._context.log.log)
         self._reports: dict[tuple[Stage, str], ValidationReport] = {}
 
     def run(self) -> Iterator[Any]:

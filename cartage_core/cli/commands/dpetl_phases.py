@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 from argparse import Namespace
 from dataclasses import fields
 from pathlib import Path
@@ -12,9 +11,10 @@ from cartage_core.cli.output.dpetl import Output
 from cartage_core.config.package.descriptor import Package, load_package
 from cartage_core.config.project.discovery import SOURCE_NAMES, WRITTEN_NAMES, descriptor_in, find_descriptors
 from cartage_core.config.secrets.masking import Masker
+from cartage_core.config.secrets.variables import read_variables
 from cartage_core.datapackages import workflow
 from cartage_core.datapackages.results import PhaseResult
-from cartage_core.datapackages.run import PackageOptions, PhaseContext, with_dotenv
+from cartage_core.datapackages.run import PackageOptions, PhaseContext
 from cartage_core.errors import CartageError, FatalRunError
 
 _DOING = {"extract": "Extracting", "transform": "Transforming", "load": "Loading"}
@@ -25,9 +25,7 @@ def run_phase(arguments: Namespace) -> bool:
     output = Output(arguments.command, verbose=arguments.verbose, quiet=arguments.quiet)
     try:
         with Masker().guard():  # turns what nobody foresaw into an error without a traceback
-            context = PhaseContext(
-                Path.cwd(), with_dotenv(Path.cwd(), os.environ), log=output.log, progress=output.progress
-            )
+            context = PhaseContext(Path.cwd(), read_variables(Path.cwd()), log=output.log, progress=output.progress)
             return _run_packages(_descriptors(arguments, context.workdir), arguments, context, output)
     except CartageError as error:
         output.error(error)

@@ -124,6 +124,11 @@ class StepSpec(Model):
     def kind(self) -> str:
         return self._kinds()[0]
 
+    @property
+    def needs_key(self) -> bool:
+        """Whether it makes tokens with the anonymization key."""
+        return any(rule.method == "aes_siv" for rule in (self.anonymize or {}).values())
+
     def _kinds(self) -> list[str]:
         return [kind for kind, name in _ATTRIBUTES.items() if getattr(self, name) is not None]
 

@@ -28,7 +28,7 @@ class References(Masker):
         super().__init__()
         self._root = root
         self._lookup = lookup
-        self._environ = os.environ if environ is None else environ
+        self.environ = os.environ if environ is None else environ
 
     def resolve(self, data: Any) -> Any:
         """A copy of `data` with its references replaced. All that cannot be resolved are reported together."""
@@ -42,25 +42,29 @@ class References(Masker):
         missing.raise_any()
         return resolved
 
+    def variable(self, name: str) -> str:
+        """The value of a variable, which may itself be a reference. Empty if it is not set."""
+        return str(self.resolve(self.environ.get(name, "")))
+
     def _value(self, match: re.Match[str]) -> str:
         kind, key, name, default = match.groups()
-        if name and not self._environ.get(name):
+        if name and not self.environ.get(name):
             return default
-        value = self._environ[name] if name else self._required(kind, key)
+        value = self.environ[name] if name else self._required(kind, key)
         self.hide(value, secret=kind == "secret" or (kind == "airflow" and key.endswith(".password")))
         return value
 
     def _required(self, kind: str, key: str) -> str:
         if kind == "secret":
             variable = "CARTAGE_SECRET__" + key.upper().replace(".", "__")
-            value = self._environ[variable] if variable in self._environ else self._stored_secret(key)
+            value = self.environ[variable] if variable in self.environ else self._stored_secret(key)
             hint = f"Set {variable}, or add it to {SECRETS_FILE} (a dot in the name is a level of nesting)."
         elif kind == "airflow":
             variable = airflow_variable(key)
-            value = self._environ.get(variable)
+            value = self.environ.get(variable)
             hint = f"A DAG from 'cartage generate' sets {variable}. Outside Airflow, export it or use another --env."
         else:
-            value, hint = self._environ.get(key), f"Export {key}, or give a default: ${{env:{key}:-value}}."
+            value, hint = self.environ.get(key), f"Export {key}, or give a default: ${{env:{key}:-value}}."
         if value is None:
             raise CartageError(f"${{{kind}:{key}}} has no value", hint, code="unresolved_reference")
         return value

@@ -23,6 +23,7 @@ from cartage_core.pipelines.environment import LOCAL_FOLDER, Environment
 from cartage_core.pipelines.redaction import Redactor
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.pipelines.run.scope import check_scope, ledger_facts
+from cartage_core.pipelines.run.token_key import check_token_key
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import forget_file, load_checkpoint, save_checkpoint
 from cartage_core.state.lock import LockCheck, locked
@@ -94,6 +95,8 @@ def _take_up(
         raise ledger.folder.damaged(LEDGER, "it is missing")
     facts = ledger_facts(environment, pipeline, parts)
     check_scope(environment, ledger, facts, pipeline, posts=parts.terms is not None)
+    if token_key := check_token_key(environment, ledger, parts):
+        facts["token_key"] = token_key
     if ledger.size and facts["key"] != ledger.facts["key"]:
         facts["key"] = []  # a new key takes over only once the loaded rows have been read again for it
         for file in ledger.files_with_loaded_rows():

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterator, Sequence
 
 import polars as pl
-from dotenv import dotenv_values
 
 from cartage_core.config.package.anonymize import Anonymize
 from cartage_core.config.project.steps import StepSpec
@@ -15,6 +13,7 @@ from cartage_core.errors import Collector, located
 from cartage_core.records import Batch
 from cartage_core.tables.detect.title_rows import folded
 from cartage_core.transforms.anonymize.columns import ColumnAnonymizer
+from cartage_core.transforms.anonymize.tokens import KEY_VARIABLE
 from cartage_core.transforms.builtin.fields import Fields, text_of, with_cells
 from cartage_core.transforms.conditions import Condition, as_identifier
 
@@ -29,8 +28,7 @@ class AnonymizeFields:
         self._fields = Fields(spec, context)
         self._inputs: dict[str, list[str]] = {}
         self._anonymizers: dict[str, ColumnAnonymizer] = {}
-        stored = dotenv_values(context.root / ".env", encoding="utf-8-sig")
-        environ, found = {name: value or "" for name, value in stored.items()} | dict(os.environ), Collector()
+        found, environ = Collector(), {KEY_VARIABLE: context.variable(KEY_VARIABLE)} if spec.needs_key else {}
         for name, rule in (spec.anonymize or {}).items():
             with found.attempt():
                 self._inputs[name] = inputs = list(dict.fromkeys([name, *_also_read(rule)]))

@@ -8,7 +8,6 @@ from tests.support.assets import materialize
 SECRET = "ab" * 32
 
 
-@pytest.mark.xfail(strict=True)
 @pytest.mark.parametrize("place", [".env", "../.env", "environment"])
 def test_a_key_that_is_a_reference_is_the_secret(workspace, monkeypatch, place):
     monkeypatch.setenv(KEY_VARIABLE, "${secret:anon}")

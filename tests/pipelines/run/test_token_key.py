@@ -16,7 +16,6 @@ def key_is_a_reference(workspace, monkeypatch):
     workspace.write(".cartage/secrets.yaml", {"anon": "ab" * 32})
 
 
-@pytest.mark.xfail(strict=True)
 def test_a_ledger_from_when_the_reference_itself_was_the_key_stops_the_run(workspace, orders, mock):
     """The stored ledger has orders 1 and 2."""
     shutil.copytree(Path(__file__).parents[2] / "state/version_1/by_token", workspace.root / ".cartage/state/p/dev")
@@ -31,7 +30,6 @@ def test_a_ledger_from_when_the_reference_itself_was_the_key_stops_the_run(works
     assert orders.run().counts("skipped", "ok") == (2, 1)
 
 
-@pytest.mark.xfail(strict=True)
 @pytest.mark.parametrize("ledger_key", ["order", "material"])
 def test_a_changed_secret_stops_a_run_with_a_key(workspace, orders, mock, ledger_key):
     orders.pipeline(transforms=STEPS, key=ledger_key)
@@ -45,6 +43,8 @@ def test_a_changed_secret_stops_a_run_with_a_key(workspace, orders, mock, ledger
     assert "ab" * 32 not in orders.stored("ledger.jsonl")
     assert orders.cartage("ledger", "forget", "p", "--yes").code == 0
     assert orders.run().json["ok"] == 3
+    assert orders.run("--full-refresh", "--resend").json["ok"] == 3
+    assert orders.run().code == 0
 
 
 def test_a_ledger_without_a_key_knows_the_rows_as_they_were_read(workspace, orders, mock):

@@ -3,6 +3,8 @@ import pytest
 
 from cartage_core.config.project.steps import StepSpec
 from cartage_core.config.project.user_code import project_imports
+from cartage_core.config.secrets.references import References
+from cartage_core.config.secrets.variables import read_variables
 from cartage_core.config.yaml.model import parse
 from cartage_core.config.yaml.yaml_file import read_yaml
 from cartage_core.contracts.steps import StepContext
@@ -16,7 +18,8 @@ def step(workspace):
 
     def build(text, created=None, withheld=()):
         spec = parse(StepSpec, read_yaml(workspace.write("step.yaml", text), "step.yaml"), "a step")
-        return build_builtin(spec, StepContext(workspace.root, 100, (created or {}).__getitem__, withheld))
+        variable = References(workspace.root, environ=read_variables(workspace.root)).variable
+        return build_builtin(spec, StepContext(workspace.root, 100, (created or {}).__getitem__, variable, withheld))
 
     with project_imports(workspace.root):
         yield build

@@ -16,19 +16,14 @@ from cartage_core.errors import CartageError
 from cartage_core.validation.report import ValidationReport
 from cartage_dagster.automation import retry_policy
 from cartage_dagster.deployment import on_branch_deployment
+from cartage_dagster.metadata import extracted_metadata, published_metadata, table, transformed_metadata
 from cartage_dagster.packages.file_transfer import upload_resources
 from cartage_dagster.packages.specs import PackageKeys, Stage
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import resource_keys
-from cartage_dagster.results import (
-    SCHEMA_VALID,
-    extracted_metadata,
-    published_metadata,
-    schema_check,
-    schema_result,
-    transformed_metadata,
-)
 from cartage_dagster.steps import PackageConfig, StepRuntime, as_failure
+
+SCHEMA_VALID = "schema_valid"
 
 
 def package_asset(view: ProjectView, package: Package, keys: PackageKeys) -> dg.AssetsDefinition:
@@ -38,7 +33,7 @@ def package_asset(view: ProjectView, package: Package, keys: PackageKeys) -> dg.
     @dg.multi_asset(
         name=name,
         specs=keys.specs,
-        check_specs=[schema_check(key) for key in keys.resources.values()],
+        check_specs=[_schema_check(key) for key in keys.resources.values()],
         can_subset=True,
         required_resource_keys=resource_keys(view, connections),
         retry_policy=retry_policy(view.settings(package)),
@@ -102,7 +97,7 @@ class _PackageStep:
         )
         read = self._keys.read.intersection(options.only or ())
         if read and not done.stopped and self._runtime.transfers_files:
-            upload_resources(self._runtime.project, self._package, read, self._runtime.env, self._runtime.services)
+            upload_resources(self._runtime, self._package, read)
         for one in done.resources:
             key = self._keys.resources.get(("transformed", one.name))
             if not done.stopped and key in self._context.selected_asset_keys:
@@ -155,7 +150,7 @@ class _PackageStep:
         for name, report in {report.name: report for report in reports}.items():
             self._reports[stage, name] = report
             if (key := self._keys.resources.get((stage, name))) and self._wants_check(key):
-                yield schema_result(key, report, tolerated=self._flags.no_stop)
+                yield _schema_result(key, report, tolerated=self._flags.no_stop)
 
     def _wants_check(self, key: dg.AssetKey) -> bool:
         return dg.AssetCheckKey(key, SCHEMA_VALID) in self._context.selected_asset_check_keys
@@ -175,3 +170,19 @@ class _Stopwatch:
     def __call__(self) -> float:
         started, self._last = self._last, time.monotonic()
         return round(self._last - started, 3)
+
+
+def _schema_check(key: dg.AssetKey) -> dg.AssetCheckSpec:
+    return dg.AssetCheckSpec(SCHEMA_VALID, asset=key, description="Fails if the data breaks its schema.", blocking=True)
+
+
+def _schema_result(key: dg.AssetKey, report: ValidationReport, tolerated: bool) -> dg.AssetCheckResult:
+    groups = [{"count": group.count, "error": group.code, "example": group.example} for group in report.errors]
+    metadata: dict[str, Any] = {"errors": report.error_count, "file": report.path}
+    return dg.AssetCheckResult(
+        asset_key=key,
+        check_name=SCHEMA_VALID,
+        passed=report.valid,
+        severity=dg.AssetCheckSeverity.WARN if tolerated else dg.AssetCheckSeverity.ERROR,
+        metadata=metadata | ({"errors_by_type": table(groups)} if groups else {}),
+    )

@@ -9,41 +9,37 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from cartage_core.config.package.descriptor import Package, load_package
-from cartage_core.config.project.project import Project
+from cartage_core.config.package.descriptor import Package, Resource, load_package
 from cartage_core.config.schedule.scheduled import identifier
-from cartage_core.contracts.context import Services
+from cartage_core.pipelines.environment import open_environment
 from cartage_core.storage.atomic import Replacement
+from cartage_dagster.steps import StepRuntime
 
 
-def upload_resources(project: Project, package: Package, names: Collection[str], env: str, services: Services) -> None:
+def upload_resources(runtime: StepRuntime, package: Package, names: Collection[str]) -> None:
     """Each resource has its own copy of the descriptor, as the next transform may run on another machine."""
-    from cartage_core.pipelines.environment import open_environment
-
     descriptor = package.path.with_suffix(".json")
-    with open_environment(project, env, services) as environment:
-        for resource in load_package(descriptor, project.root).select(names):
+    with open_environment(runtime.project, runtime.env, runtime.services) as environment:
+        for resource in load_package(descriptor, runtime.project.root).select(names):
             for part, path in (("data", package.folder / str(resource.path)), ("descriptor", descriptor)):
                 with path.open("rb") as file:
-                    environment.store.put(_key(package, env, resource.name, part), file)
+                    environment.store.put(_key(package, environment.name, resource.name, part), file)
 
 
-def download_resource(project: Project, package: Package, name: str, env: str, services: Services) -> None:
+def download_resource(runtime: StepRuntime, package: Package, resource: Resource) -> None:
     """The source then checks the file against the descriptor's hash, and both against today's YAML."""
-    from cartage_core.pipelines.environment import open_environment
-
-    descriptor = package.path.with_suffix(".json")
-    with open_environment(project, env, services) as environment:
+    descriptor, name = package.path.with_suffix(".json"), resource.name
+    with open_environment(runtime.project, runtime.env, runtime.services) as environment:
 
         def fetch(part: str, path: Path) -> bool:
-            if (stored := environment.store.open(_key(package, env, name, part))) is None:
+            if (stored := environment.store.open(_key(package, environment.name, name, part))) is None:
                 return False
             with stored, Replacement(path) as file:
                 shutil.copyfileobj(stored, file)
             return True
 
         if fetch("descriptor", descriptor):
-            fetch("data", package.folder / str(load_package(descriptor, project.root).resource(name).path))
+            fetch("data", package.folder / str(load_package(descriptor, runtime.project.root).resource(name).path))
 
 
 def _key(package: Package, env: str, name: str, part: str) -> str:

@@ -8,28 +8,22 @@ from typing import Any
 import dagster as dg
 
 from cartage_core.config.project.pipeline import Pipeline, Route
+from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.results import RunResult
 from cartage_dagster.automation import retry_policy
 from cartage_dagster.columns import destination_columns
+from cartage_dagster.metadata import DltMetadata, rejects_metadata, run_metadata
 from cartage_dagster.packages.file_transfer import download_resource
 from cartage_dagster.pipelines.specs import route_key, source_key
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import resource_keys
-from cartage_dagster.results import (
-    NO_REJECTS,
-    NONE_IN_DOUBT,
-    DltMetadata,
-    doubt_result,
-    pipeline_checks,
-    rejects_metadata,
-    rejects_result,
-    run_metadata,
-)
 from cartage_dagster.steps import PipelineConfig, StepRuntime, as_failure
 from cartage_dagster.translator import Specs
 
+NO_REJECTS = "no_rejects"
+NONE_IN_DOUBT = "none_in_doubt"
 _PROGRESS_SECONDS = 30
 _CONFIG = PipelineConfig.to_fields_dict()  # once: inferring it for each asset would double the time to load
 
@@ -45,7 +39,7 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
     @dg.multi_asset(
         name=name,
         specs=[spec],
-        check_specs=pipeline_checks(spec.key, pipeline, posts=can.delivery == "posting" or can.optional_ledger),
+        check_specs=_check_specs(spec.key, pipeline, can),
         can_subset=True,
         config_schema=_CONFIG,
         required_resource_keys=resource_keys(view, connections),
@@ -61,12 +55,21 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
     return run
 
 
+def _check_specs(key: dg.AssetKey, pipeline: Pipeline, can: DestinationCapabilities) -> list[dg.AssetCheckSpec]:
+    """Only a destination that posts records one by one can leave any in doubt."""
+    blocking = pipeline.on_rejects == "error"
+    rejects = dg.AssetCheckSpec(NO_REJECTS, asset=key, description="Fails if a record is rejected.", blocking=blocking)
+    doubt = dg.AssetCheckSpec(NONE_IN_DOUBT, asset=key, description="Fails while a record is in doubt.", blocking=True)
+    return [rejects, doubt] if can.delivery == "posting" or can.optional_ledger else [rejects]
+
+
 class _PipelineStep:
     def __init__(
         self, pipeline: Pipeline, route: Route, key: dg.AssetKey, source: dg.AssetKey, runtime: StepRuntime
     ) -> None:
         self._pipeline, self._route, self._key, self._source = pipeline, route, key, source
         self._runtime, self._context = runtime, runtime.context
+        self._selected_checks = {key.name for key in runtime.context.selected_asset_check_keys}
         self._run = (runtime.project, pipeline, route)
 
     def run(self, config: PipelineConfig) -> Iterator[Any]:
@@ -76,8 +79,7 @@ class _PipelineStep:
         connection = runtime.project.connection(destination.connection)
         loaded = DltMetadata(self._context, destination.options, connection.envs)
         if (read := runtime.project.graph.resource(self._pipeline)) and runtime.transfers_files:
-            package, resource = read
-            download_resource(runtime.project, package, resource.name, runtime.env, runtime.services)
+            download_resource(runtime, *read)
         services = replace(runtime.services, on_progress=_progress(self._context), on_dlt_load=loaded.record)
         try:
             result = run_route(*self._run, options, services)
@@ -127,23 +129,40 @@ class _PipelineStep:
         self._context.log.warning(f"Rejects are written to a disk that may not outlive this step. {remedy}")
 
     def _checks(self, rejected: int, in_doubt: int, metadata: dict[str, Any]) -> Iterator[dg.AssetCheckResult]:
-        selected = {key.name for key in self._context.selected_asset_check_keys}
-        if NO_REJECTS in selected:
-            yield rejects_result(self._key, self._pipeline, self._runtime.env, rejected, metadata)
-        doubt = doubt_result(self._key, self._pipeline, self._runtime.env, in_doubt)
-        if NONE_IN_DOUBT in selected:
-            yield doubt
+        if NO_REJECTS in self._selected_checks:
+            export = f"cartage rejects export {self._pipeline.name} -e {self._runtime.env}"
+            remedy = f"Fix them with '{export}' and 'cartage retry'."
+            yield dg.AssetCheckResult(
+                asset_key=self._key,
+                check_name=NO_REJECTS,
+                passed=not rejected,
+                severity=dg.AssetCheckSeverity[self._pipeline.on_rejects.upper()],
+                description=f"{rejected} record(s) rejected. {remedy}" if rejected else None,
+                metadata={"rejected": rejected, **metadata},
+            )
+        if NONE_IN_DOUBT in self._selected_checks:
+            yield self._doubt(in_doubt)
         elif in_doubt and self._context.selected_asset_keys:
-            raise dg.Failure(doubt.description, allow_retries=False)
+            raise dg.Failure(self._doubt(in_doubt).description, allow_retries=False)
+
+    def _doubt(self, in_doubt: int) -> dg.AssetCheckResult:
+        listing = f"cartage ledger list {self._pipeline.name} -e {self._runtime.env}"
+        remedy = f"Look up what '{listing}' shows, then 'cartage ledger resolve'."
+        return dg.AssetCheckResult(
+            asset_key=self._key,
+            check_name=NONE_IN_DOUBT,
+            passed=not in_doubt,
+            description=f"{in_doubt} record(s) may or may not be committed. {remedy}" if in_doubt else None,
+            metadata={"in_doubt": in_doubt},
+        )
 
     def _interrupted(self, result: RunResult) -> Iterator[Any]:
         """What was committed before a fatal error is on record, and so is what it left in doubt."""
         self._log(result)
-        yield dg.AssetObservation(
-            self._key, "A fatal error ended the run.", metadata=run_metadata(result, self._runtime.env)
-        )
-        if result.unresolved and any(key.name == NONE_IN_DOUBT for key in self._context.selected_asset_check_keys):
-            yield doubt_result(self._key, self._pipeline, self._runtime.env, result.unresolved)
+        metadata = run_metadata(result, self._runtime.env)
+        yield dg.AssetObservation(self._key, "A fatal error ended the run.", metadata=metadata)
+        if result.unresolved and NONE_IN_DOUBT in self._selected_checks:
+            yield self._doubt(result.unresolved)
 
     def _rehearsed(self, result: RunResult, metadata: dict[str, Any]) -> Iterator[dg.AssetObservation]:
         """Nothing was written, so neither the asset nor its checks get a new result."""

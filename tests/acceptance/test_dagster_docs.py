@@ -7,7 +7,7 @@ import pytest
 from cartage_core.config.schedule.scheduled import ORCHESTRATORS
 from cartage_core.config.schedule.settings import DagsterSchedule, Freshness, Sensor
 from cartage_dagster import CartageAsset, CartageConnection, CartageProjectComponent, CartageResource
-from cartage_dagster.results import COUNTS
+from cartage_dagster.metadata import COUNTS
 from cartage_dagster.steps import PackageConfig, PipelineConfig
 from tests.support.guides import run_guide
 from tests.support.needs import REPOSITORY

@@ -165,11 +165,8 @@ class Project:
         by_name = {pipeline.name: pipeline.path for pipeline in self.readable_pipelines()}
         if wanted not in by_name:
             known = [*by_name, *(path.stem for path in self.pipeline_files())]
-            raise CartageError(
-                f"no pipeline '{wanted}', by file or by name, in pipelines/",
-                suggest(wanted, known),
-                code="unknown_name",
-            )
+            problem = f"no pipeline '{wanted}', by file or by name, in pipelines/"
+            raise CartageError(problem, suggest(wanted, known), code="unknown_name")
         return by_name[wanted]
 
     def pipeline(self, wanted: str, cwd: Path | None = None) -> Pipeline:

@@ -70,15 +70,18 @@ class DependencyGraph:
 
     def mistakes(self, pipeline: Pipeline) -> Iterator[CartageError]:
         """The names in its `depends_on` that lead nowhere, and the circle that it is part of."""
+        yield from self.unknown_names(pipeline)
+        if circle := self._circles.get(pipeline.name):
+            link = next((one.location for one in self.dependencies(pipeline) if one.on is self._named[circle[1]]), None)
+            yield circle_error(circle, pipeline.at("name"), f" This pipeline's link is at {link}.")
+
+    def unknown_names(self, pipeline: Pipeline) -> Iterator[CartageError]:
         for at, name in enumerate(pipeline.depends_on):
             if self._awaited(name) is None:
                 known = [*self._named, *(package.label for package in self._project.readable_packages())]
                 hint = f"{suggest(name, known)} For an asset from elsewhere, write its key as a/b or /{name}."
                 place = pipeline.at("depends_on", at)
                 yield CartageError(f"no pipeline or data package '{name}'", hint, location=place, code="bad_dependency")
-        if circle := self._circles.get(pipeline.name):
-            link = next((one.location for one in self.dependencies(pipeline) if one.on is self._named[circle[1]]), None)
-            yield circle_error(circle, pipeline.at("name"), f" This pipeline's link is at {link}.")
 
     def in_order(self) -> list[Pipeline | Package]:
         """Everything in the project, each after what it depends on. Packages depend on nothing, so they come first."""

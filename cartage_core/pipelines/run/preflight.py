@@ -24,9 +24,9 @@ from cartage_core.transforms.chain import Chain
 
 
 def check_route(environment: Environment, pipeline: Pipeline, parts: Parts) -> None:
-    """What a run starts with. It runs one pipeline whatever comes before it, so a wrong `depends_on` only warns."""
+    """What a run starts with. It runs one pipeline whatever comes before it, so an unknown `depends_on` only warns."""
     if pipeline.depends_on:
-        for mistake in environment.project.graph.mistakes(pipeline):
+        for mistake in environment.project.graph.unknown_names(pipeline):
             parts.context.caution(str(mistake))
     check_lookups(environment, parts.chain)
     if len(pipeline.routes) > 1 and parts.destination.capabilities.replaces_file:

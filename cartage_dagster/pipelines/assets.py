@@ -86,8 +86,6 @@ class _PipelineStep:
         except FatalRunError as error:
             if error.result:
                 yield from self._interrupted(error.result)
-                # dlt has taken these rows, and no ledger would keep a retry from appending them again.
-                error.retryable &= not (error.result.ok and connection.type == "dlt")
             raise
         self._log(result)
         metadata = run_metadata(result, runtime.env)

@@ -22,19 +22,22 @@ class StepResult:
 
 
 class Step(Protocol):
-    """Built anew for each run, so it may remember earlier batches."""
+    """One entry of `transforms`. It is built anew for each run, so it may remember earlier batches."""
 
     def apply(self, batch: Batch) -> StepResult: ...
 
 
 @runtime_checkable
 class Summarizes(Protocol):
-    def summary(self) -> list[str]:
-        """Lines for the run's summary, asked for once at its end."""
+    """A step that has lines for the run's summary. They are asked for once, at its end."""
+
+    def summary(self) -> list[str]: ...
 
 
 @dataclass(frozen=True)
 class StepContext:
+    """What a step may know of its run."""
+
     root: Path
     batch_size: int
     created_keys: Callable[[str], Mapping[tuple[str, ...], Mapping[str, str]]]  # a pipeline's old key -> new keys

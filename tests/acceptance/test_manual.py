@@ -1,6 +1,7 @@
 """The manual's examples run, and nothing that a user can type is missing from it."""
 
 import re
+from typing import get_args
 
 import pytest
 import typer
@@ -8,6 +9,7 @@ import typer
 import cartage_core
 import cartage_dagster
 from cartage_core.cli.cartage import app
+from cartage_core.codes import ErrorCode, RejectCode
 from cartage_core.pipelines.commands.schema import schemas
 from cartage_core.results import Reject, RunResult
 from tests.support.guides import run_guide
@@ -78,3 +80,8 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
                 re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings
             ], (path.name, anchor)
         assert path.name == "README.md" or f"(docs/{path.name})" in PAGES[REPOSITORY / "README.md"]
+
+
+def test_every_code_is_documented():
+    listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\| (`.*?) \|", PAGES[REPOSITORY / "docs/errors.md"], re.M)))
+    assert sorted(listed) == sorted([*get_args(ErrorCode), *get_args(RejectCode)])

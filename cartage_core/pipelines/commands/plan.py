@@ -20,7 +20,7 @@ from cartage_core.pipelines.assembly import Parts, assemble, engine_name, run_co
 from cartage_core.pipelines.connections import shown
 from cartage_core.pipelines.delivery.grouping import key_of
 from cartage_core.pipelines.delivery.selection import held_back_by
-from cartage_core.pipelines.delivery.staging import Staging
+from cartage_core.pipelines.delivery.staging import Stager
 from cartage_core.pipelines.environment import Environment, open_environment
 from cartage_core.pipelines.redaction import Redactor
 from cartage_core.records import SOURCE, Batch, Record
@@ -40,7 +40,7 @@ def plan_route(
         state = load_checkpoint(folder)
         files = source.plan_files(state) if source.capabilities.lists_files else None
         with dlt_folder(folder) as workdir, open_ledger(folder, stored=False) as ledger:
-            staging = Staging(parts, ledger) if parts.terms and parts.ledger.group_by else None
+            staging = Stager(parts, ledger) if parts.terms and parts.ledger.group_by else None
             flow = _PlanFlow(parts, PipelineState(state, workdir), staging)
             with suppress(_Enough):
                 (parts.engine if parts.engine.previews else PythonEngine()).drive(flow)
@@ -79,7 +79,7 @@ class _PlanFlow:
 
     dlt_load: DltLoad | None = None
 
-    def __init__(self, parts: Parts, state: PipelineState, staging: Staging | None) -> None:
+    def __init__(self, parts: Parts, state: PipelineState, staging: Stager | None) -> None:
         self.context, self.source, self.destination, self.state = parts.context, parts.source, parts.destination, state
         self.has_steps = bool(parts.chain.steps)
         self.first: StepResult | None = None
@@ -154,7 +154,7 @@ def _sample(parts: Parts, flow: _PlanFlow, redactor: Redactor, count: int) -> di
     }
 
 
-def _documents(parts: Parts, staging: Staging, sampled: list[Record]) -> list[Any]:
+def _documents(parts: Parts, staging: Stager, sampled: list[Record]) -> list[Any]:
     """The whole documents that the sampled records belong to, as a run would send them."""
     staging.check()
     staging.place_rejects()

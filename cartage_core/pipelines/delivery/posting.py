@@ -11,7 +11,7 @@ from cartage_core.ledger.repeats import find_questions, settle
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.journal import LedgerJournal
 from cartage_core.pipelines.delivery.selection import Selection
-from cartage_core.pipelines.delivery.staging import Staging
+from cartage_core.pipelines.delivery.staging import Stager
 from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Batch
 from cartage_core.state.checkpoint import clear_checkpoint, inherited_files
@@ -23,7 +23,7 @@ class PostingDelivery(Delivery):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._destination = cast(PostingDestination, run.parts.destination)
-        self._staging = Staging(run.parts, run.ledger)
+        self._staging = Stager(run.parts, run.ledger)
         # Without entries for rows, and without files of Cartage 0.5, no question can arise.
         self._may_repeat = not run.parts.context.retry and (run.ledger.knows_rows or inherited_files(run.start_state))
         self._finished = False

@@ -19,7 +19,7 @@ from cartage_core.records import Batch, line_of
 from cartage_core.results import Reject
 
 
-class Staging:
+class Stager:
     """Gathers a source's records and rejects into documents, for a run and for `plan` alike."""
 
     def __init__(self, parts: Parts, ledger: Ledger) -> None:

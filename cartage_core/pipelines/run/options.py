@@ -10,6 +10,8 @@ from cartage_core.errors import CartageError
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
+    """The flags of one run."""
+
     env: str | None = None
     engine: str | None = None
     full_refresh: bool = False

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol, runtime_checkable
+from typing import Any
 
 from cartage_core.records import Batch
 from cartage_core.results import Reject
@@ -21,17 +21,15 @@ class StepResult:
     added: int = 0
 
 
-class Step(Protocol):
+class Step:
     """One entry of `transforms`. It is built anew for each run, so it may remember earlier batches."""
 
-    def apply(self, batch: Batch) -> StepResult: ...
+    def apply(self, batch: Batch) -> StepResult:
+        raise NotImplementedError
 
-
-@runtime_checkable
-class Summarizes(Protocol):
-    """A step that has lines for the run's summary. They are asked for once, at its end."""
-
-    def summary(self) -> list[str]: ...
+    def summary(self) -> list[str]:
+        """Lines for the run's summary, asked for once at its end."""
+        return []
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from cartage_core.codes import ErrorCode
 from cartage_core.config.project.steps import StepSpec
 from cartage_core.config.secrets.references import References, referenced
 from cartage_core.config.yaml.model import parse
-from cartage_core.contracts.steps import Step, StepContext, StepResult, Summarizes
+from cartage_core.contracts.steps import Step, StepContext, StepResult
 from cartage_core.errors import Collector, DecisionNeeded, located
 from cartage_core.records import Batch
 from cartage_core.results import Reject
@@ -69,7 +69,7 @@ class Chain:
         return total
 
     def summary(self) -> list[str]:
-        return [line for _, step in self.steps if isinstance(step, Summarizes) for line in step.summary()]
+        return [line for _, step in self.steps for line in step.summary()]
 
 
 def _build(spec: StepSpec, context: StepContext) -> Step:

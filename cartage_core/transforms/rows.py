@@ -9,12 +9,12 @@ from typing import Any
 from cartage_core.config.project.steps import StepSpec
 from cartage_core.config.project.user_code import check_call, load_function
 from cartage_core.config.yaml.blocks import plain
-from cartage_core.contracts.steps import StepContext, StepResult
+from cartage_core.contracts.steps import Step, StepContext, StepResult
 from cartage_core.records import SOURCE, Batch, Record
 from cartage_core.results import Reject
 
 
-class _FunctionStep:
+class _FunctionStep(Step):
     def __init__(self, spec: StepSpec, context: StepContext) -> None:
         self._ref: str = getattr(spec, spec.kind)
         self._batch_size = context.batch_size

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, cast
 
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
 from cartage_core.contracts.context import Services
+from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.dlt_support.workdir import cursors, dlt_folder
 from cartage_core.ledger.ledger import locked_ledger, open_ledger
 from cartage_core.ledger.open_rejects import still_open
 from cartage_core.pipelines.assembly import build_source, new_run_id, run_context
+from cartage_core.pipelines.connections import adapter_class
 from cartage_core.pipelines.environment import open_environment
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import clear_checkpoint, load_checkpoint
@@ -67,12 +69,14 @@ def show_state(project: Project, route: Route, env: str | None) -> dict[str, Any
 
 def needs_state(project: Project, pipeline: Pipeline, route: Route) -> bool:
     """Whether a run would send something twice if the last one's state were lost."""
-    options, kind = route.destination.options, project.connection(route.destination.connection).type
+    options, destination = route.destination.options, adapter_class(project, route.destination.connection)
+    delivery = cast(DestinationCapabilities, destination.capabilities).delivery
     how = options.get("write_disposition") or "append"
-    appends = kind == "dlt" and (how.get("disposition", "append") if isinstance(how, dict) else how) == "append"
-    return pipeline.source.incremental or appends or bool(options.get("ledger", kind == "sap"))
+    disposition = how.get("disposition", "append") if isinstance(how, dict) else how
+    appends = delivery == "dlt_load" and disposition == "append"
+    return pipeline.source.incremental or appends or bool(options.get("ledger", delivery == "posting"))
 
 
 def state_is_local(project: Project, env: str) -> bool:
     connection = project.state_settings(env).connection
-    return connection is None or project.connection(connection).type == "filesystem"
+    return connection is None or adapter_class(project, connection).capabilities.holds_state == "local"

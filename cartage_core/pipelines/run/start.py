@@ -22,8 +22,7 @@ from cartage_core.pipelines.counts import Counts
 from cartage_core.pipelines.environment import LOCAL_FOLDER, Environment
 from cartage_core.pipelines.redaction import Redactor
 from cartage_core.pipelines.run.options import RunOptions
-from cartage_core.pipelines.run.scope import check_scope, ledger_facts
-from cartage_core.pipelines.run.token_key import check_token_key
+from cartage_core.pipelines.run.scope import check_scope, check_token_key, ledger_facts
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import forget_file, load_checkpoint, save_checkpoint
 from cartage_core.state.lock import LockCheck, locked

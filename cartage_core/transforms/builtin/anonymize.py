@@ -8,7 +8,7 @@ import polars as pl
 
 from cartage_core.config.package.anonymize import Anonymize
 from cartage_core.config.project.steps import StepSpec
-from cartage_core.contracts.steps import StepContext, StepResult
+from cartage_core.contracts.steps import Step, StepContext, StepResult
 from cartage_core.errors import Collector, located
 from cartage_core.records import Batch
 from cartage_core.tables.detect.title_rows import folded
@@ -18,7 +18,7 @@ from cartage_core.transforms.builtin.fields import Fields, text_of, with_cells
 from cartage_core.transforms.conditions import Condition, as_identifier
 
 
-class AnonymizeFields:
+class AnonymizeFields(Step):
     """The `anonymize` step.
 
     Fields are anonymized in the order given: a `context` or `filter` sees an earlier one as it has become.

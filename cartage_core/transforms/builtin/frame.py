@@ -9,12 +9,12 @@ import polars as pl
 from cartage_core.config.project.steps import StepSpec
 from cartage_core.config.project.user_code import check_call, load_function
 from cartage_core.config.yaml.blocks import plain
-from cartage_core.contracts.steps import StepContext, StepResult
+from cartage_core.contracts.steps import Step, StepContext, StepResult
 from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.records import SOURCE, Batch, Record
 
 
-class FrameFunction:
+class FrameFunction(Step):
     """The `frame` step. The frame's `_source` column tells which row each row that comes back was."""
 
     def __init__(self, spec: StepSpec, context: StepContext) -> None:

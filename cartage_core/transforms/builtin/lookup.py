@@ -12,7 +12,7 @@ import polars as pl
 
 from cartage_core.config.project.steps import Lookup, StepSpec
 from cartage_core.config.yaml.model import parse
-from cartage_core.contracts.steps import StepContext, StepResult
+from cartage_core.contracts.steps import Step, StepContext, StepResult
 from cartage_core.errors import CartageError, Location, suggest
 from cartage_core.records import Batch
 from cartage_core.state.hashing import key_text
@@ -29,7 +29,7 @@ LISTED = 1000
 """How many unmapped values the summary lists."""
 
 
-class ApplyLookup:
+class ApplyLookup(Step):
     """The `lookup` step.
 
     Values are compared as text, exactly. An empty one stays empty, unless the map has an entry for it.

@@ -13,7 +13,7 @@ import polars as pl
 
 from cartage_core.config.package.table_schema import Field, Schema, load_schema
 from cartage_core.config.project.steps import StepSpec
-from cartage_core.contracts.steps import StepContext, StepResult
+from cartage_core.contracts.steps import Step, StepContext, StepResult
 from cartage_core.errors import CartageError, Collector, Problems
 from cartage_core.records import Batch
 from cartage_core.tables.cells import LIKE_THOUSANDS, with_decimal_mark
@@ -26,7 +26,7 @@ _OTHER_STEPS = {"target": "rename", "anonymize": "anonymize"}
 _TEMPORAL = {"date": pl.Date, "datetime": pl.Datetime, "time": pl.Time}
 
 
-class ApplySchema:
+class ApplySchema(Step):
     """The `schema` step. Its fields come out typed, and spelt as in the schema. Other fields pass untouched."""
 
     def __init__(self, spec: StepSpec, context: StepContext) -> None:

@@ -9,7 +9,7 @@ import polars as pl
 
 from cartage_core.config.project.steps import StepSpec
 from cartage_core.config.yaml.blocks import Spelt, plain, spelling
-from cartage_core.contracts.steps import StepContext, StepResult
+from cartage_core.contracts.steps import Step, StepContext, StepResult
 from cartage_core.errors import CartageError
 from cartage_core.records import SOURCE, Batch
 from cartage_core.transforms.builtin.fields import Fields, with_cells, with_names, with_values
@@ -17,7 +17,7 @@ from cartage_core.transforms.builtin.fields import Fields, with_cells, with_name
 _TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
-class Rename:
+class Rename(Step):
     """The `rename` step. It never overwrites a field."""
 
     def __init__(self, spec: StepSpec, context: StepContext) -> None:
@@ -37,7 +37,7 @@ class Rename:
         return StepResult(with_names(batch, renamed))
 
 
-class Select:
+class Select(Step):
     """The `select` step. The fields come out spelt as the step spells them."""
 
     def __init__(self, spec: StepSpec, context: StepContext) -> None:
@@ -58,7 +58,7 @@ class Select:
         return StepResult(batch.with_data(pl.DataFrame(columns)))
 
 
-class Trim:
+class Trim(Step):
     """The `trim` step: strips the spaces around text."""
 
     def __init__(self, spec: StepSpec, context: StepContext) -> None:
@@ -77,7 +77,7 @@ class Trim:
         return StepResult(batch.with_data(rows))
 
 
-class FillDefaults:
+class FillDefaults(Step):
     """The `defaults` step.
 
     A default takes the type of its field's other values. In text it is spelt as in the YAML.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from cartage_core.config.package.table_schema import Field
 from cartage_core.config.project.steps import StepSpec
-from cartage_core.contracts.steps import StepContext, StepResult
+from cartage_core.contracts.steps import Step, StepContext, StepResult
 from cartage_core.records import Batch
 from cartage_core.transforms.builtin.fields import Fields, quoted, rejecting, text_of
 from cartage_core.validation.keys import KeySet, fingerprints
@@ -12,7 +12,7 @@ from cartage_core.validation.keys import KeySet, fingerprints
 _REPEATS = "repeats an earlier record"
 
 
-class Unique:
+class Unique(Step):
     """The `unique` step. As in SQL, a key that is empty in every part repeats nothing."""
 
     def __init__(self, spec: StepSpec, context: StepContext) -> None:

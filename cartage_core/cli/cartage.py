@@ -12,8 +12,6 @@ from typing import Annotated
 import typer
 
 from cartage_core.cli.commands import connections, ledger, projects, rejects, runs, sap, state
-from cartage_core.cli.commands.generate import generate
-from cartage_core.cli.commands.report import report
 from cartage_core.cli.commands.session import Session
 from cartage_core.cli.output.printing import say
 from cartage_core.cli.process import tune_process
@@ -28,7 +26,7 @@ app = typer.Typer(
 )
 _COMMANDS: list[Callable[..., None]] = [
     *(projects.init, projects.validate, runs.plan, runs.run, runs.retry),
-    *(report, generate, projects.schema, projects.plugins),
+    *(runs.report, projects.generate, projects.schema, projects.plugins),
 ]
 for command in _COMMANDS:
     app.command()(command)

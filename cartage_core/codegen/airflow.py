@@ -6,7 +6,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from cartage_core.codegen.rendering import TemplateOrchestrator
+from cartage_core.codegen.generate import TemplateOrchestrator
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.project.project import Project
 from cartage_core.config.schedule.scheduled import Scheduled, identifier, label

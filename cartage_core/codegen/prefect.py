@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from cartage_core.codegen.rendering import TemplateOrchestrator
+from cartage_core.codegen.generate import TemplateOrchestrator
 from cartage_core.config.project.project import Project
 from cartage_core.config.schedule.scheduled import Scheduled, identifier, label
 from cartage_core.config.schedule.settings import ENV_VARIABLE, PrefectSchedule

@@ -16,10 +16,7 @@ COLUMN_HINTS = tuple(TColumnSchema.__annotations__)
 DISPOSITION_KEYS = tuple(TScd2StrategyDict.__annotations__)
 MERGE_STRATEGIES = get_args(TLoaderMergeStrategy)
 FILE_FORMATS = get_args(TLoaderFileFormat)
-
-
-def load_naming_convention(reference: str) -> Any:
-    return naming_from_reference(reference)
+load_naming_convention = naming_from_reference
 
 
 def argument_names(factory: Any) -> set[str]:

@@ -47,10 +47,9 @@ def read_interface(session: SapSession, function: str) -> Interface:
             interface.exceptions.append(name)
         elif kind != "scalar" and (name == "RETURN" or row["TABNAME"].startswith("BAPIRET")):
             interface.messages.append(name)
-        elif direction == "E":
-            if kind == "scalar":
-                interface.exports.append(name)
-        else:
+        elif direction == "E" and kind == "scalar":
+            interface.exports.append(name)
+        elif direction != "E":
             types = {"": _scalar_type(row, lookup)} if kind == "scalar" else _field_types(lookup(row["TABNAME"]))
             _add(interface, name, kind, types)
     return interface

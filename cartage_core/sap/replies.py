@@ -54,8 +54,7 @@ def read_reply(answer: Mapping[str, Any], messages: Collection[str], created: Co
                 reply.messages.append(row)
                 if kind in _FAILING:
                     reply.errors.append(row)
-    if created:
-        reply.created = {name: str(answer[name]).strip() for name in created if name in answer}
+    reply.created = {name: str(answer[name]).strip() for name in created if name in answer}
     return reply
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
-from typing import NamedTuple
 
 from cartage_core.contracts.calls import CallFailed
 from cartage_core.sap.description import Description
@@ -20,15 +19,11 @@ _TEXT = "Größe 12 € – 東京"
 _STRUCTURE = {"RFCCHAR4": "Aä 1", "RFCINT4": -2147483647, "RFCFLOAT": -1.5, "RFCDATE": "20261231", "RFCTIME": "235901"}
 
 
-class CheckedSubject(NamedTuple):
-    """One thing that was checked, and what is wrong with it, if anything."""
+def check_system(connect: Callable[[], SapSession], bapis: Iterable[Description]) -> Iterator[tuple[str, list[str]]]:
+    """Each thing that was checked, and what is wrong with it, if anything.
 
-    subject: str
-    problems: list[str]
-
-
-def check_system(connect: Callable[[], SapSession], bapis: Iterable[Description]) -> Iterator[CheckedSubject]:
-    """No BAPI is called, not even as a test run. A failed logon is raised, since nothing else can be checked."""
+    No BAPI is called, not even as a test run. A failed logon is raised, since nothing else can be checked.
+    """
     checks: dict[str, Callable[[SapSession], Iterable[str]]] = {
         "text comes back unchanged": _echo_text,
         "numbers, dates and times come back unchanged": _echo_structure,
@@ -36,14 +31,14 @@ def check_system(connect: Callable[[], SapSession], bapis: Iterable[Description]
         **{f"{bapi.function} matches its description": partial(_differences, bapi) for bapi in bapis},
     }
     with closing(connect()) as session:
-        yield CheckedSubject(f"reached {session.peer}", [])
+        yield f"reached {session.peer}", []
     for subject, check in checks.items():
         with closing(connect()) as session:
             try:
                 problems = list(check(session))
             except CallFailed as failure:
                 problems = [failure.message]
-        yield CheckedSubject(subject, problems)
+        yield subject, problems
 
 
 def _echo_text(session: SapSession) -> Iterator[str]:

@@ -10,8 +10,7 @@ from cartage_core.config.project.pipeline import LedgerOptions
 from cartage_core.config.yaml.model import Model, Text, parse_both
 from cartage_core.contracts.calls import CallFailed
 from cartage_core.contracts.posting import Outcome, PostingDestination, PostingTerms
-from cartage_core.destinations.posting.bundles import Unfit, bundles, rehearse
-from cartage_core.destinations.posting.sessions import BackOff, Sessions
+from cartage_core.destinations.posting.sessions import BackOff, Sessions, Unfit, bundles, rehearse
 from cartage_core.errors import CartageError
 
 

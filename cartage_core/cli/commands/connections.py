@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.commands.parameters import Env, complete_connections
-from cartage_core.cli.commands.session import project
+from cartage_core.cli.commands.session import Env, complete_connections, project
 from cartage_core.cli.output.printing import say, say_table
 
 app = typer.Typer(help="List and test connections.")

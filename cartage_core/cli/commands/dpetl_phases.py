@@ -66,10 +66,9 @@ def _claim_repository(package: Package, claimed: dict[str, Package]) -> None:
     if (target := package.load) and target.repo and target.enabled:
         first = claimed.setdefault(name := f"{target.owner}/{target.repo}".lower(), package)
         if first.path != package.path:
+            problem = f"{name} is also the repository of {first.at()}"
             hint = "Give each package its own 'repo'; they would delete each other's files."
-            raise CartageError(
-                f"{name} is also the repository of {first.at()}", hint, location=target.at("repo"), code="output_clash"
-            )
+            raise CartageError(problem, hint, location=target.at("repo"), code="output_clash")
 
 
 def _run_package(

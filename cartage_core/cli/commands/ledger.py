@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import io
 from enum import StrEnum
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cartage_core.cli.commands.parameters import AsJson, Destination, Env, PipelineName
-from cartage_core.cli.commands.session import one_of, project, selection
+from cartage_core.cli.commands.session import AsJson, Destination, Env, PipelineName, one_of, opened, project, selection
 from cartage_core.cli.output.printing import confirmed, say, say_json, say_table
 from cartage_core.errors import CartageError
 
@@ -19,6 +21,8 @@ _LISTED = 50
 
 
 class Status(StrEnum):
+    """The statuses by which the list can be narrowed."""
+
     loaded = "loaded"
     in_doubt = "in_doubt"
 
@@ -33,14 +37,10 @@ def list_(
     as_json: AsJson = False,
 ) -> None:
     """Count the entries and list them, those in doubt first. With --json, one line for each."""
-    from itertools import islice
-
     from cartage_core.ledger.ledger import open_ledger
     from cartage_core.pipelines.commands.ledger import ledger_lines
-    from cartage_core.pipelines.environment import open_environment
 
-    found, _, routes = selection(ctx, pipeline, destination)
-    with open_environment(found, env) as environment:
+    with opened(ctx, pipeline, env, destination) as (environment, _, routes):
         for route in routes:
             with open_ledger(environment.state_folder(route.run_name)) as ledger:
                 states = [status] if status else [Status.in_doubt, Status.loaded]
@@ -73,22 +73,17 @@ def resolve(
 ) -> None:
     """Settle records in doubt. Those that are not loaded are sent by the next run."""
     from cartage_core.pipelines.commands.ledger import resolve_doubts
-    from cartage_core.pipelines.environment import open_environment
 
     if loaded is None or bool(entries) == everything:
-        raise CartageError(
-            "say which entries, and what became of them", "Give ids or --all, and --loaded or --not-loaded."
-        )
+        hint = "Give ids or --all, and --loaded or --not-loaded."
+        raise CartageError("say which entries, and what became of them", hint)
     if created and (len(entries or ()) != 1 or not loaded or not all("=" in pair for pair in created)):
-        raise CartageError(
-            "--created is for one loaded entry", "For example: <id> --loaded --created SALESDOCUMENT=4711"
-        )
-    found, _, routes = selection(ctx, pipeline, destination)
+        hint = "For example: <id> --loaded --created SALESDOCUMENT=4711"
+        raise CartageError("--created is for one loaded entry", hint)
     keys = dict(pair.split("=", 1) for pair in created or ())
-    with open_environment(found, env) as environment:
-        settled = resolve_doubts(
-            environment.state_folder(one_of(routes).run_name), entries, loaded=loaded, created=keys
-        )
+    with opened(ctx, pipeline, env, destination) as (environment, _, routes):
+        folder = environment.state_folder(one_of(routes).run_name)
+        settled = resolve_doubts(folder, entries, loaded=loaded, created=keys)
     say(f"Settled {len(settled):,} as {'loaded' if loaded else 'not loaded; the next run that reads them sends them'}.")
     if not loaded and any("source" not in entry for entry in settled):
         say("If a cursor has advanced past them, have the source deliver them again.", "yellow")
@@ -103,17 +98,12 @@ def export(
     destination: Destination = None,
 ) -> None:
     """Write the table of old keys and the keys that the target created."""
-    import io
-    from functools import partial
-
     from cartage_core.ledger.ledger import open_ledger
     from cartage_core.pipelines.commands.ledger import key_table
-    from cartage_core.pipelines.environment import open_environment
     from cartage_core.pipelines.sheets import write_rows, write_sheet
 
-    found, _, routes = selection(ctx, pipeline, destination)
     with (
-        open_environment(found, env) as environment,
+        opened(ctx, pipeline, env, destination) as (environment, _, routes),
         open_ledger(environment.state_folder(one_of(routes).run_name)) as ledger,
     ):
         rows, last = partial(key_table, ledger), ["_source", "_run"]
@@ -134,11 +124,9 @@ def move(
 ) -> None:
     """Keep a ledger after its pipeline was renamed, or its system got a new address."""
     from cartage_core.pipelines.commands.ledger import move_ledger
-    from cartage_core.pipelines.environment import open_environment
 
-    found, model, routes = selection(ctx, pipeline, destination)
-    route = one_of(routes)
-    with open_environment(found, env) as environment:
+    with opened(ctx, pipeline, env, destination) as (environment, model, routes):
+        route = one_of(routes)
         count = move_ledger(environment, model, route, former)
     say(f"The ledger's {count:,} entries now count for {route.run_name} in {environment.name}, as it is set up now.")
 
@@ -156,11 +144,8 @@ def forget(
     from cartage_core.pipelines.environment import open_environment
 
     with open_environment(project(ctx), env) as environment:
-        name = (
-            pipeline
-            if is_former_name(environment, pipeline)
-            else one_of(selection(ctx, pipeline, destination)[2]).run_name
-        )
+        is_former = is_former_name(environment, pipeline)
+        name = pipeline if is_former else one_of(selection(ctx, pipeline, destination)[2]).run_name
     if not yes and not confirmed(f"Forget all that {name} has posted in {environment.name}? It would be sent again."):
         say("Nothing was changed.")
         return

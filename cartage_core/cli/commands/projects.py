@@ -1,20 +1,18 @@
-"""`init`, `validate`, `schema` and `plugins`."""
+"""The commands about a whole project: `init`, `validate`, `schema`, `plugins` and `generate`."""
 
 from __future__ import annotations
 
+import json
 import textwrap
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from cartage_core.cli.commands.parameters import AsJson, Env, complete_pipelines
-from cartage_core.cli.commands.session import project, start
+from cartage_core.cli.commands.session import AsJson, Env, PipelineNames, project, start
 from cartage_core.cli.output.printing import say, say_json, say_table
-
-if TYPE_CHECKING:
-    from cartage_core.pipelines.commands.validate import Verdict
+from cartage_core.errors import CartageError
 
 
 def init(ctx: typer.Context, folder: Annotated[Path, typer.Argument(help="Where to create it.")] = Path()) -> None:
@@ -29,14 +27,7 @@ def init(ctx: typer.Context, folder: Annotated[Path, typer.Argument(help="Where 
     say("  cartage validate\n  cartage plan materials\n  cartage run materials\n  dagster dev")
 
 
-def validate(
-    ctx: typer.Context,
-    pipelines: Annotated[
-        list[str] | None, typer.Argument(help="Default: all.", autocompletion=complete_pipelines)
-    ] = None,
-    env: Env = None,
-    as_json: AsJson = False,
-) -> None:
+def validate(ctx: typer.Context, pipelines: PipelineNames = None, env: Env = None, as_json: AsJson = False) -> None:
     """Check YAML, connections, secrets, steps and mappings. Moves no data."""
     from cartage_core.pipelines.commands.validate import check_pipelines
 
@@ -45,21 +36,17 @@ def validate(
     verdicts = check_pipelines(found, files, env)
     if as_json:
         say_json([asdict(verdict) for verdict in verdicts], indent=2)
-    else:
-        _show(verdicts)
-    raise typer.Exit(0 if all(verdict.ok for verdict in verdicts) else 2)
-
-
-def _show(verdicts: list[Verdict]) -> None:
-    if not verdicts:
+    elif not verdicts:
         say("There are no pipelines in pipelines/.")
-    for verdict in verdicts:
-        say(f"{verdict.pipeline}: {'ok' if verdict.ok else 'FAILED'}", "green" if verdict.ok else "red")
-        for check in verdict.checks:
-            if not check.ok:
-                say(textwrap.indent(check.detail, "  "))
-        for warning in verdict.warnings:
-            say(f"  warning: {warning}", "yellow")
+    else:
+        for verdict in verdicts:
+            say(f"{verdict.pipeline}: {'ok' if verdict.ok else 'FAILED'}", "green" if verdict.ok else "red")
+            for check in verdict.checks:
+                if not check.ok:
+                    say(textwrap.indent(check.detail, "  "))
+            for warning in verdict.warnings:
+                say(f"  warning: {warning}", "yellow")
+    raise typer.Exit(0 if all(verdict.ok for verdict in verdicts) else 2)
 
 
 def schema(
@@ -77,7 +64,6 @@ def schema(
 def plugins() -> None:
     """List the installed sources, destinations, engines and orchestrators."""
     from cartage_core import registry
-    from cartage_core.errors import CartageError
 
     rows = []
     for kind in registry.KINDS:
@@ -89,3 +75,36 @@ def plugins() -> None:
                 status = str(error).replace("\n", ". ")
             rows.append([kind, name, f"{point.dist.name} {point.dist.version}" if point.dist else "", status])
     say_table(["kind", "name", "from", "status"], rows)
+
+
+def generate(
+    ctx: typer.Context,
+    pipelines: Annotated[list[str] | None, typer.Argument(help="Pipelines or data packages. Default: all.")] = None,
+    target: Annotated[str, typer.Option("--target", "-t", help="airflow, dagster, prefect, or a plugin.")] = "airflow",
+    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write here instead.")] = None,
+    check: Annotated[bool, typer.Option("--check", help="Write nothing; exit 1 if a file is absent or stale.")] = False,
+    show_context: Annotated[
+        str | None, typer.Option(metavar="PIPELINE", help="Print the variables of its template as JSON.")
+    ] = None,
+) -> None:
+    """Write Airflow DAGs, Dagster jobs or Prefect flows for what has a schedule block."""
+    from cartage_core.codegen.generate import generate_files, is_stale, template_context, write_file
+    from cartage_core.config.project.discovery import find_root
+    from cartage_core.config.project.project import open_project
+
+    project, cwd = open_project(find_root(start(ctx)) or start(ctx)), Path.cwd()
+    out_dir = output.resolve() if output else None
+    if show_context is not None:
+        typer.echo(json.dumps(template_context(project, target, show_context, out_dir, cwd), indent=2, default=str))
+        return
+    files = generate_files(project, target, pipelines or (), out_dir, cwd)
+    if not files:
+        say(f"Nothing to generate. Add 'schedule.{target}' to a pipeline, or 'dpetl_schedule.{target}' to a package.")
+    changed = [path for path, text in files.items() if is_stale(path, text)]
+    for path, text in files.items():
+        if path in changed and not check:
+            write_file(path, text)
+        say(f"{'up to date' if path not in changed else 'stale' if check else 'wrote'}: {project.relative(path)}")
+    if check and changed:
+        say(f"Run 'cartage generate -t {target}' and commit the result.")
+        raise typer.Exit(1)

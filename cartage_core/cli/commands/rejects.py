@@ -7,8 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.commands.parameters import Destination, Env, PipelineName
-from cartage_core.cli.commands.session import selection
+from cartage_core.cli.commands.session import Destination, Env, PipelineName, opened
 from cartage_core.cli.output.printing import say
 from cartage_core.errors import CartageError
 
@@ -30,12 +29,10 @@ def export(
 ) -> None:
     """Write the open rejects as a sheet to fix and pass to `cartage retry --from`."""
     from cartage_core.pipelines.commands.rejects import export_rejects
-    from cartage_core.pipelines.environment import open_environment
 
     if output.exists() and not force:
         raise CartageError(f"{output} exists, and may hold someone's fixes", "Choose another name, or pass --force.")
-    found, model, routes = selection(ctx, pipeline, destination)
-    with open_environment(found, env) as environment:
+    with opened(ctx, pipeline, env, destination) as (environment, model, routes):
         say(f"Wrote {export_rejects(environment, model, routes, output, run):,} rejects to {output}")
 
 
@@ -50,12 +47,10 @@ def dismiss(
 ) -> None:
     """Close open rejects that are not to be loaded."""
     from cartage_core.pipelines.commands.rejects import dismiss_rejects
-    from cartage_core.pipelines.environment import open_environment
 
     if bool(ids) == everything:
         raise CartageError("say which rejects to dismiss", "Give their ids, or --all.")
-    found, _, routes = selection(ctx, pipeline, destination)
-    with open_environment(found, env) as environment:
+    with opened(ctx, pipeline, env, destination) as (environment, _, routes):
         closed = [one for route in routes for one in dismiss_rejects(environment.state_folder(route.run_name), ids)]
     say(f"Dismissed {len(closed):,} rejects.")
     if unknown := sorted(set(ids or ()) - set(closed)):

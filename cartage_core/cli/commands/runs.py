@@ -1,4 +1,4 @@
-"""`plan`, `run` and `retry`."""
+"""The commands about the runs of a pipeline: `plan`, `run`, `retry` and `report`."""
 
 from __future__ import annotations
 
@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cartage_core.cli.commands.parameters import AsJson, Destination, Env, PipelineName
-from cartage_core.cli.commands.session import Session, selection
-from cartage_core.cli.output.printing import say_json
+from cartage_core.cli.commands.session import AsJson, Destination, Env, PipelineName, Session, opened, selection
+from cartage_core.cli.output.printing import say, say_json
 from cartage_core.errors import CartageError, FatalRunError, ResendUnconfirmed
 from cartage_core.interrupts import hear_interrupts
 
@@ -43,8 +42,9 @@ def plan(
     plans = [plan_route(found, model, route, env, engine, count) for route in routes]
     if as_json:
         say_json(plans if len(plans) > 1 else plans[0], indent=2)
-    for one in [] if as_json else plans:
-        show_plan(one, color=ctx.color is not False and sys.stdout.isatty(), count=count)
+    else:
+        for one in plans:
+            show_plan(one, color=ctx.color is not False and sys.stdout.isatty(), count=count)
 
 
 def run(
@@ -152,3 +152,22 @@ def _each(
         show(result)
         needs_attention |= result.needs_attention
     raise typer.Exit(int(needs_attention))
+
+
+def report(
+    ctx: typer.Context,
+    pipeline: PipelineName,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: <name>-<env>-report.html.")] = None,
+    env: Env = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write one HTML page to sign off a load: runs, counts, causes, open rejects and records in doubt."""
+    from cartage_core.pipelines.commands.report import gather_report, write_report
+
+    with opened(ctx, pipeline, env) as (environment, model, _):
+        facts = gather_report(environment, model)
+    if as_json:
+        say_json(facts, indent=2)
+    if output or not as_json:
+        write_report(facts, path := output or Path(f"{model.name}-{environment.name}-report.html"))
+        say(f"Wrote {path}", err=as_json)

@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from cartage_core.cli.commands.parameters import Env, complete_connections
-from cartage_core.cli.commands.session import project, start
+from cartage_core.cli.commands.session import Env, complete_connections, project, start
 from cartage_core.cli.output.printing import say
 from cartage_core.errors import CartageError, suggest
 

@@ -1,10 +1,12 @@
-"""The project and the pipeline that a `cartage` command is about."""
+"""What the `cartage` commands share: the project and pipeline that they are about, and the parameters naming them."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -13,10 +15,13 @@ from cartage_core.errors import CartageError, suggest
 if TYPE_CHECKING:
     from cartage_core.config.project.pipeline import Pipeline, Route
     from cartage_core.config.project.project import Project
+    from cartage_core.pipelines.environment import Environment
 
 
 @dataclass
 class Session:
+    """The options that come before the command's name."""
+
     project_dir: Path = Path()
     verbose: bool = False
     debug: bool = False
@@ -44,8 +49,48 @@ def selection(ctx: typer.Context, name: str, destination: str | None = None) -> 
     return found, pipeline, routes
 
 
+@contextmanager
+def opened(
+    ctx: typer.Context, name: str, env: str | None, destination: str | None = None
+) -> Iterator[tuple[Environment, Pipeline, list[Route]]]:
+    """A `selection`, inside the open environment."""
+    from cartage_core.pipelines.environment import open_environment
+
+    found, pipeline, routes = selection(ctx, name, destination)
+    with open_environment(found, env) as environment:
+        yield environment, pipeline, routes
+
+
 def one_of(routes: list[Route]) -> Route:
     if len(routes) > 1:
         names = ", ".join(route.destination.key for route in routes)
         raise CartageError("this pipeline has several destinations", f"Pass --destination with one of: {names}.")
     return routes[0]
+
+
+def _completer(names: Callable[[Project], Iterable[str]]) -> Any:
+    def complete(ctx: typer.Context, incomplete: str) -> list[str]:
+        from cartage_core.config.project.project import load_project
+
+        try:
+            found = load_project(ctx.find_root().params.get("project_dir") or ".")
+        except CartageError:
+            return []
+        return [name for name in names(found) if name.startswith(incomplete)]
+
+    return complete
+
+
+complete_pipelines = _completer(lambda found: [path.stem for path in found.pipeline_files()])
+complete_connections = _completer(lambda found: found.connections)
+complete_envs = _completer(lambda found: found.settings.environments)
+
+PipelineName = Annotated[
+    str, typer.Argument(help="A pipeline's file, file name or name.", autocompletion=complete_pipelines)
+]
+PipelineNames = Annotated[list[str] | None, typer.Argument(help="Default: all.", autocompletion=complete_pipelines)]
+Env = Annotated[
+    str | None, typer.Option("--env", "-e", help="The environment. Default: default_env.", autocompletion=complete_envs)
+]
+Destination = Annotated[str | None, typer.Option("--destination", help="Only this one of several destinations.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -6,8 +6,7 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.commands.parameters import Destination, Env, PipelineName
-from cartage_core.cli.commands.session import selection
+from cartage_core.cli.commands.session import Destination, Env, PipelineName, opened, selection
 from cartage_core.cli.output.printing import confirmed, say, say_json
 
 app = typer.Typer(help="Show or reset how far a pipeline has read its source.")
@@ -33,10 +32,8 @@ def reset(
 ) -> None:
     """Forget what was loaded, so that the next run sends everything. The ledger is archived."""
     from cartage_core.pipelines.commands.state import resend_warning, reset_state
-    from cartage_core.pipelines.environment import open_environment
 
-    found, model, routes = selection(ctx, pipeline, destination)
-    with open_environment(found, env) as environment:
+    with opened(ctx, pipeline, env, destination) as (environment, model, routes):
         folders = [environment.state_folder(route.run_name) for route in routes]
         warnings = [] if yes else [resend_warning(folder) for folder in folders]
     for warning in filter(None, warnings):

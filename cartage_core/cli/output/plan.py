@@ -25,9 +25,8 @@ def show_plan(plan: dict[str, Any], color: bool, count: int) -> None:
         say(f"  {note}")
     if count and not plan["records"]:
         say("\nThere is nothing to read.")
-    for index, (before, after, payload) in enumerate(
-        zip_longest(plan["records"], plan["transformed"], plan["payloads"])
-    ):
+    samples = zip_longest(plan["records"], plan["transformed"], plan["payloads"])
+    for index, (before, after, payload) in enumerate(samples):
         say(f"\nRecord {index + 1}", bold=True)
         _show("before", before, None, color)
         _show("after", after, None, color)

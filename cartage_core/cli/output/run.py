@@ -42,9 +42,8 @@ def show_result(result: RunResult, options: RunOptions, verbose: bool, *, only_w
     if not only_warnings:
         kind = {"post": "", "dry_run": ", dry run", "simulate": ", simulation"}[options.mode]
         color = "red" if result.fatal else "yellow" if result.needs_attention else "green"
-        say(
-            f"{result.pipeline} -> {result.destination} ({options.env}{kind}): {result.seconds:.1f} s", color, bold=True
-        )
+        title = f"{result.pipeline} -> {result.destination} ({options.env}{kind}): {result.seconds:.1f} s"
+        say(title, color, bold=True)
         say(f"  {counts(result)}")
         for note in result.notes:
             say(f"  {note}")
@@ -54,12 +53,9 @@ def show_result(result: RunResult, options: RunOptions, verbose: bool, *, only_w
     for caution in result.cautions:
         say(f"warning: {caution}", "yellow", err=True)
     if result.unresolved:
-        say(
-            f"{result.unresolved:,} in doubt: sent, with no answer, and never sent again unless you say so. Look for "
-            f"them in the target\nwith 'cartage ledger list {result.pipeline}', then run 'cartage ledger resolve'.",
-            "red",
-            err=only_warnings,
-        )
+        problem = f"{result.unresolved:,} in doubt: sent, with no answer, and never sent again unless you say so."
+        hint = f"Look for them in the target\nwith 'cartage ledger list {result.pipeline}'"
+        say(f"{problem} {hint}, then run 'cartage ledger resolve'.", "red", err=only_warnings)
 
 
 def _show_rejects(result: RunResult, verbose: bool) -> None:

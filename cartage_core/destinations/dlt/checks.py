@@ -28,10 +28,8 @@ def checked_factory(settings: DltSettings) -> Callable[[], Any]:
                 check_call(factory, settings.destination, 0, settings.arguments)
         else:
             factory = _built_in(settings.destination)
-            known = {
-                *destinations.argument_names(factory),
-                *DltSettings.model_fields,
-            }  # dlt only logs an unknown argument
+            # dlt only logs an unknown argument.
+            known = {*destinations.argument_names(factory), *DltSettings.model_fields}
             what = f"dlt's {settings.destination} destination"
             Collector(_unknown(settings.arguments, known, what, settings.at)).raise_any()
     return partial(_make, factory, settings)

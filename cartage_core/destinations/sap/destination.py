@@ -12,8 +12,7 @@ from cartage_core.config.yaml.blocks import Block
 from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.posting import Document, Journal, Mode, PostingDestination, PostingTerms
-from cartage_core.destinations.posting.bundles import Bundle, Unfit, bundles, rehearse
-from cartage_core.destinations.posting.sessions import Sessions
+from cartage_core.destinations.posting.sessions import Bundle, Sessions, Unfit, bundles, rehearse
 from cartage_core.destinations.sap.mapping import CompiledMapping
 from cartage_core.destinations.sap.options import SapOptions
 from cartage_core.destinations.sap.payload import PayloadBuilder

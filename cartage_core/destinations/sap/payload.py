@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from cartage_core.destinations.posting.bundles import Unfit
+from cartage_core.destinations.posting.sessions import Unfit
 from cartage_core.destinations.sap.mapping import CompiledMapping, FlagTemplate, MappedField, RowTemplate
 from cartage_core.records import SOURCE, Record
 from cartage_core.sap.description import Parameter

@@ -9,8 +9,7 @@ from typing import Literal
 
 from cartage_core.contracts.calls import CallFailed
 from cartage_core.contracts.posting import Document, Journal, Mode, Outcome
-from cartage_core.destinations.posting.bundles import Call
-from cartage_core.destinations.posting.sessions import BackOff
+from cartage_core.destinations.posting.sessions import BackOff, Call
 from cartage_core.destinations.sap.options import SapOptions
 from cartage_core.destinations.sap.payload import Params, PayloadBuilder
 from cartage_core.records import SOURCE

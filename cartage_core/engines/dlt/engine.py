@@ -20,7 +20,7 @@ class DltEngine(Engine):
 
             load(flow, flow.dlt_load)
         elif flow.source.capabilities.dlt_resources and not flow.context.retry:
-            from cartage_core.engines.dlt.feed import feed
+            from cartage_core.engines.dlt.pipeline import feed
 
             feed(flow)
         else:

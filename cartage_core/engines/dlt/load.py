@@ -14,7 +14,7 @@ from cartage_core.contracts.engines import DltLoad, Flow
 from cartage_core.dlt_support.resources import count_rows, source_of
 from cartage_core.dlt_support.runtime import dlt_failures
 from cartage_core.engines.dlt.duckdb_file import bounded_memory, name_clash_explained, turn_at_file
-from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, resources_of
+from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, users_source
 from cartage_core.engines.dlt.tables import DestinationTable, table_resources
 from cartage_core.errors import DecisionNeeded, FatalRunError
 from cartage_core.records import Batch
@@ -65,7 +65,7 @@ def _source(flow: Flow, report: DltLoad, pipeline: dlt.Pipeline, read: Iterator[
     """In a retry `read` gives the fixed rejects, and the real source gives only its hints."""
     if not flow.source.capabilities.dlt_resources:
         return source_of(pipeline, _from_records(flow, pipeline.destination, read))
-    source = source_of(pipeline, resources_of(flow.source))
+    source = users_source(flow, pipeline)
     if not flow.context.retry:
         if not flow.has_steps:
             return _untouched(flow, report, source)

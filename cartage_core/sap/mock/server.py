@@ -7,7 +7,7 @@ import socketserver
 import sys
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Literal
 
@@ -33,7 +33,6 @@ class Faults:
     fail_commit: float = 0
     lock: float = 0
     seed: int | None = None
-    _random: random.Random = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         self._random = random.Random(self.seed)

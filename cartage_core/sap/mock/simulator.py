@@ -1,4 +1,4 @@
-"""The simulated system: a unit of work per session, number ranges and test runs."""
+"""The simulated system: a unit of work per session, number ranges, test runs, and the read-only functions."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 from cartage_core.sap.description import Description
+from cartage_core.sap.interface import GET_FIELDS, GET_INTERFACE
 from cartage_core.sap.mock.checks import ParameterChecks, message
-from cartage_core.sap.mock.dictionary import READ_ONLY, Dictionary
 from cartage_core.sap.replies import Message
+from cartage_core.sap.system_check import ECHO_STRUCTURE, ECHO_TEXT
 from cartage_core.sap.transports.session import COMMIT, ROLLBACK
+from cartage_core.sap.values import FLAG, FieldType
 
 
 class PostedCall(NamedTuple):
@@ -113,3 +115,52 @@ class SimulatedSession:
 
     def close(self) -> None:
         self.call(ROLLBACK, {})
+
+
+READ_ONLY = (GET_INTERFACE, GET_FIELDS, ECHO_TEXT, ECHO_STRUCTURE)
+
+_EXIDS = {"scalar": "C", "structure": "u", "table": "u"}
+_KEY = FieldType("CHAR", 20)
+
+
+class Dictionary:
+    """The mock's ABAP Dictionary, made from the descriptions that it knows."""
+
+    def __init__(self, bapis: Iterable[Description]) -> None:
+        self._types: dict[str, list[dict[str, Any]]] = {}
+        self._functions = {bapi.function: self._parameters(bapi) for bapi in bapis}
+        self._functions[COMMIT] = [self._declare("I", "WAIT", "scalar", {"": FLAG})]
+
+    def call(self, function: str, params: dict[str, Any]) -> dict[str, Any]:
+        if function == GET_INTERFACE:
+            return {"PARAMS": self._functions.get(str(params.get("FUNCNAME")), [])}
+        if function == GET_FIELDS:
+            return {"DFIES_TAB": self._types.get(str(params.get("TABNAME")), [])}
+        if function == ECHO_TEXT:
+            return {"ECHOTEXT": params.get("REQUTEXT", "")}
+        return {"ECHOSTRUCT": params.get("IMPORTSTRUCT", {})}
+
+    def _parameters(self, bapi: Description) -> list[dict[str, Any]]:
+        rows = [
+            self._declare("T" if one.kind == "table" else "I", name, one.kind, one.types)
+            for name, one in bapi.parameters.items()
+        ]
+        rows += [self._declare("E", name, "scalar", {"": _KEY}) for name in bapi.created]
+        rows += [self._declare("T", name, "table", {}) | {"TABNAME": "BAPIRET2"} for name in bapi.messages]
+        return rows + [self._declare("X", name, "scalar", {}) for name in bapi.exceptions]
+
+    def _declare(self, direction: str, name: str, kind: str, types: dict[str, FieldType]) -> dict[str, Any]:
+        """Each parameter gets a dictionary type of its own. A scalar is the one field of such a type."""
+        table = f"ZMOCK{len(self._types)}"
+        self._types[table] = [
+            {
+                "FIELDNAME": field or name,
+                "DATATYPE": one.name,
+                "LENG": f"{one.length:06}",
+                "DECIMALS": f"{one.decimals:06}",
+                "CONVEXIT": one.exit or "",
+            }
+            for field, one in types.items()
+        ]
+        field = name if kind == "scalar" else ""
+        return {"PARAMCLASS": direction, "PARAMETER": name, "TABNAME": table, "FIELDNAME": field, "EXID": _EXIDS[kind]}

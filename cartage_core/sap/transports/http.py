@@ -42,9 +42,8 @@ class HttpSession:
             if self._connection.sock is None:
                 self._connection.connect()
         except OSError as error:
-            raise CallFailed(
-                f"cannot reach {self.peer}: {error}", _START_IT, how="unsent", code="unreachable"
-            ) from error
+            problem = f"cannot reach {self.peer}: {error}"
+            raise CallFailed(problem, _START_IT, how="unsent", code="unreachable") from error
         try:
             self._connection.request(method, self._base + path, body, self._headers)
             response = self._connection.getresponse()
@@ -62,6 +61,5 @@ class HttpSession:
             return answer
         self.close()
         reason = answer.get("error", "no reason given") if isinstance(answer, dict) else "not a JSON object"
-        raise CallFailed(
-            f"{self.peer} answered {status}: {reason}", how="unsent" if status in (400, 404) else "unknown"
-        )
+        problem = f"{self.peer} answered {status}: {reason}"
+        raise CallFailed(problem, how="unsent" if status in (400, 404) else "unknown")

@@ -12,7 +12,7 @@ from decimal import Decimal
 from functools import partial
 from importlib.util import find_spec
 from inspect import signature
-from typing import Any, Protocol
+from typing import Any
 
 from cartage_core.contracts.calls import CallFailed, How
 from cartage_core.errors import CartageError, suggest
@@ -33,8 +33,8 @@ _RFCTYPES |= {8: "INT4", 9: "INT2", 10: "INT1", 31: "INT8"}
 _INITIAL = {"DATS": "00000000", "TIMS": "000000"}
 
 
-class RfcLibrary(Protocol):
-    """What differs between the RFC libraries."""
+class RfcLibrary:
+    """An RFC library: how it connects, what it raises, and how it knows a function's fields."""
 
     name: str
     connect: Callable[[], Any]
@@ -42,10 +42,13 @@ class RfcLibrary(Protocol):
     raised: tuple[type[Exception], ...]  # certain to be one of the function's own exceptions
     dumped: tuple[type[Exception], ...]
 
-    def layout(self, connection: Any, session: SapSession, function: str) -> FieldLayout: ...
+    def layout(self, connection: Any, session: SapSession, function: str) -> FieldLayout:
+        """From the system's dictionary, since the providers of pyrfc disagree on get_function_description."""
+        return read_interface(session, function).layout
 
     def prepare(self, row: dict[str, Any], types: dict[str, FieldType]) -> dict[str, Any]:
         """Make up for what the library would get wrong in a row."""
+        return row
 
 
 class RfcSession:
@@ -63,10 +66,9 @@ class RfcSession:
         try:
             self._connection = library.connect()
         except Exception as error:
+            problem = f"cannot log on to {self.peer}: {_said(error)}"
             hint = "Check the connection's settings, the password, and the route to the system's gateway."
-            raise CallFailed(
-                f"cannot log on to {self.peer}: {_said(error)}", hint, how="unsent", code="unreachable"
-            ) from error
+            raise CallFailed(problem, hint, how="unsent", code="unreachable") from error
 
     def call(self, function: str, params: dict[str, Any]) -> dict[str, Any]:
         if function in self._bapis:
@@ -120,9 +122,8 @@ class RfcSession:
             # If SAP names another function, this one had already begun.
             how: How = "unsent" if function in _said(error) else "unknown"
             return CallFailed(problem, "The function must be remote-enabled, and the user needs S_RFC for it.", how=how)
-        if isinstance(error, self._library.raised) or (
-            function in self._bapis and key in self._bapis[function].exceptions
-        ):
+        is_described = function in self._bapis and key in self._bapis[function].exceptions
+        if is_described or isinstance(error, self._library.raised):
             return CallFailed(problem, how="refused")
         if isinstance(error, self._library.dumped):
             return CallFailed(problem, "Transaction ST22 shows the short dump.", how="aborted")
@@ -162,28 +163,21 @@ def _installed(name: str) -> bool:
     return sys.modules[name] is not None if name in sys.modules else find_spec(name) is not None
 
 
-class _PyRfc:
+class _PyRfc(RfcLibrary):
     name = "pyrfc"
 
     def __init__(self, logon: dict[str, Any]) -> None:
         import pyrfc
 
         texts = {name: value if name == "config" else str(value) for name, value in logon.items()}
-        self.connect: Callable[[], Any] = partial(pyrfc.Connection, **texts)
+        self.connect = partial(pyrfc.Connection, **texts)
         # After a broken connection it logs on again by itself, and reports that attempt's failure instead.
-        self.lost: tuple[type[Exception], ...] = (pyrfc.CommunicationError, pyrfc.LogonError)
-        self.raised: tuple[type[Exception], ...] = (pyrfc.ABAPApplicationError,)
-        self.dumped: tuple[type[Exception], ...] = (pyrfc.ABAPRuntimeError,)
-
-    def layout(self, connection: Any, session: SapSession, function: str) -> FieldLayout:
-        """Its providers disagree on what get_function_description returns."""
-        return read_interface(session, function).layout
-
-    def prepare(self, row: dict[str, Any], types: dict[str, FieldType]) -> dict[str, Any]:
-        return row
+        self.lost = (pyrfc.CommunicationError, pyrfc.LogonError)
+        self.raised = (pyrfc.ABAPApplicationError,)
+        self.dumped = (pyrfc.ABAPRuntimeError,)
 
 
-class _SapRfcLib:
+class _SapRfcLib(RfcLibrary):
     name = "saprfclib"
 
     def __init__(self, logon: dict[str, Any]) -> None:
@@ -195,11 +189,11 @@ class _SapRfcLib:
                 raise CartageError(f"saprfclib has no setting '{name}'", suggest(name, known), code="unknown_option")
         # Without strict_params it drops a parameter that it does not know, TESTRUN included, and calls anyway.
         arguments = {"ashost": "", "sysnr": "00", **logon, "strict_params": True}
-        self.connect: Callable[[], Any] = partial(saprfclib.connect, **arguments)
+        self.connect = partial(saprfclib.connect, **arguments)
         self._describe = saprfclib.get_function_desc
-        self.lost: tuple[type[Exception], ...] = (saprfclib.CommunicationError,)
-        self.raised: tuple[type[Exception], ...] = ()  # its AbapApplicationError also stands for short dumps
-        self.dumped: tuple[type[Exception], ...] = (saprfclib.AbapApplicationError, saprfclib.AbapSystemFailure)
+        self.lost = (saprfclib.CommunicationError,)
+        self.raised = ()  # its AbapApplicationError also stands for short dumps
+        self.dumped = (saprfclib.AbapApplicationError, saprfclib.AbapSystemFailure)
 
     def layout(self, connection: Any, session: SapSession, function: str) -> FieldLayout:
         """The very sizes to which it would cut."""

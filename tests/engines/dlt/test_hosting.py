@@ -14,7 +14,7 @@ from cartage_core.destinations.dlt import options as destination
 from cartage_core.errors import FatalRunError
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.pipelines.run.runner import run_route
-from cartage_core.sources.dlt import options as source
+from cartage_core.sources.dlt import source
 from tests.support.needs import REPOSITORY
 
 

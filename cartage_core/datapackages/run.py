@@ -77,7 +77,6 @@ class PackageRun:
     def require(self, *names: str) -> list[str]:
         values = [self.variable(name) for name in names]
         if missing := [name for name, value in zip(names, values, strict=True) if not value]:
-            raise CartageError(
-                f"not set: {', '.join(missing)}", "Set them in the environment or in .env.", code="unresolved_reference"
-            )
+            problem = f"not set: {', '.join(missing)}"
+            raise CartageError(problem, "Set them in the environment or in .env.", code="unresolved_reference")
         return values

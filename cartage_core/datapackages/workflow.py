@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 
-from cartage_core.config.package.descriptor import Package, Resource
-from cartage_core.datapackages.commands import check_commands, run_commands
+from cartage_core.config.package.descriptor import Package
+from cartage_core.datapackages.commands import check_commands
 from cartage_core.datapackages.load.publication import prepare, written_package
 from cartage_core.datapackages.results import Extracted, ExtractedResource, Loaded, Transformed, TransformedResource
 from cartage_core.datapackages.run import PackageOptions, PackageRun, PhaseContext
 from cartage_core.errors import located
-from cartage_core.transforms.anonymize.tokens import KEY_VARIABLE
 from cartage_core.validation.report import ValidationReport
 
 
@@ -48,7 +47,16 @@ def transform(
         before = _validate_before(run, package, options.only)
         if _stops(run, before):
             return Transformed(stopped=True, reports_before=before)
-        return replace(_transform(run, on_resource), reports_before=before)
+        from cartage_core.datapackages.transform.package import transform_package
+
+        done = transform_package(run)
+        for result in done.resources:
+            for warning in result.warnings:
+                run.warn(f"{result.name}: {warning}")
+            if result.fully_masked:
+                run.warn(f"{result.name}: {result.fully_masked} value(s) fitted no mask and were masked in full.")
+            on_resource(result)
+        return replace(done, reports_before=before)
 
 
 def load(package: Package, options: PackageOptions, context: PhaseContext) -> Loaded:
@@ -62,31 +70,6 @@ def load(package: Package, options: PackageOptions, context: PhaseContext) -> Lo
         if _stops(run, before):
             return Loaded(stopped=True, reports_before=before)
         return replace(_publish(written, run), reports_before=before)
-
-
-def _transform(run: PackageRun, on_resource: Callable[[TransformedResource], None]) -> Transformed:
-    from cartage_core.datapackages.transform.package import transform_package
-
-    def commands(resource: Resource) -> None:
-        assert resource.transform and resource.transform.cli
-        run_commands(resource.transform.cli, run)
-
-    anonymizes = any(resource.anonymizes for resource in run.package.resources)
-    done = transform_package(
-        run.package,
-        validate=not run.options.no_validate,
-        stop=not run.options.no_stop,
-        only=run.options.only,
-        environ={KEY_VARIABLE: key} if anonymizes and (key := run.variable(KEY_VARIABLE)) else {},
-        run_commands=commands,
-    )
-    for result in done.resources:
-        for warning in result.warnings:
-            run.warn(f"{result.name}: {warning}")
-        if result.fully_masked:
-            run.warn(f"{result.name}: {result.fully_masked} value(s) fitted no mask and were masked in full.")
-        on_resource(result)
-    return done
 
 
 def _publish(written: Package, run: PackageRun) -> Loaded:

@@ -73,7 +73,7 @@ def read_fixes(path: Path, encoding: str | None = None) -> dict[str | None, dict
 def _rows(path: Path, encoding: str | None) -> Iterator[tuple[int | None, dict[str, str]]]:
     from cartage_core.tables.layout import ReadOptions
     from cartage_core.tables.read import read_table
-    from cartage_core.tables.write import unescape_formula
+    from cartage_core.tables.writers.csv import unescape_formula
 
     if not path.is_file():
         raise CartageError(f"{path} does not exist", "Make it with 'cartage rejects export'.")

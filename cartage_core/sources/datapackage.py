@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field
 
@@ -16,10 +16,8 @@ from cartage_core.errors import CartageError, FatalRunError, located
 from cartage_core.records import Batch
 from cartage_core.sources.files import FileSource, ListedFile
 from cartage_core.sources.filesystem import listed
+from cartage_core.tables.layout import InputTable
 from cartage_core.validation.stats import why_outdated
-
-if TYPE_CHECKING:
-    from cartage_core.tables.layout import InputTable
 
 
 class DataPackageSettings(Model):
@@ -27,6 +25,8 @@ class DataPackageSettings(Model):
 
 
 class DataPackageOptions(Model):
+    """A pipeline's options for a `datapackage` source."""
+
     descriptor: Text = Field(min_length=1, description="The package's YAML descriptor, relative to the project.")
     resource: Text = Field(min_length=1, description="The name of one of its resources.")
     incremental: bool = Field(False, description="Skip the resource while its content is what was last loaded.")
@@ -34,6 +34,8 @@ class DataPackageOptions(Model):
 
 
 class DataPackageSource(FileSource):
+    """The file that `dpetl transform` wrote for one resource."""
+
     settings_model = DataPackageSettings
     options_model = DataPackageOptions
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import Field
 
@@ -18,15 +17,15 @@ from cartage_core.contracts.sources import Source, SourceCapabilities
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch
 from cartage_core.sources.alignment import aligned, small
-from cartage_core.state.checkpoint import HASH_PREFIX, forget_file, inherited_files, remember_file
+from cartage_core.state.checkpoint import forget_file, inherited_files, remember_file
 from cartage_core.tables.formats import VALUES
-from cartage_core.tables.layout import ReadOptions
-
-if TYPE_CHECKING:
-    from cartage_core.tables.layout import InputTable
+from cartage_core.tables.layout import InputTable, ReadOptions
+from cartage_core.validation.stats import file_hash
 
 
 class FileOptions(ReadOptions):
+    """A pipeline's options for a source of table files."""
+
     path: Text = Field(min_length=1, description="A glob, relative to the connection.")
     incremental: bool = Field(False, description="Skip files whose content has been loaded.")
     batch_size: int = Field(100, ge=1, description="Rows that a batch step, or a per_batch commit, takes at a time.")
@@ -34,6 +33,8 @@ class FileOptions(ReadOptions):
 
 @dataclass(frozen=True)
 class ListedFile:
+    """A file as its source listed it, before it is read."""
+
     name: str
     stamp: str  # changes whenever the content may have
     former_mark: str | None = None  # how Cartage 0.5 would have recorded the file
@@ -77,9 +78,8 @@ class FileSource(Source, ABC):
         return VALUES.name
 
     def plan_files(self, state: dict[str, Any]) -> list[tuple[str, bool]]:
-        files = self._files
-        renamed = self._renamed(files, state)
-        return [(file.name, file.name not in renamed and not self._is_loaded(file, state)) for file in files]
+        renamed = self._renamed(state)
+        return [(file.name, file.name not in renamed and not self._is_loaded(file, state)) for file in self._files]
 
     def pending(self, state: dict[str, Any]) -> list[tuple[str, str]]:
         """The files that a run would read, each with a mark that changes with its content."""
@@ -87,9 +87,8 @@ class FileSource(Source, ABC):
         return [(file.name, file.stamp) for file in self._files if file.name in wanted]
 
     def follow_renames(self, state: dict[str, Any]) -> dict[str, str]:
-        files, inherited = self._files, inherited_files(state)
-        renamed = self._renamed(files, state)
-        contents = {file: self._content(file, state) for file in files if file.name in renamed}
+        inherited, renamed = inherited_files(state), self._renamed(state)
+        contents = {file: self._content(file, state) for file in self._files if file.name in renamed}
         for old in renamed.values():
             forget_file(state, old)
         for file, content in contents.items():
@@ -113,7 +112,7 @@ class FileSource(Source, ABC):
     def _read_file(self, file: ListedFile, state: dict[str, Any], names: dict[str, str]) -> Iterator[Batch]:
         """`names` gives a file for each content that is loaded, or that this run has read."""
         with self._local(file) as path:
-            content = (self._hashes.get(file) or _hash(path)) if self._incremental else None
+            content = (self._hashes.get(file) or file_hash([path])) if self._incremental else None
             if content and names.setdefault(content, file.name) != file.name:
                 self.caution(f"{file.name} has the very content of {names[content]}, and counts as a new file")
             table = self._table(file, path)
@@ -128,11 +127,11 @@ class FileSource(Source, ABC):
         mark = state.get("files", {}).get(file.name) if self._incremental else None
         return mark is not None and mark in (file.former_mark, self._content(file, state))
 
-    def _renamed(self, files: list[ListedFile], state: dict[str, Any]) -> dict[str, str]:
+    def _renamed(self, state: dict[str, Any]) -> dict[str, str]:
         """New name to old name, where loaded content has left its file and turned up in another."""
         loaded = state.get("files", {}) if self._incremental else {}
-        unknown = [file for file in files if not self._is_loaded(file, state)]
-        in_place = {file.name for file in files} - {file.name for file in unknown}
+        unknown = [file for file in self._files if not self._is_loaded(file, state)]
+        in_place = {file.name for file in self._files} - {file.name for file in unknown}
         left = {mark: name for name, mark in loaded.items() if name not in in_place}
         found = {file.name: left.pop(self._content(file, state), None) for file in unknown if left}
         return {new: old for new, old in found.items() if old}
@@ -142,7 +141,7 @@ class FileSource(Source, ABC):
             return str(state["files"][file.name])
         if file not in self._hashes:
             with self._local(file) as path:
-                self._hashes[file] = _hash(path)
+                self._hashes[file] = file_hash([path])
         return self._hashes[file]
 
 
@@ -176,8 +175,3 @@ class GlobSource(FileSource):
         if not found:
             self.caution(f"no file in {place} matches '{self._options.path}'")
         return sorted(found, key=lambda file: file.name.split("/"))
-
-
-def _hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return HASH_PREFIX + hashlib.file_digest(file, "sha256").hexdigest()

@@ -20,6 +20,8 @@ _CONNECTION = "a filesystem connection"
 
 
 class FilesystemSettings(Model):
+    """The settings of a `filesystem` connection."""
+
     path: Text = Field(".", description="A folder, relative to the project.")
 
 
@@ -55,9 +57,8 @@ class FilesystemSource(GlobSource):
         path = self._base / file.name
         yield path
         if listed(path, file.name) != file:
-            raise FatalRunError(
-                f"{file.name} changed while it was being read", "Run again once it is complete.", code="file_changed"
-            )
+            problem = f"{file.name} changed while it was being read"
+            raise FatalRunError(problem, "Run again once it is complete.", code="file_changed")
 
 
 def listed(path: Path, name: str) -> ListedFile:
@@ -69,7 +70,6 @@ def listed(path: Path, name: str) -> ListedFile:
 
 def _existing(folder: Path) -> Path:
     if not folder.is_dir():
-        raise FatalRunError(
-            f"the folder {folder} does not exist", "Create it, or correct the connection's 'path'.", code="unreachable"
-        )
+        hint = "Create it, or correct the connection's 'path'."
+        raise FatalRunError(f"the folder {folder} does not exist", hint, code="unreachable")
     return folder

@@ -22,6 +22,8 @@ _CONNECTION = "an s3 connection"
 
 
 class S3Settings(Model):
+    """The settings of an `s3` connection."""
+
     bucket: Text = Field(min_length=1, description="The bucket's name.")
     prefix: Text | None = Field(None, description="A folder inside the bucket.")
     region: Text | None = Field(None, description="Default: boto3's.")

@@ -38,9 +38,8 @@ class StateFolder:
         return self.store.url(self.key(name))
 
     def damaged(self, name: str, how: str) -> DecisionNeeded:
-        hint = "Restore it from a backup. " + _WITHOUT_A_BACKUP.get(
-            name, f"Only if everything is to be sent again, remove all of {self.url('')}."
-        )
+        last_resort = f"Only if everything is to be sent again, remove all of {self.url('')}."
+        hint = f"Restore it from a backup. {_WITHOUT_A_BACKUP.get(name, last_resort)}"
         return DecisionNeeded(f"{self.url(name)} is damaged: {how}", hint, code="damaged_state")
 
     def parse(self, name: str, data: bytes) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,9 @@ from cartage_core.state.folder import VERSION, StateFolder
 from cartage_core.storage.atomic import partials_in
 
 HOLDER = "lock.json"
+
+LockCheck = Callable[[], None]
+"""Raises unless the lock is still held."""
 
 
 def this_machine() -> str | None:
@@ -55,13 +58,14 @@ class Lease:
         self._done = threading.Event()
         self._renewer = threading.Thread(target=self._keep, daemon=True)
 
-    def acquire(self) -> None:
+    def __enter__(self) -> LockCheck:
         found = self._store.read(self._key)
         self._tag = found.tag if found else None
         if (found and not _is_free(found)) or not self._write():
             hint = f"Wait for it to end. The lock of a killed run lapses within {self._folder.lease_seconds:g} seconds."
             raise busy(self._folder, holder_in(self._store.get(self._key)), hint)
         self._renewer.start()
+        return self.check
 
     def check(self) -> None:
         # The monotonic clock stands still while a machine sleeps, and the wall clock can be set back.
@@ -71,7 +75,7 @@ class Lease:
             problem = f"this run has lost its lock, {self._folder.url(HOLDER)}, and sends nothing more"
             raise FatalRunError(problem, "Run it again once no other run holds the lock.", code="lock_lost")
 
-    def release(self) -> None:
+    def __exit__(self, *error: object) -> None:
         self._done.set()
         self._renewer.join()
         with suppress(FatalRunError):  # it lapses by itself
@@ -103,12 +107,7 @@ def _has_died(holder: dict[str, Any]) -> bool:
     return holder["machine"] == this_machine() and not Path(f"/proc/{holder['pid']}").exists()
 
 
-LockCheck = Callable[[], None]
-"""Raises unless the lock is still held."""
-
-
-@contextmanager
-def locked(folder: StateFolder, purpose: str) -> Iterator[LockCheck]:
+def locked(folder: StateFolder, purpose: str) -> AbstractContextManager[LockCheck]:
     """Hold the lock, or raise an error that names the holder. `purpose` is what the next caller will be told."""
     holder = {
         "version": VERSION,
@@ -118,20 +117,11 @@ def locked(folder: StateFolder, purpose: str) -> Iterator[LockCheck]:
         "machine": this_machine(),
         "since": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
     }
-    if folder.store.capabilities.local:
-        with _file_lock(folder, holder):
-            yield lambda: None
-    else:
-        lease = Lease(folder, holder)
-        lease.acquire()
-        try:
-            yield lease.check
-        finally:
-            lease.release()
+    return _file_lock(folder, holder) if folder.store.capabilities.local else Lease(folder, holder)
 
 
 @contextmanager
-def _file_lock(folder: StateFolder, holder: dict[str, Any]) -> Iterator[None]:
+def _file_lock(folder: StateFolder, holder: dict[str, Any]) -> Iterator[LockCheck]:
     from filelock import FileLock, Timeout
 
     note = folder.store.path(folder.key(HOLDER))
@@ -146,7 +136,7 @@ def _file_lock(folder: StateFolder, holder: dict[str, Any]) -> Iterator[None]:
         for leftover in partials_in(note.parent, "*"):
             leftover.unlink()
         note.write_bytes(orjson.dumps(holder))
-        yield
+        yield lambda: None
     finally:
         note.unlink(missing_ok=True)
         lock.release()

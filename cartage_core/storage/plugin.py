@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import io
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from cartage_core.contracts.storage import Store, StoreCapabilities, Version
 
@@ -22,8 +22,7 @@ class PluginStore(Store):
         return f"{self._name}:{key}"
 
     def get(self, key: str) -> bytes | None:
-        data: bytes | None = self._backend.get(key)
-        return data
+        return cast(bytes | None, self._backend.get(key))
 
     def open(self, key: str) -> IO[bytes] | None:
         data = self.get(key)

@@ -12,7 +12,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -58,15 +57,8 @@ def compressing(stream: IO[bytes], compression: str | None, inner_name: str) -> 
         yield packed
 
 
-_DAMAGE: tuple[Any, ...] = (
-    OSError,
-    EOFError,
-    zipfile.BadZipFile,
-    zlib.error,
-    isal_zlib.error,
-    lzma.LZMAError,
-    NotImplementedError,
-)
+_BAD_COMPRESSION: tuple[Any, ...] = (zipfile.BadZipFile, zlib.error, isal_zlib.error, lzma.LZMAError)
+_DAMAGE: tuple[Any, ...] = (OSError, EOFError, NotImplementedError, *_BAD_COMPRESSION)
 
 
 @dataclass(frozen=True)
@@ -145,9 +137,7 @@ class TableFile:
 
 def _is_content(entry: zipfile.ZipInfo) -> bool:
     """macOS adds files of its own to every archive."""
-    return not entry.is_dir() and not any(
-        part in ("__MACOSX", ".DS_Store") for part in PurePosixPath(entry.filename).parts
-    )
+    return not entry.is_dir() and {"__MACOSX", ".DS_Store"}.isdisjoint(PurePosixPath(entry.filename).parts)
 
 
 _ENCODING_HINT = (
@@ -233,8 +223,8 @@ def _undecodable_line(file: TableFile, encoding: str) -> int:
 
 
 def _long_line(file: TableFile, encoding: str) -> int:
-    numbers = count(1)
+    number = 1
     with suppress(LongLine), _decoded(file, encoding, "replace") as stream:
         for _ in Lines(stream):
-            next(numbers)
-    return next(numbers)
+            number += 1
+    return number

@@ -43,6 +43,7 @@ class Format:
 VALUES = Format("values", (), always_table=False, number_cells="as_text")
 """The format of a batch whose typed values were made text, as packages do, or whose file cannot be told."""
 
+_JSON_HINT = "If each line is one object, set 'format: jsonl'."
 _ROWS = (
     VALUES,
     Format(
@@ -95,12 +96,7 @@ _ROWS = (
         "json:JsonWriter",
         number_cells="typed",
         in_pipelines=False,
-        refusal=(
-            (b"[", b"{"),
-            "needs_read_option",
-            "JSON documents",
-            "If each line is one object, set 'format: jsonl'.",
-        ),
+        refusal=((b"[", b"{"), "needs_read_option", "JSON documents", _JSON_HINT),
         always_table=False,
         syntax="json",
         indent=r"\A\[\n  |^  ",

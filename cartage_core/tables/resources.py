@@ -115,9 +115,8 @@ def _joined(parts: list[tuple[str, InputTable]]) -> InputTable:
     for name, part in others:
         if set(part.columns) != set(first.columns):
             lacking = ", ".join(repr(column) for column in first.columns if column not in part.columns)
-            problem = (
-                f"its columns differ from those of {first_name}: it {f'lacks {lacking}' if lacking else 'has more'}"
-            )
+            difference = f"lacks {lacking}" if lacking else "has more"
+            problem = f"its columns differ from those of {first_name}: it {difference}"
             hint = "Give every part the same header."
             raise FatalRunError(problem, hint, location=Location(name), code="unreadable_file")
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import math
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -163,23 +162,3 @@ def text_column(column: pl.Series) -> pl.Series:
         return column.replace_strict([True, False], ["True", "False"], return_dtype=pl.String)
     values = [None if value is None else as_text(value) for value in column.to_list()]
     return pl.Series(column.name, values, pl.String)
-
-
-_FORMULA = r"^'*[ \t\r\n]*[=+\-@]|^'*[\t\r]"
-"""Text that already starts with apostrophes gets one more, so that escaping can be undone."""
-_NUMBER = r"^[+\-][0-9]+([.,][0-9]+)*$"
-
-
-def escape_formulas(frame: pl.DataFrame) -> pl.DataFrame:
-    """An apostrophe goes in front. A signed number is no formula, and stays as it is."""
-    import polars as pl
-
-    risky = pl.all().str.contains(_FORMULA) & ~pl.all().str.contains(_NUMBER)
-    return frame.select(pl.when(risky).then("'" + pl.all()).otherwise(pl.all()).name.keep())
-
-
-def unescape_formula(cell: str) -> str:
-    """Undo `escape_formulas` for one cell."""
-    rest = cell[1:]
-    escaped = cell.startswith("'") and re.match(_FORMULA, rest) and not re.fullmatch(_NUMBER, rest)
-    return rest if escaped else cell

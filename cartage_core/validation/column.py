@@ -64,9 +64,8 @@ class ColumnChecker:
             spellings, findings = self._read_by_reference(doubtful)
             text = text.scatter(doubtful["row"], spellings) if spell else text
         if self._field.constraints.required and cells["missing"].any():
-            findings.append(
-                RowFinding("constraint-error", (self._field.name,), "is required", cells["missing"].arg_true())
-            )
+            rows = cells["missing"].arg_true()
+            findings.append(RowFinding("constraint-error", (self._field.name,), "is required", rows))
         return CheckedColumn(cells["missing"], findings, text)
 
     def _check_fast(self, cells: pl.DataFrame, spell: bool) -> pl.DataFrame:
@@ -87,9 +86,8 @@ class ColumnChecker:
             spellings.append(spelling)
             for name in broken:
                 offenders[name].append(cell)
-        findings = [
-            self._finding(name, doubtful.filter(is_one_of(tuple(cells)))["row"]) for name, cells in offenders.items()
-        ]
+        rows = {name: doubtful.filter(is_one_of(tuple(cells)))["row"] for name, cells in offenders.items()}
+        findings = [self._finding(name, found) for name, found in rows.items()]
         return doubtful["cell"].replace_strict(distinct, pl.Series(spellings, dtype=pl.String)), findings
 
     def _finding(self, broken: str, rows: pl.Series) -> RowFinding:

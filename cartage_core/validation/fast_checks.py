@@ -21,11 +21,7 @@ EXACT = pl.Decimal(38, 18)
 _TRUE = ("true", "True", "TRUE", "1")
 _FALSE = ("false", "False", "FALSE", "0")
 _DEFAULT_FORMATS = {"date": "%Y-%m-%d", "datetime": "%Y-%m-%dT%H:%M:%S", "time": "%H:%M:%S"}
-_TEMPORAL: dict[str, pl.Date | pl.Datetime | pl.Time] = {
-    "date": pl.Date(),
-    "datetime": pl.Datetime("us"),
-    "time": pl.Time(),
-}
+_TEMPORAL: dict[str, Any] = {"date": pl.Date(), "datetime": pl.Datetime("us"), "time": pl.Time()}
 _DIRECTIVES = {
     "%Y": "[1-9][0-9]{3}",
     "%m": "[0-9]{2}",
@@ -54,8 +50,8 @@ class FastType:
 def fast_type_of(field: Field) -> FastType | None:
     if field.type == "any" or (field.type == "string" and field.format == "default"):
         return FastType(CELL, CELL)
-    if field.type == "integer":
-        return _integer(field)
+    if field.type == "integer" and _is_mark(field.group_char):
+        return FastType.of(_ungrouped(field, "").cast(pl.Int64, strict=False))
     if field.type == "number":
         return _number(field)
     if field.type == "boolean":
@@ -75,12 +71,6 @@ def grouped_digits(group_char: str) -> str:
     """A pattern for `1.234.567`, and for the Indian `12.34.567`. Not for `0.125`, which is a fraction."""
     mark = pl.escape_regex(group_char)
     return f"[1-9][0-9]{{0,2}}(?:{mark}[0-9]{{2,3}})*{mark}[0-9]{{3}}"
-
-
-def _integer(field: Field) -> FastType | None:
-    if not _is_mark(field.group_char):
-        return None
-    return FastType.of(_ungrouped(field, "").cast(pl.Int64, strict=False))
 
 
 def _number(field: Field) -> FastType | None:

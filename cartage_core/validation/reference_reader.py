@@ -44,7 +44,7 @@ class ReferenceReader:
 
     def read(self, cell: str) -> tuple[str | None, list[str]]:
         """The standard spelling of a cell that is not missing, and what it breaks: `type`, or constraints."""
-        if self._is_badly_grouped(cell):
+        if self._well_grouped and self._field.group_char in cell.strip() and not self._well_grouped.match(cell):
             return None, ["type"]
         try:
             value, notes = self._read(self._ungrouped(cell))
@@ -63,11 +63,6 @@ class ReferenceReader:
             problem = f"field '{self._field.name}' is not valid: {(error.reasons or [error.error])[0].note}"
             hint = "Correct the field."
             raise CartageError(problem, hint, location=self._field.at(), code="invalid_option") from None
-
-    def _is_badly_grouped(self, cell: str) -> bool:
-        return bool(
-            self._well_grouped and self._field.group_char in cell.strip() and not self._well_grouped.match(cell)
-        )
 
     def _ungrouped(self, value: Any) -> Any:
         """frictionless ignores groupChar on an integer."""

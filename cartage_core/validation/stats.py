@@ -6,8 +6,10 @@ import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from cartage_core.config.package.descriptor import Resource
+if TYPE_CHECKING:
+    from cartage_core.config.package.descriptor import Resource
 
 RULES_KEY = "anonymized_with"
 

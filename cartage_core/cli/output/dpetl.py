@@ -24,6 +24,8 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 class Output:
+    """The log, the progress line and the results of one phase."""
+
     def __init__(self, phase: str, *, verbose: bool, quiet: bool) -> None:
         self._name = f"dpetl.{phase}"
         self._level = logging.DEBUG if verbose else logging.WARNING if quiet else logging.INFO

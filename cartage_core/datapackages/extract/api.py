@@ -65,7 +65,7 @@ def read_source(resource: Resource, run: PackageRun) -> ApiSource:
 def download(source: ApiSource, resource: Resource, run: PackageRun, staging: Staging) -> None:
     with _Session(run) as session:
         for part in resource.parts:
-            _Download(session, source, part, run).into(staging)
+            _download_part(session, source, part, run, staging)
             with staging.file_of(run.package.folder / part).open("rb") as file:
                 is_page = _WEB_PAGE.match(file.read(1024))
             if is_page and not re.search(r"html?|xls$", resource.format or PurePosixPath(part).suffix, re.IGNORECASE):
@@ -97,48 +97,43 @@ class _Session(requests.Session):
                 del prepared_request.headers[name]
 
 
-class _Download:
-    def __init__(self, session: requests.Session, source: ApiSource, part: str, run: PackageRun) -> None:
-        self._session, self._source, self._part, self._run = session, source, part, run
-        self._url = f"{source.path}/{PurePosixPath(part).name}"
-        url = urlsplit(self._url)
-        self._shown = f"{source.method.upper()} {url.scheme}://{url.netloc.rpartition('@')[2]}{url.path}"
+def _download_part(session: _Session, source: ApiSource, part: str, run: PackageRun, staging: Staging) -> None:
+    url = f"{source.path}/{PurePosixPath(part).name}"
+    split = urlsplit(url)
+    shown = f"{source.method.upper()} {split.scheme}://{split.netloc.rpartition('@')[2]}{split.path}"
+    request: dict[str, Any] = {"params": source.params, "headers": source.headers, "timeout": source.timeout}
+    run.log(shown)
+    for attempt in range(source.retries + 1):
+        stream = staging.stage(run.package.folder / part).stream
+        try:
+            with session.request(source.method, url, stream=True, **request) as response:
+                return _receive(response, stream, part, run)
+        except requests.RequestException as error:
+            problem, wait = f"{shown} failed: {_reason(error)}", _wait(error, attempt)
+            code: ErrorCode = "unreachable" if error.response is None else "call_failed"
+        if wait is None or attempt == source.retries:
+            break
+        run.warn(f"{problem}. Trying again in {wait:g} s.")
+        time.sleep(wait)
+    hint = "Check the source's path, headers and params. The old file is untouched."
+    raise FatalRunError(problem, hint, location=source.at("path"), code=code)
 
-    def into(self, staging: Staging) -> None:
-        self._run.log(self._shown)
-        for attempt in range(self._source.retries + 1):
-            try:
-                return self._receive(staging.stage(self._run.package.folder / self._part).stream)
-            except requests.RequestException as error:
-                problem, wait = f"{self._shown} failed: {_reason(error)}", _wait(error, attempt)
-                code: ErrorCode = "unreachable" if error.response is None else "call_failed"
-            if wait is None or attempt == self._source.retries:
-                break
-            self._run.warn(f"{problem}. Trying again in {wait:g} s.")
-            time.sleep(wait)
-        hint = "Check the source's path, headers and params. The old file is untouched."
-        raise FatalRunError(problem, hint, location=self._source.at("path"), code=code)
 
-    def _receive(self, stream: BinaryIO) -> None:
-        source = self._source
-        with self._session.request(
-            source.method, self._url, params=source.params, headers=source.headers, timeout=source.timeout, stream=True
-        ) as response:
-            if response.status_code >= 300 or response.status_code == 204:
-                raise requests.HTTPError(response=response)
-            length = response.headers.get("Content-Length", "")
-            total = int(length) if length.isdecimal() and "Content-Encoding" not in response.headers else None
-            for chunk in response.iter_content(_CHUNK):
-                stream.write(chunk)
-                self._run.context.progress(self._part, stream.tell(), total)
+def _receive(response: requests.Response, stream: BinaryIO, part: str, run: PackageRun) -> None:
+    if response.status_code >= 300 or response.status_code == 204:
+        raise requests.HTTPError(response=response)
+    length = response.headers.get("Content-Length", "")
+    total = int(length) if length.isdecimal() and "Content-Encoding" not in response.headers else None
+    for chunk in response.iter_content(_CHUNK):
+        stream.write(chunk)
+        run.context.progress(part, stream.tell(), total)
 
 
 def _reason(error: requests.RequestException) -> str:
     if isinstance(error, requests.HTTPError) and error.response is not None:
         return f"HTTP {error.response.status_code} {error.response.reason}"
-    return (
-        "the connection was cut" if isinstance(error, requests.exceptions.ChunkedEncodingError) else root_cause(error)
-    )
+    is_cut = isinstance(error, requests.exceptions.ChunkedEncodingError)
+    return "the connection was cut" if is_cut else root_cause(error)
 
 
 def _wait(error: requests.RequestException, attempt: int) -> float | None:

@@ -11,8 +11,7 @@ from cartage_core.config.package.descriptor import Resource
 from cartage_core.config.package.phases import Extract
 from cartage_core.datapackages.commands import check_commands, run_commands
 from cartage_core.datapackages.extract.api import download, read_source
-from cartage_core.datapackages.extract.imap import Account
-from cartage_core.datapackages.extract.mail import save_attachments
+from cartage_core.datapackages.extract.mail import Account, save_attachments
 from cartage_core.datapackages.results import Extracted, ExtractedResource
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.datapackages.validate import validate_resource

@@ -26,13 +26,12 @@ _PERMISSIONS = "The credentials need Contents: write and, to create a repository
 def connect(target: Load, run: PackageRun) -> Iterator[Github]:
     """GitHub's refusals and network failures leave the block as FatalRunError."""
     url = (run.variable("GH_API_URL") or run.variable("GITHUB_API_URL") or Consts.DEFAULT_BASE_URL).rstrip("/")
+    retry = _Retry(run.warn, total=5, connect=2, other=0, backoff_factor=1, status_forcelist=[429, 500, 502, 503, 504])
     settings: dict[str, Any] = {
         "base_url": url,
         "timeout": 120,
         "verify": http_verify(run.context.environ, run.context.workdir),
-        "retry": _Retry(
-            run.warn, total=5, connect=2, other=0, backoff_factor=1, status_forcelist=[429, 500, 502, 503, 504]
-        ),
+        "retry": retry,
         "seconds_between_requests": None,
     }
     try:
@@ -103,13 +102,11 @@ def _use_run_proxies(requester: Any, run: PackageRun) -> None:
 class _InstallationAuth(Auth.Auth):
     """PyGithub's own would ask for tokens through a client of its own, without our proxies, and not mask them."""
 
+    token_type = "token"
+
     def __init__(self, app: GithubIntegration, installation: int, run: PackageRun) -> None:
         self._app, self._installation, self._run = app, installation, run
         self._grant: InstallationAuthorization | None = None
-
-    @property
-    def token_type(self) -> str:
-        return "token"
 
     @property
     def token(self) -> str:

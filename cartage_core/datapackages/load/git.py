@@ -13,14 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cartage_core.datapackages.load.publication import (
-    CheckedFile,
-    Publication,
-    commit_message,
-    compare,
-    read_previous,
-    refuse_oversized,
-)
+from cartage_core.datapackages.load.publication import CheckedFile, Publication, commit_message, read_previous
 from cartage_core.datapackages.results import Changes, Loaded
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, FatalRunError
@@ -29,9 +22,9 @@ from cartage_core.errors import CartageError, FatalRunError
 def publish_in_clone(publication: Publication, descriptor: Path, run: PackageRun) -> Loaded:
     clone = _Clone(descriptor.parent, run)
     upstream = clone.upstream()
-    refuse_oversized({path: file for path, file in publication.files.items() if not clone.is_filtered(path)})
+    publication.refuse_oversized(exempt=[path for path in publication.files if clone.is_filtered(path)])
     blobs = {path: clone.blob(path, file) for path, file in publication.files.items()}
-    changes = compare(publication, descriptor.name, blobs, clone.descriptor(descriptor.name), clone.committed)
+    changes = publication.compare(descriptor.name, blobs, clone.descriptor(descriptor.name), clone.committed)
     loaded = Loaded(repository=str(clone.root), changes=changes)
     if run.options.dry_run:
         return loaded

@@ -15,24 +15,18 @@ from github.Repository import Repository
 
 from cartage_core.config.package.phases import Load
 from cartage_core.datapackages.load.client import connect, refusal
-from cartage_core.datapackages.load.publication import (
-    Publication,
-    blob_id,
-    commit_message,
-    compare,
-    read_previous,
-    refuse_oversized,
-)
+from cartage_core.datapackages.load.publication import Publication, blob_id, commit_message, read_previous
 from cartage_core.datapackages.results import Changes, Loaded
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, FatalRunError
 
 _DESCRIPTOR = "datapackage.json"
-_WAITS_FOR_A_MOVED_BRANCH = (1, 2, 4, 8)
+_WAITS_FOR_A_BRANCH = (1, 2, 4, 8)
+"""Seconds between the attempts at a branch that has moved, or that is not there yet."""
 
 
 def publish_on_github(publication: Publication, target: Load, run: PackageRun) -> Loaded:
-    refuse_oversized(publication.files)
+    publication.refuse_oversized()
     with connect(target, run) as github:
         repository = find_repository(github, target, run)
         loaded = Loaded(repository=f"{target.owner}/{target.repo}", created=repository is None)
@@ -55,7 +49,7 @@ def _changes(publication: Publication, head: Head | None) -> Changes:
         hint = f"Give each package its own 'repo'. After a rename, first change the name in its {_DESCRIPTOR}."
         raise CartageError(f"the repository holds package '{theirs}', whose files '{ours}' would delete", hint)
     blobs = {path: file.blob for path, file in publication.files.items()}
-    return compare(publication, _DESCRIPTOR, blobs, previous, head.blob if head else lambda path: None)
+    return publication.compare(_DESCRIPTOR, blobs, previous, head.blob if head else lambda path: None)
 
 
 class _Committer:
@@ -65,7 +59,7 @@ class _Committer:
 
     def commit(self, head: Head) -> tuple[Changes, GitCommit | None]:
         """If the branch moves meanwhile, the commit is built again on its new head."""
-        waits = iter(_WAITS_FOR_A_MOVED_BRANCH)
+        waits = iter(_WAITS_FOR_A_BRANCH)
         while changes := _changes(self._publication, head):
             commit = self._build(changes, head)
             try:
@@ -107,9 +101,6 @@ class _Committer:
                 raise CartageError(f"cannot send {path}. {refusal(error)}", hint) from None
             self._sent.add(blob)
         return blob
-
-
-_WAITS_FOR_A_BRANCH = (1, 2, 4, 8)
 
 
 def find_repository(github: Github, target: Load, run: PackageRun) -> Repository | None:

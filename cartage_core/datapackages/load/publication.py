@@ -7,7 +7,7 @@ import json
 import posixpath
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,8 @@ from cartage_core.datapackages.results import Changes
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, Collector, located
 from cartage_core.validation.stats import RULES_KEY, rules_hash
+
+BlobOf = Callable[[str], str | None]
 
 _FIRST = "Run 'dpetl transform' first."
 
@@ -72,6 +74,23 @@ class Publication:
     def text(self) -> bytes:
         return json.dumps(self.descriptor, indent=2, ensure_ascii=False).encode()
 
+    def refuse_oversized(self, exempt: Collection[str] = ()) -> None:
+        sizes = {name: file.size for name, file in self.files.items() if name not in exempt}
+        if large := [f"{name} ({size / 2**20:.1f} MiB)" for name, size in sizes.items() if size > LARGEST_FILE]:
+            hint = "Split the resource, or compress it more with 'format: csv.xz'."
+            raise CartageError(f"larger than GitHub's limit of {LARGEST_FILE >> 20} MiB: {', '.join(large)}", hint)
+
+    def compare(self, name: str, blobs: Mapping[str, str], previous: dict[str, Any], committed: BlobOf) -> Changes:
+        """`name` is the descriptor's, `blobs` are the ids of the files to be, and `committed` gives a path's id now."""
+        differing = [path for path, blob in blobs.items() if committed(path) != blob]
+        deleted = filter(committed, sorted(set(_listed_paths(previous)) - {name, *self.files}))
+        says_more = {**previous, "updated_at": None} != {**self.descriptor, "updated_at": None}
+        if says_more or (differing and self.descriptor != previous):
+            differing.append(name)
+        added = tuple(path for path in differing if not committed(path))
+        changed = tuple(path for path in differing if path not in added)
+        return Changes(added, changed, tuple(deleted))
+
 
 def prepare(package: Package) -> Publication:
     found, files = Collector(), dict[str, CheckedFile]()
@@ -80,12 +99,6 @@ def prepare(package: Package) -> Publication:
             files |= _checked_files(package, resource)
     found.raise_any()
     return Publication(_public(package.descriptor()), files)
-
-
-def refuse_oversized(files: dict[str, CheckedFile]) -> None:
-    if large := [f"{name} ({file.size / 2**20:.1f} MiB)" for name, file in files.items() if file.size > LARGEST_FILE]:
-        hint = "Split the resource, or compress it more with 'format: csv.xz'."
-        raise CartageError(f"larger than GitHub's limit of {LARGEST_FILE >> 20} MiB: {', '.join(large)}", hint)
 
 
 def read_previous(content: bytes) -> dict[str, Any]:
@@ -151,26 +164,6 @@ def _listed_paths(descriptor: dict[str, Any]) -> Iterator[str]:
 
 def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
-
-
-def compare(
-    publication: Publication,
-    name: str,
-    blobs: Mapping[str, str],
-    previous: dict[str, Any],
-    committed: Callable[[str], str | None],
-) -> Changes:
-    """`name` is the descriptor's, `blobs` are the ids of the files to be, and `committed` gives a path's id now."""
-    differing = [path for path, blob in blobs.items() if committed(path) != blob]
-    deleted = filter(committed, sorted(set(_listed_paths(previous)) - {name, *publication.files}))
-    says_more = {**previous, "updated_at": None} != {**publication.descriptor, "updated_at": None}
-    if says_more or (differing and publication.descriptor != previous):
-        differing.append(name)
-    return Changes(
-        added=tuple(path for path in differing if not committed(path)),
-        changed=tuple(path for path in differing if committed(path)),
-        deleted=tuple(deleted),
-    )
 
 
 def commit_message() -> str:

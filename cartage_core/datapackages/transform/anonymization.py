@@ -31,9 +31,8 @@ class Anonymization:
         for at, field in enumerate(schema.fields):
             if field.anonymize:
                 with mistakes.attempt():
-                    self._columns[field.name] = ColumnAnonymizer(
-                        field.name, field.anonymize, _visible(schema, at), environ, self._left_alone(field)
-                    )
+                    visible, missing = _visible(schema, at), self._left_alone(field)
+                    self._columns[field.name] = ColumnAnonymizer(field.name, field.anonymize, visible, environ, missing)
         mistakes.raise_any()
 
     @property
@@ -92,9 +91,7 @@ class OutputChecker:
 
     def __init__(self, schema: Schema, anonymization: Anonymization) -> None:
         self._anonymization = anonymization
-        self._described = {
-            field.name: (field, anonymization.describe(field)) for field in schema.fields if field.anonymize
-        }
+        self._described = {one.name: (one, anonymization.describe(one)) for one in schema.fields if one.anonymize}
         fields = [Field.model_validate(self._described[one.name][1]) if one.anonymize else one for one in schema.fields]
         self._output = TableChecker(schema.model_copy(update={"fields": tuple(fields)}))
         masked = [field for field in schema.fields if is_masked(field) and field.constraints.unique]

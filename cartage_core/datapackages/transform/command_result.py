@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 import polars as pl
@@ -10,6 +10,8 @@ import polars as pl
 from cartage_core.config.package.descriptor import Package, Resource, as_written
 from cartage_core.config.package.phases import Transform
 from cartage_core.config.package.table_schema import Schema
+from cartage_core.datapackages.commands import run_commands
+from cartage_core.datapackages.run import PackageRun
 from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.entries import BuiltResource, Entry
 from cartage_core.datapackages.validate import check_table, error_counts_for
@@ -27,7 +29,7 @@ class CommandResult:
     def __init__(self, resource: Resource, settings: Transform, package: Package) -> None:
         assert settings.cli
         self._resource, self._settings, self._folder = resource, settings, package.folder
-        self._clear_inputs = clear_inputs(package)
+        self._commands, self._clear_inputs = settings.cli, clear_inputs(package)
         self._expected = PurePosixPath(settings.cli.path or settings.path, resource.name)
 
     def candidates(self) -> list[Path]:
@@ -36,19 +38,18 @@ class CommandResult:
         named = (path for path in files if split_suffix(path.name.lower())[0] == self._expected.name.lower())
         return sorted(path for path in named if path.is_file() and path.resolve() not in self._clear_inputs)
 
-    def make(self, run: Callable[[Resource], None], before: BuiltResource | None, *, validate: bool) -> BuiltResource:
+    def make(self, run: PackageRun, before: BuiltResource | None) -> BuiltResource:
         """`before` is the built-in output that the commands start from."""
         stamps = {path: _stamp(path) for path in self.candidates()}
         hidden = self._hidden_values(before)
-        run(self._resource)
+        run_commands(self._commands, run)
         path = self._choose([one for one in self.candidates() if stamps.get(one) != _stamp(one)], before)
         errors = error_counts_for(self._resource)
         if not is_table(self._resource):
-            return BuiltResource(
-                entries.file_entry(self._resource, path) | entries.stats([self._folder / path]), {}, errors
-            )
+            entry = entries.file_entry(self._resource, path) | entries.stats([self._folder / path])
+            return BuiltResource(entry, {}, errors)
         entry, names = self._describe(path, before, hidden)
-        if validate:
+        if not run.options.no_validate:
             check_table(self._contents(entry), errors)
         return BuiltResource(entry, names, errors, before.fully_masked if before else 0)
 
@@ -98,10 +99,9 @@ class CommandResult:
     def _known_fields(self, names: Mapping[str, str], before: BuiltResource | None) -> dict[str, Entry]:
         fields = self._resource.table_schema.fields if self._resource.table_schema else ()
         written = {one["name"]: one for one in before.entry["schema"]["fields"]} if before else {}
-        known = {
-            one.name: written.get(one.output_name) or entries.plain_field(one) for one in fields if one.name in names
-        }
-        return {names[name]: entry | {"name": names[name]} for name, entry in known.items()}
+        present = [one for one in fields if one.name in names]
+        known = {names[one.name]: written.get(one.output_name) or entries.plain_field(one) for one in present}
+        return {name: entry | {"name": name} for name, entry in known.items()}
 
     def _refuse_clear_values(
         self, table: InputTable, known: Mapping[str, Entry], hidden: Mapping[str, pl.Series]

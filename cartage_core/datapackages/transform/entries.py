@@ -95,9 +95,8 @@ def foreign_keys(resource: Resource, referenced: Sequence[Resource], built: Mapp
 def names_among(resource: Resource, columns: Collection[str]) -> dict[str, str]:
     """For a table that was not written just now: a field goes by its target if there is such a column."""
     fields = resource.table_schema.fields if resource.table_schema else ()
-    names = {
-        one.name: one.output_name if resource.transform and one.output_name in columns else one.name for one in fields
-    }
+    targets = {one.name: one.output_name for one in fields if resource.transform and one.output_name in columns}
+    names = {one.name: targets.get(one.name, one.name) for one in fields}
     return {source: name for source, name in names.items() if name in columns}
 
 
@@ -135,7 +134,6 @@ def earlier_outputs(package: Package, descriptor: Path, resources: list[Resource
     for resource in resources:
         if (earlier := written.get(resource.name)) and not why_outdated(earlier, resource, package.folder):
             columns = [field.name for field in earlier.table_schema.fields] if earlier.table_schema else []
-            kept[resource.name] = BuiltResource(
-                earlier.descriptor(), names_among(resource, columns), error_counts_for(resource)
-            )
+            names = names_among(resource, columns)
+            kept[resource.name] = BuiltResource(earlier.descriptor(), names, error_counts_for(resource))
     return kept

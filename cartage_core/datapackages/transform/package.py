@@ -6,9 +6,8 @@ import datetime as dt
 import getpass
 import hashlib
 import json
-import os
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from filelock import FileLock
 from cartage_core.config.package.descriptor import Package, Resource, as_written
 from cartage_core.config.package.publishable import remove_credentials
 from cartage_core.datapackages.results import Transformed, TransformedResource
+from cartage_core.datapackages.run import PackageRun
 from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.entries import BuiltResource, adopt_input, earlier_outputs
 from cartage_core.datapackages.transform.plan import ResourcePlan, plan_resources
@@ -24,48 +24,41 @@ from cartage_core.datapackages.validate import check_references, referenced_reso
 from cartage_core.errors import FatalRunError
 from cartage_core.storage.staging import Staging
 from cartage_core.tables.resources import ResourceFiles
+from cartage_core.transforms.anonymize.tokens import KEY_VARIABLE
 from cartage_core.validation.report import ValidationReport
 from cartage_core.validation.stats import why_outdated
 
 
-def transform_package(
-    package: Package,
-    *,
-    run_commands: Callable[[Resource], None],
-    validate: bool = True,
-    stop: bool = True,
-    only: Collection[str] | None = None,
-    environ: Mapping[str, str] = os.environ,
-) -> Transformed:
-    """Invalid data is reported in the result, and with `stop` nothing is written. Any other failure is raised.
+def transform_package(run: PackageRun) -> Transformed:
+    """Invalid data is reported in the result, and unless `no_stop` nothing is written. Other failures are raised.
 
     Resources outside `only` keep their earlier output. One that has none, or an outdated one, is transformed too.
     """
-    descriptor, wanted = package.path.with_suffix(".json"), package.select(only)
+    package = run.package
+    key = run.variable(KEY_VARIABLE) if any(resource.anonymizes for resource in package.resources) else ""
+    descriptor, wanted = package.path.with_suffix(".json"), package.select(run.options.only)
     with _turn_at(descriptor), Staging() as staging:
         kept = earlier_outputs(package, descriptor, [one for one in package.resources if one not in wanted])
-        plans = plan_resources(package, [one for one in package.resources if one.name not in kept], environ)
-        run = _Transformation(package, staging, kept, validate=validate, stop=stop)
-        complete = run.rewrite(plans) and run.run_commands(plans, run_commands) and run.link(plans)
+        due = [one for one in package.resources if one.name not in kept]
+        plans = plan_resources(package, due, {KEY_VARIABLE: key} if key else {})
+        work = _Transformation(run, staging, kept)
+        complete = work.rewrite(plans) and work.run_commands(plans) and work.link(plans)
         if complete:
-            staging.stage(descriptor).stream.write(_descriptor(package, run.built))
+            staging.stage(descriptor).stream.write(_descriptor(package, work.built))
             staging.commit()
-    results = tuple(_result(run.built[one.name], validate) for one in package.resources if one.name in run.finished)
+    results = tuple(work.result(one.name) for one in package.resources if one.name in work.finished)
     reports = tuple(result.report for result in results if result.report)
-    return Transformed(
-        stopped=not complete, reports=reports, resources=results, descriptor=descriptor if complete else None
-    )
+    written = descriptor if complete else None
+    return Transformed(stopped=not complete, reports=reports, resources=results, descriptor=written)
 
 
 class _Transformation:
     """Each stage returns whether the run may go on."""
 
-    def __init__(
-        self, package: Package, staging: Staging, kept: dict[str, BuiltResource], *, validate: bool, stop: bool
-    ) -> None:
+    def __init__(self, run: PackageRun, staging: Staging, kept: dict[str, BuiltResource]) -> None:
         self.built = dict(kept)
-        self._package, self._staging = package, staging
-        self._validate, self._stop = validate, stop
+        self._run, self._package, self._staging = run, run.package, staging
+        self._validate, self._stop = not run.options.no_validate, not run.options.no_stop
         self.finished: set[str] = set()
 
     def rewrite(self, plans: list[ResourcePlan]) -> bool:
@@ -79,14 +72,14 @@ class _Transformation:
                 return False
         return True
 
-    def run_commands(self, plans: list[ResourcePlan], run: Callable[[Resource], None]) -> bool:
+    def run_commands(self, plans: list[ResourcePlan]) -> bool:
         commanded = [(plan, plan.commands) for plan in plans if plan.commands]
         if not commanded:
             return True
         self._staging.expose(lambda: [path for _, result in commanded for path in result.candidates()])
         for plan, result in commanded:
             name = plan.resource.name
-            self.built[name] = result.make(run, self.built.get(name), validate=self._validate)
+            self.built[name] = result.make(self._run, self.built.get(name))
             if not self._finish(plan):
                 return False
         for plan in plans:
@@ -108,6 +101,14 @@ class _Transformation:
             if self._validate and plan.resource in linked:
                 check_references(contents[plan.resource.name], contents, self.built[plan.resource.name].errors)
         return all(map(self._finish, plans))
+
+    def result(self, name: str) -> TransformedResource:
+        built = self.built[name]
+        path, rows = built.entry.get("path", "<inline>"), built.entry.get("rows")
+        size, fields = built.entry.get("bytes", 0), tuple(built.entry.get("schema", {}).get("fields", ()))
+        found = ValidationReport(name, path, "file" if rows is None else "table", rows, built.errors.groups)
+        report = found if self._validate else None
+        return TransformedResource(name, path, rows, size, fields, report, built.fully_masked, built.warnings)
 
     def _finish(self, plan: ResourcePlan) -> bool:
         self.finished.add(plan.resource.name)
@@ -145,13 +146,3 @@ def _descriptor(package: Package, built: Mapping[str, BuiltResource]) -> bytes:
     descriptor = package.descriptor() | {"resources": resources, "updated_at": now}
     remove_credentials(descriptor)
     return json.dumps(descriptor, indent=2, ensure_ascii=False).encode()
-
-
-def _result(built: BuiltResource, validated: bool) -> TransformedResource:
-    entry = built.entry
-    name, path, rows = entry["name"], entry.get("path", "<inline>"), entry.get("rows")
-    report = ValidationReport(name, path, "file" if rows is None else "table", rows, built.errors.groups)
-    size, fields = entry.get("bytes", 0), tuple(entry.get("schema", {}).get("fields", ()))
-    return TransformedResource(
-        name, path, rows, size, fields, report if validated else None, built.fully_masked, built.warnings
-    )

@@ -56,9 +56,8 @@ def _plan(package: Package, resource: Resource, claims: TakenPaths, environ: Map
         if resource.anonymizes:
             cause = "dpetl_transform: false" if settings is None else "pre_process: false"
             problem = f"resource '{resource.name}' has anonymized fields, and '{cause}' would leave them in clear"
-            raise CartageError(
-                problem, f"Remove '{cause}'.", location=resource.at("dpetl_transform", "cli", "pre_process")
-            )
+            place = resource.at("dpetl_transform", "cli", "pre_process")
+            raise CartageError(problem, f"Remove '{cause}'.", location=place)
         if commands is None:
             _refuse_clear_input(package, resource)
         return ResourcePlan(resource, None, commands)

@@ -89,11 +89,8 @@ class Rewrite:
 
         stream = staging.stage(folder / self._output.path).stream
         checked = ahead(ahead(table.batches(), anonymize), lambda pair: self._checked(checker, *pair))
-        with (
-            located(Location(self._output.path)),
-            open_writer(stream, header, self._output.options) as writer,
-            closing(checked),
-        ):
+        place = Location(self._output.path)
+        with located(place), open_writer(stream, header, self._output.options) as writer, closing(checked):
             for frame in checked:
                 writer.write(frame.rename(names))
         described = {field.name: self._describe(field) for field in schema.fields}

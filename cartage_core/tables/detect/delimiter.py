@@ -91,9 +91,8 @@ def _among(readings: list[_Reading], name: str, layout: Layout) -> str:
     first, *others = (reading for reading in left if reading.row == top)
     # Where commas make the most columns, the file is an ordinary CSV with another candidate in one of its headers.
     if others and not (first.delimiter == "," and all(len(first.header) > len(one.header) for one in others)):
-        problem = (
-            f"cannot tell whether {' or '.join(_shown(one.delimiter) for one in (first, *others))} separates cells"
-        )
+        choices = " or ".join(_shown(one.delimiter) for one in (first, *others))
+        problem = f"cannot tell whether {choices} separates cells"
         hint = f"Set {layout.option('delimiter')}."
         raise FatalRunError(problem, hint, location=Location(name, top), code="needs_read_option")
     return first.delimiter

@@ -125,11 +125,10 @@ def refuse_duplicates(names: Sequence[str | None], place: Location, layout: Layo
 
 
 def _remarks(labels: list[str], names: list[str | None]) -> list[str]:
+    respelt = any(label.strip() and label != name for label, name in zip(labels, names, strict=False))
     remarks = {
         "a trailing separator": names[-1] is None,
         "an empty column": any(name is None and after is not None for name, after in pairwise(names)),
-        "headers in another case or with spaces": any(
-            label.strip() and label != name for label, name in zip(labels, names, strict=False)
-        ),
+        "headers in another case or with spaces": respelt,
     }
     return [remark for remark, applies in remarks.items() if applies]

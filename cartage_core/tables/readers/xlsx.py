@@ -16,19 +16,12 @@ import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
 
 from cartage_core.errors import CartageError, suggest
+from cartage_core.tables import limits
 from cartage_core.tables.detect.header import Header, take_sample
 from cartage_core.tables.detect.title_rows import filled, matches
 from cartage_core.tables.file import TableFile
 from cartage_core.tables.grid import read_grid
 from cartage_core.tables.layout import InputTable, Layout, Render, Row
-from cartage_core.tables.limits import (
-    MAX_CELL,
-    MAX_SHEET_ROWS,
-    MAX_WORKBOOK,
-    MAX_WORKBOOK_RATIO,
-    SMALL_WORKBOOK,
-    too_long,
-)
 
 Cell = tuple[Any, str]
 """A value, and its number format."""
@@ -50,8 +43,8 @@ class Workbook:
         """Every row from the first, each up to its last value."""
         formulas = self._formula_rows(sheet)
         for number, row in enumerate(self._rows(self._values, sheet), 1):
-            if number > MAX_SHEET_ROWS:
-                problem = f"the sheet has more than {MAX_SHEET_ROWS:,} rows, the limit"
+            if number > limits.MAX_SHEET_ROWS:
+                problem = f"the sheet has more than {limits.MAX_SHEET_ROWS:,} rows, the limit"
                 raise self._file.error("over_limit", problem, "Save the data as CSV.")
             if not row:
                 yield []
@@ -65,8 +58,8 @@ class Workbook:
     def _cell(self, cell: Any) -> Cell:
         if not isinstance(cell.value, str):
             return cell.value, cell.number_format or ""
-        if len(cell.value) > MAX_CELL:
-            raise too_long("cell", self._file.at(cell.row))
+        if len(cell.value) > limits.MAX_CELL:
+            raise limits.too_long("cell", self._file.at(cell.row))
         return _ESCAPE.sub(lambda found: chr(int(found[1], 16)), cell.value), ""
 
     def _formula_rows(self, sheet: str) -> Iterator[tuple[int, Any]]:
@@ -98,7 +91,7 @@ class Workbook:
 
 @contextmanager
 def open_workbook(file: TableFile) -> Iterator[Workbook]:
-    with file.open_seekable(MAX_WORKBOOK) as stream, ExitStack() as stack:
+    with file.open_seekable(limits.MAX_WORKBOOK) as stream, ExitStack() as stack:
         with _parsing(file), zipfile.ZipFile(stream) as archive:
             _check_size(sum(entry.file_size for entry in archive.infolist()), stream.seek(0, os.SEEK_END), file)
         yield Workbook(file, stream, stack)
@@ -106,7 +99,7 @@ def open_workbook(file: TableFile) -> Iterator[Workbook]:
 
 def _check_size(unpacked: int, packed: int, file: TableFile) -> None:
     """The declared sizes can be trusted, as zipfile reads no further than they say."""
-    limit = min(MAX_WORKBOOK, max(SMALL_WORKBOOK, packed * MAX_WORKBOOK_RATIO))
+    limit = min(limits.MAX_WORKBOOK, max(limits.SMALL_WORKBOOK, packed * limits.MAX_WORKBOOK_RATIO))
     if unpacked > limit:
         problem = f"decompressed, the workbook is larger than {limit >> 20:,} MiB, the limit for a file of its size"
         raise file.error("over_limit", problem, "Save the data as CSV.")

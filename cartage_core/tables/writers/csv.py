@@ -4,21 +4,13 @@ from __future__ import annotations
 
 import codecs
 import io
+import re
 
 import polars as pl
 
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Record
-from cartage_core.tables.write import (
-    Data,
-    Refusals,
-    Unwritable,
-    Writer,
-    as_text,
-    encode_each,
-    escape_formulas,
-    text_column,
-)
+from cartage_core.tables.write import Data, Refusals, Unwritable, Writer, as_text, encode_each, text_column
 
 
 class DelimitedWriter(Writer):
@@ -82,3 +74,21 @@ class DelimitedWriter(Writer):
             null_value='""' if len(self.columns) == 1 else "",
         )
         return buffer.getvalue()
+
+
+_FORMULA = r"^'*[ \t\r\n]*[=+\-@]|^'*[\t\r]"
+"""Text that already starts with apostrophes gets one more, so that escaping can be undone."""
+_NUMBER = r"^[+\-][0-9]+([.,][0-9]+)*$"
+
+
+def escape_formulas(frame: pl.DataFrame) -> pl.DataFrame:
+    """An apostrophe goes in front. A signed number is no formula, and stays as it is."""
+    risky = pl.all().str.contains(_FORMULA) & ~pl.all().str.contains(_NUMBER)
+    return frame.select(pl.when(risky).then("'" + pl.all()).otherwise(pl.all()).name.keep())
+
+
+def unescape_formula(cell: str) -> str:
+    """Undo `escape_formulas` for one cell."""
+    rest = cell[1:]
+    escaped = cell.startswith("'") and re.match(_FORMULA, rest) and not re.fullmatch(_NUMBER, rest)
+    return rest if escaped else cell

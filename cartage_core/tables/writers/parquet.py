@@ -6,6 +6,7 @@ import datetime as dt
 import io
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
@@ -77,12 +78,10 @@ def _column(values: list[Any]) -> pl.Series:
     """In the values' own type if that gives every one of them back, else as text."""
     kinds = set(map(type, values)) - {type(None)}
     if len(kinds) <= 1 or kinds == {int, float}:
-        try:
+        with suppress(TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
             column = pl.Series(values, dtype=pl.Float64 if float in kinds else pl.Int64 if int in kinds else None)
             if kinds == {float} or column.to_list() == values:
                 return column
-        except (TypeError, ValueError, OverflowError, RuntimeError, pl.exceptions.PolarsError):
-            pass
     return pl.Series([None if value is None else as_text(value) for value in values], dtype=pl.String)
 
 

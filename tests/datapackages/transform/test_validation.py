@@ -1,8 +1,10 @@
 import hashlib
+import os
 
 import pytest
 
 from cartage_core.config.package.descriptor import load_package
+from cartage_core.datapackages.run import PackageOptions, PackageRun, PhaseContext
 from cartage_core.datapackages.transform.package import transform_package
 from cartage_core.datapackages.validate import validate_resource
 
@@ -121,7 +123,8 @@ def test_declared_statistics(folder):
 def test_a_subset_keeps_the_other_entries_only_while_they_are_true(folder):
     def transformed(*only):
         package = load_package(folder.root / "datapackage.yaml")
-        return [one.name for one in transform_package(package, only=only, run_commands=print).resources]
+        run = PackageRun(package, PackageOptions(only=only), PhaseContext(package.folder, os.environ))
+        return [one.name for one in transform_package(run).resources]
 
     linked(folder, "Customer,n\n1,a\n")
     assert transformed("orders") == ["orders", "customers"]

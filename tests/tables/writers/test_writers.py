@@ -18,8 +18,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cartage_core.errors import FatalRunError
-from cartage_core.tables.write import WriteOptions, open_writer, unescape_formula
+from cartage_core.tables.write import WriteOptions, open_writer
 from cartage_core.tables.writers import xlsx as workbook
+from cartage_core.tables.writers.csv import unescape_formula
 
 FORMATS = ["csv", "jsonl", "json", "xml", "xlsx", "parquet"]
 AWKWARD = ["=cmd()", "+1", "-1,5", "-x", "@a", "'=b", "'c", "\t1", " =1", "007", "1e5", "http://a.example", "{=A1}"]

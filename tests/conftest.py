@@ -54,3 +54,8 @@ def orders(workspace, mock):
 def stored_orders(request, workspace, mock):
     """With state in a folder, and on S3."""
     return Orders(workspace, mock, request.getfixturevalue("bucket") if request.param == "s3" else None)
+
+
+def pytest_make_parametrize_id(val):
+    """Compressed bytes hold the time, and test workers must agree on every test's name."""
+    return "bytes" if isinstance(val, bytes) else None

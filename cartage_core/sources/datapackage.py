@@ -68,7 +68,9 @@ class DataPackageSource(FileSource):
         path = self._package.folder / file.name
         yield path
         if listed(path, file.name) != file:
-            raise FatalRunError(f"{file.name} changed while it was being read", "Run again after the transform.")
+            raise FatalRunError(
+                f"{file.name} changed while it was being read", "Run again after the transform.", code="file_changed"
+            )
 
     def _table(self, file: ListedFile, path: Path) -> InputTable:
         from cartage_core.tables.detect.header import respell

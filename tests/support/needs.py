@@ -1,10 +1,12 @@
 """What a test needs from the machine. Without it the test skips; under REQUIRE_ALL=1, as in CI, it fails."""
 
 import os
+import secrets
 import shutil
 import socket
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -37,9 +39,11 @@ def reference(*parts):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Below the ports that the system hands out, so that nothing else is given it before its server has started."""
+    while True:
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", 12000 + secrets.randbelow(20000)))
+            return probe.getsockname()[1]
 
 
 def wait_for_port(port, process, seconds=120):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -49,7 +50,8 @@ class FilesystemSource(GlobSource):
         return LocalStore(root / parse(FilesystemSettings, config, _CONNECTION).path / prefix.strip("/"))
 
     def _list(self) -> list[ListedFile]:
-        paths = (path for path in _existing(self._base).glob(self._options.path) if path.is_file())
+        _refuse_closed_folders(_existing(self._base), Path(self._options.path).parts)
+        paths = (path for path in self._base.glob(self._options.path) if path.is_file())
         return self._matches((listed(path, path.relative_to(self._base).as_posix()) for path in paths), str(self._base))
 
     @contextmanager
@@ -66,6 +68,22 @@ def listed(path: Path, name: str) -> ListedFile:
     stat = path.stat()
     mark = f"{stat.st_mtime_ns}-{stat.st_size}"
     return ListedFile(name, f"{mark}-{stat.st_ctime_ns}", mark)
+
+
+def _refuse_closed_folders(base: Path, pattern: tuple[str, ...]) -> None:
+    """`glob` takes a folder that it may not read for an empty one. So try each that the pattern leads into."""
+    for depth, part in enumerate(pattern):
+        for folder in filter(Path.is_dir, base.glob("/".join(pattern[:depth])) if depth else [base]):
+            inside = f"{folder}{os.sep}."  # which takes the right to enter it
+            try:
+                if set(part).isdisjoint("*?["):
+                    os.lstat(inside)
+                else:
+                    os.scandir(inside).close()
+            except OSError as error:
+                problem = f"cannot read the folder {folder}: {error.strerror}"
+                hint = "Check its permissions, or write a 'path' that does not lead into it."
+                raise FatalRunError(problem, hint, code="unreadable_file") from error
 
 
 def _existing(folder: Path) -> Path:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import yaml
 
-from tests.support.needs import BIN
+from tests.support.needs import BIN, program
 
 
 @dataclass
@@ -92,9 +92,11 @@ class Workspace:
     def run(self, *flags, pipeline="p"):
         return self.cartage("run", pipeline, "--json", *flags)
 
-    def process(self, command, *args, env=None, stdin=""):
+    def process(self, command, *args, env=None, stdin="", unprivileged=False):
         """An installed command as a process of its own, started in the project."""
         arguments = [BIN / command, *map(str, args)]
+        if unprivileged and os.geteuid() == 0:  # root gives up its right to ignore permissions
+            arguments = [program("setpriv"), "--bounding-set=-dac_override,-dac_read_search", *arguments]
         environment = os.environ | (env or {})
         done = subprocess.run(arguments, cwd=self.root, env=environment, input=stdin, capture_output=True, text=True)
         return Ran(done.returncode, done.stdout, done.stderr)

@@ -123,7 +123,7 @@ def move(
     destination: Destination = None,
 ) -> None:
     """Keep a ledger after its pipeline was renamed, or its system got a new address."""
-    from cartage_core.pipelines.commands.ledger import move_ledger
+    from cartage_core.pipelines.commands.move import move_ledger
 
     with opened(ctx, pipeline, env, destination) as (environment, model, routes):
         route = one_of(routes)

@@ -160,14 +160,15 @@ class GlobSource(FileSource):
         return read_table(path, file.name, self._options, expected=self._expected)
 
     def format_of(self, file: str) -> str | None:
-        """Only for an archive does it take the file itself to tell."""
+        """Only for an archive, or a name that several formats go by, does it take the file itself to tell."""
         from cartage_core.tables.file import split_name
         from cartage_core.tables.read import format_to_read
 
         extension, compression = split_name(file)
-        if compression == "zip" and not self._options.format:
+        named = format_to_read(self._options.format or extension)
+        if named.stands_for or (compression == "zip" and not self._options.format):
             return super().format_of(file)
-        return format_to_read(self._options.format or extension).name
+        return named.name
 
     def _matches(self, files: Iterable[ListedFile], place: str) -> list[ListedFile]:
         """Sorted, and without the companions that Office and macOS leave beside a file."""

@@ -6,7 +6,8 @@ import pkgutil
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from cartage_core.codes import ErrorCode
+GRID_OPTIONS = ("columns", "first_row")
+"""The read options that fit every format whose reader goes through `grid.read_grid`."""
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,8 @@ class Format:
     extensions: tuple[str, ...]
     reader: str | None = None
     writer: str | None = None
-    in_pipelines: bool = True  # else only packages read it
-    refusal: tuple[tuple[bytes, ...], ErrorCode, str, str] | None = None  # by a pipeline, of these first bytes
+    read_options: tuple[str, ...] = ()  # of `layout.PARTICULAR_OPTIONS`, those that fit it. The others are refused.
+    stands_for: tuple[str, ...] = ()  # other formats that are saved under its name, and told by their first bytes
     always_table: bool = True  # else a package takes it for a document, unless the resource says that it is a table
     number_cells: Literal["as_text", "typed"] | None = None  # how they reach a pipeline, if it has any
     reads_ahead: bool = False  # its reader mostly runs outside the interpreter, so it gains by a thread
@@ -43,7 +44,6 @@ class Format:
 VALUES = Format("values", (), always_table=False, number_cells="as_text")
 """The format of a batch whose typed values were made text, as packages do, or whose file cannot be told."""
 
-_JSON_HINT = "If each line is one object, set 'format: jsonl'."
 _ROWS = (
     VALUES,
     Format(
@@ -51,6 +51,7 @@ _ROWS = (
         ("csv", "tsv", "txt", "tab", "psv", "dat", ""),
         "csv:read_delimited",
         "csv:DelimitedWriter",
+        read_options=(*GRID_OPTIONS, "escape", "quote"),
         reads_ahead=True,
         write_options=("delimiter", "encoding", "escape_formulas"),
         package_outputs=("csv", "txt"),
@@ -64,6 +65,7 @@ _ROWS = (
         ("xlsx", "xlsm"),
         "xlsx:read_sheet",
         "xlsx:WorkbookWriter",
+        read_options=GRID_OPTIONS,
         number_cells="as_text",
         write_options=("escape_formulas",),
         package_outputs=("xlsx",),
@@ -94,26 +96,39 @@ _ROWS = (
         ("json",),
         "json:read_json",
         "json:JsonWriter",
-        number_cells="typed",
-        in_pipelines=False,
-        refusal=((b"[", b"{"), "needs_read_option", "JSON documents", _JSON_HINT),
+        read_options=(*GRID_OPTIONS, "records"),
+        number_cells="as_text",
         always_table=False,
         syntax="json",
         indent=r"\A\[\n  |^  ",
         icon="json",
     ),
-    Format("xml", ("xml",), writer="xml:XmlWriter", always_table=False, syntax="xml", indent="^  (?= *<)", icon="xml"),
     Format(
-        "yaml", ("yaml", "yml"), "yaml:read_yaml_table", number_cells="typed", in_pipelines=False, always_table=False
+        "xml",
+        ("xml",),
+        writer="xml:XmlWriter",
+        stands_for=("excel_xml",),
+        always_table=False,
+        syntax="xml",
+        indent="^  (?= *<)",
+        icon="xml",
     ),
-    Format("html", ("html", "htm"), "html:read_html", in_pipelines=False, always_table=False),
+    Format(
+        "yaml",
+        ("yaml", "yml"),
+        "yaml:read_yaml_table",
+        read_options=(*GRID_OPTIONS, "records"),
+        number_cells="as_text",
+        always_table=False,
+    ),
+    Format("html", ("html", "htm"), "html:read_html", read_options=GRID_OPTIONS, always_table=False),
     Format(
         "xls",
         ("xls",),
         "xls:read_xls",
         number_cells="as_text",
-        in_pipelines=False,
-        refusal=((b"\xd0\xcf\x11\xe0",), "unreadable_file", "workbooks of Excel 97-2003", "Save it as .xlsx."),
+        read_options=GRID_OPTIONS,
+        stands_for=("csv", "html", "excel_xml", "xlsx"),
     ),
 )
 FORMATS = {row.name: row for row in _ROWS}

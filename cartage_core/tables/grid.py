@@ -136,8 +136,8 @@ def _is_blank(cells: pl.Expr, frame: pl.DataFrame) -> pl.Series:
 
 
 def read_document(document: Any, control: str, file: TableFile, layout: Layout) -> InputTable:
-    """The rows that the dialect's `property` leads to. By default the document is the list of rows."""
-    holder = layout.control(control).get("property")
+    """The rows that `records`, or the dialect's `property`, leads to. By default the document is the list of rows."""
+    holder = layout.records or layout.control(control).get("property")
     if holder:
         for key in str(holder).split("."):
             document = document.get(key) if isinstance(document, dict) else None
@@ -151,9 +151,9 @@ def read_items(items: Any, name: str, layout: Layout) -> InputTable:
         known = {key.strip().casefold() for key in keys}
         keys += [field for field in layout.expected if field.strip().casefold() not in known]
         items = [keys, *([item.get(key) for key in keys] for item in items)]
-        layout = replace(layout, header_rows=(1,))
+        layout = replace(layout, header_rows=(1,), first_row=None)
     if not isinstance(items, list) or not all(isinstance(item, list) for item in items):
-        hint = "Give a list of rows, each a list or each a mapping. 'dialect.json.property' can name where it is."
+        hint = f"Give a list of rows, each a list or each a mapping. {layout.option('records')} can name where it is."
         raise FatalRunError("the data is not a table", hint, location=Location(name), code="needs_read_option")
     return read_values(lambda: items, name, layout)
 

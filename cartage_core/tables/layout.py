@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Generator, Mapping
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal, TypeAlias
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_validator
 
 from cartage_core.config.yaml.blocks import Spelt, spelling
-from cartage_core.config.yaml.model import Encoding, Model, Text, mistake
+from cartage_core.config.yaml.model import ONE_OR_MANY, Encoding, Model, Names, Text, mistake
 from cartage_core.records import Batch
 from cartage_core.tables.cells import as_seen
 from cartage_core.tables.formats import FORMATS
@@ -48,8 +48,24 @@ def _name_or_number(sheet: Any) -> Any:
 
 Delimiter = Annotated[Text, AfterValidator(_one_character)]
 Sheet = Annotated[str | int, BeforeValidator(_name_or_number)]
-_READ = tuple(row.name for row in FORMATS.values() if row.reader and row.in_pipelines)
+_READ = tuple(row.name for row in FORMATS.values() if row.reader)
 ReadFormat: TypeAlias = Literal[_READ]  # type: ignore[valid-type]
+
+PARTICULAR_OPTIONS = ("records", "widths", "columns", "first_row", "escape", "quote")
+"""The options that only some formats take. The others may be set for a glob that matches files of several formats."""
+
+_IN_DIALECT = {
+    "header_row": "headerRows",
+    "sheet": "excel.sheet",
+    "first_row": "firstRow",
+    "escape": "escapeChar",
+    "quote": "quoteChar",
+}
+
+
+def unfit_hint(option: str) -> str:
+    formats = ", ".join(row.name for row in FORMATS.values() if option in row.read_options)
+    return f"Remove it, or set 'format'. It is for {formats}."
 
 
 class ReadOptions(Model):
@@ -58,10 +74,63 @@ class ReadOptions(Model):
     format: ReadFormat | None = Field(
         None, description="The file format. By default the extension decides, and any other extension is csv."
     )
-    encoding: Encoding = Field("utf-8", description="The encoding of a csv or jsonl file, such as cp1252.")
+    encoding: Encoding = Field("utf-8", description="The encoding of a text file, such as cp1252.")
     delimiter: Delimiter | None = Field(None, description="The csv separator: one character, or 'tab'.")
-    header_row: int | None = Field(None, ge=1, description="The row that holds the column names, counted from 1.")
-    sheet: Sheet | None = Field(None, description="The worksheet of an xlsx file: its name, or its number from 1.")
+    header_row: Annotated[tuple[int, ...], ONE_OR_MANY] | None = Field(
+        None, min_length=1, description="The row that holds the column names, counted from 1, or a list of such rows."
+    )
+    sheet: Sheet | None = Field(None, description="The worksheet of a workbook: its name, or its number from 1.")
+    records: Text | None = Field(
+        None, min_length=1, description="Where the records are: a path in JSON, such as data.items, or an XML element."
+    )
+    widths: dict[Text, PositiveInt] | None = Field(
+        None, min_length=1, description="The columns of a fixed file, in order, each with its number of characters."
+    )
+    columns: Names | None = Field(None, min_length=1, description="The column names of a file that has no header.")
+    first_row: int | None = Field(None, ge=1, description="The first row of data, counted from 1.")
+    escape: Text | None = Field(None, description="The csv character that makes the next one plain text.")
+    quote: Text | None = Field(None, description="The csv character around cells, or 'none' if quotes are plain text.")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        for option in self._particular():
+            if self.format and option not in FORMATS[self.format].read_options:
+                raise mistake(f"'{option}' does not fit the format {self.format}", unfit_hint(option), option)
+        if self.header_row and min(self.header_row) < 1:
+            hint = "If the file has no header, name its columns in 'columns'."
+            raise mistake("'header_row' must be at least 1", hint, "header_row")
+        if self.header_row and self.columns:
+            hint = "Remove one. To replace the file's names, set 'columns', and 'first_row' to the row below them."
+            raise mistake("'columns' is for a file with no header, but 'header_row' names one", hint, "columns")
+        taken = {"\r", "\n", self.delimiter}
+        for option, mark in (("quote", self._quote_char()), ("escape", self.escape)):
+            if mark and (len(mark) > 1 or mark in taken):
+                hint = "For example: quote: none, or escape: '\\'."
+                raise mistake(f"'{option}' must be one character that has no other meaning in the file", hint, option)
+            taken.add(mark)
+        return self
+
+    def _particular(self) -> tuple[str, ...]:
+        return tuple(option for option in PARTICULAR_OPTIONS if getattr(self, option) is not None)
+
+    def _quote_char(self) -> str:
+        return {None: '"', "none": ""}.get(self.quote, self.quote or "")
+
+    def layout(self, expected: Collection[str] = ()) -> Layout:
+        return Layout(
+            expected=tuple(expected),
+            encoding=self.encoding,
+            sheet=self.sheet,
+            delimiter=self.delimiter,
+            quote_char=self._quote_char(),
+            escape_char=self.escape or None,
+            header_rows=() if self.columns else self.header_row,
+            records=self.records,
+            widths=self.widths or {},
+            columns=self.columns or (),
+            first_row=self.first_row,
+            particular=self._particular(),
+        )
 
 
 @dataclass(frozen=True)
@@ -82,6 +151,11 @@ class Layout:
     null_sequence: str | None = None
     header_rows: tuple[int, ...] | None = None
     header_join: str = " "
+    columns: tuple[str, ...] = ()  # their names, where there is no header
+    first_row: int | None = None
+    records: str | None = None
+    widths: Mapping[str, int] = field(default_factory=dict)
+    particular: tuple[str, ...] = ()  # those of `PARTICULAR_OPTIONS` that are set, and so must fit the format
     comment_char: str | None = None
     comment_rows: tuple[int, ...] = ()
     keep_blank_rows: bool = False
@@ -91,8 +165,7 @@ class Layout:
 
     def option(self, name: str) -> str:
         """An option of `ReadOptions`, as the user has to spell it."""
-        in_dialect = {"delimiter": "delimiter", "header_row": "headerRows", "sheet": "excel.sheet"}
-        return f"'dialect.{in_dialect[name]}'" if self.in_package else f"'{name}'"
+        return f"'dialect.{_IN_DIALECT.get(name, name)}'" if self.in_package else f"'{name}'"
 
     def control(self, name: str) -> dict[str, Any]:
         """The part of a package's dialect that concerns one format."""

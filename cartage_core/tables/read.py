@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import codecs
 from collections.abc import Collection, Generator
 from dataclasses import replace
 from pathlib import Path
 
 from cartage_core.records import Batch
 from cartage_core.tables.ahead import ahead
+from cartage_core.tables.detect.content import format_by_content, with_compression
 from cartage_core.tables.file import TableFile, split_name
 from cartage_core.tables.formats import FORMATS, VALUES, Format, find_format
-from cartage_core.tables.layout import InputTable, Layout, ReadOptions
+from cartage_core.tables.layout import InputTable, Layout, ReadOptions, unfit_hint
 
 
 def read_table(path: Path, name: str, options: ReadOptions, *, expected: Collection[str] = ()) -> InputTable:
@@ -20,20 +20,14 @@ def read_table(path: Path, name: str, options: ReadOptions, *, expected: Collect
     Headers that match one of `expected`, apart from case and surrounding spaces, take its spelling.
     """
     file = TableFile(path, name, split_name(name)[1])
-    layout = Layout(
-        expected=tuple(expected),
-        encoding=options.encoding,
-        sheet=options.sheet,
-        delimiter=options.delimiter,
-        header_rows=(options.header_row,) if options.header_row else None,
-    )
-    word = options.format or file.extension()
-    _refuse_other_format(file, find_format(word))
-    return read_file(file, format_to_read(word), layout)
+    return read_file(file, format_to_read(options.format or file.extension()), options.layout(expected))
 
 
 def read_file(file: TableFile, format: Format, layout: Layout) -> InputTable:
     """The one way to a format's reader, for pipelines and packages alike. Each batch gets its format here."""
+    file = with_compression(file)
+    format = format_by_content(file, format)
+    _refuse_unfit_options(file, format, layout)
     table: InputTable = format.load_reader()(file, layout)
     name = VALUES.name if layout.in_package and format.number_cells == "typed" else format.name
 
@@ -46,16 +40,14 @@ def read_file(file: TableFile, format: Format, layout: Layout) -> InputTable:
     return replace(table, batches=batches, format=name)
 
 
-def format_to_read(word: str, *, in_package: bool = False) -> Format:
+def format_to_read(word: str) -> Format:
     """For a declared format or an extension. Whatever has no reader is taken for delimited text."""
     found = find_format(word)
-    return found if found and found.reader and (in_package or found.in_pipelines) else FORMATS["csv"]
+    return found if found and found.reader else FORMATS["csv"]
 
 
-def _refuse_other_format(file: TableFile, named: Format | None) -> None:
-    """The name alone does not tell: SAP exports tab-separated text as .xls."""
-    if named and named.refusal:
-        starts, code, what, hint = named.refusal
-        with file.open() as stream:
-            if stream.read(64).removeprefix(codecs.BOM_UTF8).lstrip().startswith(starts):
-                raise file.error(code, f"a pipeline does not read {what}", hint)
+def _refuse_unfit_options(file: TableFile, format: Format, layout: Layout) -> None:
+    for option in layout.particular:
+        if option not in format.read_options:
+            problem = f"{layout.option(option)} does not fit a file that is read as {format.name}"
+            raise file.error("invalid_option", problem, unfit_hint(option))

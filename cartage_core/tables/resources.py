@@ -17,7 +17,7 @@ from cartage_core.tables.cells import as_field
 from cartage_core.tables.file import COMPRESSIONS, TableFile, split_name
 from cartage_core.tables.formats import find_format
 from cartage_core.tables.grid import read_items
-from cartage_core.tables.layout import InputTable, Layout
+from cartage_core.tables.layout import PARTICULAR_OPTIONS, InputTable, Layout
 from cartage_core.tables.read import format_to_read, read_file
 
 
@@ -61,8 +61,13 @@ def _layout(resource: Resource) -> Layout:
         escape_char=escape_char,
         skip_initial_space=csv.skip_initial_space,
         null_sequence=csv.null_sequence,
-        header_rows=header_rows if dialect.header else (),
+        header_rows=header_rows if dialect.header and not dialect.columns else (),
         header_join=dialect.header_join,
+        columns=dialect.columns or (),
+        first_row=dialect.first_row,
+        records=dialect.records,
+        widths=dialect.widths or {},
+        particular=tuple(option for option in PARTICULAR_OPTIONS if getattr(dialect, option, None) is not None),
         comment_char=dialect.comment_char,
         comment_rows=dialect.comment_rows,
         keep_blank_rows=not dialect.skip_blank_rows,
@@ -106,7 +111,7 @@ def _declared_format(resource: Resource) -> str:
 def _read_part(resource: Resource, file: TableFile, layout: Layout) -> InputTable:
     word = _declared_format(resource) or file.extension()
     layout = replace(layout, delimiter=layout.delimiter or ("\t" if word == "tsv" else None))
-    return read_file(file, format_to_read(word, in_package=True), layout)
+    return read_file(file, format_to_read(word), layout)
 
 
 def _joined(parts: list[tuple[str, InputTable]]) -> InputTable:

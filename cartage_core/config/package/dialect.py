@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from cartage_core.config.package.publishable import Published
 from cartage_core.config.yaml.blocks import Block
-from cartage_core.config.yaml.model import Text
+from cartage_core.config.yaml.model import Names, Text
 
 
 class CsvDialect(Published):
@@ -40,6 +40,10 @@ class Dialect(Published):
     comment_char: Text | None = Field(None, alias="commentChar")
     comment_rows: tuple[int, ...] = Field((), alias="commentRows")
     skip_blank_rows: bool = Field(False, alias="skipBlankRows")
+    columns: Names | None = Field(None, min_length=1)
+    first_row: int | None = Field(None, alias="firstRow", ge=1)
+    records: Text | None = Field(None, min_length=1)
+    widths: dict[Text, PositiveInt] | None = Field(None, min_length=1)
     csv: CsvDialect = Field(default_factory=lambda: CsvDialect.model_validate({}))
     excel: ExcelDialect = Field(default_factory=lambda: ExcelDialect.model_validate({}))
 

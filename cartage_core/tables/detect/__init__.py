@@ -1,1 +1,1 @@
-"""Recognise what a file does not declare: its delimiter, and where its header is."""
+"""Recognise what a file does not declare: what it holds, its delimiter, and where its header is."""

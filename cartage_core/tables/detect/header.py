@@ -35,27 +35,31 @@ def read_header(rows: Iterable[Row], name: str, layout: Layout) -> Header:
         return Header(recognised=["an empty file"])
     numbers = _header_rows(sample, name, layout)
     last = max(numbers, default=0)
-    below = [cells for number, cells in sample if number > last]
+    skipped = _rows_before_data(last, name, layout)
+    below = [cells for number, cells in sample if number > skipped]
     labels = _labels([cells for number, cells in sample if number in numbers], layout.header_join)
     if not numbers:
-        labels = [*layout.expected] or [f"field{at + 1}" for at in range(len(below[0]))]
+        labels = [*(layout.columns or layout.expected)] or [
+            f"field{at + 1}" for at in range(len(sample[-len(below)][1]))
+        ]
     names = _names(_to_width(labels, below), below, layout)
     refuse_duplicates(names, Location(name, lines.get(last)), layout)
     recognised = [f"header on line {lines[last]}"] if layout.header_rows is None and last > 1 else []
     if numbers and below and looks_like_units(below[0], below[1:]):
         line = lines[sample[-len(below)][0]]
         recognised.append(f"line {line} is read as a record, though it has text where the others have numbers")
-    return Header(names, last, recognised + _remarks(labels, names))
+    return Header(names, skipped, recognised + _remarks(labels, names))
 
 
 def take_sample(rows: Iterable[Row], name: str, layout: Layout) -> tuple[Sample, dict[int, int]]:
     """The sample, and the line of each of its rows."""
     declared = layout.header_rows or ()
+    before = 0 if layout.header_rows is None else max(*declared, 0, (layout.first_row or 1) - 1)
     sample: list[tuple[int, list[str]]] = []
     lines, size = {}, 0
     for number, (line, cells) in enumerate(rows, 1):
         check_width(len(cells), Location(name, line))
-        wanted = number > max(declared, default=0) and not layout.is_comment(number, cells)
+        wanted = number > before and not layout.is_comment(number, cells)
         if (wanted or number in declared) and filled(cells):
             sample.append((number, cells))
             lines[number], size = line, size + sum(map(len, cells)) + len(cells)
@@ -84,6 +88,16 @@ def _header_rows(sample: Sample, name: str, layout: Layout) -> tuple[int, ...]:
         hint = f"Set {layout.option('header_row')}. If the table has one column, put its values in quotes."
         raise FatalRunError(problem, hint, location=Location(name, sample[0][0]), code="needs_read_option")
     return (sample[at][0],)
+
+
+def _rows_before_data(header_row: int, name: str, layout: Layout) -> int:
+    if layout.first_row is not None and layout.first_row <= header_row:
+        problem = (
+            f"{layout.option('first_row')} is {layout.first_row}, which is not below the header in row {header_row}"
+        )
+        hint = f"Correct it. If the file has no header, set {layout.option('columns')}."
+        raise FatalRunError(problem, hint, location=Location(name), code="needs_read_option")
+    return layout.first_row - 1 if layout.first_row else header_row
 
 
 def _labels(rows: list[list[str]], joint: str) -> list[str]:

@@ -281,16 +281,3 @@ def test_a_row_of_units_is_kept_and_pointed_out(read):
     assert table.lines == [2, 3, 4]
     assert table.recognised == ["line 2 is read as a record, though it has text where the others have numbers"]
     assert read("part,weight\nSeal,\nPump,1.5\nValve,2\n").recognised == []
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "remedy"),
-    [
-        ("t.json", '\ufeff [{"a": 1, "b": "x"}]', "format: jsonl"),
-        ("t.json.gz", gzip.compress(b'{"a": 1}\n'), "format: jsonl"),
-        ("t.XLS", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", "Save it as .xlsx"),
-    ],
-)
-def test_a_format_that_pipelines_do_not_read_is_named(read, refusal, name, content, remedy):
-    assert remedy in refusal(content, name)
-    assert read("a\tb\n1\t2\n", name.removesuffix(".gz")).cells == [["1", "2"]]

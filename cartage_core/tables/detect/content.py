@@ -1,0 +1,65 @@
+"""What a file holds, where its name says something else. SAP saves text, HTML and XML all under the name .xls."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from dataclasses import replace
+
+from cartage_core.tables.file import TableFile
+from cartage_core.tables.formats import FORMATS, Format
+
+_START = 4096
+_COMPRESSIONS = {"gz": rb"\x1f\x8b\x08", "bz2": rb"BZh[1-9]1AY&SY", "xz": rb"\xfd7zXZ\x00"}
+_BINARY = {
+    "xls": rb"\xd0\xcf\x11\xe0|\x09[\x00\x02\x04\x08][\x04\x06\x08\x10]\x00",  # since Excel 5, and before
+    "xlsx": rb"PK\x03\x04",
+    "parquet": rb"PAR1\x15",
+}
+_MARKUP = {
+    "html": rb"(?i)(?:<\?xml[^>]*>\s*)?<(?:!doctype html|!--|(?:html|head|meta|body|style|table|div)[\s>])"
+    rb"|(?:[\w-]+:.*\n(?:[ \t].*\n)*){0,9}mime-version: *1\.0",
+    "xml": rb"<\?xml\s",
+}
+_WORKBOOK_ELEMENT = re.compile(rb"(?:<[?!][^>]*>\s*)*<(?:\w+:)?Workbook\s")
+
+
+def with_compression(file: TableFile) -> TableFile:
+    """`file`, with the compression that its first bytes show where its name shows none."""
+    if file.compression:
+        return file
+    start = _start(file)
+    return replace(
+        file, compression=next((kind for kind, mark in _COMPRESSIONS.items() if re.match(mark, start)), None)
+    )
+
+
+def format_by_content(file: TableFile, named: Format) -> Format:
+    """The format to read `file` in. `named` is the one that is declared, or that its extension gives."""
+    if named.name != "csv" and not named.stands_for:
+        return named
+    found = _signature(_start(file))
+    if found == named.name or found not in FORMATS:
+        return named
+    if found in named.stands_for:
+        return FORMATS[found]
+    if named.name == "csv":  # it may be a server's error page, so a table in it is not read unasked
+        hint = f"If it holds the table, set 'format' to {found}. Otherwise fetch it again."
+        raise file.error("needs_read_option", f"the file is {found}, not delimited text", hint)
+    return named
+
+
+def _start(file: TableFile) -> bytes:
+    with file.open() as stream:
+        return stream.read(_START)
+
+
+def _signature(start: bytes) -> str:
+    for name, mark in _BINARY.items():
+        if re.match(mark, start):
+            return name
+    # The marks are ASCII, which UTF-16 only pads with zeros.
+    text = start.removeprefix(codecs.BOM_UTF8).lstrip(b"\xff\xfe").replace(b"\0", b"").lstrip()
+    if _WORKBOOK_ELEMENT.match(text) and b"urn:schemas-microsoft-com:office:spreadsheet" in text:
+        return "excel_xml"
+    return next((name for name, mark in _MARKUP.items() if re.match(mark, text)), "csv")

@@ -20,9 +20,20 @@ from cartage_core.errors import CartageError, Location, suggest
 
 Phase = Literal["extract", "transform", "load"]
 _OLD_LICENCE_KEYS = {"id": "name", "type": "name", "url": "path"}
+_ONLY_IN_A_SCHEMA = ("fields", "missingValues")
+_KEYS_OF_A_SCHEMA = ("primaryKey", "primaryKeys", "foreignKeys", "uniqueKeys")
+_KEYS_OF_A_FIELD = ("decimalChar", "groupChar", "bareNumber", "trueValues", "falseValues", "constraints")
 
 
 class _Licensed(Published):
+    @model_validator(mode="after")
+    def _no_schema_keys(self) -> Self:
+        """frictionless refuses them too. To pass over them would leave a table unchecked."""
+        for key in _ONLY_IN_A_SCHEMA:
+            if key in (self.model_extra or {}):
+                raise mistake(f"'{key}' has no effect here", "Move it under the resource's 'schema'.", key)
+        return self
+
     def descriptor(self) -> dict[str, Any]:
         """Old-style licences get today's keys as well, as frictionless refuses a package without them."""
         written = super().descriptor()
@@ -33,6 +44,11 @@ class _Licensed(Published):
     def _cautions(self) -> Iterator[tuple[str, str]]:
         if _old_licences(self.block):
             yield "licenses", "a licence with 'id' and 'url' is old-style; they are now called 'name' and 'path'"
+        for key in self.block:
+            if key in _KEYS_OF_A_SCHEMA:
+                yield key, f"'{key}' is not checked here; keys belong in the schema, as primaryKey and foreignKeys"
+            elif key in _KEYS_OF_A_FIELD:
+                yield key, f"'{key}' has no effect here; it belongs to a field of the schema"
 
 
 def _old_licences(holder: dict[str, Any]) -> list[dict[str, Any]]:
@@ -121,9 +137,9 @@ class Resource(_Licensed):
             yield "dpetl_load", "'dpetl_load' has no effect on a resource; it belongs to the package"
         if self.table_schema and self.table_schema.unique_keys:
             yield "schema", "'uniqueKeys' is published, but not checked; 'primaryKey' and 'unique' are"
-        for key in ("primaryKey", "primaryKeys", "foreignKeys"):
-            if key in self.block:
-                yield key, f"'{key}' is not checked here; keys belong in the schema, as primaryKey and foreignKeys"
+        for key in _KEYS_OF_A_FIELD:
+            if self.table_schema and key in self.table_schema.block:
+                yield "schema", f"'{key}' has no effect on a schema; it belongs to a field"
 
 
 class Package(_Licensed):

@@ -132,6 +132,9 @@ def test_both_spellings_of_anonymize_are_one(folder, block):
         (RESOURCE + "dpetl_load: {repo: data}", "4: 'repo' needs an 'owner'"),
         (RESOURCE + "dpetl_load: {visibilty: public}", "4: unknown option 'visibilty'"),
         (RESOURCE + "dpetl_load: {level: org}", "4: 'level' cannot be 'org'\nDid you mean 'orgs'?"),
+        (RESOURCE + "  fields: [{name: id}]", "4: 'fields' has no effect here\nMove it under the resource's 'schema'"),
+        (RESOURCE + "  missingValues: [NA]", "4: 'missingValues' has no effect here"),
+        (RESOURCE + "missingValues: [NA]", "4: 'missingValues' has no effect here"),
         ("name: p", "1: 'resources' is missing"),
     ],
 )
@@ -149,6 +152,8 @@ def test_a_mistake_has_its_line(folder, text, error):
         ("  dpetl_extract: {mode: api, enabled: false}", "'enabled' has no effect on a resource"),
         ("  dpetl_load: {repo: data}", "belongs to the package"),
         ("  foreignKeys: []", "keys belong in the schema"),
+        ("  decimalChar: ','", "belongs to a field"),
+        ("  schema: {fields: [], groupChar: '.'}", "belongs to a field"),
     ],
 )
 def test_what_has_no_effect_gives_a_warning(folder, text, warning):

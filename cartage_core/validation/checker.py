@@ -53,7 +53,7 @@ class TableChecker:
     def redefine(self, field: Field) -> None:
         """Hold later frames to this definition of the field."""
         missing = self._schema.missing_values_of(field)
-        self._columns[field.name] = ColumnChecker(field, missing, strict_groups=self._typed is not None)
+        self._columns[field.name] = ColumnChecker(field, missing, parse=self._typed is not None)
         self._fields[field.name] = field
 
     def check(self, frame: pl.DataFrame) -> CheckedTable:

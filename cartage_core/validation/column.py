@@ -15,6 +15,7 @@ from cartage_core.config.package.table_schema import Field, Schema
 from cartage_core.errors import CartageError
 from cartage_core.validation.fast_checks import BOUNDS, CELL, fast_check_of, fast_type_of, is_one_of
 from cartage_core.validation.report import RowFinding
+from cartage_core.validation.signs import with_minus_in_front
 
 if TYPE_CHECKING:
     from cartage_core.validation.reference_reader import ReferenceReader
@@ -28,6 +29,13 @@ _BROKEN = {
     "maximum": "is above the maximum",
     "exclusiveMinimum": "is not above exclusiveMinimum",
     "exclusiveMaximum": "is not below exclusiveMaximum",
+}
+_NOT_OF_TYPE = {
+    "type": "",
+    "marks": ": set 'decimalChar' and 'groupChar' to the marks that the file uses",
+    "sign": ": its sign or its decimal mark is in doubt",
+    "digits": ": it has too few digits",
+    "length": ": it is too long",
 }
 
 
@@ -44,11 +52,14 @@ class CheckedColumn:
 
 
 class ColumnChecker:
-    """The check of one column: by expressions where they can tell, and else by frictionless."""
+    """The check of one column: by expressions where they can tell, and else by frictionless.
 
-    def __init__(self, field: Field, missing_values: tuple[str, ...], *, strict_groups: bool = False) -> None:
+    With `parse`, the caller takes the values and not the cells, so a spelling may pass that only we read rightly.
+    """
+
+    def __init__(self, field: Field, missing_values: tuple[str, ...], *, parse: bool = False) -> None:
         self._field = field
-        self._strict_groups = strict_groups
+        self._parse = parse
         self._missing = CELL.is_null() | is_one_of(missing_values)
         self._constraints = constraints_of(field)
         self._fast_type = fast_type_of(field)
@@ -57,7 +68,10 @@ class ColumnChecker:
             _ = self._reference_reader  # so that a mistake in the field shows before any data is read
 
     def check(self, column: pl.Series, *, spell: bool = False) -> CheckedColumn:
-        cells = self._check_fast(column.to_frame("cell"), spell)
+        cells = column.to_frame("cell").with_columns(missing=self._missing)
+        if self._parse and self._field.type in ("integer", "number"):
+            cells = cells.with_columns(cell=with_minus_in_front(column))
+        cells = self._check_fast(cells, spell)
         text, findings = cells["text"], list[RowFinding]()
         if not (settled := cells["missing"] | cells["proven"]).all():
             doubtful = cells.with_row_index("row").filter(~settled)
@@ -71,8 +85,8 @@ class ColumnChecker:
     def _check_fast(self, cells: pl.DataFrame, spell: bool) -> pl.DataFrame:
         nothing = pl.lit(None, pl.String)
         if self._fast_type is None or self._fast_check is None:
-            return cells.with_columns(missing=self._missing, proven=False, text=nothing)
-        return cells.with_columns(missing=self._missing, value=self._fast_type.value).with_columns(
+            return cells.with_columns(proven=False, text=nothing)
+        return cells.with_columns(value=self._fast_type.value).with_columns(
             proven=self._fast_check.fill_null(False),
             text=pl.when(~pl.col("missing")).then(self._fast_type.text) if spell else nothing,
         )
@@ -92,9 +106,13 @@ class ColumnChecker:
 
     def _finding(self, broken: str, rows: pl.Series) -> RowFinding:
         field = self._field
-        if broken == "type":
+        if broken in _NOT_OF_TYPE:
             layout = "" if field.format == "default" else f" ({field.format})"
-            return RowFinding("type-error", (field.name,), f"is not a valid {field.type}{layout}", rows)
+            problem = f"is not a valid {field.type}{layout}{_NOT_OF_TYPE[broken]}"
+            return RowFinding("type-error", (field.name,), problem, rows)
+        if broken == "slow_pattern":
+            problem = "takes too long to match: simplify the repeats in the pattern"
+            return RowFinding("constraint-error", (field.name,), problem, rows)
         if broken not in self._constraints:
             return RowFinding("constraint-error", (field.name,), f"has an item that breaks '{broken}'", rows)
         limit = str(self._constraints[broken])
@@ -105,7 +123,7 @@ class ColumnChecker:
     def _reference_reader(self) -> ReferenceReader:
         from cartage_core.validation.reference_reader import ReferenceReader
 
-        return ReferenceReader(self._field, self._constraints, self._strict_groups)
+        return ReferenceReader(self._field, self._constraints, self._parse)
 
 
 _ORDERED = ("enum", *BOUNDS)

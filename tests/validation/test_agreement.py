@@ -68,6 +68,13 @@ def mutated(cell, rng):
     return cell[:at] + rng.choice(["", *"0123456789", *" .,-+:eT\n"]) + cell[at + rng.randrange(2) :]
 
 
+def misread(field, cell):
+    """frictionless drops a sign or a leading decimal point, and takes a date with too few digits."""
+    if field.get("bareNumber") is False:
+        return re.search(r"^[^\d-]*\.\d|\d\D*-\D*$|^\D*-\D+\d", cell)
+    return field.get("format") == "%Y%m%d" and not re.fullmatch(r"\d{8}", cell)
+
+
 def ours(descriptor, rows, size):
     schema = Schema.model_validate(descriptor)
     checker, found = TableChecker(schema), defaultdict(list)
@@ -95,6 +102,7 @@ def test_cells(case):
     # frictionless raises when it compares a time that has an offset with a limit that has none.
     read = frictionless.Field.from_descriptor({"name": "a", **field}).create_value_reader()
     rows = [[cell, "filled"] for cell in cells if not (limits and getattr(read(cell), "tzinfo", None))]
+    rows = [row for row in rows if not misread(field, row[0])]
     for constraints in [{}, {"required": True, **limits}, *({name: limit} for name, limit in limits.items())]:
         missing = rng.choice([{}, {"missingValues": []}, {"missingValues": ["-", "0"]}])
         descriptor = {

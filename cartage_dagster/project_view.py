@@ -16,9 +16,11 @@ from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
 from cartage_core.config.schedule.scheduled import Scheduled, checked_settings, dagster_name, identifier
 from cartage_core.config.schedule.settings import ENV_VARIABLE, DagsterSchedule
+from cartage_core.config.yaml.blocks import Block
+from cartage_core.config.yaml.model import check_unresolved
 from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.contracts.sources import SourceCapabilities
-from cartage_core.errors import CartageError, Location
+from cartage_core.errors import CartageError, Collector, Location, located
 
 _OWN_RESOURCES = ("cartage", "io_manager")
 
@@ -79,12 +81,23 @@ class ProjectView:
 
     def writes(self, route: Route) -> DestinationCapabilities:
         """What the route's destination can do. A plugin may post, for all that is known without importing it."""
-        declared = _declared("destination", self.project.connection(route.destination.connection).type)
-        return declared or DestinationCapabilities(delivery="direct", optional_ledger=True)
+        adapter = _built_in("destination", self.project.connection(route.destination.connection).type)
+        return adapter.capabilities if adapter else DestinationCapabilities(delivery="direct", optional_ledger=True)
 
     def reads(self, pipeline: Pipeline) -> SourceCapabilities:
         """What the pipeline's source can do."""
-        return _declared("source", self.project.source_type(pipeline)) or SourceCapabilities()
+        adapter = _built_in("source", self.project.source_type(pipeline))
+        return adapter.capabilities if adapter else SourceCapabilities()
+
+    def option_mistakes(self, pipeline: Pipeline) -> list[CartageError]:
+        """Those in the options of built-in sources and destinations, as far as they show without references."""
+        found, source = Collector(), pipeline.source
+        with found.attempt(), located(source.at("connection")):
+            _check_options("source", self.project.source_type(pipeline), source.options)
+        for destination in (route.destination for route in pipeline.routes):
+            with found.attempt(), located(destination.at("connection")):
+                _check_options("destination", self.project.connection(destination.connection).type, destination.options)
+        return found.errors
 
     def link(self, location: Location | None) -> dict[str, Any]:
         """Metadata that names a line of YAML, and opens it in an editor."""
@@ -97,8 +110,13 @@ class ProjectView:
         return {"defined_in": str(location), "dagster/code_references": references}
 
 
+def _check_options(kind: registry.Kind, name: str, options: Block) -> None:
+    if adapter := _built_in(kind, name):
+        check_unresolved(adapter.options_model, options, f"this {kind}")
+
+
 @cache
-def _declared(kind: registry.Kind, name: str) -> Any:
-    """The capabilities of a built-in adapter. A plugin is the user's code, which loading does not import."""
+def _built_in(kind: registry.Kind, name: str) -> Any:
+    """The class of a built-in adapter. A plugin is the user's code, which loading does not import."""
     point = registry.installed(kind).get(name)
-    return point.load().capabilities if point and point.module.startswith("cartage_core.") else None
+    return point.load() if point and point.module.startswith("cartage_core.") else None

@@ -8,10 +8,18 @@ from functools import cached_property
 import dagster as dg
 from pydantic import Field
 
+from cartage_core.config.schedule.settings import ENV_VARIABLE
 from cartage_core.errors import CartageError, FatalRunError
 from cartage_dagster.deployment import ENV_TAG, run_env, spans_machines
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import services_of
+
+_FLAG = re.compile(r"(?<!\w)'[^'\n]*'(?!\w)|(?<!\S)--([a-z][a-z-]*)")
+"""A flag, or quoted text: a command to type or a user's value, in which a flag stays as it is."""
+_WITHOUT_RUN_CONFIG = {
+    "debug": "Dagster needs no --debug: the traceback is in this event's metadata.",
+    "env": f"In Dagster, {ENV_VARIABLE} takes the place of --env.",
+}
 
 
 class PipelineConfig(dg.Config):
@@ -46,40 +54,57 @@ class PackageConfig(dg.Config):
 
 
 @contextmanager
-def as_failure(retries: bool = True) -> Iterator[None]:
+def as_failure(context: dg.AssetExecutionContext, config: dg.Config, retries: bool = True) -> Iterator[None]:
     """Only a fatal error is retried: a mistake in the project, or a question to a person, would come again."""
     try:
         yield
     except CartageError as error:
         fatal = isinstance(error, FatalRunError) and error.retryable
+        op, message = context.op_def.name, str(error)
         metadata = {"code": ", ".join(dict.fromkeys(problem.code for problem in error.problems))}
-        metadata |= {"traceback": error.trace} if error.trace and fatal else {}
-        failure = dg.Failure(_for_dagster(str(error)), metadata=metadata, allow_retries=fatal and retries)
+        # The log's row shows only the start of a long message, and its metadata whole.
+        if hints := "\n".join(dict.fromkeys(problem.hint for problem in error.problems if problem.hint)):
+            metadata["remedy"] = for_dagster(hints, op, config)
+        if error.trace and (fatal or "debug" in _FLAG.findall(message)):
+            metadata["traceback"] = error.trace
+        failure = dg.Failure(for_dagster(message, op, config), metadata=metadata, allow_retries=fatal and retries)
         try:
             raise failure from None
         finally:
             failure.__context__ = None
 
 
-def _for_dagster(message: str) -> str:
-    """The core's remedies name flags of the command line."""
-    flags = dict.fromkeys(flag.replace("-", "_") for flag in re.findall(r"(?<!\S)--([a-z-]+)", message))
-    known = [f"'{flag}: true'" for flag in flags if flag in PipelineConfig.model_fields | PackageConfig.model_fields]
-    if known:
-        message += f"\nIn Dagster, that is the step's run config {' or '.join(known)}."
-    if "debug" in flags:
-        message += "\nIn Dagster, the traceback is in this event's metadata."
-    return message
+def for_dagster(message: str, op: str, config: dg.Config) -> str:
+    """The core's `message`, with keys of the step's run config where it names flags of the command line."""
+    fields = type(config).model_fields
+
+    def as_config(found: re.Match[str]) -> str:
+        key = (found[1] or "").replace("-", "_")
+        if key not in fields:
+            return found[0]
+        return f"the run config '{key}: true'" if fields[key].annotation is bool else f"the run config '{key}'"
+
+    lines = [_FLAG.sub(as_config, message)]
+    if lines != [message]:
+        lines.append(f"In the Launchpad, run config goes under ops.{op}.config.")
+    lines += [_WITHOUT_RUN_CONFIG[flag] for flag in _WITHOUT_RUN_CONFIG if flag in _FLAG.findall(message)]
+    return "\n".join(lines)
 
 
 class StepRuntime:
     """What a running step works with: its environment, the services that Dagster lends, and its disk."""
 
-    def __init__(self, view: ProjectView, context: dg.AssetExecutionContext, connections: Iterable[str]) -> None:
-        self._view, self.context = view, context
+    def __init__(
+        self, view: ProjectView, context: dg.AssetExecutionContext, connections: Iterable[str], config: dg.Config
+    ) -> None:
+        self._view, self.context, self._config = view, context, config
         self.project = view.project
         self.services = services_of(view, context.resources, connections)
         self.shared_disk = getattr(context.resources, view.cartage_key).has_shared_disk(not spans_machines(context))
+
+    def log(self, level: int, message: str) -> None:
+        """A note or a warning of the core's."""
+        self.context.log.log(level, for_dagster(message, self.context.op_def.name, self._config))
 
     @cached_property
     def env(self) -> str:

@@ -40,19 +40,19 @@ def package_asset(view: ProjectView, package: Package, keys: PackageKeys) -> dg.
         pool=f"cartage_{name}",
     )
     def phases(context: dg.AssetExecutionContext, config: PackageConfig) -> Iterator[Any]:
-        with as_failure():
-            runtime = StepRuntime(view, context, connections)
-            yield from _PackageStep(package, keys, runtime, PackageOptions(**config.model_dump())).run()
+        with as_failure(context, config):
+            runtime = StepRuntime(view, context, connections, config)
+            yield from _PackageStep(package, keys, runtime, config).run()
 
     return phases
 
 
 class _PackageStep:
-    def __init__(self, package: Package, keys: PackageKeys, runtime: StepRuntime, flags: PackageOptions) -> None:
-        self._package, self._keys, self._flags = package, keys, flags
+    def __init__(self, package: Package, keys: PackageKeys, runtime: StepRuntime, config: PackageConfig) -> None:
+        self._package, self._keys, self._flags = package, keys, PackageOptions(**config.model_dump())
         self._runtime, self._context = runtime, runtime.context
         root = runtime.project.root
-        self._phase_context = PhaseContext(root, read_variables(root), runtime.services, self._context.log.log)
+        self._phase_context = PhaseContext(root, read_variables(root), runtime.services, runtime.log)
         self._reports: dict[tuple[Stage, str], ValidationReport] = {}
 
     def run(self) -> Iterator[Any]:

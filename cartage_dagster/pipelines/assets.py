@@ -1,5 +1,6 @@
 """The step that runs one pipeline into one destination."""
 
+import logging
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -48,8 +49,8 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
     )
     def run(context: dg.AssetExecutionContext) -> Iterator[Any]:
         config = PipelineConfig(**context.op_execution_context.op_config)
-        with as_failure(retries=not config.forgets):
-            step = _PipelineStep(pipeline, route, spec.key, source, StepRuntime(view, context, connections))
+        with as_failure(context, config, retries=not config.forgets):
+            step = _PipelineStep(pipeline, route, spec.key, source, StepRuntime(view, context, connections, config))
             yield from step.run(config) if context.selected_asset_keys else step.check_alone()
 
     return run
@@ -106,9 +107,9 @@ class _PipelineStep:
 
     def _options(self, config: PipelineConfig) -> RunOptions:
         self._require_lasting_state()
-        if config.forgets and "dagster/retry_number" in self._context.run.tags:
+        if config.forgets and (self._context.retry_number or "dagster/retry_number" in self._context.run.tags):
             problem = "an automatic retry of a run with full_refresh or new_load would send its records again"
-            raise DecisionNeeded(problem, "Launch a run without that flag: it sends what is missing.")
+            raise DecisionNeeded(problem, "Launch a run without that run config: it sends what is missing.")
         flags = config.model_dump(exclude={"preview"})
         return RunOptions(
             env=self._runtime.env, sample=config.preview, rejects_in_store=not self._runtime.shared_disk, **flags
@@ -171,9 +172,9 @@ class _PipelineStep:
 
     def _log(self, result: RunResult) -> None:
         for note in result.notes:
-            self._context.log.info(note)
+            self._runtime.log(logging.INFO, note)
         for caution in result.cautions:
-            self._context.log.warning(caution)
+            self._runtime.log(logging.WARNING, caution)
         self._context.log.info(f"{self._runtime.env}: {_counts(result)}")
 
 

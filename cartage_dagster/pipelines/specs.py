@@ -11,7 +11,7 @@ from cartage_core.config.package.descriptor import Resource
 from cartage_core.config.project.dependencies import Dependency
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.schedule.scheduled import active_phases, dagster_name, identifier
-from cartage_core.errors import CartageError, Collector, located
+from cartage_core.errors import CartageError, Collector
 from cartage_dagster.automation import freshness_policy
 from cartage_dagster.columns import Types, after_steps, destination_columns
 from cartage_dagster.packages.specs import EMAIL, file_kind, last_key, published_key
@@ -48,7 +48,7 @@ def _keys_of(view: ProjectView, dependency: Dependency) -> list[dg.AssetKey]:
 
 def pipeline_assets(view: ProjectView, pipeline: Pipeline) -> Iterator[CartageAsset]:
     graph = view.project.graph
-    Collector(graph.mistakes(pipeline)).raise_any()
+    Collector([*graph.mistakes(pipeline), *view.option_mistakes(pipeline)]).raise_any()
     source, read = source_key(view, pipeline), graph.resource(pipeline)
     if read is None:
         yield _source(view, pipeline, source)
@@ -66,13 +66,12 @@ def _columns_of(resource: Resource) -> Types | None:
 
 def _source(view: ProjectView, pipeline: Pipeline, key: dg.AssetKey) -> CartageAsset:
     source, location = pipeline.source, pipeline.at("source")
-    with located(source.at("connection")):
-        kind = view.project.source_type(pipeline)
+    kind = view.project.source_type(pipeline)
     what = next((source.options[name] for name in ("path", "ref", "descriptor") if name in source.options), "Records")
     formats = file_kind(str(source.options.get("format") or source.options.get("path")))
     spec = dg.AssetSpec(
         key,
-        description=f"`{what}` from {source.connection or f'a {kind} source'}.",
+        description=f"{_code(what)} from {_code(source.connection) if source.connection else f'a {kind} source'}.",
         group_name=_group(view, pipeline),
         kinds={_ICONS.get(kind) or identifier(kind), *formats},
         metadata=view.link(location),
@@ -88,7 +87,7 @@ def _destination(
     spec = dg.AssetSpec(
         route_key(view, pipeline, route),
         deps=deps,
-        description=pipeline.description or f"What {pipeline.name} loads into {destination.connection}.",
+        description=pipeline.description or f"What `{pipeline.name}` loads into {_code(destination.connection)}.",
         group_name=_group(view, pipeline),
         owners=_owners(pipeline),
         kinds=_kinds(view, route),
@@ -97,6 +96,13 @@ def _destination(
     )
     names = {"name": pipeline.name, "part": destination.key, "connection": destination.connection}
     return CartageAsset(spec=spec, role="destination", location=location, **names)
+
+
+def _code(text: object) -> str:
+    """A description is Markdown, and in a code span a name stays text."""
+    line = " ".join(str(text).split())
+    fence = "`" + max(re.findall("`+", line), key=len, default="")
+    return f"{fence} {line} {fence}" if "`" in line else f"`{line}`"
 
 
 def _group(view: ProjectView, pipeline: Pipeline) -> str:
@@ -117,8 +123,7 @@ def _owners(pipeline: Pipeline) -> list[str]:
 
 
 def _kinds(view: ProjectView, route: Route) -> set[str]:
-    with located(route.destination.at("connection")):
-        connection = view.project.connection(route.destination.connection)
+    connection = view.project.connection(route.destination.connection)
     if (can := view.writes(route)).replaces_file:
         return {"file", *file_kind(str(route.destination.options.get("format", "jsonl")))}
     settings = connection.envs.get(view.shown_env) if can.delivery == "dlt_load" else None

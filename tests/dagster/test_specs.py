@@ -165,6 +165,40 @@ def test_a_mistake_shows_as_file_line_and_remedy(workspace, keys, line, problem,
     assert problem in message and remedy in message
 
 
+@pytest.mark.parametrize(
+    ("keys", "problem"),
+    [
+        ({"source": INCREMENTAL | {"encodng": "${env:E}"}}, "p.yaml:6: unknown option 'encodng' for this source"),
+        ({"source": INCREMENTAL | {"format": "cvs", "sheet": "${env:S}"}}, "'format' cannot be 'cvs'"),
+        ({"source": {"connection": "files", "sheet": "${env:S}"}}, "'path' is missing"),
+        ({"source": {"type": "dlt", "ref": "a:b", "incremental": {"cursor": "c", "lagg": 1}}}, "Did you mean 'lag'?"),
+        ({"destination": {"connection": "exports", "delimiter": ";"}}, "'delimiter' has no effect on jsonl"),
+        ({"destinations": [{"connection": "exports"}, TO_SAP | {"sesions": 2}]}, "Did you mean 'sessions'?"),
+    ],
+)
+def test_a_mistake_in_an_option_shows_at_loading(workspace, keys, problem):
+    workspace.pipeline(**keys)
+    assert problem in mistake(workspace)
+
+
+def test_a_value_with_a_reference_waits_for_the_run(workspace):
+    workspace.connection("lake", "dlt", destination="duckdb")
+    destinations = [
+        {"connection": "exports", "format": "${env:F}", "delimiter": ";", "file": "${env:N:-a}.{ext}"},
+        {"connection": "lake", "write_disposition": "${env:W}", "after_load": ["${env:H}"]},
+        TO_SAP | {"sessions": "${secret:n}", "leading_zeros": ["${env:Z}"]},
+    ]
+    workspace.pipeline(source=INCREMENTAL | {"batch_size": "${env:B}"}, destinations=destinations)
+    assert {"p/exports", "p/lake", "p/sap"} <= specs(build_definitions(workspace.root)).keys()
+
+
+def test_a_path_stays_text_in_a_description(workspace):
+    workspace.pipeline(source={"connection": "files", "path": "a`![x](y)*.csv"})
+    assert (
+        specs(build_definitions(workspace.root))["files/a_x_y_csv"].description == "`` a`![x](y)*.csv `` from `files`."
+    )
+
+
 def test_the_mistakes_of_all_files_are_shown_together(workspace):
     workspace.pipeline("a", destination={"connection": "export"})
     workspace.pipeline("b", source={"connection": "file", "path": "x"})
@@ -198,6 +232,12 @@ def test_loading_resolves_no_secret_imports_no_user_code_and_opens_no_connection
 def test_loading_imports_no_heavy_library(workspace):
     workspace.write("datapackages/hr/datapackage.yaml", PEOPLE)
     workspace.pipeline(source=INCREMENTAL, destination=TO_SAP)
+    workspace.connection("lake", "dlt", destination="duckdb")
+    workspace.connection("bucket", "s3", bucket="b")
+    workspace.pipeline("from_dlt", source={"type": "dlt", "ref": "a:b"}, destination={"connection": "lake"})
+    workspace.pipeline("from_s3", source={"connection": "bucket", "path": "*.csv"})
+    package = {"type": "datapackage", "descriptor": "datapackages/hr/datapackage.yaml", "resource": "people"}
+    workspace.pipeline("from_package", source=package, destination={"connection": "exports", "root": "people"})
     heavy = "boto3 dagster_aws dagster_dlt dlt frictionless github polars pyarrow"
     code = f"import sys, cartage_dagster.definitions; print(sorted(set({heavy!r}.split()) & set(sys.modules)))"
     assert workspace.process("python", "-c", code).text == "[]\n"

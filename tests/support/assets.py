@@ -69,6 +69,11 @@ class Run:
         return {event.step_key: event.step_failure_data.error.to_string() for event in failed}
 
     @property
+    def failure_metadata(self):
+        failed = [event for event in self.result.all_events if event.is_step_failure]
+        return {event.step_key: values(event.step_failure_data.user_failure_data.metadata) for event in failed}
+
+    @property
     def retries(self):
         return sum(event.is_step_up_for_retry for event in self.result.all_events)
 

@@ -93,20 +93,37 @@ def parse(model: type[M], data: Any, what: str, location: Location | None = None
     try:
         return model.model_validate(Block() if data is None else data)
     except ValidationError as invalid:
-        found = Collector()
-        details = invalid.errors(include_url=False)
-        meant = {(*d["loc"][:-1], _hint_for_key(model, d)) for d in details if d["type"] == "extra_forbidden"}
-        for detail in details:
-            # A misspelt key is one mistake, not an unknown key and a missing one.
-            *parents, name = detail["loc"] or ("",)
-            if detail["type"] == "missing" and (*parents, suggest(name, [str(name)])) in meant:
-                continue
-            problem, hint = _explain(model, detail, what)
-            where = locate(data, *detail["loc"], *detail.get("ctx", {}).get("keys", ()))
-            code: ErrorCode = "unknown_option" if detail["type"] == "extra_forbidden" else "invalid_option"
-            found.add(CartageError(problem, hint, location=where or location, code=code))
+        found = _mistakes(model, invalid.errors(include_url=False), data, what, location)
     found.raise_any()
     raise AssertionError("pydantic reported no error")
+
+
+def check_unresolved(model: type[BaseModel], data: Block, what: str) -> None:
+    """Validate `data` before its references are resolved. A value that holds one cannot be judged yet; its key can."""
+    details = []
+    try:
+        model.model_validate(data)
+    except ValidationError as invalid:
+        details = invalid.errors(include_url=False)
+    known = [d for d in details if d["type"] in ("extra_forbidden", "missing") or "${" not in str(d["input"])]
+    _mistakes(model, known, data, what, None).raise_any()
+
+
+def _mistakes(
+    model: type[BaseModel], details: list[ErrorDetails], data: Any, what: str, location: Location | None
+) -> Collector:
+    found = Collector()
+    meant = {(*d["loc"][:-1], _hint_for_key(model, d)) for d in details if d["type"] == "extra_forbidden"}
+    for detail in details:
+        # A misspelt key is one mistake, not an unknown key and a missing one.
+        *parents, name = detail["loc"] or ("",)
+        if detail["type"] == "missing" and (*parents, suggest(name, [str(name)])) in meant:
+            continue
+        problem, hint = _explain(model, detail, what)
+        where = locate(data, *detail["loc"], *detail.get("ctx", {}).get("keys", ()))
+        code: ErrorCode = "unknown_option" if detail["type"] == "extra_forbidden" else "invalid_option"
+        found.add(CartageError(problem, hint, location=where or location, code=code))
+    return found
 
 
 def parse_both(settings: type[M], config: Any, options: type[N], block: Any, kind: str, role: str) -> tuple[M, N]:

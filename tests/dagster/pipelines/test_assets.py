@@ -65,10 +65,10 @@ def test_one_failed_destination_fails_only_its_asset_and_is_retried(workspace):
 
 
 def test_a_mistake_fails_the_step_with_its_line_and_is_not_retried(workspace):
-    workspace.pipeline(source={"connection": "files", "path": "*.csv", "incremantal": True}, schedule=RETRIES)
+    workspace.pipeline(source={"connection": "files", "path": "*.csv", "format": "${env:F:-cvs}"}, schedule=RETRIES)
     run = materialize(workspace)
     assert run.retries == 0
-    assert "pipelines/p.yaml:5: unknown option 'incremantal'" in run.failures["p"]
+    assert "pipelines/p.yaml:5: 'format' cannot be 'cvs'" in run.failures["p"]
 
 
 def test_a_record_in_doubt_fails_its_check_until_it_is_resolved(workspace, sap):
@@ -108,7 +108,10 @@ def test_a_full_refresh_creates_documents_again_only_with_resend(workspace, sap)
     workspace.pipeline(source=INCREMENTAL, destination=TO_ORDERS, schedule=RETRIES)
     materialize(workspace)
     refused = materialize(workspace, config={"p": {"full_refresh": True}})
-    assert "run config 'resend: true'" in refused.failures["p"]
+    remedy = (
+        "Pass the run config 'resend: true' if that is intended.\nIn the Launchpad, run config goes under ops.p.config."
+    )
+    assert remedy in refused.failures["p"] and refused.failure_metadata["p"]["remedy"] == remedy
     assert (refused.retries, posted(sap)) == (0, {"1": 1})
     assert materialize(workspace, config={"p": {"full_refresh": True, "resend": True}}).success
     assert posted(sap) == {"1": 2}
@@ -121,7 +124,8 @@ def test_run_config_settles_whether_repeated_rows_are_new(workspace, sap, flag, 
     materialize(workspace)
     workspace.write("data/o.csv", orders(1, 3))
     asked = materialize(workspace)
-    assert (flag in asked.failures["p"], asked.retries) == (True, 0)
+    assert f"'{flag}: true'" in asked.failure_metadata["p"]["remedy"] and asked.retries == 0
+    assert "-load" not in asked.failures["p"].partition("Stack Trace")[0]
     assert materialize(workspace, config={"p": {flag: True}}).success
     assert posted(sap) == {"1": times, "2": 1, "3": 1}
 
@@ -226,8 +230,7 @@ def test_a_dataset_named_by_a_secret_is_not_shown(workspace, monkeypatch):
 def test_a_failure_shows_its_code(workspace):
     workspace.write("data/m.csv", "material\n1\n")
     workspace.pipeline(transforms=[{"trim": "materail"}])
-    (event,) = [event for event in materialize(workspace).result.all_events if event.is_step_failure]
-    assert event.step_failure_data.user_failure_data.metadata["code"].value == "missing_field"
+    assert materialize(workspace).failure_metadata["p"]["code"] == "missing_field"
     workspace.pipeline(depends_on="absent")
     with pytest.raises(dg.DagsterInvalidDefinitionError, match=r"\[bad_dependency\]"):
         build_definitions(workspace.root)

@@ -1,3 +1,4 @@
+import itertools
 import traceback
 
 import pytest
@@ -42,8 +43,9 @@ def test_the_subset(expression, columns, holds):
         "9 ** 9 ** 9",
         "(x := 1)",
         "not dept.isdigit",
-        "dept is None",
-        "dept == None",
+        "dept is 'Finance'",
+        "dept is not age",
+        "None is dept is age",
         "(" * 300 + ")" * 300,
     ],
 )
@@ -63,3 +65,44 @@ def test_a_filter_that_raises_does_not_quote_the_value():
         Condition("int(dept) > 1").holds(ROW)
     assert raised.value.__context__ is None
     assert ROW["dept"] not in "".join(traceback.format_exception(raised.value))
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "a is None",
+        "a is not None",
+        "not (a is None or b == None)",
+        "a not in (None, '')",
+        "a is None and b is not None",
+        "a is None and b != ''",
+        "a is None or int(a) < 18",
+        "a is not None and int(a) < 18",
+        "a is not None and b.startswith('1')",
+        "any(cell is None for cell in (a, b))",
+    ],
+)
+def test_with_none_it_holds_exactly_if_python_says_so_for_a_text_file_or_a_workbook(expression):
+    def in_python(a, b):
+        try:
+            return bool(eval(expression, {"a": a, "b": b}))
+        except (AttributeError, TypeError, ValueError):
+            return False
+
+    readings = {"": ["", None], "12": ["12"], "40": ["40"]}
+    for a, b in itertools.product(readings, repeat=2):
+        expected = any(itertools.starmap(in_python, itertools.product(readings[a], readings[b])))
+        assert Condition(expression).holds({"a": a, "b": b}) == expected, (a, b)
+
+
+@pytest.mark.parametrize(
+    "expression", ["a is None and int(b) < 18", "a is not None and b != 12", "a is not None and b * 200000 != ''"]
+)
+def test_a_test_for_none_hides_no_error(expression):
+    with pytest.raises(CartageError, match="the filter"):
+        Condition(expression).holds({"a": "", "b": "twelve"})
+
+
+def test_a_row_with_too_many_readings_is_hidden():
+    row = {f"c{number}": "" for number in range(40)}
+    assert Condition(" and ".join(f"{name} not in (None, '')" for name in row)).holds(row)

@@ -262,3 +262,17 @@ def test_switched_off_and_empty_keys_mean_what_they_did_in_dpetl(folder):
     people(folder, {**SHA, "context": "", "annotation": ""}, dept).transform()
     assert folder.rows()[:2] == [["name", "dept", "age"], [sha("Alba Example"), "Finance", "12"]]
     assert folder.fields[1] == {"name": "dept", "type": "string"}
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx"])
+@pytest.mark.parametrize(
+    ("condition", "hidden"),
+    [("age is None", "-X-"), ("age is not None", "XXX"), ("age is not None and age != ''", "X-X")],
+)
+def test_a_test_for_none_hides_what_dpetl_hides_in_either_format(folder, kind, condition, hidden):
+    """In dpetl 0.17.0 an empty cell is "" in a CSV file and None in a workbook, and a missing value is its text."""
+    rows = [["name", "age"], ["-", "12"], ["-", None], ["-", "NA"]]
+    content = workbook(*rows) if kind == "xlsx" else "".join(f"{name},{age or ''}\n" for name, age in rows)
+    fields = [{"name": "name", "anonymize": {"method": "[X]", "filter": condition}}, {"name": "age", "type": "integer"}]
+    folder.table(content, fields, path=f"raw/t.{kind}", schema={"missingValues": ["", "NA"]}).transform()
+    assert "".join(row[0] for row in folder.rows()[1:]) == hidden

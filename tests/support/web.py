@@ -26,7 +26,7 @@ class Request:
 
 @dataclass
 class Answer:
-    """A Content-Length among the headers that is larger than the body makes a cut connection."""
+    """A Content-Length among the headers that is larger than the body makes a cut connection. None omits it."""
 
     body: bytes = b""
     status: int = 200
@@ -55,7 +55,8 @@ def http_server(answer, tls=None):
             reply = answer(Request(self.command, self.path, dict(self.headers), body))
             self.send_response(reply.status)
             for name, value in {"Content-Length": len(reply.body), **reply.headers}.items():
-                self.send_header(name, str(value))
+                if value is not None:
+                    self.send_header(name, str(value))
             self.end_headers()
             with suppress(ConnectionError):
                 self.wfile.write(reply.body)

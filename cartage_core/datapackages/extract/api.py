@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import time
 from contextlib import suppress
+from http.cookiejar import DefaultCookiePolicy
 from pathlib import PurePosixPath
 from typing import Annotated, Any, BinaryIO
 from urllib.parse import urlsplit
@@ -18,12 +19,12 @@ from cartage_core.codes import ErrorCode
 from cartage_core.config.package.descriptor import Resource
 from cartage_core.config.yaml.blocks import map_scalars, plain, spelling
 from cartage_core.config.yaml.model import Model, Text, parse
+from cartage_core.datapackages.extract.content_encoding import ACCEPTED, decoded, is_encoded
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.network import http_proxies, http_verify, root_cause
 from cartage_core.storage.staging import Staging
 
-_CHUNK = 2**18
 _LONGEST_WAIT = 300
 _PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
 _PASSING_ERRORS = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
@@ -63,7 +64,7 @@ def read_source(resource: Resource, run: PackageRun) -> ApiSource:
 
 
 def download(source: ApiSource, resource: Resource, run: PackageRun, staging: Staging) -> None:
-    with _Session(run) as session:
+    with _Session(source, run) as session:
         for part in resource.parts:
             _download_part(session, source, part, run, staging)
             with staging.file_of(run.package.folder / part).open("rb") as file:
@@ -75,8 +76,12 @@ def download(source: ApiSource, resource: Resource, run: PackageRun, staging: St
 
 
 class _Session(requests.Session):
-    def __init__(self, run: PackageRun) -> None:
+    def __init__(self, source: ApiSource, run: PackageRun) -> None:
         super().__init__()
+        self.headers["Accept-Encoding"] = ACCEPTED
+        # By default, a cookie that names no domain would also go to the hosts below its own.
+        self.cookies.set_policy(DefaultCookiePolicy(strict_ns_domain=DefaultCookiePolicy.DomainStrictNonDomain))
+        self._source = source
         self.trust_env = False
         self.verify = http_verify(run.context.environ, run.context.workdir)
         self._environ = run.context.environ
@@ -88,6 +93,7 @@ class _Session(requests.Session):
         return prepared
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        self._set_cookies(request)
         return super().send(request, **{**options, "proxies": http_proxies(request.url or "", self._environ)})
 
     def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
@@ -95,6 +101,24 @@ class _Session(requests.Session):
         if self.should_strip_auth(response.request.url, prepared_request.url):  # type: ignore[no-untyped-call]
             for name in [name for name in prepared_request.headers if name.lower() not in _HARMLESS_HEADERS]:
                 del prepared_request.headers[name]
+
+    def _set_cookies(self, request: requests.PreparedRequest) -> None:
+        """The source's own cookies for its host, and over them those that were set for this URL.
+
+        requests sends only one of the two kinds, and drops the source's own at any redirect.
+        """
+        request.headers.pop("Cookie", None)
+        cookies = _pairs(requests.cookies.get_cookie_header(self.cookies, request))  # type: ignore[no-untyped-call]
+        if not self.should_strip_auth(self._source.path, request.url):  # type: ignore[no-untyped-call]
+            names = {pair.partition("=")[0] for pair in cookies}
+            own = _pairs(requests.structures.CaseInsensitiveDict(self._source.headers).get("Cookie"))
+            cookies = [pair for pair in own if pair.partition("=")[0] not in names] + cookies
+        if cookies:
+            request.headers["Cookie"] = "; ".join(cookies)
+
+
+def _pairs(cookie_header: str | None) -> list[str]:
+    return [pair.strip() for pair in (cookie_header or "").split(";") if pair.strip()]
 
 
 def _download_part(session: _Session, source: ApiSource, part: str, run: PackageRun, staging: Staging) -> None:
@@ -120,20 +144,31 @@ def _download_part(session: _Session, source: ApiSource, part: str, run: Package
 
 
 def _receive(response: requests.Response, stream: BinaryIO, part: str, run: PackageRun) -> None:
-    if response.status_code >= 300 or response.status_code == 204:
+    if not _is_data(response):
         raise requests.HTTPError(response=response)
-    length = response.headers.get("Content-Length", "")
-    total = int(length) if length.isdecimal() and "Content-Encoding" not in response.headers else None
-    for chunk in response.iter_content(_CHUNK):
+    total = None if is_encoded(response) else response.raw.length_remaining
+    if total is None and not is_encoded(response) and not response.raw.chunked:
+        run.warn(f"{part}: the server does not say where its answer ends, so a cut connection would go unnoticed.")
+    for chunk in decoded(response):
         stream.write(chunk)
         run.context.progress(part, stream.tell(), total)
 
 
+def _is_data(response: requests.Response) -> bool:
+    """Other successes carry a receipt, a pointer to the data, a piece of it, or nothing."""
+    if response.status_code == 201:
+        return "Location" not in response.headers
+    if response.status_code == 206:
+        return "Range" in response.request.headers
+    return response.status_code in (200, 203)
+
+
 def _reason(error: requests.RequestException) -> str:
     if isinstance(error, requests.HTTPError) and error.response is not None:
-        return f"HTTP {error.response.status_code} {error.response.reason}"
+        status = f"HTTP {error.response.status_code} {error.response.reason}"
+        return f"{status}, which is not the data" if error.response.status_code < 300 else status
     is_cut = isinstance(error, requests.exceptions.ChunkedEncodingError)
-    return "the connection was cut" if is_cut else root_cause(error)
+    return "the connection was cut, or the answer is damaged" if is_cut else root_cause(error)
 
 
 def _wait(error: requests.RequestException, attempt: int) -> float | None:
@@ -144,4 +179,7 @@ def _wait(error: requests.RequestException, attempt: int) -> float | None:
         return wait if passing else None
     with suppress(InvalidHeader):
         wait = Retry().parse_retry_after(error.response.headers.get("Retry-After", ""))
-    return wait if error.response.status_code in _PASSING_STATUSES and wait <= _LONGEST_WAIT else None
+    # To repeat a POST that was accepted would start its work again.
+    is_not_ready = error.response.status_code == 202 and error.response.request.method == "GET"
+    passing = is_not_ready or error.response.status_code in _PASSING_STATUSES
+    return wait if passing and wait <= _LONGEST_WAIT else None

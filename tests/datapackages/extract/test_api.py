@@ -1,6 +1,7 @@
 import base64
 import gzip
 import threading
+import zlib
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -18,6 +19,15 @@ from tests.support.web import Answer, http_server, web_site
 pytestmark = pytest.mark.usefixtures("waits")
 CUT = Answer(GOOD[:14], headers={"Content-Length": len(GOOD)})
 PAGE = b"\n<!DOCTYPE html>\n<html><body><table><tr><th>id</th></tr><tr><td>1</td></tr></table></body></html>"
+ZIPPED = gzip.compress(GOOD, compresslevel=0)
+
+
+def encoded(body, coding="gzip", **headers):
+    return Answer(body, headers={"Content-Encoding": coding, **headers})
+
+
+def redirect(url, cookie=None):
+    return Answer(status=302, headers={"Location": url, "Set-Cookie": cookie})
 
 
 def api(url, name="t", **source):
@@ -89,6 +99,18 @@ def test_a_missing_secret_stops_the_package_before_any_request(folder, site):
     ("answer", "requests", "reason"),
     [
         (CUT, 4, "the connection was cut"),
+        (encoded(ZIPPED[:-13], **{"Content-Length": None}), 4, "the connection was cut"),
+        (encoded(ZIPPED[:-13]), 4, "the connection was cut"),
+        (encoded(ZIPPED[:-1]), 4, "the connection was cut"),
+        (encoded(ZIPPED + ZIPPED[:12]), 4, "the connection was cut"),
+        (encoded(ZIPPED.replace(b"Ana", b"Eva")), 4, "the answer is damaged"),
+        (encoded(ZIPPED + ZIPPED.replace(b"Ana", b"Eva")), 4, "the answer is damaged"),
+        (encoded(zlib.compress(GOOD, 0)[:-9], "deflate"), 4, "the connection was cut"),
+        (encoded(b""), 4, "the connection was cut"),
+        (encoded(GOOD, "br"), 1, "compressed with 'br'"),
+        (Answer(GOOD, 202), 4, "HTTP 202 Accepted, which is not the data"),
+        (Answer(GOOD, 201, {"Location": "/jobs/1"}), 1, "HTTP 201"),
+        *[(Answer(GOOD, status), 1, f"HTTP {status}") for status in (205, 206, 207, 226, 304)],
         (Answer(status=500), 4, "HTTP 500"),
         (Answer(status=404), 1, "HTTP 404"),
         (Answer(status=204), 1, "HTTP 204"),
@@ -103,6 +125,55 @@ def test_a_bad_answer_leaves_the_old_file(folder, site, answer, requests, reason
     folder.package(api(site.url, stream=True))
     assert reason in folder.fails("extract")
     assert len(site.requests) == requests
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        encoded(ZIPPED, "X-GZIP", **{"Content-Length": None}),
+        encoded(gzip.compress(GOOD[:9]) + gzip.compress(GOOD[9:]) + b"\r\n"),
+        encoded(zlib.compress(GOOD), "deflate"),
+        encoded(zlib.compress(GOOD, wbits=-15), "deflate"),
+        encoded(gzip.compress(zlib.compress(GOOD)), "deflate, gzip"),
+        encoded(GOOD, "utf-8"),
+        Answer(GOOD, 201),
+        Answer(GOOD, 203),
+    ],
+)
+def test_a_whole_answer_is_saved_however_it_travels(folder, site, answer):
+    site.serve("/t.csv", answer)
+    folder.package(api(site.url))
+    assert (folder.succeeds("extract", "-q").err, folder.read("raw/t.csv")) == ("", GOOD)
+
+
+def test_a_compressed_answer_may_be_far_larger_than_it_travels(folder, site):
+    content = b"id,name\n" + b"1,Ana\n" * 200_000
+    site.serve("/t.csv", encoded(gzip.compress(content) * 2))
+    folder.package(api(site.url))
+    folder.succeeds("extract", "-nv")
+    assert folder.read("raw/t.csv") == content * 2
+
+
+def test_an_answer_without_a_known_end_gives_a_warning(folder, site):
+    site.serve("/t.csv", Answer(GOOD, headers={"Content-Length": None}))
+    folder.package(api(site.url))
+    assert "a cut connection would go unnoticed" in folder.succeeds("extract").err
+
+
+def test_a_range_is_saved_if_it_was_asked_for(folder, site):
+    site.serve("/t.csv", Answer(GOOD, 206))
+    folder.package(api(site.url, headers={"Range": "bytes=0-18"}))
+    folder.succeeds("extract")
+    assert folder.read("raw/t.csv") == GOOD
+
+
+def test_an_export_that_is_not_ready_is_asked_for_again_but_not_started_again(folder, site, waits):
+    site.serve("/t.csv", *[Answer(OLD, 202, {"Retry-After": 20})] * 2, GOOD)
+    folder.package(api(site.url, method="post"))
+    assert "HTTP 202" in folder.fails("extract")
+    folder.package(api(site.url))
+    folder.succeeds("extract")
+    assert (folder.read("raw/t.csv"), waits) == (GOOD, [20])
 
 
 def test_a_page_is_accepted_where_the_format_says_so(folder, site):
@@ -167,6 +238,32 @@ def test_headers_follow_a_redirect_only_on_the_same_host(folder, site):
         folder.succeeds("extract")
     assert [request.headers.get("X-Api-Key") for request in site.requests + other.requests] == ["key", "key", None]
     assert (other.requests[0].headers["Accept"], folder.read("raw/t.csv")) == ("text/csv", GOOD)
+
+
+def test_cookies_go_to_their_own_host_and_to_no_other(folder, site):
+    with web_site() as other:
+        site.serve("/t.csv", redirect("/moved", "step=1"))
+        site.serve("/moved", redirect(other.url.replace("127.0.0.1", "localhost") + "/logon", "session=new"))
+        other.serve("/logon", redirect("/done", "theirs=1"))
+        other.serve("/done", redirect(f"{site.url}/file"))
+        site.serve("/file", GOOD)
+        site.serve("/u.csv", OLD)
+        resource = api(site.url, headers={"cookie": "session=old; lang=pt"})
+        folder.package(resource | {"path": ["raw/t.csv", "raw/u.csv"]})
+        folder.succeeds("extract")
+    first, moved, back, next_part = (set(request.headers["Cookie"].split("; ")) for request in site.requests)
+    assert (first, moved) == ({"session=old", "lang=pt"}, {"session=old", "lang=pt", "step=1"})
+    assert back == next_part == {"session=new", "lang=pt", "step=1"}
+    assert [request.headers.get("Cookie") for request in other.requests] == [None, "theirs=1"]
+
+
+@pytest.mark.parametrize(("cookie", "sent"), [("a=1", None), ("a=1; Domain=city.test", "a=1")])
+def test_a_cookie_reaches_a_host_below_its_own_only_if_it_says_so(folder, site, cookie, sent):
+    site.serve("/t.csv", redirect("http://files.city.test/file", cookie))
+    site.serve("/file", GOOD)
+    folder.package(api("http://city.test", headers={"Cookie": "own=1"}))
+    folder.succeeds("extract", HTTP_PROXY=site.url)
+    assert [request.headers.get("Cookie") for request in site.requests] == ["own=1", sent]
 
 
 def test_a_proxy_from_dotenv_is_used_unless_no_proxy_exempts_the_host(folder, site):

@@ -13,7 +13,9 @@ from cartage_core.config.secrets.references import References
 from cartage_core.contracts.context import Services
 from cartage_core.errors import CartageError
 
-_SECRET_VARIABLES = re.compile(r"EMAIL_PWD|GH_TOKEN|GH_APP_PRIVATE_KEY|ANONYMIZE_SECRET_KEY|CARTAGE_SECRET__.+")
+_SECRET_VARIABLES = re.compile(
+    r"EMAIL_(PWD|OAUTH_TOKEN|OAUTH_CLIENT_SECRET)|GH_TOKEN|GH_APP_PRIVATE_KEY|ANONYMIZE_SECRET_KEY|CARTAGE_SECRET__.+"
+)
 
 
 @dataclass(frozen=True)
@@ -59,8 +61,6 @@ class PackageRun:
         self.options = options
         self.context = context
         self.references = References(context.workdir, context.services.secret, context.environ)
-        self.variable = self.references.variable
-        self.variable = self.references.variable
         self.variable = self.references.variable
         for name, value in context.environ.items():
             if _SECRET_VARIABLES.fullmatch(name):

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import grp
+import json
 import os
 import pwd
 import secrets
@@ -9,18 +10,21 @@ import shutil
 import ssl
 import subprocess
 import tempfile
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from email.message import EmailMessage
 from pathlib import Path
+from urllib.parse import parse_qsl
 
 from imap_tools import MailBox
 
 from tests.support import needs
-from tests.support.tls import write_certificate
+from tests.support.tls import server_context
+from tests.support.web import Answer, http_server
 
 PASSWORD = 'mail "pass" word'
 ACCENTED_USER, ACCENTED_PASSWORD = "ines", "coração-secreto"
+TENANT, CLIENT_ID, CLIENT_SECRET = "city.example", "the-application", "client~secret+of&the=application"
 
 _SETTINGS = """\
 base_dir = {home}/run
@@ -37,12 +41,20 @@ first_valid_uid = 1
 auth_failure_delay = 0
 mail_fsync = never
 mail_location = maildir:~/mail
+auth_mechanisms = plain xoauth2
+passdb {{
+  driver = oauth2
+  mechanisms = xoauth2
+  args = {home}/oauth2
+}}
 passdb {{
   driver = passwd-file
+  mechanisms = plain
   args = {home}/passwords
 }}
 passdb {{
   driver = passwd-file
+  mechanisms = plain
   args = username_format=anyone {home}/passwords
 }}
 userdb {{
@@ -67,10 +79,51 @@ service anvil {{
 """
 
 
+_OAUTH2 = """\
+introspection_mode = post
+introspection_url = {url}/introspect
+username_attribute = username
+active_attribute = active
+active_value = true
+"""
+
+
+class Authority:
+    """Issues tokens for Microsoft's client credentials request, and tells Dovecot whose they are.
+
+    `mailbox` is the user to whose mail the application has access.
+    """
+
+    def __init__(self):
+        self.url, self.mailbox, self.tokens = None, None, {}
+
+    def issue(self, user):
+        token = secrets.token_urlsafe(1500)  # Microsoft's are about as long
+        self.tokens[token] = user
+        return token
+
+    def __call__(self, request):
+        status, answer = self._answer(request.path, dict(parse_qsl(request.body.decode())))
+        return Answer(json.dumps(answer).encode(), status, {"Content-Type": "application/json"})
+
+    def _answer(self, path, form):
+        if path == "/introspect":
+            user = self.tokens.get(form["token"])
+            return 200, {"active": user is not None, "username": user or ""}
+        if (path, form.get("grant_type")) != (f"/{TENANT}/oauth2/v2.0/token", "client_credentials"):
+            return 400, {"error": "invalid_request", "error_description": "No such tenant."}
+        if (form.get("client_id"), form.get("client_secret")) != (CLIENT_ID, CLIENT_SECRET):
+            return 401, {"error": "invalid_client", "error_description": f"Bad secret {form.get('client_secret')}."}
+        if form.get("scope") != "https://outlook.office365.com/.default":
+            return 400, {"error": "invalid_scope"}
+        return 200, {"token_type": "Bearer", "expires_in": 3599, "access_token": self.issue(self.mailbox)}
+
+
 @dataclass
 class Dovecot:
     home: Path
     port: int
+    authority: Authority
 
 
 @contextmanager
@@ -78,9 +131,11 @@ def dovecot():
     """Dovecot will not read mail as root, and its sockets need a short path, so tmp_path does not do."""
     program, is_root = needs.program("dovecot"), os.getuid() == 0
     user = pwd.getpwnam("nobody") if is_root else pwd.getpwuid(os.getuid())
-    with tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True) as folder:
-        server = Dovecot(Path(folder), needs.free_port())
-        write_certificate(server.home)
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True))
+        server = Dovecot(Path(folder), needs.free_port(), Authority())
+        server.authority.url = stack.enter_context(http_server(server.authority, server_context(server.home)))
+        (server.home / "oauth2").write_text(_OAUTH2.format(url=stack.enter_context(http_server(server.authority))))
         logins = {ACCENTED_USER: ACCENTED_PASSWORD, "anyone": PASSWORD}
         (server.home / "passwords").write_text("".join(f"{name}:{{PLAIN}}{word}\n" for name, word in logins.items()))
         names = {"user": user.pw_name, "group": grp.getgrgid(user.pw_gid).gr_name}
@@ -107,6 +162,18 @@ class Inbox:
             "EMAIL_CA_FILE": str(server.home / "cert.pem"),
             "EMAIL_USER": self.user,
             "EMAIL_PWD": PASSWORD,
+        }
+
+    def application(self):
+        """Gives the application access to this mail, and returns the variables that then replace the password."""
+        self.server.authority.mailbox = self.user
+        return {
+            "EMAIL_PWD": "",
+            "EMAIL_OAUTH_AUTHORITY": self.server.authority.url,
+            "EMAIL_OAUTH_TENANT": TENANT,
+            "EMAIL_OAUTH_CLIENT_ID": CLIENT_ID,
+            "EMAIL_OAUTH_CLIENT_SECRET": CLIENT_SECRET,
+            "REQUESTS_CA_BUNDLE": self.environ["EMAIL_CA_FILE"],
         }
 
     def open(self):

@@ -19,13 +19,14 @@ from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import socks
-from imap_tools.errors import ImapToolsError, MailboxFolderSelectError, MailboxLoginError
+from imap_tools.errors import ImapToolsError, MailboxFolderSelectError
 from imap_tools.mailbox import BaseMailBox
 from imap_tools.message import MailAttachment, MailMessage
 from imap_tools.query import AND, Header
 
 from cartage_core.config.package.descriptor import Resource
 from cartage_core.config.package.phases import Criteria, Extract
+from cartage_core.datapackages.extract.logon import credential_variables, is_plain, log_on
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, FatalRunError, suggest
 from cartage_core.network import proxy_for
@@ -140,7 +141,7 @@ class Account:
         self._box: BaseMailBox | None = None
 
     def check(self) -> None:
-        self._run.require("EMAIL_IMAP", "EMAIL_USER", "EMAIL_PWD")
+        self._run.require("EMAIL_IMAP", "EMAIL_USER", *credential_variables(self._run))
         self._address()
 
     @contextmanager
@@ -178,7 +179,7 @@ class Account:
         host, port = self._address()
         proxy = proxy_for(f"{host}:{port}", _PROXY_VARIABLES, self._run.context.environ)
         self._box = _MailBox(_Client(host, port, self._tls(), urlsplit(proxy) if proxy else None))
-        _log_in(self._box, *self._run.require("EMAIL_USER", "EMAIL_PWD"))
+        log_on(self._box, self._run)
         return self._box
 
     def _address(self) -> tuple[str, int]:
@@ -197,20 +198,6 @@ class Account:
         except OSError as error:
             problem = f"cannot use EMAIL_CA_FILE: {error}"
             raise CartageError(problem, "Give the path of a PEM certificate.", code="invalid_option") from None
-
-
-def _log_in(box: BaseMailBox, user: str, password: str) -> None:
-    try:
-        login = box.login if is_plain(user + password) else box.login_utf8
-        login(user, password, initial_folder=None)
-    except (MailboxLoginError, imaplib.IMAP4.error) as error:
-        problem = f"the mail server refused the login: {error}"
-        raise FatalRunError(problem, "Check EMAIL_USER and EMAIL_PWD.", code="unreachable") from None
-
-
-def is_plain(text: str) -> bool:
-    """Whether IMAP can carry `text` in a quoted string."""
-    return text.isascii() and text.isprintable()
 
 
 class _Client(imaplib.IMAP4_SSL):

@@ -20,7 +20,7 @@ def extract(
     context: PhaseContext,
     on_resource: Callable[[ExtractedResource], None] = lambda resource: None,
 ) -> Extracted:
-    """Fetch the resources' files. Each of them needs a `dpetl_extract`, unless `options.only` leaves it out."""
+    """Fetch the resources' files. Those without a `mode` are left as they are."""
     from cartage_core.datapackages.extract.resources import extract_resources
 
     run = PackageRun(package, options, context)

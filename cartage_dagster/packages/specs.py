@@ -29,7 +29,7 @@ def published_key(view: ProjectView, package: Package) -> dg.AssetKey:
 
 
 def is_extracted(package: Package, resource: Resource) -> bool:
-    return resource.extract is not None and package.enabled("extract")
+    return resource.extract is not None and resource.extract.fetches and package.enabled("extract")
 
 
 def is_transformed(package: Package, resource: Resource) -> bool:

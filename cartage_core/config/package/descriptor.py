@@ -11,6 +11,7 @@ from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from cartage_core.config.package.dialect import Dialect
 from cartage_core.config.package.includes import Inliner
+from cartage_core.config.package.lenient import ignored_keys
 from cartage_core.config.package.phases import OFF_IS_NONE, SWITCH, Extract, InnerPath, Load, Transform
 from cartage_core.config.package.publishable import Json, Published, requests_and_commands
 from cartage_core.config.package.table_schema import Schema
@@ -171,7 +172,8 @@ class Package(_Licensed):
 
     @property
     def warnings(self) -> list[str]:
-        return [f"{one.at(key)}: {text}" for one in (self, *self.resources) for key, text in one._cautions()]
+        cautions = [f"{one.at(key)}: {text}" for one in (self, *self.resources) for key, text in one._cautions()]
+        return [*cautions, *dict.fromkeys(ignored_keys(self))]
 
     def _private(self) -> list[Any]:
         return [*requests_and_commands(self.block), *(resource._private() for resource in self.resources)]

@@ -1,13 +1,14 @@
-"""The `dpetl_extract`, `dpetl_transform` and `dpetl_load` blocks. They are instructions, so unknown keys are errors."""
+"""The `dpetl_extract`, `dpetl_transform` and `dpetl_load` blocks. They are instructions, and are never published."""
 
 from __future__ import annotations
 
 import datetime as dt
 from pathlib import PureWindowsPath
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from cartage_core.config.package.lenient import Lenient
 from cartage_core.config.yaml.model import ONE_OR_MANY, Encoding, Model, Names, Text, mistake
 
 
@@ -25,7 +26,7 @@ _Word = Annotated[Text, Field(pattern=r"^[A-Za-z0-9$_.+-]+$")]
 _Uids = Annotated[Text, Field(pattern=r"^[0-9*:, ]+$")]
 
 
-class Commands(Model):
+class Commands(Lenient):
     """Command lines that a phase runs."""
 
     arguments: Names = Field((), description="Commands, run in order in the working directory.")
@@ -69,6 +70,17 @@ class Criteria(Model):
 class Extract(Commands):
     """A resource's `dpetl_extract`: how its file is fetched."""
 
+    never_ignored: ClassVar = (
+        *Criteria.model_fields,
+        "folder",
+        "sender",
+        "search",
+        "sources",
+        "url",
+        "params",
+        "query",
+    )
+
     mode: Literal["api", "cli", "email"] | None = Field(None, description="Where the resource comes from.")
     mailbox: Text = Field("INBOX", description="The mail folder to search.")
     criteria: Annotated[Criteria, BeforeValidator(lambda value: value or {})] = Field(
@@ -76,16 +88,25 @@ class Extract(Commands):
     )
     enabled: bool = Field(True, description="Has an effect on the package only.")
 
+    @property
+    def fetches(self) -> bool:
+        """Whether it says anything about how to fetch. If it does, it needs a `mode`."""
+        return bool(self.model_fields_set - {"enabled"})
+
 
 class TransformCommands(Commands):
     """The commands that take part in a resource's transform."""
+
+    never_ignored: ClassVar = ("format", "encoding", "delimiter")
 
     pre_process: bool = Field(True, description="Rename, anonymize and write before the commands run.")
     path: InnerPath | None = Field(None, description="The folder where the commands leave the result.")
 
 
-class Transform(Model):
+class Transform(Lenient):
     """A resource's `dpetl_transform`: how its output is written."""
+
+    never_ignored: ClassVar = ("pre_process", "shell")
 
     path: InnerPath = Field("data", description="The output folder.")
     format: Text = Field("csv.gz", description="csv, txt or xlsx, optionally followed by .gz, .bz2, .xz or .zip.")
@@ -95,8 +116,10 @@ class Transform(Model):
     enabled: bool = Field(True, description="Has an effect on the package only.")
 
 
-class Load(Model):
+class Load(Lenient):
     """A package's `dpetl_load`: where it is published."""
+
+    never_ignored: ClassVar = ("branch", "remote", "url", "host", "org", "folder", "directory", "dry_run", "push")
 
     repo: Text | None = Field(None, pattern=r"^[\w.-]+$", description="Without it, the current git repository.")
     owner: Text | None = Field(None, pattern=r"^[\w.-]+$", description="The user or organisation that owns 'repo'.")

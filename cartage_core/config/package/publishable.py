@@ -12,8 +12,9 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, ConfigDict, ModelWrapValidatorHandler, model_validator
 
 from cartage_core.config.package.anonymize import refuse_stray_anonymize
+from cartage_core.config.package.lenient import Lenient, is_harmless
 from cartage_core.config.yaml.blocks import Block, map_scalars, plain
-from cartage_core.config.yaml.model import Model, mistake
+from cartage_core.config.yaml.model import mistake
 from cartage_core.errors import suggest
 
 REQUEST_KEYS = ("headers", "params", "auth", "cookies")
@@ -79,7 +80,7 @@ def _json_scalar(value: Any) -> Any:
 Json = Annotated[Any, BeforeValidator(jsonable)]
 
 
-class Published(Model):
+class Published(Lenient):
     """A part of a descriptor. Descriptors are published documents, so it keeps the keys that it does not know."""
 
     model_config = ConfigDict(extra="allow")
@@ -115,8 +116,10 @@ class Published(Model):
         return anchor_keys(self.model_extra, self._private()) if self.model_extra else []
 
     @classmethod
-    def _keys(cls) -> dict[str, str]:
-        return {info.alias or name: name for name, info in cls.model_fields.items()}
+    def _may_ignore(cls, key: str) -> bool:
+        """Unknown keys are published, so only a `dpetl_` key that names no phase is set aside."""
+        phases = ("extract", "transform", "load", "publish", "schedule")
+        return key.startswith(PRIVATE_PREFIX) and is_harmless(key.removeprefix(PRIVATE_PREFIX), phases)
 
     def descriptor(self) -> dict[str, Any]:
         """All keys that have a value, known or not, in their order, as new JSON-able data.

@@ -11,6 +11,7 @@ from pydantic import Field as Key
 
 from cartage_core.config.package.anonymize import Anonymize, refuse_stray_anonymize
 from cartage_core.config.package.includes import Inliner
+from cartage_core.config.package.lenient import is_harmless
 from cartage_core.config.package.publishable import Json, Published
 from cartage_core.config.yaml.blocks import Block, map_scalars, spelling
 from cartage_core.config.yaml.model import Names, Text, mistake, parse
@@ -40,6 +41,11 @@ class Constraints(Published):
     maximum: Json = None
     exclusive_minimum: Json = Key(None, alias="exclusiveMinimum")
     exclusive_maximum: Json = Key(None, alias="exclusiveMaximum")
+
+    @classmethod
+    def _may_ignore(cls, key: str) -> bool:
+        """`jsonSchema` is the standard's. A key of the field that has slipped in here would change how it is read."""
+        return key == "jsonSchema" or is_harmless(key, [*cls._keys(), *Field._keys()])
 
 
 class Field(Published):

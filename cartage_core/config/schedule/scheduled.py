@@ -28,7 +28,7 @@ def label(scheduled: Scheduled) -> str:
 def active_phases(package: Package) -> list[Phase]:
     """The phases that the descriptor asks for. Nothing is published unless `dpetl_load` says so."""
     declared: dict[Phase, bool] = {
-        "extract": any(resource.extract for resource in package.resources),
+        "extract": any(resource.extract and resource.extract.fetches for resource in package.resources),
         "transform": any(resource.transform for resource in package.resources),
         "load": package.load is not None,
     }

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 
-from cartage_core.config.package.descriptor import Resource
+from cartage_core.config.package.descriptor import Package, Resource
 from cartage_core.config.package.phases import Extract
 from cartage_core.datapackages.commands import check_commands, run_commands
 from cartage_core.datapackages.extract.api import download, read_source
@@ -20,6 +20,8 @@ from cartage_core.storage.staging import Staging
 
 Fetch = Callable[[Staging], None]
 """Fetches the files of a resource."""
+
+_GIVE_A_MODE = "Write 'dpetl_extract: {mode: api}' (or cli, or email), or 'dpetl_extract: false' for a static file."
 
 
 def extract_resources(run: PackageRun, on_resource: Callable[[ExtractedResource], None]) -> Extracted:
@@ -38,20 +40,35 @@ def extract_resources(run: PackageRun, on_resource: Callable[[ExtractedResource]
 
 
 def _prepare(run: PackageRun, account: Account) -> list[tuple[Resource, Fetch]]:
-    found, plan = Collector(), []
+    found, plan, static = Collector(), [], []
     for resource in run.package.select(run.options.only):
-        if resource.block.get("dpetl_extract") is not False:
-            with found.attempt(), located(resource.at("dpetl_extract")):
-                plan.append((resource, _fetcher(resource, run, account)))
+        if resource.block.get("dpetl_extract") is False:
+            continue
+        with found.attempt(), located(resource.at("dpetl_extract")):
+            if resource.extract and resource.extract.fetches:
+                plan.append((resource, _fetcher(resource, resource.extract, run, account)))
+            else:
+                _check_static(resource, run.package)
+                static.append(f"'{resource.name}'")
     found.raise_any()
+    if static:
+        run.warn(f"Not fetched, for lack of an extraction mode: {', '.join(static)}. {_GIVE_A_MODE}")
     return plan
 
 
-def _fetcher(resource: Resource, run: PackageRun, account: Account) -> Fetch:
-    settings = resource.extract
-    if settings is None or settings.mode is None:
-        hint = "Give it 'dpetl_extract: {mode: api}' (or cli, or email), or 'dpetl_extract: false' if it is static."
-        raise CartageError(f"resource '{resource.name}' has no extraction mode", hint)
+def _check_static(resource: Resource, package: Package) -> None:
+    """A resource without a mode is taken as it lies there, beside others that have one."""
+    problem = f"resource '{resource.name}' has no extraction mode"
+    if not any(other.extract and other.extract.mode for other in package.resources):
+        raise CartageError(problem, _GIVE_A_MODE)
+    for part in resource.parts:
+        if "://" not in part and not (package.folder / part).is_file():
+            raise CartageError(f"{problem}, and there is no file '{part}'", _GIVE_A_MODE)
+
+
+def _fetcher(resource: Resource, settings: Extract, run: PackageRun, account: Account) -> Fetch:
+    if settings.mode is None:
+        raise CartageError(f"resource '{resource.name}' has no extraction mode", _GIVE_A_MODE)
     if not resource.parts or any("://" in part for part in resource.parts):
         raise CartageError(f"resource '{resource.name}' has no local path to save to", "Give it a relative 'path'.")
     if settings.mode == "cli":

@@ -136,6 +136,19 @@ def test_both_spellings_of_anonymize_are_one(folder, block):
         (RESOURCE + "  missingValues: [NA]", "4: 'missingValues' has no effect here"),
         (RESOURCE + "missingValues: [NA]", "4: 'missingValues' has no effect here"),
         ("name: p", "1: 'resources' is missing"),
+        (RESOURCE + "dpetl_load: {repository: data}", "4: unknown option 'repository'"),
+        (RESOURCE + "dpetl_load: {branch: draft}", "4: unknown option 'branch'"),
+        (RESOURCE + "dpetl_load: {dryRun: true}", "4: unknown option 'dryRun'"),
+        (RESOURCE + "dpetl_anonymise: [a]", "4: 'dpetl_anonymise' means nothing here"),
+        (RESOURCE + "  dpetl_schedule: {}", "4: 'dpetl_schedule' means nothing here"),
+        (RESOURCE + "  dpetl_extract: {mode: email, subject: Pay}", "4: unknown option 'subject'"),
+        (RESOURCE + "  dpetl_extract: {mdoe: api}", "4: unknown option 'mdoe'"),
+        (RESOURCE + "  dpetl_transform: {drop_columns: [a]}", "4: unknown option 'drop_columns'"),
+        (RESOURCE + "  dpetl_transform: {anonimizar: a}", "4: unknown option 'anonimizar'"),
+        (RESOURCE + "  dpetl_transform: {later: {anonymize: [a]}}", "4: 'anonymize' here"),
+        (FIELD + "      constraints: {requird: true}", "7: unknown option 'requird'"),
+        (FIELD + "      constraints: {groupChar: .}", "7: unknown option 'groupChar'"),
+        (FIELD + "      anonymize: {method: sha256, note: x}", "7: unknown option 'note'"),
     ],
 )
 def test_a_mistake_has_its_line(folder, text, error):
@@ -160,6 +173,23 @@ def test_what_has_no_effect_gives_a_warning(folder, text, warning):
     (found,) = load(folder, RESOURCE + text).warnings
     assert found.startswith("datapackage.yaml:4: ")
     assert warning in found
+
+
+@pytest.mark.parametrize(
+    ("text", "key"),
+    [
+        (RESOURCE + "dpetl_version: 0.18", "dpetl_version"),
+        (RESOURCE + "dpetl_load: {commit_message: Monthly}", "commit_message"),
+        (RESOURCE + "  dpetl_extract: {mode: api, timeout: 60}", "timeout"),
+        (RESOURCE + "  dpetl_extract: {mode: api, description: Monthly}", "description"),
+        (RESOURCE + "  dpetl_transform: {compression: gz}", "compression"),
+        (RESOURCE + "  dpetl_transform: {cli: {arguments: [a], comment: b}}", "comment"),
+        (FIELD + "      constraints: {required: true, jsonSchema: {}}", "jsonSchema"),
+    ],
+)
+def test_a_harmless_key_of_another_tool_gives_a_warning(folder, text, key):
+    line = len(text.splitlines())
+    assert load(folder, text).warnings == [f"datapackage.yaml:{line}: '{key}' is not known here, and is ignored"]
 
 
 def test_a_key_that_lends_an_anchor_to_a_request_is_not_written(folder):

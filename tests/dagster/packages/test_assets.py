@@ -54,7 +54,8 @@ def test_from_mail_and_http_to_a_commit(workspace, site, github):
     with dovecot() as server:
         inbox = Inbox(server)
         inbox.deliver(mail("payroll", GOOD))
-        workspace.write(".env", "".join(f"{name}={value}\n" for name, value in inbox.environ.items()))
+        variables = inbox.environ | inbox.application()
+        workspace.write(".env", "".join(f"{name}={value}\n" for name, value in variables.items()))
         run = materialize(workspace)
     stages = ["raw/people", "raw/payroll", "transformed/people", "transformed/payroll", "published"]
     assert run.success and list(run.made) == [f"hr/{stage}" for stage in stages]
@@ -63,9 +64,17 @@ def test_from_mail_and_http_to_a_commit(workspace, site, github):
     repository = github.repositories["acme/hr"]
     assert run.made["hr/published"]["commit"] == repository.head
     assert {"data/people.csv.gz", "data/payroll.csv.gz", "datapackage.json"} <= set(repository.files())
-    assert not [
-        text for text in ("Lovelace", inbox.environ["EMAIL_PWD"], github.environ["GH_TOKEN"]) if text in run.log
-    ]
+    (token,) = server.authority.tokens
+    secrets = ("Lovelace", token, variables["EMAIL_OAUTH_CLIENT_SECRET"], github.environ["GH_TOKEN"])
+    assert not [text for text in secrets if text in run.log]
+
+
+def test_a_resource_without_a_mode_is_not_fetched_and_another_tools_key_is_ignored(workspace, site, github):
+    package(workspace, fetched(site), resource("static", dpetl_extract={"note": "typed by hand"}))
+    workspace.write("datapackages/hr/raw/static.csv", GOOD.decode())
+    run = materialize(workspace)
+    assert run.success and "'note' is not known here" in run.log
+    assert set(run.made) == {"hr/raw/people", "hr/transformed/people", "hr/transformed/static", "hr/published"}
 
 
 def test_the_phases_can_be_selected_separately(workspace, site, github):

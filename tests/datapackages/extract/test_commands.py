@@ -87,7 +87,7 @@ def test_unusable_commands_are_named(folder, arguments, problem):
 @pytest.mark.parametrize(
     ("keys", "problem"),
     [
-        ({}, "'u' has no extraction mode"),
+        ({}, "'u' has no extraction mode, and there is no file 'raw/u.csv'"),
         ({"dpetl_extract": {"mailbox": "INBOX"}}, "'u' has no extraction mode"),
         ({"dpetl_extract": {"mode": "emial"}}, "Did you mean 'email'?"),
         ({"dpetl_extract": {"mode": "email"}}, "not set: EMAIL_IMAP, EMAIL_USER, EMAIL_PWD"),
@@ -100,6 +100,23 @@ def test_a_mistake_stops_its_package_before_anything_is_fetched(folder, keys, pr
     assert problem in folder.fails("extract")
     assert "ran" not in folder.names(".")
     assert folder.read("datapackages/b/raw/t.csv") == GOOD
+
+
+def test_resources_without_a_mode_are_named_and_the_others_fetched(folder):
+    folder.write("raw/a.csv", OLD)
+    static = [table("a"), table("b", path="raw/a.csv", dpetl_extract={}), {"name": "c", "data": [["id"], [1]]}]
+    folder.package(*static, commands("cp 'the export.csv' raw/t.csv"))
+    assert "for lack of an extraction mode: 'a', 'b', 'c'." in folder.succeeds("extract", "-q").err
+    assert (folder.read("raw/a.csv"), folder.read("raw/t.csv")) == (OLD, GOOD)
+
+
+@pytest.mark.parametrize(
+    "resources", [[table("a")], [table("a", dpetl_extract={"arguments": ["true"]}), commands("touch raw/t.csv")]]
+)
+def test_an_old_file_does_not_hide_a_forgotten_mode(folder, resources):
+    folder.write("raw/a.csv", OLD)
+    folder.package(*resources)
+    assert "'a' has no extraction mode" in folder.fails("extract")
 
 
 def test_a_static_resource_is_left_out(folder):

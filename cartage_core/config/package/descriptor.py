@@ -31,7 +31,8 @@ class _Licensed(Published):
     def _no_schema_keys(self) -> Self:
         """frictionless refuses them too. To pass over them would leave a table unchecked."""
         for key in _ONLY_IN_A_SCHEMA:
-            if key in (self.model_extra or {}):
+            is_count = key == "fields" and isinstance(self.block.get(key), int)  # as a transform writes it
+            if key in (self.model_extra or {}) and not is_count:
                 raise mistake(f"'{key}' has no effect here", "Move it under the resource's 'schema'.", key)
         return self
 

@@ -49,7 +49,8 @@ def package(workspace, *resources):
     )
 
 
-def test_from_mail_and_http_to_a_commit(workspace, site, github):
+def test_from_mail_and_http_to_a_commit(workspace, site, github, monkeypatch):
+    monkeypatch.delenv("REQUESTS_CA_BUNDLE", raising=False)
     package(workspace, fetched(site), resource("payroll", dpetl_extract={"mode": "email"}))
     with dovecot() as server:
         inbox = Inbox(server)

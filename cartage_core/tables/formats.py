@@ -97,7 +97,7 @@ _ROWS = (
         "json:read_json",
         "json:JsonWriter",
         read_options=(*GRID_OPTIONS, "records"),
-        number_cells="as_text",
+        number_cells="typed",
         always_table=False,
         syntax="json",
         indent=r"\A\[\n  |^  ",
@@ -106,7 +106,9 @@ _ROWS = (
     Format(
         "xml",
         ("xml",),
-        writer="xml:XmlWriter",
+        "xml:read_xml",
+        "xml:XmlWriter",
+        read_options=("records",),
         stands_for=("excel_xml",),
         always_table=False,
         syntax="xml",
@@ -121,7 +123,7 @@ _ROWS = (
         number_cells="as_text",
         always_table=False,
     ),
-    Format("html", ("html", "htm"), "html:read_html", read_options=GRID_OPTIONS, always_table=False),
+    Format("html", ("html", "htm", "mhtml", "mht"), "html:read_html", read_options=GRID_OPTIONS, always_table=False),
     Format(
         "xls",
         ("xls",),

@@ -135,15 +135,6 @@ def _is_blank(cells: pl.Expr, frame: pl.DataFrame) -> pl.Series:
     return frame.select(pl.all_horizontal(~cells.str.contains(r"[^\s\x1c-\x1f]"))).to_series()
 
 
-def read_document(document: Any, control: str, file: TableFile, layout: Layout) -> InputTable:
-    """The rows that `records`, or the dialect's `property`, leads to. By default the document is the list of rows."""
-    holder = layout.records or layout.control(control).get("property")
-    if holder:
-        for key in str(holder).split("."):
-            document = document.get(key) if isinstance(document, dict) else None
-    return read_items(document, file.name, layout)
-
-
 def read_items(items: Any, name: str, layout: Layout) -> InputTable:
     """Rows as lists, or as mappings. Every key becomes a column, so that no value is dropped unseen."""
     if isinstance(items, list) and all(isinstance(item, dict) for item in items):

@@ -19,6 +19,18 @@ MAX_WORKBOOK_RATIO = 100
 SMALL_WORKBOOK = 64 * 2**20
 """Real workbooks shrink 5 to 30 times. One that is small even when decompressed may shrink any amount."""
 
+MAX_DOCUMENT = 256 * 2**20
+"""Bytes of a JSON document or a web page, decompressed. They are read whole."""
+
+MAX_DIGITS = 4_300
+"""Of a JSON number, written out. It is Python's own limit for integers."""
+
+MAX_ELEMENTS = 100_000
+"""Elements and attributes in one XML record."""
+
+MAX_SPANNED = 10_000_000
+"""Cells of a web page's table that merged cells cover."""
+
 
 def too_long(what: str, place: Location) -> FatalRunError:
     problem = f"a {what} is longer than {MAX_CELL:,} characters, the limit"

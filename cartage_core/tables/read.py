@@ -29,7 +29,7 @@ def read_file(file: TableFile, format: Format, layout: Layout) -> InputTable:
     format = format_by_content(file, format)
     _refuse_unfit_options(file, format, layout)
     table: InputTable = format.load_reader()(file, layout)
-    name = VALUES.name if layout.in_package and format.number_cells == "typed" else format.name
+    name = VALUES.name if layout.in_package and format.number_cells == "typed" else table.format or format.name
 
     def label(batch: Batch) -> Batch:
         return replace(batch, origin=replace(batch.origin, format=name))

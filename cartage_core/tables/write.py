@@ -16,6 +16,7 @@ from cartage_core.errors import FatalRunError
 from cartage_core.records import Record
 from cartage_core.tables.file import compressing
 from cartage_core.tables.formats import find_format
+from cartage_core.tables.long_numbers import LongDecimal
 
 if TYPE_CHECKING:
     import polars as pl
@@ -132,21 +133,23 @@ def as_text(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def as_json(value: Any, big_integer: Callable[[int], Any] = int) -> Any:
-    """What JSON cannot hold, such as a date or NaN, becomes text."""
+def as_json(value: Any, long_number: Callable[[Any], Any] | None = None) -> Any:
+    """What JSON cannot hold, such as a date or NaN, becomes text. `long_number` marks what must stay a number."""
     if isinstance(value, dict):
-        converted = {str(key): as_json(item, big_integer) for key, item in value.items()}
+        converted = {str(key): as_json(item, long_number) for key, item in value.items()}
         if len(converted) < len(value):
             raise Unwritable("two keys have the same name as text")
         return converted
     if isinstance(value, list | tuple):
-        return [as_json(item, big_integer) for item in value]
+        return [as_json(item, long_number) for item in value]
     if isinstance(value, Enum):
-        return as_json(value.value, big_integer)
+        return as_json(value.value, long_number)
     if value is None or isinstance(value, str | bool):
         return value
     if isinstance(value, int):
-        return int(value) if abs(value) < 2**63 else big_integer(value)
+        return long_number(value) if long_number and abs(value) >= 2**63 else int(value)
+    if long_number and isinstance(value, LongDecimal):
+        return long_number(value)
     return float(value) if isinstance(value, float) and math.isfinite(value) else str(value)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -19,6 +20,9 @@ from cartage_core.tables.layout import InputTable, Layout
 from cartage_core.tables.limits import MAX_WORKBOOK, check_width
 
 _BATCH_CELLS = 2**19
+_BATCH_BYTES = 8 * 2**20
+_PIECE_ROWS = 4096
+_UUID_GROUPS = ((0, 8), (8, 4), (12, 4), (16, 4), (20, 12))
 
 
 def read_parquet(file: TableFile, layout: Layout) -> InputTable:
@@ -40,16 +44,53 @@ def _rows(file: TableFile, columns: list[str]) -> Iterator[Iterable[Any]]:
 def _batches(file: TableFile, columns: list[str]) -> Generator[Batch]:
     read = 0
     with _open(file) as parquet:
-        for rows in parquet.iter_batches(_BATCH_CELLS // max(len(columns), 1)):
-            yield Batch.of(pl.DataFrame(rows.rename_columns(columns)), file.name, range(read + 1, read + 1 + len(rows)))
+        for rows in _by_size(parquet):
+            named = rows.rename_columns(columns)
+            frame = pl.DataFrame(pa.table([_with_uuids_as_text(one.combine_chunks()) for one in named], columns))
+            yield Batch.of(frame, file.name, range(read + 1, read + 1 + len(rows)))
             read += len(rows)
+
+
+def _by_size(parquet: Any) -> Iterator[Any]:
+    """Small pieces, joined up to a size. The file's own sizes are too low where it stores a repeated value once."""
+    groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+    sizes = [group.total_byte_size // group.num_rows for group in groups if group.num_rows]
+    sizes += [sample.nbytes // len(sample) for sample in islice(parquet.iter_batches(16), 1)]
+    pieces, size, cells = [], 0, 0
+    for piece in parquet.iter_batches(min(_BATCH_BYTES // max([*sizes, 1]) + 1, _PIECE_ROWS)):
+        pieces.append(piece)
+        size, cells = size + piece.get_total_buffer_size(), cells + piece.num_rows * piece.num_columns
+        if size >= _BATCH_BYTES or cells >= _BATCH_CELLS:
+            yield pa.Table.from_batches(pieces)
+            pieces, size, cells = [], 0, 0
+    if pieces:
+        yield pa.Table.from_batches(pieces)
+
+
+def _with_uuids_as_text(values: Any) -> Any:
+    kind = values.type
+    if isinstance(kind, pa.UuidType):
+        digits = pl.lit(pl.Series(values.storage)).bin.encode("hex")
+        text = pl.concat_str([digits.str.slice(*group) for group in _UUID_GROUPS], separator="-")
+        return pl.select(text).to_series().to_arrow()
+    if str(pa.uuid()) not in str(kind):
+        return values
+    if pa.types.is_struct(kind):
+        fields = list(map(_with_uuids_as_text, values.flatten()))
+        return pa.StructArray.from_arrays(fields, kind.names, mask=values.is_null())
+    if pa.types.is_fixed_size_list(kind):
+        return pa.FixedSizeListArray.from_arrays(
+            _with_uuids_as_text(values.values), kind.list_size, mask=values.is_null()
+        )
+    return pa.LargeListArray.from_arrays(values.offsets, _with_uuids_as_text(values.values), mask=values.is_null())
 
 
 @contextmanager
 def _open(file: TableFile) -> Iterator[Any]:
     with file.open_seekable(MAX_WORKBOOK) as stream:
         try:
-            yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20)
+            # In nanoseconds, Spark's INT96 times would wrap around outside the years 1677 to 2262.
+            yield pq.ParquetFile(stream, pre_buffer=False, buffer_size=2**20, coerce_int96_timestamp_unit="us")
         except (pa.ArrowException, OSError):
             problem = "not a readable Parquet file: it is cut short, damaged, or in another format"
             raise file.error("needs_read_option", problem, "Fetch it again, or set 'format'.") from None

@@ -6,6 +6,7 @@ import datetime as dt
 import io
 from decimal import Decimal
 from itertools import chain
+from typing import Any
 
 import orjson
 import polars as pl
@@ -18,15 +19,23 @@ _LINE = AS_TEXT | orjson.OPT_APPEND_NEWLINE
 _HIDE_NO_FLOAT = {str, int, bool, type(None), Decimal, dt.date, dt.datetime, dt.time}
 
 
+def _as_json(value: Any) -> Any:
+    return as_json(value, _with_every_digit)
+
+
+def _with_every_digit(number: int | Decimal) -> orjson.Fragment:
+    return orjson.Fragment(str(number))
+
+
 def dump_record(record: Record, options: int) -> bytes:
     try:
-        content = orjson.dumps(record, as_json, options)
+        content = orjson.dumps(record, _as_json, options)
         if b"null" not in content or _HIDE_NO_FLOAT.issuperset(map(type, record.values())):  # orjson writes NaN as null
             return content
     except TypeError:
         pass
     try:
-        return orjson.dumps(as_json(record, lambda number: orjson.Fragment(str(number))), option=options)
+        return orjson.dumps(_as_json(record), option=options)
     except TypeError:
         raise Unwritable("a value is nested too deeply, or holds half of a surrogate pair") from None
 

@@ -37,13 +37,18 @@ class Origin:
 
     @cached_property
     def rows(self) -> list[Record]:
-        """All of them, without `_source`."""
-        return [without_source(row) for row in self.data] if isinstance(self.data, list) else _dicts(self.data)
+        """All of them, as `row` gives them."""
+        return list(map(self._unlabelled, self.data)) if isinstance(self.data, list) else _dicts(self.data)
 
     def row(self, position: int) -> Record:
+        """A copy. It has `_source` only where that is a column of the data."""
         if isinstance(self.data, list):
-            return without_source(self.data[position])
+            return self._unlabelled(self.data[position])
         return self.data.row(position, named=True)
+
+    def _unlabelled(self, row: Record) -> Record:
+        """Only a plugin's source labels its rows itself."""
+        return without_source(row) if self.lines is None and self.resource is None else dict(row)
 
     def batch(self, data: Any, lines: Sequence[int] | None, faults: Sequence[Reject] = ()) -> Batch:
         """A fresh batch of rows from the same file, for a source that cuts, joins or renames what it has read."""

@@ -12,10 +12,10 @@ from typing import Any
 import dagster as dg
 
 from cartage_core.config.package.descriptor import Package
+from cartage_core.config.project.discovery import ENV_VARIABLE
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.project.project import open_project
 from cartage_core.config.schedule.scheduled import Scheduled
-from cartage_core.config.schedule.settings import ENV_VARIABLE
 from cartage_core.errors import CartageError, Collector, located, suggest
 from cartage_dagster.automation import Automation, file_sensors, jobs_and_schedules
 from cartage_dagster.packages.assets import package_asset

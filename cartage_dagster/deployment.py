@@ -9,7 +9,8 @@ from pathlib import Path
 
 import dagster as dg
 
-from cartage_core.config.schedule.settings import ENV_VARIABLE, DagsterSchedule
+from cartage_core.config.project.discovery import ENV_VARIABLE
+from cartage_core.config.schedule.settings import DagsterSchedule
 from cartage_core.errors import CartageError
 from cartage_dagster.project_view import ProjectView
 

@@ -12,10 +12,11 @@ from typing import Any
 import dagster as dg
 
 from cartage_core import registry
+from cartage_core.config.project.discovery import ENV_VARIABLE
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
 from cartage_core.config.schedule.scheduled import Scheduled, checked_settings, dagster_name, identifier
-from cartage_core.config.schedule.settings import ENV_VARIABLE, DagsterSchedule
+from cartage_core.config.schedule.settings import DagsterSchedule
 from cartage_core.config.yaml.blocks import Block
 from cartage_core.config.yaml.model import check_unresolved
 from cartage_core.contracts.destinations import DestinationCapabilities

@@ -8,7 +8,7 @@ from functools import cached_property
 import dagster as dg
 from pydantic import Field
 
-from cartage_core.config.schedule.settings import ENV_VARIABLE
+from cartage_core.config.project.discovery import ENV_VARIABLE
 from cartage_core.errors import CartageError, FatalRunError
 from cartage_dagster.deployment import ENV_TAG, run_env, spans_machines
 from cartage_dagster.project_view import ProjectView

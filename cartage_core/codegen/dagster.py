@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 from cartage_core.codegen.generate import TemplateOrchestrator
+from cartage_core.config.project.discovery import ENV_VARIABLE
 from cartage_core.config.project.project import Project
 from cartage_core.config.schedule.scheduled import Scheduled, dagster_name, label
-from cartage_core.config.schedule.settings import ENV_VARIABLE, DagsterSchedule
+from cartage_core.config.schedule.settings import DagsterSchedule
 
 
 class DagsterOrchestrator(TemplateOrchestrator[DagsterSchedule]):

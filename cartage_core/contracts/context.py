@@ -21,6 +21,7 @@ class Services:
     secret: Callable[[str], str | None] | None = None  # asked after the environment and secrets.yaml
     connections: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # settings laid over the YAML's
     on_progress: Callable[[RunResult], None] | None = None
+    show_withheld: Callable[[str], None] | None = None  # texts that may hold clear values, and must not be stored
     on_dlt_load: Callable[[Any, Any, list[Any]], None] | None = None  # dlt's pipeline, load info and resources
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from cartage_core.contracts.adapters import Adapter, Capabilities
@@ -15,6 +16,7 @@ class SourceCapabilities(Capabilities):
     """What a source can do."""
 
     lists_files: bool = False  # `plan_files` and `pending` know its files
+    local_files: bool = False  # they are on this machine, and `local_files` says where
     rereads: bool = False  # from the same state it gives the same batches again, also on another thread
     dlt_resources: bool = False  # the dlt engine extracts it natively
 
@@ -35,6 +37,10 @@ class Source(Adapter):
     def pending(self, state: dict[str, Any]) -> list[tuple[str, str]]:
         """The files that a run would read, each with a mark that changes with its content, if there is one."""
         return [(name, "") for name, is_read in self.plan_files(state) if is_read]
+
+    def local_files(self) -> list[tuple[Path, str]]:
+        """With `capabilities.local_files`: the files that it reads, as folders and globs in them."""
+        return []
 
     def follow_renames(self, state: dict[str, Any]) -> dict[str, str]:
         """Update `state` for loaded files that have moved. Returns their new names by their old."""

@@ -41,6 +41,8 @@ class StepContext:
     created_keys: Callable[[str], Mapping[tuple[str, ...], Mapping[str, str]]]  # a pipeline's old key -> new keys
     variable: Callable[[str], str]  # from the environment or `.env`, resolved; empty if it is not set
     withheld: Collection[str] = ()  # fields, under any of their names, whose clear values no message may quote
+    show_withheld: Callable[[str], None] = lambda text: None  # is given what a message leaves out for their sake
+    caution: Callable[[str], None] = lambda text: None
 
 
 def apply_steps(records: Any, steps: Any) -> StepResult:

@@ -103,8 +103,18 @@ def engine_name(environment: Environment, pipeline: Pipeline, asked: str | None)
 
 
 def build_chain(environment: Environment, pipeline: Pipeline, context: RunContext) -> Chain:
-    created = partial(_created_keys, environment)
-    steps = StepContext(environment.project.root, context.batch_size, created, environment.variable)
+    def show_withheld(text: str) -> None:
+        if show := environment.services.show_withheld:
+            show(environment.references.mask(text))
+
+    steps = StepContext(
+        environment.project.root,
+        context.batch_size,
+        partial(_created_keys, environment),
+        environment.variable,
+        show_withheld=show_withheld,
+        caution=context.caution,
+    )
     return Chain(pipeline.transforms, steps, environment.references)
 
 
@@ -158,6 +168,7 @@ def assemble(
     assert chain is not None
     with located(pipeline.at("engine") if pipeline.engine else spec.at("connection")):
         runner.check(source, destination)
+    chain.source_column.is_left_out = destination.capabilities.replaces_file
     # Python steps may rely on the file's own spelling; after them the destination's mapping is taken literally.
     if not chain.has("map", "filter", "batch", "frame"):
         made = {name for step in pipeline.transforms for name in (step.rename or {}).values()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -48,6 +48,14 @@ class Environment:
 
     def variable(self, name: str) -> str:
         return self.variables.variable(name)
+
+    def beside(self, name: str) -> Environment:
+        """An environment of the project, to look at from this one.
+
+        The host's connections are not for it, and what it resolves is not masked in this one's records.
+        """
+        services = replace(self.services, connections={}, secret=None)
+        return Environment(self.project, name, services, References(self.project.root, None))
 
     def state_folder(self, run_name: str) -> StateFolder:
         return StateFolder(self.store, run_name, self.name, self.project.state_settings(self.name).lease_seconds)

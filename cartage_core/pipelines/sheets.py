@@ -11,10 +11,13 @@ from typing import IO
 from cartage_core.config.yaml.model import parse
 from cartage_core.errors import CartageError, FatalRunError, Location
 from cartage_core.records import in_chunks
+from cartage_core.sources.sheets import REJECT_COLUMNS
 from cartage_core.storage.atomic import Replacement
 from cartage_core.tables.formats import FORMATS
 
-ID, REASON, SOURCE, DESTINATION = OWN_COLUMNS = ("_id", "_reason", "_source", "_destination")
+ID, REASON, SOURCE, DESTINATION = OWN_COLUMNS = (*REJECT_COLUMNS, "_source", "_destination")
+KEY_COLUMNS = (SOURCE, "_run")
+"""The last columns of a table of keys."""
 
 Rows = Callable[[], Iterable[Mapping[str, str]]]
 """Is called twice: for the columns, and for the rows."""
@@ -78,7 +81,7 @@ def _rows(path: Path, encoding: str | None) -> Iterator[tuple[int | None, dict[s
     if not path.is_file():
         raise CartageError(f"{path} does not exist", "Make it with 'cartage rejects export'.")
     options = parse(ReadOptions, {"encoding": encoding} if encoding else {}, "the sheet")
-    table = read_table(path, path.name, options, expected=OWN_COLUMNS[:2])
+    table = read_table(path, path.name, options, expected=REJECT_COLUMNS)
     if ID not in table.columns:
         hint = "Start from a file made by 'cartage rejects export', and keep that column."
         raise CartageError(f"there is no column '{ID}'", hint, location=Location(path.name))

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import glob
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,7 @@ class DataPackageOptions(Model):
 class DataPackageSource(FileSource):
     """The file that `dpetl transform` wrote for one resource."""
 
+    capabilities = replace(FileSource.capabilities, local_files=True)
     settings_model = DataPackageSettings
     options_model = DataPackageOptions
 
@@ -52,6 +54,12 @@ class DataPackageSource(FileSource):
         except CartageError as error:
             raise CartageError(error.message, error.hint, location=parsed.at("resource")) from None
         self._entries: dict[ListedFile, Resource] = {}
+
+    def local_files(self) -> list[tuple[Path, str]]:
+        names = [self._package.path.with_suffix(".json").name]
+        with suppress(CartageError):  # it has not been transformed yet
+            names += self._written().parts
+        return [(self._package.folder, glob.escape(name)) for name in names]
 
     def _list(self) -> list[ListedFile]:
         with located(self._options.at("resource")):

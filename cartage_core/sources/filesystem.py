@@ -29,7 +29,7 @@ class FilesystemSettings(Model):
 class FilesystemSource(GlobSource):
     """The files of a folder that match a pattern."""
 
-    capabilities = replace(GlobSource.capabilities, holds_state="local")
+    capabilities = replace(GlobSource.capabilities, holds_state="local", local_files=True)
     settings_model = FilesystemSettings
 
     def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:
@@ -48,6 +48,9 @@ class FilesystemSource(GlobSource):
     @classmethod
     def state_store(cls, config: Mapping[str, Any], prefix: str, root: Path, services: Services) -> LocalStore:
         return LocalStore(root / parse(FilesystemSettings, config, _CONNECTION).path / prefix.strip("/"))
+
+    def local_files(self) -> list[tuple[Path, str]]:
+        return [(self._base, self._options.path)]
 
     def _list(self) -> list[ListedFile]:
         _refuse_closed_folders(_existing(self._base), Path(self._options.path).parts)

@@ -15,6 +15,7 @@ from cartage_core.records import Batch
 from cartage_core.results import Reject
 from cartage_core.transforms.builtin import build_builtin
 from cartage_core.transforms.rows import ROW_STEPS
+from cartage_core.transforms.source_column import SourceColumn
 
 Watcher = Callable[[int, StepResult], None]
 """Is shown the number of each step, from 0, and what came of it."""
@@ -38,6 +39,7 @@ class Chain:
         self.withheld = _withheld(specs)
         self.steps: list[tuple[StepSpec, Step]] = []
         self.secrets: set[str] = set()  # those that the steps are given, and so could write into a record
+        self.source_column = SourceColumn(specs, context.caution)
         found = Collector()
         for spec in specs:
             with found.attempt(), located(spec.at(spec.kind)):
@@ -52,12 +54,16 @@ class Chain:
         return any(spec.kind in kinds for spec, _ in self.steps)
 
     def apply(self, batch: Batch, watch: Watcher | None = None) -> StepResult:
-        total = StepResult(batch)
+        total = StepResult(self.source_column.kept(batch))
         for number, (spec, step) in enumerate(self.steps):
             if not total.records:
                 break
-            with located(spec.at(spec.kind)):
-                result = step.apply(total.records)
+            try:
+                with located(spec.at(spec.kind)):
+                    result = step.apply(total.records)
+            except SystemExit:  # whose text Python would print
+                problem, hint = "a step called sys.exit", "Raise an exception there instead."
+                raise DecisionNeeded(problem, hint, location=spec.at(spec.kind)) from None
             if spec.on_error == "fail":
                 for reject in result.errors:
                     if reject.code != "not_a_record":  # that never stops a run

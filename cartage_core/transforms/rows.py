@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -12,23 +12,20 @@ from cartage_core.config.yaml.blocks import plain
 from cartage_core.contracts.steps import Step, StepContext, StepResult
 from cartage_core.records import SOURCE, Batch, Record
 from cartage_core.results import Reject
+from cartage_core.transforms.exceptions import described
 
 
 class _FunctionStep(Step):
     def __init__(self, spec: StepSpec, context: StepContext) -> None:
         self._ref: str = getattr(spec, spec.kind)
-        self._batch_size = context.batch_size
-        # What a batch step says about one record goes onto all, where its values would not be recognised.
-        self._may_quote = spec.kind != "batch" or not context.withheld
+        self._context = context
         function, keywords = load_function(self._ref), plain(spec.with_)
         check_call(function, self._ref, 1, keywords)
         self._call: Callable[[Any], Any] = partial(function, **keywords) if keywords else function
 
-    def _failed(self, batch: Batch, index: int, error: Exception) -> Reject:
-        cause = f"{self._ref}: {type(error).__name__}"
-        return batch.reject(
-            index, "transform", "step_error", f"{cause}: {error}" if self._may_quote else cause, cause=cause
-        )
+    def _failed(self, batch: Batch, indexes: Iterable[int], error: Exception) -> list[Reject]:
+        message, cause = described(error, self._ref, self._context), f"{self._ref}: {type(error).__name__}"
+        return [batch.reject(index, "transform", "step_error", message, cause=cause) for index in indexes]
 
 
 class MapStep(_FunctionStep):
@@ -41,7 +38,7 @@ class MapStep(_FunctionStep):
             try:
                 changed = call(row)
             except Exception as error:
-                errors.append(self._failed(batch, index, error))
+                errors += self._failed(batch, [index], error)
                 continue
             if not isinstance(changed, dict):
                 problem = f"{self._ref}: a map step must return a dict, not "
@@ -69,7 +66,7 @@ class FilterStep(_FunctionStep):
                     rows.append(row)
                     kept.append(position)
             except Exception as error:
-                errors.append(self._failed(batch, index, error))
+                errors += self._failed(batch, [index], error)
         return StepResult(batch.with_data(rows, kept), len(batch) - len(rows) - len(errors), errors)
 
 
@@ -86,7 +83,7 @@ class BatchStep(_FunctionStep):
             try:
                 returned = _records(self._call(given.copy()))
             except Exception as error:
-                result.errors += [self._failed(batch, index, error) for index in window]
+                result.errors += self._failed(batch, window, error)
                 continue
             rows += returned
             positions += [by_identity.get(id(row), by_source.get(row.get(SOURCE))) for row in returned]
@@ -100,9 +97,9 @@ class BatchStep(_FunctionStep):
         start, current = 0, 0
         for index, position in enumerate(batch.positions):
             if position is not None:
-                window = position // self._batch_size
+                window = position // self._context.batch_size
             else:
-                window = current + 1 if index - start >= self._batch_size else current
+                window = current + 1 if index - start >= self._context.batch_size else current
             if window != current and index > start:
                 yield range(start, index)
                 start = index

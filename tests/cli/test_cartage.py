@@ -238,3 +238,18 @@ def test_shell_completion(workspace):
         ["p"],
         ["prd"],
     )
+
+
+@pytest.mark.parametrize(
+    ("variable", "flags", "taken"), [("prd", [], "dev"), ("dev", ["-e", "prd"], "prd"), ("dev", [], None)]
+)
+def test_the_command_says_when_it_takes_another_environment_than_dagster(
+    workspace, monkeypatch, variable, flags, taken
+):
+    monkeypatch.setenv("CARTAGE_ENV", variable)
+    workspace.pipeline()
+    for command in (["run", "p"], ["validate"], ["ledger", "forget", "p", "-y"], ["state", "show", "p"]):
+        ran = workspace.cartage(*command, *flags)
+        notes = [line for line in ran.err.splitlines() if "CARTAGE_ENV" in line]
+        assert [f"It takes '{taken}'" in note for note in notes] == ([True] if taken else [])
+        assert "CARTAGE_ENV" not in ran.out

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.commands.session import Env, complete_connections, project
+from cartage_core.cli.commands.session import Env, complete_connections, project, start
 from cartage_core.cli.output.printing import say, say_table
 
 app = typer.Typer(help="List and test connections.")
@@ -18,11 +18,12 @@ def list_(
     ctx: typer.Context, env: Annotated[str | None, typer.Option("--env", "-e", help="Default: all.")] = None
 ) -> None:
     """List the connections. References are not resolved, and typed passwords are masked."""
+    from cartage_core.config.project.project import load_project
     from cartage_core.pipelines.connections import list_connections, shown
 
     rows = [
         [name, kind, where, ", ".join(f"{key}={_text(value)}" for key, value in shown(settings).items())]
-        for name, kind, where, settings in list_connections(project(ctx), env)
+        for name, kind, where, settings in list_connections(project(ctx) if env else load_project(start(ctx)), env)
     ]
     say_table(["name", "type", "env", "settings"], rows)
 

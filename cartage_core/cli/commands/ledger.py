@@ -100,14 +100,16 @@ def export(
     """Write the table of old keys and the keys that the target created."""
     from cartage_core.ledger.ledger import open_ledger
     from cartage_core.pipelines.commands.ledger import key_table
-    from cartage_core.pipelines.sheets import write_rows, write_sheet
+    from cartage_core.pipelines.inputs import check_export
+    from cartage_core.pipelines.sheets import KEY_COLUMNS, write_rows, write_sheet
 
     with (
-        opened(ctx, pipeline, env, destination) as (environment, _, routes),
+        opened(ctx, pipeline, env, destination) as (environment, model, routes),
         open_ledger(environment.state_folder(one_of(routes).run_name)) as ledger,
     ):
-        rows, last = partial(key_table, ledger), ["_source", "_run"]
+        rows, last = partial(key_table, ledger), KEY_COLUMNS
         if output:
+            check_export(environment, model, output, "keys")
             say(f"Wrote {write_sheet(output, rows, last):,} rows to {output}")
         else:
             write_rows(text := io.BytesIO(), rows, last)

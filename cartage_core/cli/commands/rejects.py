@@ -29,10 +29,13 @@ def export(
 ) -> None:
     """Write the open rejects as a sheet to fix and pass to `cartage retry --from`."""
     from cartage_core.pipelines.commands.rejects import export_rejects
+    from cartage_core.pipelines.inputs import check_export
 
-    if output.exists() and not force:
-        raise CartageError(f"{output} exists, and may hold someone's fixes", "Choose another name, or pass --force.")
     with opened(ctx, pipeline, env, destination) as (environment, model, routes):
+        check_export(environment, model, output, "rejects")
+        if output.exists() and not force:
+            problem = f"{output} exists, and may hold someone's fixes"
+            raise CartageError(problem, "Choose another name, or pass --force.")
         say(f"Wrote {export_rejects(environment, model, routes, output, run):,} rejects to {output}")
 
 

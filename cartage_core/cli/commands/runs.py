@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 Engine = Annotated[str | None, typer.Option(help="python or dlt. Default: the pipeline's.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Check every record and write the rejects; send nothing.")]
 Simulate = Annotated[bool, typer.Option("--simulate", help="A dry run that also calls SAP's test run.")]
+ShowValues = Annotated[
+    bool, typer.Option("--show-values", help="Print the text of a step's exception, though the pipeline anonymizes.")
+]
 
 
 def plan(
@@ -32,6 +36,7 @@ def plan(
     env: Env = None,
     engine: Engine = None,
     count: Annotated[int, typer.Option("-n", min=0, help="How many records to show.")] = 3,
+    show_values: ShowValues = False,
     as_json: AsJson = False,
 ) -> None:
     """Show the files that a run would read, and its first records before and after the steps."""
@@ -39,7 +44,7 @@ def plan(
     from cartage_core.pipelines.commands.plan import plan_route
 
     found, model, routes = selection(ctx, pipeline)
-    plans = [plan_route(found, model, route, env, engine, count) for route in routes]
+    plans = [plan_route(found, model, route, env, engine, count, _services(show_values)) for route in routes]
     if as_json:
         say_json(plans if len(plans) > 1 else plans[0], indent=2)
     else:
@@ -60,6 +65,7 @@ def run(
     new_load: Annotated[bool, typer.Option("--new-load", help="A file that repeats loaded rows is new.")] = False,
     dry_run: DryRun = False,
     simulate: Simulate = False,
+    show_values: ShowValues = False,
     as_json: AsJson = False,
 ) -> None:
     """Run a pipeline. Exits 1 after rejects or with records in doubt, 2 for a mistake in the project, 3 if it fails."""
@@ -87,7 +93,11 @@ def run(
         if not (sys.stdin.isatty() and typer.confirm(f"{question.message}. Go on?", err=True)):
             raise
         options = replace(options, resend=True)
-    _each(ctx, routes, lambda route, services: run_route(found, model, route, options, services), options, as_json)
+
+    def one(route: Route, services: Services) -> RunResult:
+        return run_route(found, model, route, options, services)
+
+    _each(ctx, routes, one, options, _services(show_values), as_json)
 
 
 def retry(
@@ -101,6 +111,7 @@ def retry(
     destination: Destination = None,
     dry_run: DryRun = False,
     simulate: Simulate = False,
+    show_values: ShowValues = False,
     as_json: AsJson = False,
 ) -> None:
     """Send the open rejects through the steps again, and close those that load."""
@@ -121,7 +132,13 @@ def retry(
         sheet = sheets.get(None, {}) | sheets.get(route.destination.key, {}) if fixes else None
         return run_route(found, model, route, options, services, Retry(sheet))
 
-    _each(ctx, routes, one, options, as_json)
+    _each(ctx, routes, one, options, _services(show_values), as_json)
+
+
+def _services(show_values: bool) -> Services:
+    from cartage_core.contracts.context import Services
+
+    return Services(show_withheld=partial(say, err=True) if show_values else None)
 
 
 def _each(
@@ -129,11 +146,11 @@ def _each(
     routes: list[Route],
     one: Callable[[Route, Services], RunResult],
     options: RunOptions,
+    services: Services,
     as_json: bool,
 ) -> None:
     """Rejects do not stop later destinations; a fatal error does."""
     from cartage_core.cli.output.run import progress, show_result
-    from cartage_core.contracts.context import Services
 
     def show(result: RunResult) -> None:
         if as_json:
@@ -144,7 +161,7 @@ def _each(
     for route in routes:
         try:
             with progress(route.run_name) as on_progress:
-                result = one(route, Services(on_progress=on_progress))
+                result = one(route, replace(services, on_progress=on_progress))
         except FatalRunError as error:
             if error.result is not None:
                 show(error.result)
@@ -163,11 +180,15 @@ def report(
 ) -> None:
     """Write one HTML page to sign off a load: runs, counts, causes, open rejects and records in doubt."""
     from cartage_core.pipelines.commands.report import gather_report, write_report
+    from cartage_core.pipelines.inputs import check_export
 
     with opened(ctx, pipeline, env) as (environment, model, _):
+        path = output or Path(f"{model.name}-{environment.name}-report.html")
+        if output or not as_json:
+            check_export(environment, model, path, "report")
         facts = gather_report(environment, model)
     if as_json:
         say_json(facts, indent=2)
     if output or not as_json:
-        write_report(facts, path := output or Path(f"{model.name}-{environment.name}-report.html"))
+        write_report(facts, path)
         say(f"Wrote {path}", err=as_json)

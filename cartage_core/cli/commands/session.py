@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from cartage_core.cli.output.printing import say
+from cartage_core.config.project.discovery import ENV_VARIABLE
 from cartage_core.errors import CartageError, suggest
 
 if TYPE_CHECKING:
@@ -25,6 +28,7 @@ class Session:
     project_dir: Path = Path()
     verbose: bool = False
     debug: bool = False
+    has_named_env: bool = False
 
 
 def start(ctx: typer.Context) -> Path:
@@ -35,7 +39,19 @@ def start(ctx: typer.Context) -> Path:
 def project(ctx: typer.Context) -> Project:
     from cartage_core.config.project.project import load_project
 
-    return load_project(start(ctx))
+    found = load_project(start(ctx))
+    if "env" in ctx.params:
+        _name_environment(ctx.ensure_object(Session), found, ctx.params["env"])
+    return found
+
+
+def _name_environment(session: Session, found: Project, asked: str | None) -> None:
+    """Dagster takes its environment from the variable, so whoever has set it may think that the command does too."""
+    variable, taken = os.environ.get(ENV_VARIABLE), asked or found.settings.default_env
+    if variable and variable != taken and not session.has_named_env:
+        session.has_named_env = True
+        why = "as --env says" if asked else f"the default_env; for the other, pass --env {variable}"
+        say(f"note: the command ignores {ENV_VARIABLE}={variable}. It takes '{taken}', {why}.", "yellow", err=True)
 
 
 def selection(ctx: typer.Context, name: str, destination: str | None = None) -> tuple[Project, Pipeline, list[Route]]:

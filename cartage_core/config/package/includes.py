@@ -26,6 +26,11 @@ class Inliner:
         self._shown = shown
         self._files: dict[str, Any] = {}
 
+    @property
+    def files(self) -> list[Path]:
+        """Those that it has read."""
+        return [self._folder / name for name in self._files]
+
     def package(self, name: str) -> Any:
         package = self._document(name)
         if not isinstance(package, Block) or not isinstance(package.get("resources"), list):

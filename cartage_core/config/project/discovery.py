@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 PROJECT_FILE = "cartage.yaml"
+ENV_VARIABLE = "CARTAGE_ENV"
 SOURCE_NAMES = ("datapackage.yaml", "datapackage.yml")
 WRITTEN_NAMES = ("datapackage.json",)
 

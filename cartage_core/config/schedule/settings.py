@@ -62,7 +62,6 @@ Duration = Annotated[dt.timedelta, PlainValidator(_duration, json_schema_input_t
 Literals = Annotated[dict[str, Any], BeforeValidator(lambda block: _literals(block))]
 
 
-ENV_VARIABLE = "CARTAGE_ENV"
 _OWN_OPERATOR_ARGS = ("task_id", "bash_command", "executor_config", "env", "append_env")
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
-from cartage_core.contracts.context import PipelineState
+from cartage_core.contracts.context import PipelineState, Services
 from cartage_core.contracts.engines import DltLoad
 from cartage_core.contracts.steps import StepResult
 from cartage_core.dlt_support.workdir import dlt_folder
@@ -30,11 +30,17 @@ from cartage_core.transforms.chain import StepFailed
 
 
 def plan_route(
-    project: Project, pipeline: Pipeline, route: Route, env: str | None, engine: str | None, count: int
+    project: Project,
+    pipeline: Pipeline,
+    route: Route,
+    env: str | None,
+    engine: str | None,
+    count: int,
+    services: Services | None = None,
 ) -> dict[str, Any]:
     """The object that `plan --json` prints."""
     notes = RunResult()
-    with open_environment(project, env) as environment:
+    with open_environment(project, env, services) as environment:
         parts = assemble(environment, pipeline, route, run_context(environment, pipeline, route, notes), engine)
         folder, source = environment.state_folder(route.run_name), parts.source
         state = load_checkpoint(folder)

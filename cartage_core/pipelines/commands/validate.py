@@ -18,7 +18,7 @@ from cartage_core.ledger.open_rejects import still_open
 from cartage_core.pipelines.assembly import Parts, assemble, build_chain, run_context, unknown_keys
 from cartage_core.pipelines.connections import adapter_class, shown
 from cartage_core.pipelines.environment import Environment, open_environment
-from cartage_core.pipelines.run.preflight import check_lookups, check_outputs
+from cartage_core.pipelines.run.preflight import check_inputs_stay, check_lookups, check_outputs
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import load_checkpoint
 from cartage_core.state.history import read_history
@@ -84,7 +84,9 @@ def _check_parts(environment: Environment, pipeline: Pipeline, verdict: Verdict,
         for route in pipeline.routes:
             with found.attempt(), guard():
                 context = run_context(environment, pipeline, route, notes)
-                _advise(assemble(environment, pipeline, route, context, None, chain))
+                _advise(parts := assemble(environment, pipeline, route, context, None, chain))
+                if parts.destination.capabilities.replaces_file:
+                    check_inputs_stay(environment, pipeline, parts, connect=False)
             with found.attempt(), guard():
                 _check_state(environment, route)
         with found.attempt(), guard():

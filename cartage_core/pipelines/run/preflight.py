@@ -7,6 +7,7 @@ makes them as it loads.
 from __future__ import annotations
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -17,9 +18,12 @@ from cartage_core.errors import CartageError, Collector, ResendUnconfirmed, loca
 from cartage_core.ledger.ledger import open_ledger
 from cartage_core.pipelines.assembly import Parts, assemble, build_destination, ledger_options, run_context
 from cartage_core.pipelines.environment import Environment, open_environment
+from cartage_core.pipelines.inputs import others_inputs, own_input
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.plugins import load_adapter
 from cartage_core.results import RunResult
+from cartage_core.state.checkpoint import STATE
+from cartage_core.state.history import HISTORY
 from cartage_core.transforms.chain import Chain
 
 
@@ -29,8 +33,10 @@ def check_route(environment: Environment, pipeline: Pipeline, parts: Parts) -> N
         for mistake in environment.project.graph.unknown_names(pipeline):
             parts.context.caution(str(mistake))
     check_lookups(environment, parts.chain)
-    if len(pipeline.routes) > 1 and parts.destination.capabilities.replaces_file:
-        check_outputs(environment, pipeline, {})
+    if parts.destination.capabilities.replaces_file:
+        check_inputs_stay(environment, pipeline, parts)
+        if len(pipeline.routes) > 1:
+            check_outputs(environment, pipeline, {})
 
 
 def check_lookups(environment: Environment, chain: Chain) -> None:
@@ -50,6 +56,33 @@ def _check_ledgers(environment: Environment, name: str) -> None:
         lacking = "no 'key'" if any(one.ledger for one in ledgers) else "no ledger"
         hint = f"The destination at {routes[0].destination.at()} must post documents, with a ledger and a 'key'."
         raise CartageError(f"'{name}' has {lacking}, so this lookup can find nothing", hint, code="bad_dependency")
+
+
+def check_inputs_stay(environment: Environment, pipeline: Pipeline, parts: Parts, *, connect: bool = True) -> None:
+    """A destination's file is none of its own pipeline's inputs, or of the project's files.
+
+    It may be written for another pipeline to read. But a file that is there before this one has ever run is not its
+    output, unless the reader's `depends_on` says so. Without `connect`, a remote state store is not asked about that.
+    """
+    path, run_name = parts.destination.output_path(), parts.context.run_name
+    name = environment.project.relative(path)
+    place = next(route.destination.at() for route in pipeline.routes if route.run_name == run_name)
+    if own := own_input(environment, pipeline, path):
+        raise own.refusal(name, "Set another 'file', or another 'path' on the connection.", place)
+    if not path.exists() or not (connect or environment.store.capabilities.local) or _has_run(environment, run_name):
+        return
+    for other in others_inputs(environment, path):
+        if other.reader is None or {pipeline.name, pipeline.path.stem}.isdisjoint(other.reader.depends_on):
+            hint = f"Set another 'file'. If {pipeline.name} is to write it from now on, remove the file first"
+            hint += f", or add 'depends_on: [{pipeline.name}]' to {other.reader.name}." if other.reader else "."
+            raise other.refusal(name, hint, place)
+
+
+def _has_run(environment: Environment, run_name: str) -> bool:
+    """In any environment that has the same store, since they often share an output folder too."""
+    own = environment.state_folder(run_name)
+    folders = (replace(own, env=env) for env in (own.env, *environment.project.settings.environments))
+    return any(own.store.get(folder.key(name)) is not None for folder in folders for name in (STATE, HISTORY))
 
 
 def check_outputs(environment: Environment, pipeline: Pipeline, writers: dict[Path, Route]) -> None:

@@ -9,6 +9,7 @@ import datetime as dt
 import json
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from decimal import Decimal
+from difflib import get_close_matches
 from typing import Any
 
 import polars as pl
@@ -59,7 +60,11 @@ class Fields:
     def _absent(self, batch: Batch, name: str, present: list[str], location: Location | None) -> CartageError:
         data = batch.origin.file or batch.origin.resource or "the data"
         problem = f"the {self._spec.kind} step names the field '{name}', which {data} does not have at this point"
-        hint = f"{suggest(name, present)}\nIf the data may lack it, add 'optional: [{name}]' to the step."
+        hint = suggest(name, present)
+        if self._withheld and not self.is_withheld(map(str, present)):  # then its first record may stand for a header
+            alike = get_close_matches(name, map(str, present), n=1, cutoff=0.8)
+            hint = suggest(name, alike) if alike else "Has it a header? Its columns may be values, so none is shown."
+        hint += f"\nIf the data may lack it, add 'optional: [{name}]' to the step."
         return CartageError(problem, hint, location=location, code="missing_field")
 
 

@@ -12,6 +12,7 @@ from cartage_core.config.yaml.blocks import plain
 from cartage_core.contracts.steps import Step, StepContext, StepResult
 from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.records import SOURCE, Batch, Record
+from cartage_core.transforms.exceptions import described
 
 
 class FrameFunction(Step):
@@ -20,7 +21,7 @@ class FrameFunction(Step):
     def __init__(self, spec: StepSpec, context: StepContext) -> None:
         self._ref, self._location = spec.frame or "", spec.at("frame")
         self._function, self._arguments = load_function(self._ref), plain(spec.with_)
-        self._may_quote = not context.withheld
+        self._context = context
         check_call(self._function, self._ref, 1, self._arguments)
 
     def apply(self, batch: Batch) -> StepResult:
@@ -39,13 +40,15 @@ class FrameFunction(Step):
         try:
             result = self._function(frame.clone(), **self._arguments)
             result = result.collect() if isinstance(result, pl.LazyFrame) else result
-        except CartageError:
-            raise
         except (Exception, pl.exceptions.PanicException) as error:
-            text = str(error).partition("\n\n")[0] if self._may_quote else "its text may quote an anonymized field"
-            problem = f"{self._ref}: {type(error).__name__}: {text}"
+            if isinstance(error, CartageError) and not self._context.withheld:
+                raise
+            problem = described(error, self._ref, self._context, str(error).partition("\n\n")[0])
             failure = FatalRunError(problem, "Fix the function.", location=self._location)
-            raise failure from (error if self._may_quote else None)
+            try:
+                raise failure from (None if self._context.withheld else error)
+            finally:
+                failure.__context__ = None  # which dlt would write into its trace
         if not isinstance(result, pl.DataFrame):
             problem = f"{self._ref} returned {type(result).__name__}, not a Polars DataFrame"
             raise FatalRunError(problem, "Return the frame.", location=self._location)

@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -187,6 +188,15 @@ def open_text(file: TableFile, encoding: str) -> Iterator[Lines]:
         raise _wrong_encoding(file, encoding, _undecodable_line(file, encoding)) from None
     except LongLine:
         raise too_long("line", file.at(_long_line(file, encoding))) from None
+
+
+@contextmanager
+def open_lines(file: TableFile, encoding: str) -> Iterator[Iterator[str]]:
+    """For a reader that takes one line at a time."""
+    with open_text(file, encoding) as text:
+        first = text.line()
+        check_start(first, file, encoding)
+        yield chain(filter(None, [first]), text)
 
 
 def check_start(text: str, file: TableFile, encoding: str) -> None:

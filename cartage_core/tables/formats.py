@@ -60,6 +60,8 @@ _ROWS = (
         media_type="text/csv",
         icon="csv",
     ),
+    Format("fixed", (), "fixed:read_fixed", read_options=("widths", "first_row")),
+    Format("sap_list", (), "sap_list:read_sap_list", read_options=GRID_OPTIONS),
     Format(
         "xlsx",
         ("xlsx", "xlsm"),

@@ -14,8 +14,9 @@ from cartage_core.errors import FatalRunError, Location
 from cartage_core.records import Batch
 from cartage_core.results import Reject
 from cartage_core.tables.detect.header import Header, read_header
+from cartage_core.tables.detect.repeats import Repeat
 from cartage_core.tables.file import TableFile
-from cartage_core.tables.layout import InputTable, Layout, Row
+from cartage_core.tables.layout import InputTable, Layout, Malformed, Row
 from cartage_core.tables.limits import check_width
 
 BATCH_SIZE = 4 * 2**20
@@ -24,10 +25,6 @@ BATCH_SIZE = 4 * 2**20
 BATCH_FAULTS = 5_000
 TOO_MANY_CELLS, TOO_FEW_CELLS = "the row has too many cells", "the row has too few cells"
 _CELL_COST = 8
-
-
-class Misquoted(list[str]):
-    """The cells of a line in which text follows a closing quote, as far as they can be told."""
 
 
 def read_grid(
@@ -50,6 +47,7 @@ class Grid:
     def __init__(self, header: Header, name: str, layout: Layout) -> None:
         self.rows = header.rows
         self._names, self._name, self._layout = header.names, name, layout
+        self._repeats = header.repeats
         self._unnamed = [at for at, name in enumerate(header.names) if name is None]
         self._named = max((at + 1 for at, name in enumerate(header.names) if name is not None), default=0)
         self._columns = {name: at for at, name in enumerate(header.names) if name is not None}
@@ -62,7 +60,7 @@ class Grid:
     def of_frame(self, frame: pl.DataFrame, lines: range | pl.Series) -> Batch | None:
         """Rows that all have the regular width. None if one of them needs a closer look."""
         cells = frame.get_columns()
-        if any((cells[at] != "").any() for at in self._unnamed):
+        if any((cells[at] != "").any() for at in self._unnamed) or self._has_repeat(frame):
             return None
         self.rows += len(frame)
         frame = pl.DataFrame({name: cells[at] for name, at in self._columns.items()})
@@ -70,6 +68,12 @@ class Grid:
             kept = ~_is_blank(pl.all(), frame)
             frame, lines = frame.filter(kept), pl.Series(lines).filter(kept)
         return self._batch(frame, lines if isinstance(lines, range) else lines.to_list())
+
+    def _has_repeat(self, frame: pl.DataFrame) -> bool:
+        marks = self._repeats.marks
+        marked = (frame.to_series(at).is_in(list(texts)) for at, texts in marks.items() if at < frame.width)
+        suspects = (cells for rows in marked if rows.any() for cells in frame.filter(rows).iter_rows())
+        return any(self._repeats.of(list(cells)) for cells in suspects)
 
     def _next_batch(self, rows: Iterator[Row]) -> Batch | None:
         kept: list[list[str]] = []
@@ -82,7 +86,11 @@ class Grid:
             text = "".join(cells)
             if (has_comments and layout.is_comment(self.rows, cells)) or not (text.strip() or layout.keep_blank_rows):
                 continue
-            irregular = len(cells) != width or self._unnamed or type(cells) is Misquoted
+            if repeat := self._repeats.of(cells):
+                if repeat == "header":
+                    continue
+                cells = self._repeated(repeat, line, cells)
+            irregular = len(cells) != width or self._unnamed or type(cells) is Malformed
             if irregular and text.strip() and (fault := self._fault(line, cells)):
                 faults.append(fault)
             else:
@@ -95,6 +103,14 @@ class Grid:
             return None
         columns = [pl.Series(name, [cells[at] for cells in kept], pl.String) for name, at in self._columns.items()]
         return self._batch(pl.DataFrame({column.name: column for column in columns}), lines, faults)
+
+    def _repeated(self, repeat: Repeat, line: int, cells: list[str]) -> Malformed:
+        as_data = f"name the columns in {self._layout.option('columns')} and set {self._layout.option('first_row')}"
+        if repeat == "reordered header":
+            problem = "the header comes again, with its columns in another order"
+            hint = f"Split the file here. If this row is a record, {as_data}."
+            raise FatalRunError(problem, hint, location=Location(self._name, line), code="unreadable_file")
+        return Malformed(cells, "the row repeats a title or the header", f"if it is a record, {as_data}")
 
     def _padded(self, cells: list[str], text: str) -> list[str]:
         cells = cells if text.strip() else []
@@ -111,8 +127,8 @@ class Grid:
         check_width(len(cells), Location(self._name, line))
         found, width = len(cells), len(self._names)
         stray = next((at for at in self._unnamed if at < found and cells[at].strip()), None)
-        if isinstance(cells, Misquoted):
-            cause, detail = "text follows a closing quote", "put the whole cell in quotes and double those inside it"
+        if isinstance(cells, Malformed):
+            cause, detail = cells.cause, cells.detail
         elif stray is not None and found == width:
             cause, detail = "a value has no header", f"it is in column {stray + 1}"
         elif found > width or stray is not None:
@@ -155,7 +171,7 @@ def read_values(rows: Callable[[], Iterable[Iterable[Any]]], name: str, layout: 
         for number, row in enumerate(rows(), 1):
             yield number, ["" if one is None else layout.render(one, "", names.get(at)) for at, one in enumerate(row)]
 
-    return read_grid(lambda header: nullcontext(as_text(header)), name, layout)
+    return read_grid(lambda header: nullcontext(as_text(header)), name, replace(layout, header_may_repeat=False))
 
 
 def read_by_frictionless(content: bytes, kind: str, control: str, file: TableFile, layout: Layout) -> InputTable:

@@ -17,6 +17,15 @@ from cartage_core.tables.formats import FORMATS
 Row = tuple[int, list[str]]
 """The last line of a row, and its cells."""
 
+
+class Malformed(list[str]):
+    """The cells of a row that its reader knows to be no record, as far as they can be told. It becomes a reject."""
+
+    def __init__(self, cells: list[str], cause: str, detail: str) -> None:
+        super().__init__(cells)
+        self.cause, self.detail = cause, detail
+
+
 Render = Callable[[Any, str, str | None], str]
 """Makes text of a typed value, given its number format and the name of its column."""
 
@@ -77,7 +86,7 @@ class ReadOptions(Model):
     encoding: Encoding = Field("utf-8", description="The encoding of a text file, such as cp1252.")
     delimiter: Delimiter | None = Field(None, description="The csv separator: one character, or 'tab'.")
     header_row: Annotated[tuple[int, ...], ONE_OR_MANY] | None = Field(
-        None, min_length=1, description="The row that holds the column names, counted from 1, or a list of such rows."
+        None, min_length=1, description="The row that holds the column names, from 1, or a list of rows. 0 is for none."
     )
     sheet: Sheet | None = Field(None, description="The worksheet of a workbook: its name, or its number from 1.")
     records: Text | None = Field(
@@ -96,10 +105,9 @@ class ReadOptions(Model):
         for option in self._particular():
             if self.format and option not in FORMATS[self.format].read_options:
                 raise mistake(f"'{option}' does not fit the format {self.format}", unfit_hint(option), option)
-        if self.header_row and min(self.header_row) < 1:
-            hint = "If the file has no header, name its columns in 'columns'."
-            raise mistake("'header_row' must be at least 1", hint, "header_row")
-        if self.header_row and self.columns:
+        if self._header_rows() and min(self.header_row or ()) < 1:
+            raise mistake("'header_row' counts from 1", "0 on its own means that there is no header.", "header_row")
+        if self._header_rows() and self.columns:
             hint = "Remove one. To replace the file's names, set 'columns', and 'first_row' to the row below them."
             raise mistake("'columns' is for a file with no header, but 'header_row' names one", hint, "columns")
         taken = {"\r", "\n", self.delimiter}
@@ -113,6 +121,9 @@ class ReadOptions(Model):
     def _particular(self) -> tuple[str, ...]:
         return tuple(option for option in PARTICULAR_OPTIONS if getattr(self, option) is not None)
 
+    def _header_rows(self) -> tuple[int, ...] | None:
+        return () if self.header_row == (0,) else self.header_row
+
     def _quote_char(self) -> str:
         return {None: '"', "none": ""}.get(self.quote, self.quote or "")
 
@@ -123,8 +134,9 @@ class ReadOptions(Model):
             sheet=self.sheet,
             delimiter=self.delimiter,
             quote_char=self._quote_char(),
+            quote_is_declared=self.quote is not None,
             escape_char=self.escape or None,
-            header_rows=() if self.columns else self.header_row,
+            header_rows=() if self.columns else self._header_rows(),
             records=self.records,
             widths=self.widths or {},
             columns=self.columns or (),
@@ -145,6 +157,7 @@ class Layout:
     sheet: str | int | None = None
     delimiter: str | None = None
     quote_char: str = '"'
+    quote_is_declared: bool = False  # so a quoted cell may hold what looks like rows
     double_quote: bool = True
     escape_char: str | None = None
     skip_initial_space: bool | None = None
@@ -159,6 +172,7 @@ class Layout:
     comment_char: str | None = None
     comment_rows: tuple[int, ...] = ()
     keep_blank_rows: bool = False
+    header_may_repeat: bool = True  # not where it is made of the records' keys
     in_package: bool = False  # columns without a header are field1, field2, ..., and options have the dialect's names
     dialect: Mapping[str, Any] | None = None  # a package's, as it is written
     render: Render = lambda value, number_format, column: as_seen(value, number_format)
@@ -166,6 +180,10 @@ class Layout:
     def option(self, name: str) -> str:
         """An option of `ReadOptions`, as the user has to spell it."""
         return f"'dialect.{_IN_DIALECT.get(name, name)}'" if self.in_package else f"'{name}'"
+
+    def no_quotes(self) -> str:
+        """How the user says that quotes are plain text."""
+        return f"set {self.option('quote')} to " + ('""' if self.in_package else "none")
 
     def control(self, name: str) -> dict[str, Any]:
         """The part of a package's dialect that concerns one format."""

@@ -23,12 +23,14 @@ def read_table(path: Path, name: str, options: ReadOptions, *, expected: Collect
     return read_file(file, format_to_read(options.format or file.extension()), options.layout(expected))
 
 
-def read_file(file: TableFile, format: Format, layout: Layout) -> InputTable:
+def read_file(file: TableFile, named: Format, layout: Layout) -> InputTable:
     """The one way to a format's reader, for pipelines and packages alike. Each batch gets its format here."""
-    file = with_compression(file)
-    format = format_by_content(file, format)
+    unpacked = with_compression(file)
+    format = format_by_content(unpacked, named, layout)
     _refuse_unfit_options(file, format, layout)
-    table: InputTable = format.load_reader()(file, layout)
+    table: InputTable = format.load_reader()(unpacked, layout)
+    by_content = {f"compression {unpacked.compression}": unpacked != file, f"format {format.name}": format != named}
+    recognised = [remark for remark, applies in by_content.items() if applies] + table.recognised
     name = VALUES.name if layout.in_package and format.number_cells == "typed" else table.format or format.name
 
     def label(batch: Batch) -> Batch:
@@ -37,7 +39,7 @@ def read_file(file: TableFile, format: Format, layout: Layout) -> InputTable:
     def batches() -> Generator[Batch]:
         return ahead(table.batches(), label) if format.reads_ahead else (label(batch) for batch in table.batches())
 
-    return replace(table, batches=batches, format=name)
+    return replace(table, recognised=recognised, batches=batches, format=name)
 
 
 def format_to_read(word: str) -> Format:

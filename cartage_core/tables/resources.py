@@ -57,6 +57,7 @@ def _layout(resource: Resource) -> Layout:
         sheet=dialect.excel.sheet if "sheet" in dialect.excel.model_fields_set else None,
         delimiter=csv.delimiter,
         quote_char=quote_char,
+        quote_is_declared=csv.quote_char is not None,
         double_quote=csv.double_quote is not False or csv.escape_char == quote_char,
         escape_char=escape_char,
         skip_initial_space=csv.skip_initial_space,

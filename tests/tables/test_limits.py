@@ -70,6 +70,8 @@ CASES = {
     "line.jsonl.gz": (lambda: repeated(b'{"a": "', b"x"), ":1: a line is longer than 16,777,216 characters"),
     "columns.csv": (lambda: b"a," * 8_000_000 + b"\n", ":1: a row has more than 16,384 columns"),
     "late.csv": (lambda: b"a,b\n" + b"1,2\n" * 200 + b"," * 16_000_000 + b"x\n", ":202: a row has more than 16,384"),
+    "line.list.gz": (lambda: repeated(b"-----\n|a|b|\n-----\n|", b"x"), ":4: a line is longer than 16,777,216"),
+    "columns.list": (lambda: b"-----\n" + b"|a|b|\n" + b"|" * 16_000_000, ":3: a row has more than 16,384 columns"),
     "large.xlsx": (lambda: with_sheet(SHEET, *[b" " * 2**20] * 80, END), "the workbook is larger than 64 MiB"),
     "rows.xlsx": (lambda: with_sheet(SHEET, b'<row r="2000000000"/>', END), "more than 1,048,576 rows"),
     "entities.xlsx": (
@@ -99,4 +101,4 @@ def test_up_to_the_limits_a_file_is_read(read):
     assert len(read(f"a,b\n1,{'x' * (MAX_CELL - 2)}\r\n").rows[0]["b"]) == MAX_CELL - 2
     for width in (1_000, MAX_COLUMNS):
         row = ",".join(f"c{at}" for at in range(width)) + "\n"
-        assert read(row * 2).cells == [row.strip().split(",")]
+        assert read(row.upper() + row).cells == [row.strip().split(",")]

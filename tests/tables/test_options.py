@@ -28,6 +28,14 @@ def test_what_is_above_the_data(read, name, above, options):
     assert (found.rows, found.lines, found.faults) == (ROWS, [len(above) + 1, len(above) + 2], [])
 
 
+def test_columns_without_names_are_numbered(read):
+    assert read("1,a\n", header_row=0, expected=["name", "id"]).rows == [{"field1": "1", "field2": "a"}]
+
+
+def test_the_number_of_columns_settles_the_delimiter(read):
+    assert read("1,5;2,5\n", columns=["a", "b"]).cells == [["1,5", "2,5"]]
+
+
 def test_quotes_and_escapes(read):
     assert read('a|b\n1|"5\\" \\\\"\n', escape="\\").cells == [["1", '5" \\']]
     assert read('a,b\n"1,x\n"2","y"\n', quote="none").cells == [['"1', "x"], ['"2"', '"y"']]
@@ -48,7 +56,7 @@ def test_an_option_must_fit_the_file(refusal):
     ("options", "words"),
     [
         ({"format": "xlsx", "quote": "none"}, "'quote' does not fit the format xlsx"),
-        ({"header_row": 0}, "name its columns in 'columns'"),
+        ({"header_row": [0, 1]}, "'header_row' counts from 1"),
         ({"header_row": 1, "columns": ["a"]}, "'columns' is for a file with no header"),
         ({"quote": "no"}, "'quote' must be one character"),
         ({"escape": ";", "delimiter": ";"}, "'escape' must be one character"),

@@ -44,6 +44,10 @@ def resource(tmp_path):
         ("x,y\na,b\n1,2\n", {"headerRows": [2]}, [["1", "2"]]),
         ("1,2\n3,4\n", {"header": False}, [["1", "2"], ["3", "4"]]),
         ("1;2\n3;4\n", {"header": False}, [["1", "2"], ["3", "4"]]),
+        ("1;2\n", {"columns": ["a", "b"]}, [["1", "2"]]),
+        ("a,b\nkg,m\n\n1,2\n", {"firstRow": 4}, [["1", "2"]]),
+        ("a,b\n1,2\n\ufeffa,b\n3,4\n", {}, [["1", "2"], ["3", "4"]]),
+        ('a,b\n"1,2\n3",4\n', {"quoteChar": '"'}, [["1,2\n3", "4"]]),
     ],
 )
 def test_dialects(resource, content, dialect, cells):
@@ -134,6 +138,11 @@ HTML = "<html><body><table><tr><td>a</td><td>b</td></tr><tr><td>1,5</td><td>aç�
         ({"t.jsonl": '{"a": 1.5, "b": "ação"}\n{"b": "y"}\n'}, {}),
         ({"t.yaml": "- [a, b]\n- [1.5, ação]\n- [null, y]\n"}, {}),
         ({"t.parquet": parquet()}, {}),
+        ({"t.json": '{"rows": [{"a": 1.5, "b": "ação"}, {"b": "y"}]}'}, {"dialect": {"records": "rows"}}),
+        ({"t.txt": "1,5ação\n   y\n"}, {"format": "fixed", "dialect": {"widths": {"a": 3, "b": 4}}}),
+        ({"t.txt": "List\n\n-----\n|a  |b   |\n-----\n|1,5|ação|\n|   |y   |\n-----\n"}, {}),
+        ({"t.xls": "a\tb\n1,5\tação\n\ty\n"}, {}),
+        ({"t.csv": gzip.compress("a;b\n1,5;ação\n;y\n".encode())}, {}),
         ({"t.xls": HTML.encode("cp1252")}, {"format": "html", "encoding": "cp1252"}),
     ],
 )
@@ -155,6 +164,8 @@ def test_a_key_that_only_a_later_item_has_is_a_column(resource):
         ({"t.csv": "a\n"}, {"dialect": {"delimiter": "||"}}, "'delimiter' must be one character"),
         ({"t.csv": "a\n"}, {"dialect": {"delimiter": '"'}}, "'delimiter' must be one character"),
         ({"t.csv": "a;b,c\n1;2,3\n"}, {}, "Set 'dialect.delimiter'"),
+        ({"t.csv": 'a,b\n"1,2\n3",4\n'}, {}, "set 'dialect.quoteChar' to \"\""),
+        ({"t.csv": "a\n"}, {"dialect": {"widths": {"a": 1}}}, "'dialect.widths' does not fit a file that is read as"),
         ({"t.html": "<p>Please log in</p>"}, {}, "t.html: no table can be read from it as html"),
         ({"t.json": '{"a": 1}'}, {}, "t.json: the data is not a table"),
         ({"t.json": "[\n{]"}, {}, "t.json:2: not valid JSON"),

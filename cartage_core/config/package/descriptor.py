@@ -230,5 +230,6 @@ def load_package(path: Path, root: Path | None = None) -> Package:
 def as_written(written: Resource) -> Resource:
     """The entry of a transformed table, with nothing left for a reader to guess."""
     declared = written.dialect.descriptor()
-    dialect = {"headerRows": [1], **declared, "csv": {"skipInitialSpace": False, **declared.get("csv", {})}}
+    csv = {"skipInitialSpace": False, "quoteChar": '"', **declared.get("csv", {})}
+    dialect = {"headerRows": [1], **declared, "csv": csv}
     return written.model_copy(update={"dialect": written.dialect.model_validate(dialect)})

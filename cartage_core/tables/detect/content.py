@@ -8,12 +8,15 @@ from dataclasses import replace
 
 from cartage_core.tables.file import TableFile
 from cartage_core.tables.formats import FORMATS, Format
+from cartage_core.tables.layout import Layout
 
-_START = 4096
+_START = 2**15
 _COMPRESSIONS = {"gz": rb"\x1f\x8b\x08", "bz2": rb"BZh[1-9]1AY&SY", "xz": rb"\xfd7zXZ\x00"}
 _BINARY = {
     "xls": rb"\xd0\xcf\x11\xe0|\x09[\x00\x02\x04\x08][\x04\x06\x08\x10]\x00",  # since Excel 5, and before
-    "xlsx": rb"PK\x03\x04",
+    "xlsx": rb"PK\x03\x04(?s:.{26})(?:\[Content_Types\]|_rels/|docProps/|xl/)",
+    "ods": rb"PK\x03\x04(?s:.{26})mimetypeapplication/vnd\.oasis\.opendocument\.spreadsheet",
+    "zip": rb"PK\x03\x04",
     "parquet": rb"PAR1\x15",
 }
 _MARKUP = {
@@ -22,6 +25,8 @@ _MARKUP = {
     "xml": rb"<\?xml\s",
 }
 _WORKBOOK_ELEMENT = re.compile(rb"(?:<[?!][^>]*>\s*)*<(?:\w+:)?Workbook\s")
+_SAP_LIST = re.compile(rb'(?:[^"\n]*+\n){0,30}?-{5,}\s*\n\|.*\|\s*\n')
+"""A rule, and cells between bars below it. After a quote, they may be the text of a cell."""
 
 
 def with_compression(file: TableFile) -> TableFile:
@@ -34,19 +39,23 @@ def with_compression(file: TableFile) -> TableFile:
     )
 
 
-def format_by_content(file: TableFile, named: Format) -> Format:
+def format_by_content(file: TableFile, named: Format, layout: Layout) -> Format:
     """The format to read `file` in. `named` is the one that is declared, or that its extension gives."""
     if named.name != "csv" and not named.stands_for:
         return named
-    found = _signature(_start(file))
-    if found == named.name or found not in FORMATS:
+    start = _start(file)
+    found = _signature(start)
+    if found == "zip":
+        raise file.error("needs_read_option", "the file is a zip archive", "End its name in .zip, or set 'format'.")
+    if found not in FORMATS:
         return named
-    if found in named.stands_for:
-        return FORMATS[found]
-    if named.name == "csv":  # it may be a server's error page, so a table in it is not read unasked
+    if named.name == "csv" and found != "csv":  # it may be a server's error page, so a table in it is not read unasked
         hint = f"If it holds the table, set 'format' to {found}. Otherwise fetch it again."
         raise file.error("needs_read_option", f"the file is {found}, not delimited text", hint)
-    return named
+    if found not in (named.name, *named.stands_for):
+        return named
+    may_be_list = found == "csv" and layout.delimiter in (None, "|") and not layout.quote_is_declared
+    return FORMATS["sap_list" if may_be_list and _SAP_LIST.match(_as_ascii(start)) else found]
 
 
 def _start(file: TableFile) -> bytes:
@@ -54,12 +63,16 @@ def _start(file: TableFile) -> bytes:
         return stream.read(_START)
 
 
+def _as_ascii(start: bytes) -> bytes:
+    """Good enough to look for marks in: they are ASCII, which UTF-16 only pads with zeros."""
+    return start.removeprefix(codecs.BOM_UTF8).lstrip(b"\xff\xfe").replace(b"\0", b"").lstrip()
+
+
 def _signature(start: bytes) -> str:
     for name, mark in _BINARY.items():
         if re.match(mark, start):
             return name
-    # The marks are ASCII, which UTF-16 only pads with zeros.
-    text = start.removeprefix(codecs.BOM_UTF8).lstrip(b"\xff\xfe").replace(b"\0", b"").lstrip()
+    text = _as_ascii(start)
     if _WORKBOOK_ELEMENT.match(text) and b"urn:schemas-microsoft-com:office:spreadsheet" in text:
         return "excel_xml"
     return next((name for name, mark in _MARKUP.items() if re.match(mark, text)), "csv")

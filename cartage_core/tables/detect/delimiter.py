@@ -72,6 +72,7 @@ def recognise_dialect(start: str, name: str, layout: Layout) -> tuple[Layout, li
 def _choose(start: str, name: str, layout: Layout) -> str:
     readings = [_read(start, name, replace(layout, delimiter=one)) for one in _CANDIDATES if one in start or one == ","]
     found = [reading for reading in readings if reading]
+    found = [reading for reading in found if len(reading.header) == len(layout.columns)] or found
     best = max((matches(reading.header, layout.expected) for reading in found), default=0)
     found = [reading for reading in found if matches(reading.header, layout.expected) == best]
     splitting = [reading for reading in found if len(reading.header) > 1]

@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 
 from cartage_core.errors import FatalRunError, Location
-from cartage_core.tables.detect.title_rows import Sample, filled, find_header, folded, looks_like_units
-from cartage_core.tables.layout import Layout, Row
+from cartage_core.tables.detect.repeats import Repeats
+from cartage_core.tables.detect.title_rows import (
+    MAX_TITLE_ROWS,
+    Sample,
+    filled,
+    find_header,
+    folded,
+    is_split_header,
+    looks_like_record,
+    looks_like_units,
+    matches,
+    may_name_series,
+)
+from cartage_core.tables.layout import Layout, Malformed, Row
 from cartage_core.tables.limits import check_width
 
 SAMPLE_ROWS = 100
@@ -23,6 +35,7 @@ class Header:
     names: list[str | None] = field(default_factory=list)
     rows: int = 0  # how many rows come before the data
     recognised: list[str] = field(default_factory=list)
+    repeats: Repeats = field(default_factory=Repeats)
 
     @property
     def columns(self) -> list[str]:
@@ -30,25 +43,43 @@ class Header:
 
 
 def read_header(rows: Iterable[Row], name: str, layout: Layout) -> Header:
-    sample, lines = take_sample(rows, name, layout)
+    top: list[list[str]] = []
+    sample, lines = take_sample(_keeping_top(rows, top), name, layout)
     if not sample:
-        return Header(recognised=["an empty file"])
-    numbers = _header_rows(sample, name, layout)
+        return Header([*layout.columns], (layout.first_row or 1) - 1, ["an empty file"])
+    numbers = _header_rows(sample, lines, name, layout)
     last = max(numbers, default=0)
     skipped = _rows_before_data(last, name, layout)
-    below = [cells for number, cells in sample if number > skipped]
-    labels = _labels([cells for number, cells in sample if number in numbers], layout.header_join)
-    if not numbers:
-        labels = [*(layout.columns or layout.expected)] or [
-            f"field{at + 1}" for at in range(len(sample[-len(below)][1]))
-        ]
+    header = [cells for number, cells in sample if number in numbers]
+    repeats = Repeats(header, top[: min(numbers) - 1]) if numbers and layout.header_may_repeat else Repeats()
+    data = [(number, cells) for number, cells in sample if number > skipped and not repeats.of(cells)]
+    below = [cells for _, cells in data if not isinstance(cells, Malformed)]
+    if numbers:
+        labels = _labels(header, layout.header_join)
+    else:
+        # A package's schema lists the columns in their order. A pipeline's mapping need not.
+        declared = layout.columns or (layout.expected if layout.in_package else ())
+        labels = [*declared] or [f"field{at + 1}" for at in range(len(sample[0][1]))]
     names = _names(_to_width(labels, below), below, layout)
-    refuse_duplicates(names, Location(name, lines.get(last)), layout)
+
     recognised = [f"header on line {lines[last]}"] if layout.header_rows is None and last > 1 else []
-    if numbers and below and looks_like_units(below[0], below[1:]):
-        line = lines[sample[-len(below)][0]]
-        recognised.append(f"line {line} is read as a record, though it has text where the others have numbers")
-    return Header(names, skipped, recognised + _remarks(labels, names))
+    if layout.header_rows is None:
+        _refuse_split_header(sample, last, below, Location(name, lines[last]), layout)
+        recognised += _doubt_header(labels, below, Location(name, lines[last]), layout)
+    refuse_duplicates(names, Location(name, lines.get(last)), layout)
+    if any(repeats.of(cells) == "header" for number, cells in sample if number > skipped):
+        recognised.append("the header again among the rows")
+    if numbers and data:
+        recognised += _doubt_rows([(lines[number], cells) for number, cells in data], len(names), layout)
+    return Header(names, skipped, recognised + _remarks(labels, names), repeats)
+
+
+def _keeping_top(rows: Iterable[Row], top: list[list[str]]) -> Iterator[Row]:
+    """`rows`, of which those that may be titles are put into `top` as they pass."""
+    for line, cells in rows:
+        if len(top) < MAX_TITLE_ROWS:
+            top.append(cells)
+        yield line, cells
 
 
 def take_sample(rows: Iterable[Row], name: str, layout: Layout) -> tuple[Sample, dict[int, int]]:
@@ -79,15 +110,58 @@ def respell(labels: list[str], expected: Collection[str]) -> list[str]:
     return [label if label in expected else wanted.get(folded(label), label.strip()) for label in labels]
 
 
-def _header_rows(sample: Sample, name: str, layout: Layout) -> tuple[int, ...]:
+def _header_rows(sample: Sample, lines: dict[int, int], name: str, layout: Layout) -> tuple[int, ...]:
     if layout.header_rows is not None:
         return layout.header_rows
     at = find_header(sample, layout.expected)
     if at is None:
-        problem = "cannot tell which row is the header: the first has one cell, and most rows below have more"
-        hint = f"Set {layout.option('header_row')}. If the table has one column, put its values in quotes."
-        raise FatalRunError(problem, hint, location=Location(name, sample[0][0]), code="needs_read_option")
+        number, cells = sample[0]
+        problem = "cannot tell which row is the header: the first may be a title, as rows below it have more cells"
+        hint = f"Set {layout.option('header_row')}."
+        if filled(cells) == 1:
+            hint += " If the table has one column, put its values in quotes."
+        raise FatalRunError(problem, hint, location=Location(name, lines[number]), code="needs_read_option")
     return (sample[at][0],)
+
+
+def _refuse_split_header(sample: Sample, row: int, below: list[list[str]], place: Location, layout: Layout) -> None:
+    """The row that was taken for the header may be its upper or its lower half."""
+    rows = dict(sample)
+    for upper in (row - 1, row):
+        pair = rows.get(upper), rows.get(upper + 1)
+        is_skipped = upper == row and layout.first_row is not None
+        if pair[0] and pair[1] and not is_skipped and is_split_header(pair[0], pair[1], below[upper + 1 - row :]):
+            hint = (
+                f"Set {layout.option('header_row')} to [{upper}, {upper + 1}] to join them, or to the one that it is."
+            )
+            raise FatalRunError("the header seems to have two rows", hint, location=place, code="needs_read_option")
+
+
+def _doubt_header(labels: list[str], below: list[list[str]], place: Location, layout: Layout) -> list[str]:
+    """A record that is taken for the header would be in no count."""
+    if matches(labels, layout.expected) or not looks_like_record(labels, below):
+        return []
+    columns = layout.option("columns")
+    if may_name_series(labels):
+        return [f"line {place.line} is read as the header, though it has numbers (if it is a record, set {columns})"]
+    problem = "cannot tell whether this row is the header: it has numbers, as a record has"
+    hint = f"If it is, set {layout.option('header_row')}. If the file has no header, name its columns in {columns}."
+    raise FatalRunError(problem, hint, location=place, code="needs_read_option")
+
+
+def _doubt_rows(rows: list[Row], width: int, layout: Layout) -> list[str]:
+    """What the first rows below the header suggest of an option that is missing."""
+    (line, first), others = rows[0], [cells for _, cells in rows[1:]]
+    if looks_like_units(first, others):
+        remark = f"line {line} is read as a record, though it has text where the others have numbers"
+        return [f"{remark} (if it is a note, set {layout.option('first_row')})"]
+    if layout.delimiter and all(len(cells) != width for _, cells in rows):
+        options = f"{layout.option('delimiter')} and {layout.option('header_row')}"
+        return [f"the first rows do not have as many cells as the header (check {options})"]
+    if layout.delimiter and width == 1 and not layout.quote_is_declared:
+        remark = f"has several lines (if they are rows, {layout.no_quotes()})"
+        return [f"the cell that ends on line {line} {remark}" for line, cells in rows if "\n" in cells[0]][:1]
+    return []
 
 
 def _rows_before_data(header_row: int, name: str, layout: Layout) -> int:
@@ -101,11 +175,19 @@ def _rows_before_data(header_row: int, name: str, layout: Layout) -> int:
 
 
 def _labels(rows: list[list[str]], joint: str) -> list[str]:
-    """Several header rows are joined downwards, and a label that repeats the one above counts once."""
+    """Several header rows are joined downwards, and a label that repeats the one above counts once.
+
+    Where that gives two columns one name, an upper label also covers the blanks to its right, as a merged cell does.
+    """
     if len(rows) == 1:
         return rows[0]
-    columns = zip_longest(*rows, fillvalue="")
-    return [joint.join(dict.fromkeys(part.strip() for part in parts if part.strip())) for parts in columns]
+    columns = [[part.strip() for part in parts] for parts in zip_longest(*rows, fillvalue="")]
+    named = [tuple(parts) for parts in columns if any(parts)]
+    if len(set(named)) < len(named):
+        for left, parts in pairwise(columns):
+            if parts[-1]:
+                parts[:-1] = [part or before for part, before in zip(parts[:-1], left[:-1], strict=True)]
+    return [joint.join(dict.fromkeys(filter(None, parts))) for parts in columns]
 
 
 def _to_width(labels: list[str], below: list[list[str]]) -> list[str]:

@@ -11,6 +11,8 @@ Sample = Sequence[tuple[int, list[str]]]
 
 MAX_TITLE_ROWS = 30
 _NUMBER = re.compile(r"\s*[-+]?\d[\d.,:/ -]*")
+_DATE = re.compile(r"\d+([./-])\d+\1\d+")
+_YEAR = re.compile(r"(?<![\d.,])(?:19|20)\d\d(?![\d.,])")
 
 
 def folded(label: str) -> str:
@@ -27,16 +29,59 @@ def matches(cells: Iterable[str], expected: Collection[str]) -> int:
 
 
 def find_header(sample: Sample, expected: Collection[str]) -> int | None:
-    """The header's index in `sample`. None if the first row cannot be it, and no other surely is."""
+    """The header's index in `sample`. None if the first row may not be it, and no other surely is."""
+    if _starts_with_page_title(sample):
+        below = find_header(sample[1:], expected)
+        return None if below is None else below + 1
     found, fullest = 0, filled(sample[0][1])
     for at, (_, cells) in enumerate(sample[1 : MAX_TITLE_ROWS + 1], 1):
         if filled(cells) > fullest:
             found = at if _starts_table(sample, at, fullest, expected) else found
             fullest = filled(cells)
     first = sample[0][1]
-    labelled_rows = len(first) == 2 and not first[0]  # one column, as pandas writes it
-    lone_title = filled(first) == 1 and not labelled_rows and not matches(first, expected)
-    return None if not found and lone_title and _mostly(filled(cells) > 1 for _, cells in sample[1:]) else found
+    if found:
+        is_named = matches(sample[found][1], expected) > matches(first, expected)
+        return found if is_named or not _may_be_table(sample, found) else _first_if_sure(sample, found)
+    lone_title = filled(first) == 1 and not _has_row_labels(first) and not matches(first, expected)
+    return None if lone_title and _mostly(filled(cells) > 1 for _, cells in sample[1:]) else 0
+
+
+def is_page_title(cells: Sequence[str]) -> bool:
+    """As SAP heads each page of a list: the date, the list's name, and the page's number."""
+    texts = [cell.strip() for cell in cells if cell.strip()]
+    return len(texts) == 3 and bool(_DATE.fullmatch(cells[0])) and not is_number(texts[1]) and texts[2].isdigit()
+
+
+def is_number(cell: str) -> bool:
+    """Dates and times count."""
+    return bool(_NUMBER.fullmatch(cell))
+
+
+def _starts_with_page_title(sample: Sample) -> bool:
+    if len(sample) < 2 or not is_page_title(sample[0][1]):
+        return False
+    number, cells = sample[1]
+    return number > sample[0][0] + 1 and not any(map(is_number, cells))
+
+
+def _has_row_labels(cells: list[str]) -> bool:
+    """Whether this is a header as pandas writes it: every column has a name but the first."""
+    return len(cells) > 1 and not cells[0] and filled(cells) == len(cells) - 1
+
+
+def _may_be_table(sample: Sample, at: int) -> bool:
+    """Whether the rows above `at` may be no titles, but a header, or a header and its records."""
+    (top, first), (bottom, _) = sample[0], sample[at - 1]
+    if at == 1:
+        return _has_row_labels(first) and len(first) == len(sample[at][1])
+    alike = all(filled(row) == filled(first) and ":" not in row[0] for _, row in sample[:at])
+    return alike and bottom - top + 1 == at and at > max(2, len(sample) - at)
+
+
+def _first_if_sure(sample: Sample, at: int) -> int | None:
+    """A title does not start in the second of two columns. Over more columns, the row may name groups of them."""
+    (top, first), (number, _) = sample[0], sample[at]
+    return 0 if number == top + 1 and len(first) == 2 else None
 
 
 def _starts_table(sample: Sample, at: int, fullest_above: int, expected: Collection[str]) -> bool:
@@ -46,7 +91,7 @@ def _starts_table(sample: Sample, at: int, fullest_above: int, expected: Collect
     here, there = matches(cells, expected), max(matches(row, expected) for row in above)
     if here != there:
         return here > there
-    if any(map(_NUMBER.fullmatch, cells)) or any(_NUMBER.fullmatch(row[0]) for row in above):
+    if any(map(is_number, cells)) or any(is_number(row[0]) for row in above):
         return False
     if fullest_above > max(2, filled(cells) // 2):
         return False
@@ -63,14 +108,38 @@ def _starts_table(sample: Sample, at: int, fullest_above: int, expected: Collect
 
 def _heads_numbers(cells: list[str], below: list[list[str]]) -> bool:
     columns = ([row[at] for row in below if at < len(row)] for at in range(len(cells)))
-    return any(_mostly(bool(_NUMBER.fullmatch(cell)) for cell in column) for column in columns)
+    return any(_mostly(map(is_number, column)) for column in columns)
 
 
 def looks_like_units(cells: list[str], below: list[list[str]]) -> bool:
     """Whether a row has no number, and has text in a column where every row below has a number."""
     texts = [at for at, cell in enumerate(cells) if cell.strip()]
-    numeric = (all(at < len(row) and _NUMBER.fullmatch(row[at]) for row in below) for at in texts)
-    return len(below) > 1 and not any(map(_NUMBER.fullmatch, cells)) and any(numeric)
+    numeric = (all(at < len(row) and is_number(row[at]) for row in below) for at in texts)
+    return len(below) > 1 and not any(map(is_number, cells)) and any(numeric)
+
+
+def looks_like_record(cells: list[str], below: list[list[str]]) -> bool:
+    """Whether a row has numbers, and has them in just the columns where the rows below do."""
+    columns = ([row[at] for row in below if filled(row[at : at + 1])] for at in range(len(cells)))
+    pairs = ((cell, column) for cell, column in zip(cells, columns, strict=True) if column and cell.strip())
+    return any(map(is_number, cells)) and all(
+        is_number(cell) == _mostly(map(is_number, column)) for cell, column in pairs
+    )
+
+
+def may_name_series(cells: list[str]) -> bool:
+    """Whether the numbers in a row may name columns: as years do, or sizes that stand side by side."""
+    places = [at for at, cell in enumerate(cells) if is_number(cell)]
+    side_by_side = len(places) > 1 and places[-1] - places[0] + 1 == len(places)
+    return side_by_side or all(at > 0 and _YEAR.search(cells[at]) for at in places)
+
+
+def is_split_header(upper: list[str], lower: list[str], below: list[list[str]]) -> bool:
+    """Whether each of two rows names a column of values that the other leaves blank."""
+    used = {at for row in below for at, cell in enumerate(row) if cell.strip()}
+    first, second = ({at for at, cell in enumerate(row) if cell.strip()} & used for row in (upper, lower))
+    interlock = len(first) > 1 and bool(first - second) and bool(second - first - {0})
+    return interlock and not any(map(is_number, lower)) and _heads_numbers(lower, below)
 
 
 def _mostly(facts: Iterable[bool]) -> bool:

@@ -10,7 +10,7 @@ from itertools import islice
 import polars as pl
 
 from cartage_core.records import Batch
-from cartage_core.tables.delimited import RowParser
+from cartage_core.tables.delimited import RowParser, holds_rows
 from cartage_core.tables.detect.delimiter import recognise_dialect
 from cartage_core.tables.detect.header import Header, read_header
 from cartage_core.tables.file import Lines, TableFile, check_start, open_text
@@ -39,12 +39,15 @@ def _batches(file: TableFile, layout: Layout, header: Header) -> Generator[Batch
     with open_text(file, layout.encoding) as text:
         deque(islice(above.rows(text), header.rows), maxlen=0)
         parser = RowParser(file.name, layout, width, above.line)
+        if above.unread:
+            yield from grid.batches(parser.rows(above.unread, text))
         while block := text.block(BATCH_SIZE):
             numbered_comments = grid.rows < max(layout.comment_rows, default=0)
             block, frame = (block, None) if numbered_comments else _try_frame(block, text, width, layout)
             if frame is not None:
                 lines = _lines(frame, block, parser.line)
-                if (batch := grid.of_frame(frame, lines)) is not None:
+                is_sound = isinstance(lines, range) or not _has_swallowed(frame, layout)
+                if is_sound and (batch := grid.of_frame(frame, lines)) is not None:
                     parser.line = lines[-1]
                     yield batch
                     continue
@@ -97,6 +100,15 @@ def _pattern(width: int, delimiter: str, layout: Layout) -> str:
     bare = rf"(?:[{plain}--\x20]{plain}*)?" if layout.skip_initial_space else f"{plain}*"
     cell = rf'(?:{bare}|"(?:[^"\r]|""|\r\n)*")'
     return rf"\A(?:{cell}(?:{separator}{cell}){{{width - 1}}}\r?\n)+\z"
+
+
+def _has_swallowed(frame: pl.DataFrame, layout: Layout) -> bool:
+    for at, column in enumerate(frame.get_columns()):
+        broken = column.filter(column.str.contains("\n", literal=True))
+        suspects = broken.filter(broken.str.count_matches(layout.delimiter or ",", literal=True) >= frame.width - 1)
+        if any(holds_rows(cell, at, frame.width, layout) for cell in suspects):
+            return True
+    return False
 
 
 def _lines(frame: pl.DataFrame, block: str, before: int) -> range | pl.Series:

@@ -168,6 +168,46 @@ def test_an_unclosed_quote_is_an_error(refusal, rows):
     assert "t.csv:202: a quote that opens in this row is not closed" in refusal(f"a,b,c\n{good}{rows}")
 
 
+@pytest.mark.parametrize("good", [0, 200])
+@pytest.mark.parametrize("delimiter", ",;\t")
+@pytest.mark.parametrize(
+    "rows",
+    [
+        '1,"Jumbo pump,EA\n2,Seal,EA\n3,Pipe 5",M\n',
+        '"1,Pump,EA\n\n2",Seal,EA\n',
+        '1,Pump,"\r\n2,Seal,"\r\n',
+        '1,"Pump,EA\n2,Seal\n3,Nut,EA\n4,5",M\n',
+    ],
+)
+def test_two_stray_quotes_do_not_make_one_cell_of_rows(read, refusal, good, delimiter, rows):
+    content = ("id,text,unit\n" + "1,a,b\n" * good + rows).replace(",", delimiter)
+    message = refusal(content)
+    assert message.startswith(f"t.csv:{good + 2}: a quote that opens in this row closes") and "'quote'" in message
+    as_text = read(content, quote="none")
+    assert len(as_text.rows) + len(as_text.faults) == good + len(rows.replace("\n\n", "\n").splitlines())
+    assert len(read(content, quote='"').rows) == good + 1
+
+
+@pytest.mark.parametrize("cell", ["Doe, Jane\nBonn, Germany", "one\ntwo", "a,b,c\nd,e,f"])
+def test_a_cell_of_several_lines_is_not_taken_for_rows(read, cell):
+    assert read(f'id,text,unit\n1,"{cell}",EA\n').cells == [["1", cell, "EA"]]
+
+
+def test_in_one_column_a_cell_of_several_lines_is_pointed_out(read):
+    (remark,) = read('text\n"Jumbo\nSeal\nPipe 5"\n').recognised
+    assert "line 4 has several lines" in remark and "'quote'" in remark
+
+
+@pytest.mark.parametrize("block", [1, 2**20])
+def test_a_quote_after_a_backslash_costs_only_its_row(read, block):
+    content = 'id|text\n1|"a \\"b\\" c"\n2|"5\\""\n3|nut\n4|"C:\\"\n5|"6\\""\n6|bolt\n'
+    with mock.patch.object(delimited, "BATCH_SIZE", block):
+        table, later = read(content), read(content, first_row=4)
+    assert table.cells == later.cells == [["3", "nut"], ["4", "C:\\"], ["6", "bolt"]]
+    assert table.lines == later.lines == [4, 5, 7]
+    assert [fault.source for fault in table.faults if "'escape'" in fault.message] == ["t.csv:2", "t.csv:3", "t.csv:6"]
+
+
 def test_bytes_that_do_not_decode_give_the_line_and_the_option(read, refusal):
     content = ("a,b\n" + "1,x\n" * 40_000 + "2,ação\n").encode("cp1252")
     assert refusal(content).startswith("t.csv:40002: the text is not valid utf-8\nSet 'encoding'")
@@ -244,7 +284,7 @@ def test_any_well_formed_file_reads_as_the_standard_library_reads_it(read, rows,
     reader = csv.reader(io.StringIO(content, newline=""))
     wanted = [(reader.line_num, cells) for cells in reader if "".join(cells).strip()][1:]
     with mock.patch.object(delimited, "BATCH_SIZE", block):
-        table = read(content)
+        table = read(content, quote='"')
     assert (list(zip(table.lines, table.cells, strict=True)), table.faults) == (wanted, [])
 
 
@@ -253,7 +293,8 @@ UNQUOTED = ["a", ",", "\n", "\r\n", "\r", " ", "x,y\n", "x,y\r\n"]
 
 @settings(max_examples=500)
 @given(
-    st.lists(st.sampled_from(UNQUOTED)) | st.lists(st.sampled_from([*UNQUOTED, '"', '""', '"p","q"\n'])),
+    st.lists(st.sampled_from(UNQUOTED))
+    | st.lists(st.sampled_from([*UNQUOTED, '"', '""', '"p","q"\n', '\\"', "a,b\n"])),
     st.integers(1, 30),
 )
 def test_the_fast_path_agrees_with_the_exact_one_on_any_text(read, pieces, block):
@@ -279,5 +320,6 @@ def test_commas_inside_the_cells_of_a_semicolon_file_do_not_mislead(read):
 def test_a_row_of_units_is_kept_and_pointed_out(read):
     table = read("part,weight\n,kg\nPump,1.5\nValve,2\n")
     assert table.lines == [2, 3, 4]
-    assert table.recognised == ["line 2 is read as a record, though it has text where the others have numbers"]
+    (remark,) = table.recognised
+    assert remark.startswith("line 2 is read as a record, though it has text") and "'first_row'" in remark
     assert read("part,weight\nSeal,\nPump,1.5\nValve,2\n").recognised == []

@@ -25,7 +25,7 @@ def read_table(path: Path, name: str, options: ReadOptions, *, expected: Collect
 
 def read_file(file: TableFile, named: Format, layout: Layout) -> InputTable:
     """The one way to a format's reader, for pipelines and packages alike. Each batch gets its format here."""
-    unpacked = with_compression(file)
+    unpacked = with_compression(file, named)
     format = format_by_content(unpacked, named, layout)
     _refuse_unfit_options(file, format, layout)
     table: InputTable = format.load_reader()(unpacked, layout)

@@ -29,14 +29,15 @@ _SAP_LIST = re.compile(rb'(?:[^"\n]*+\n){0,30}?-{5,}\s*\n\|.*\|\s*\n')
 """A rule, and cells between bars below it. After a quote, they may be the text of a cell."""
 
 
-def with_compression(file: TableFile) -> TableFile:
+def with_compression(file: TableFile, named: Format) -> TableFile:
     """`file`, with the compression that its first bytes show where its name shows none."""
     if file.compression:
         return file
     start = _start(file)
-    return replace(
-        file, compression=next((kind for kind, mark in _COMPRESSIONS.items() if re.match(mark, start)), None)
-    )
+    if named.name == "csv" and _signature(start) == "zip":  # under another name, it may be a workbook
+        return replace(file, compression="zip")
+    found = (kind for kind, mark in _COMPRESSIONS.items() if re.match(mark, start))
+    return replace(file, compression=next(found, None))
 
 
 def format_by_content(file: TableFile, named: Format, layout: Layout) -> Format:
@@ -45,8 +46,6 @@ def format_by_content(file: TableFile, named: Format, layout: Layout) -> Format:
         return named
     start = _start(file)
     found = _signature(start)
-    if found == "zip":
-        raise file.error("needs_read_option", "the file is a zip archive", "End its name in .zip, or set 'format'.")
     if found not in FORMATS:
         return named
     if named.name == "csv" and found != "csv":  # it may be a server's error page, so a table in it is not read unasked

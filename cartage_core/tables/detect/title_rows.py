@@ -10,6 +10,7 @@ Sample = Sequence[tuple[int, list[str]]]
 """The first rows that are not empty, each with its row number."""
 
 MAX_TITLE_ROWS = 30
+_USUAL_TITLE_ROWS = 5
 _NUMBER = re.compile(r"\s*[-+]?\d[\d.,:/ -]*")
 _DATE = re.compile(r"\d+([./-])\d+\1\d+")
 _YEAR = re.compile(r"(?<![\d.,])(?:19|20)\d\d(?![\d.,])")
@@ -41,7 +42,9 @@ def find_header(sample: Sample, expected: Collection[str]) -> int | None:
     first = sample[0][1]
     if found:
         is_named = matches(sample[found][1], expected) > matches(first, expected)
-        return found if is_named or not _may_be_table(sample, found) else _first_if_sure(sample, found)
+        if is_named or not _may_be_table(sample, found):
+            return found
+        return 0 if _is_labelled_row(sample, found) else None
     lone_title = filled(first) == 1 and not _has_row_labels(first) and not matches(first, expected)
     return None if lone_title and _mostly(filled(cells) > 1 for _, cells in sample[1:]) else 0
 
@@ -71,17 +74,22 @@ def _has_row_labels(cells: list[str]) -> bool:
 
 def _may_be_table(sample: Sample, at: int) -> bool:
     """Whether the rows above `at` may be no titles, but a header, or a header and its records."""
-    (top, first), (bottom, _) = sample[0], sample[at - 1]
+    numbers, (first, *others) = [number for number, _ in sample], [cells for _, cells in sample[:at]]
     if at == 1:
-        return _has_row_labels(first) and len(first) == len(sample[at][1])
-    alike = all(filled(row) == filled(first) and ":" not in row[0] for _, row in sample[:at])
-    return alike and bottom - top + 1 == at and at > max(2, len(sample) - at)
+        evenly_spaced = len(numbers) > 2 and numbers[1] - numbers[0] == numbers[2] - numbers[1]
+        return evenly_spaced and _has_row_labels(first) and len(first) == len(sample[1][1])
+    is_block = numbers[at - 1] - numbers[0] + 1 == at and at > max(2, len(sample) - at)
+    alike = all(filled(row) == filled(first) and ":" not in row[0] for row in others)
+    return is_block and alike and (at > _USUAL_TITLE_ROWS or looks_like_units(first, others))
 
 
-def _first_if_sure(sample: Sample, at: int) -> int | None:
-    """A title does not start in the second of two columns. Over more columns, the row may name groups of them."""
-    (top, first), (number, _) = sample[0], sample[at]
-    return 0 if number == top + 1 and len(first) == 2 else None
+def _is_labelled_row(sample: Sample, at: int) -> bool:
+    """Whether a row of two cells is no header: its first is capitalised as the labels below, and its second is not."""
+    if at > 1 or len(sample[at][1]) != 2:
+        return False
+    label, value = sample[at][1]
+    below = (cells[0][:1].isalpha() and cells[0][0].isupper() == label[0].isupper() for _, cells in sample[at + 1 :])
+    return label[0].isupper() != value[0].isupper() and all(below)
 
 
 def _starts_table(sample: Sample, at: int, fullest_above: int, expected: Collection[str]) -> bool:

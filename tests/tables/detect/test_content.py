@@ -23,7 +23,10 @@ XLSX = workbook(S=[["id", "text"], [1, "a"]])
 ROWS = [{"id": "1", "text": "a"}]
 
 
-@pytest.mark.parametrize(("kind", "pack"), [("gz", gzip.compress), ("bz2", bz2.compress), ("xz", lzma.compress)])
+@pytest.mark.parametrize(
+    ("kind", "pack"),
+    [("gz", gzip.compress), ("bz2", bz2.compress), ("xz", lzma.compress), ("zip", lambda text: zipped(a=text))],
+)
 def test_compressed_bytes_under_a_plain_name(read, kind, pack):
     table = read(pack(b"id,text\n1,a\n"))
     assert (table.rows, table.recognised) == (ROWS, [f"compression {kind}"])
@@ -48,10 +51,6 @@ def test_another_format_is_never_read_as_csv(refusal, format, content):
     assert f"set 'format' to {format}" in refusal(content)
 
 
-def test_nor_is_an_archive(refusal):
-    assert "t.csv: the file is a zip archive" in refusal(zipped(a="id\n1\n"))
-
-
 @pytest.mark.parametrize("first", ["<id>", "PK", "BZh", "From: x", "<table_name>"])
-def test_a_header_may_start_like_one(read, first):
+def test_a_header_may_start_like_another_format(read, first):
     assert read(f"{first},text\n1,a\n").columns == [first, "text"]

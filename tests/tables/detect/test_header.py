@@ -12,7 +12,8 @@ def test_row_labels_as_pandas_writes_them_are_no_header(read):
     "content",
     [
         ",price,stock\nPump,on request,none\nValve,5,1\nSeal,7,2\n",
-        "name\nAna\nBob\nEve\n\nExported,by,Max\n",
+        "name\nAna\nBob\nEve\nIda\nUwe\n\nExported,by,Max\n",
+        ",Report\nName,Qty\nValve,5\nSeal,7\n",
         "part,qty\nPump,5\nSeal,7\nNut,9\n\nnote,who,when\nlate,Ana,May\n",
     ],
 )
@@ -33,6 +34,12 @@ def test_numbers_that_may_name_a_series_are_pointed_out(read, header):
     table = read(f"{header}\nA,1,2\nB,3,4\n")
     assert table.columns == header.split(",")
     assert "line 1 is read as the header, though it has numbers" in table.recognised[0]
+
+
+@pytest.mark.parametrize("titles", ["ACME\nReport\nMarch\nDraft\n", ",Report\n", "User,Ana\nDate,2026-01-01\nRows,0\n"])
+@pytest.mark.parametrize("rows", [1, 3])
+def test_titles_may_outnumber_the_records(read, titles, rows):
+    assert read(f"{titles}\nid,text,qty\n" + "1,a,2\n" * rows).cells == [["1", "a", "2"]] * rows
 
 
 def test_a_number_among_names_raises_no_doubt(read):

@@ -78,7 +78,7 @@ def _may_be_table(sample: Sample, at: int) -> bool:
     if at == 1:
         evenly_spaced = len(numbers) > 2 and numbers[1] - numbers[0] == numbers[2] - numbers[1]
         return evenly_spaced and _has_row_labels(first) and len(first) == len(sample[1][1])
-    is_block = numbers[at - 1] - numbers[0] + 1 == at and at > max(2, len(sample) - at)
+    is_block = numbers[at - 1] - numbers[0] + 1 == at and at > max(3, len(sample) - at)
     alike = all(filled(row) == filled(first) and ":" not in row[0] for row in others)
     return is_block and alike and (at > _USUAL_TITLE_ROWS or looks_like_units(first, others))
 

@@ -39,7 +39,7 @@ def read_xml(file: TableFile, layout: Layout) -> InputTable:
         for line, fields in _Records(file, layout):
             yield line, [_cell(fields.get(name, "")) for name in columns]
 
-    return read_grid(lambda _: closing(rows()), file.name, replace(layout, header_rows=(1,)))
+    return read_grid(lambda _: closing(rows()), file.name, replace(layout, header_rows=(1,), header_may_repeat=False))
 
 
 def _columns(file: TableFile, layout: Layout) -> list[str]:

@@ -23,6 +23,8 @@ def test_a_row_that_only_starts_like_the_header_is_a_record(read):
 
 def test_keys_are_no_row_that_could_repeat(read):
     assert read('[{"a": "a", "b": "b"}]', "t.json").rows == [{"a": "a", "b": "b"}]
+    assert read('[["a", "b"], ["a", "b"]]', "t.json").rows == [{"a": "a", "b": "b"}]
+    assert read('<t><r a="a" b="b"/></t>', "t.xml").rows == [{"a": "a", "b": "b"}]
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,7 @@ from cartage_core.config.schedule.scheduled import Scheduled
 from cartage_core.errors import CartageError, Collector, located, suggest
 from cartage_dagster.automation import Automation, file_sensors, jobs_and_schedules
 from cartage_dagster.packages.assets import package_asset
+from cartage_dagster.packages.input_checks import input_checks
 from cartage_dagster.packages.specs import PackageKeys, package_assets
 from cartage_dagster.pipelines.assets import route_asset
 from cartage_dagster.pipelines.specs import pipeline_assets
@@ -81,6 +82,7 @@ def _build(view: ProjectView, translator: CartageTranslator, resources: Mapping[
     jobs, schedules = jobs_and_schedules(view, automations)
     return dg.Definitions(
         assets=[*steps, *{spec.key: spec for spec in specs.values() if spec.key not in executed}.values()],
+        asset_checks=[check for one in models if isinstance(one, Package) for check in input_checks(view, one, specs)],
         resources=_resources(view, resources),
         jobs=jobs,
         schedules=schedules,

@@ -24,7 +24,7 @@ def lineage(upstream: dg.AssetKey, origins: Mapping[str, Iterable[str]]) -> dict
 
 
 def resource_schema(schema: Schema | None, transformed: bool) -> dict[str, Any]:
-    return {SCHEMA: dg.TableSchema([_column(field, transformed) for field in schema.fields])} if schema else {}
+    return {SCHEMA: dg.TableSchema([_column(one, transformed) for one in schema.published_fields])} if schema else {}
 
 
 def _column(field: Field, transformed: bool) -> dg.TableColumn:

@@ -54,7 +54,9 @@ class PackageConfig(dg.Config):
 
 
 @contextmanager
-def as_failure(context: dg.AssetExecutionContext, config: dg.Config, retries: bool = True) -> Iterator[None]:
+def as_failure(
+    context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext, config: dg.Config, retries: bool = True
+) -> Iterator[None]:
     """Only a fatal error is retried: a mistake in the project, or a question to a person, would come again."""
     try:
         yield

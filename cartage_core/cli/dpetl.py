@@ -18,6 +18,7 @@ _SWITCHES = {
 }
 _COMMANDS = {
     "extract": "Fetch the resources from APIs, commands and mail.",
+    "validate": "Check the inputs, and write nothing.",
     "transform": "Rename, anonymize, validate and write the resources.",
     "load": "Publish the transformed package in one commit.",
 }
@@ -46,7 +47,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("-d", "--descriptor", action="append", default=[], metavar="PATH", help=_DESCRIPTOR)
     _add_switches(parser, default=False)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    extract, transform, load = (
+    extract, validate, transform, load = (
         commands.add_parser(name, help=text, description=text, allow_abbrev=False) for name, text in _COMMANDS.items()
     )
     extract.add_argument("-t", "--today-email", action="store_true", help="Only mail that arrived today.")
@@ -55,7 +56,7 @@ def build_parser() -> argparse.ArgumentParser:
     extract.add_argument("-d", action=_DelayOrDescriptor, metavar="N|PATH", help="--delay if whole, else --descriptor.")
     transform.add_argument("action", nargs="?", choices=["keygen"], help="Print a new ANONYMIZE_SECRET_KEY instead.")
     load.add_argument("--dry-run", action="store_true", help="Show what would change, and change nothing.")
-    for command in (extract, transform, load):
+    for command in (extract, validate, transform, load):
         flags = ["--descriptor"] if command is extract else ["-d", "--descriptor"]
         command.add_argument(*flags, dest="later", action="append", default=[], metavar="PATH", help=_DESCRIPTOR)
         _add_switches(command, default=argparse.SUPPRESS)  # so that a switch before the command stays on
@@ -78,6 +79,8 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
         parser.error("--validate-before and --no-validate exclude each other")
     if arguments.validate_before and arguments.command == "extract":
         parser.error("--validate-before does not apply to extract, which has no input to validate")
+    if arguments.no_validate and arguments.command == "validate":
+        parser.error("--no-validate does not apply to validate")
     return arguments
 
 

@@ -13,7 +13,7 @@ import jinja2
 
 from cartage_core import registry
 from cartage_core.config.package.descriptor import Package, load_package
-from cartage_core.config.project.discovery import SOURCE_NAMES, descriptor_in
+from cartage_core.config.project.discovery import SOURCE_NAMES, package_in
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.project.project import Project
 from cartage_core.config.schedule.scheduled import S, Scheduled, active_phases, check_orchestrators, checked_settings
@@ -78,7 +78,7 @@ class TemplateOrchestrator(Generic[S]):
 def _package_context(project: Project, package: Package, command: str, orchestrator: str) -> dict[str, Any]:
     if "command" not in (package.schedule.get(orchestrator) or {}):
         command = re.sub(r"cartage(?=(\.exe)?['\"]?\s*$)", "dpetl", command)
-    path, written = project.relative(package.path), project.relative(package.path.with_suffix(".json"))
+    path, written = project.relative(package.path), project.relative(package.written_path)
     phases = [[f"--descriptor={written if phase == 'load' else path}", phase] for phase in active_phases(package)]
     if not phases:
         problem = "every phase of this package is switched off"
@@ -143,7 +143,7 @@ def template_context(project: Project, target: str, name: str, out_dir: Path | N
 def _find(project: Project, name: str, cwd: Path) -> Scheduled:
     """A pipeline, else a package by its descriptor, its folder or its name."""
     for place in (cwd / name, project.root / name):
-        descriptor = place if place.is_file() and place.name in SOURCE_NAMES else descriptor_in(place, SOURCE_NAMES)
+        descriptor = place if place.is_file() and place.name in SOURCE_NAMES else package_in(place)
         if descriptor:
             return load_package(descriptor.resolve(), project.root)
     try:

@@ -27,8 +27,9 @@ def validate_resource(package: Package, resource: Resource, *, parts: Sequence[P
     `parts` are downloads to check in place of the resource's files. Foreign keys to other resources are then left
     to the transform, as those may not have been fetched yet.
     """
-    own, errors, rows = ResourceFiles(resource, package.folder, parts), error_counts_for(resource), None
-    others = {other.name: ResourceFiles(other, package.folder) for other in referenced_resources(package, resource)}
+    path, folder = resource.path or "<inline>", package.folder
+    own, errors, rows = ResourceFiles(resource.expanded(folder), folder, parts), error_counts_for(resource), None
+    others = {one.name: ResourceFiles(one.expanded(folder), folder) for one in referenced_resources(package, resource)}
     try:
         if is_table(resource):
             rows = check_table(own, errors)
@@ -39,7 +40,6 @@ def validate_resource(package: Package, resource: Resource, *, parts: Sequence[P
             check_stats(own, errors)
     except FatalRunError as error:
         errors.add("source-error", str(error).replace("\n", ". "))
-    path = resource.path or "<inline>"
     return ValidationReport(resource.name, path, "table" if is_table(resource) else "file", rows, errors.groups)
 
 
@@ -80,9 +80,10 @@ def header_errors(resource: Resource, columns: Sequence[str]) -> list[tuple[str,
     if resource.table_schema is None:
         return []
     names = [field.name for field in resource.table_schema.fields]
-    absent = [name for name in names if name not in columns]
+    published = [field.name for field in resource.table_schema.published_fields]
+    absent = [name for name in published if name not in columns]
     # If few labels are known, the row may be no header but somebody's data.
-    quote = not resource.anonymizes or 2 * len(absent) < len(names)
+    quote = not resource.withholds or 2 * len(absent) < len(published)
     extra = [repr(name) if quote else str(at) for at, name in enumerate(columns, 1) if name not in names]
     place = resource.path or resource.name
     return [
@@ -92,15 +93,15 @@ def header_errors(resource: Resource, columns: Sequence[str]) -> list[tuple[str,
 
 
 def restricted(schema: Schema, columns: Collection[str]) -> Schema:
-    """The part of `schema` that a table with these columns can be held to."""
+    """The part of `schema` that a table with these columns can be held to. A dropped field is held to nothing."""
     has_key = all(name in columns for name in source_names(schema, schema.primary_key))
-    fields = tuple(field for field in schema.fields if field.name in columns)
+    fields = tuple(field for field in schema.published_fields if field.name in columns)
     return schema.model_copy(update={"fields": fields, "primary_key": schema.primary_key if has_key else ()})
 
 
 def error_counts_for(resource: Resource) -> ErrorCounts:
     fields = resource.table_schema.fields if resource.table_schema else ()
-    return ErrorCounts({name for field in fields if field.anonymize for name in (field.name, field.output_name)})
+    return ErrorCounts({name for one in fields if one.anonymize or one.drop for name in (one.name, one.output_name)})
 
 
 def count_faults(batch: Batch, errors: ErrorCounts) -> None:
@@ -129,10 +130,10 @@ class ReferenceChecker:
 
 
 def referenced_names(key: ForeignKey, referenced: Schema) -> tuple[str, ...]:
-    names, known = source_names(referenced, key.reference.fields), [field.name for field in referenced.fields]
+    names, known = source_names(referenced, key.reference.fields), [one.name for one in referenced.published_fields]
     for name in names:
         if name not in known:
-            problem = f"this foreign key refers to '{name}', which is not a field there"
+            problem = f"this foreign key refers to '{name}', which is not a field there, or is dropped"
             hint = suggest(name, known)
             raise CartageError(problem, hint, location=key.at("reference", "fields"), code="unknown_name")
     return names

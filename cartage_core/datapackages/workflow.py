@@ -1,4 +1,4 @@
-"""The three phases of a data package. Errors and log lines leave them with every secret masked."""
+"""The phases of a data package, and the check of its inputs. Errors and log lines leave with every secret masked."""
 
 from __future__ import annotations
 
@@ -8,7 +8,14 @@ from dataclasses import replace
 from cartage_core.config.package.descriptor import Package
 from cartage_core.datapackages.commands import check_commands
 from cartage_core.datapackages.load.publication import prepare, written_package
-from cartage_core.datapackages.results import Extracted, ExtractedResource, Loaded, Transformed, TransformedResource
+from cartage_core.datapackages.results import (
+    Extracted,
+    ExtractedResource,
+    Loaded,
+    PhaseResult,
+    Transformed,
+    TransformedResource,
+)
 from cartage_core.datapackages.run import PackageOptions, PackageRun, PhaseContext
 from cartage_core.errors import located
 from cartage_core.validation.report import ValidationReport
@@ -30,14 +37,32 @@ def extract(
         return extract_resources(run, on_resource)
 
 
+def validate(package: Package, options: PackageOptions, context: PhaseContext) -> PhaseResult:
+    """Check the inputs as they are, and raise the mistakes that a transform would find in the descriptor.
+
+    It writes nothing and needs no key.
+    """
+    from cartage_core.datapackages.transform.plan import plan_resources
+    from cartage_core.datapackages.validate import validate_resource
+    from cartage_core.transforms.anonymize.tokens import KEY_VARIABLE, new_key
+
+    run = PackageRun(package, options, context)
+    with run.references.guard():
+        if package.enabled("transform"):
+            expanded = package.expanded()
+            plan_resources(expanded, expanded.resources, {KEY_VARIABLE: new_key()})
+        reports = tuple(validate_resource(package, resource) for resource in package.select(options.only))
+        return PhaseResult(stopped=_stops(run, reports), reports=reports)
+
+
 def transform(
     package: Package,
     options: PackageOptions,
     context: PhaseContext,
     on_resource: Callable[[TransformedResource], None] = lambda resource: None,
 ) -> Transformed:
-    """Rename, anonymize, validate and write the resources, and then `<descriptor>.json`."""
-    run = PackageRun(package, options, context)
+    """Rename, anonymize, validate and write the resources, and then their descriptor."""
+    run = PackageRun(package.expanded(), options, context)
     if not package.enabled("transform"):
         return Transformed(skipped=True)
     with run.references.guard():

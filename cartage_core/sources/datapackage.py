@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import glob
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -28,9 +28,10 @@ class DataPackageSettings(Model):
 class DataPackageOptions(Model):
     """A pipeline's options for a `datapackage` source."""
 
-    descriptor: Text = Field(min_length=1, description="The package's YAML descriptor, relative to the project.")
+    descriptor: Text = Field(min_length=1, description="The package's descriptor, relative to the project.")
     resource: Text = Field(min_length=1, description="The name of one of its resources.")
     incremental: bool = Field(False, description="Skip the resource while its content is what was last loaded.")
+    typed: bool = Field(False, description="Give the values the types of the schema, in place of text.")
     batch_size: int = Field(100, ge=1, description="Rows that a batch step, or a per_batch commit, takes at a time.")
 
 
@@ -82,6 +83,7 @@ class DataPackageSource(FileSource):
 
     def _table(self, file: ListedFile, path: Path) -> InputTable:
         from cartage_core.tables.detect.header import respell
+        from cartage_core.tables.parts import renamed
         from cartage_core.tables.resources import is_table, read_resource
 
         written = as_written(self._entries[file]) if self._declared.transform else self._entries[file]
@@ -91,19 +93,37 @@ class DataPackageSource(FileSource):
         dialect = written.dialect.model_copy(update={"skip_blank_rows": True})
         table = read_resource(written.model_copy(update={"dialect": dialect}), self._package.folder)
         names = dict(zip(table.columns, respell(table.columns, [*self._expected]), strict=True))
-        return replace(table, columns=[*names.values()], batches=lambda: (_renamed(b, names) for b in table.batches()))
+        return renamed(self._typed(table, written) if self._options.typed else table, names)
+
+    def _typed(self, table: InputTable, written: Resource) -> InputTable:
+        from cartage_core.validation.typed import parser_of
+
+        if (schema := written.table_schema) is None:
+            problem = f"resource '{written.name}' has no schema to take the types from"
+            raise FatalRunError(problem, "Give it one, or remove 'typed'.", location=self._options.at("typed"))
+        fields = [field.descriptor() for field in schema.fields if field.name in table.columns]
+
+        def batches() -> Generator[Batch]:
+            parser = parser_of(fields, schema.missing_values)
+            for batch in table.batches():
+                typed = parser.check(batch.frame)
+                for unfit in typed.findings:
+                    problem = f"{batch.source(unfit.rows[0])}: {unfit.message()}"
+                    hint = "Correct the cell or the field's type, and transform again."
+                    raise FatalRunError(problem, hint, code="unreadable_file")
+                yield batch.origin.batch(typed.frame, batch.origin.lines, batch.faults)
+
+        return replace(table, batches=batches)
 
     def _written(self) -> Resource:
         """The entry in `<descriptor>.json`, once it is known to be true of the file and of today's rules."""
-        descriptor, name = self._package.path.with_suffix(".json"), self._declared.name
+        descriptor, name = self._package.written_path, self._declared.name
+        if not descriptor.is_file() and self._package.path.suffix == ".json":  # it may be a written one itself
+            descriptor = self._package.path
         resources = load_package(descriptor, self._root).resources if descriptor.is_file() else ()
         written = next((resource for resource in resources if resource.name == name), None)
-        if written is None or written.anonymizes:
+        if written is None or written.withholds:
             reason: str | None = f"resource '{name}' has not been transformed"
         elif not (reason := why_outdated(written, self._declared, self._package.folder)):
             return written
         raise FatalRunError(str(reason), f"Run 'dpetl transform -d {self._options.descriptor}' first.")
-
-
-def _renamed(batch: Batch, names: dict[str, str]) -> Batch:
-    return batch.origin.batch(batch.frame.rename(names), batch.origin.lines, batch.faults)

@@ -91,6 +91,8 @@ _ROWS = (
         "parquet:ParquetWriter",
         reads_ahead=True,
         number_cells="typed",
+        package_outputs=("parquet",),
+        media_type="application/vnd.apache.parquet",
         icon="parquet",
     ),
     Format(

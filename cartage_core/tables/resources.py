@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from pydantic_core import PydanticCustomError
@@ -12,12 +13,12 @@ from cartage_core.config.package.descriptor import Resource
 from cartage_core.config.package.dialect import CsvDialect
 from cartage_core.config.yaml.model import known_encoding
 from cartage_core.errors import CartageError, FatalRunError, Location, suggest
-from cartage_core.records import Batch
 from cartage_core.tables.cells import as_field
 from cartage_core.tables.file import COMPRESSIONS, TableFile, split_name
 from cartage_core.tables.formats import find_format
 from cartage_core.tables.grid import read_items
 from cartage_core.tables.layout import PARTICULAR_OPTIONS, InputTable, Layout
+from cartage_core.tables.parts import by_source_names, joined, refuse_utf8_part
 from cartage_core.tables.read import format_to_read, read_file
 
 
@@ -38,10 +39,15 @@ def read_resource(resource: Resource, base: Path, files: Sequence[Path] | None =
     """
     layout = _layout(resource)
     if not resource.parts:
-        return read_items(resource.data, resource.name, layout)
+        inline = by_source_names(resource, layout, partial(read_items, resource.data, resource.name))
+        return joined(resource, [(resource.name, inline)])
     paths = files or [base / part for part in resource.parts]
     stored = [_table_file(resource, path, part) for path, part in zip(paths, resource.parts, strict=True)]
-    return _joined([(file.name, _read_part(resource, file, layout)) for file in stored])
+    tables = [by_source_names(resource, layout, partial(_read_part, resource, file)) for file in stored]
+    for file, table in zip(stored, tables, strict=True):
+        if table.delimiter and (resource.extrapaths or resource.matched):
+            refuse_utf8_part(file, layout.encoding)
+    return joined(resource, list(zip(resource.parts, tables, strict=True)))
 
 
 def _layout(resource: Resource) -> Layout:
@@ -113,26 +119,6 @@ def _read_part(resource: Resource, file: TableFile, layout: Layout) -> InputTabl
     word = _declared_format(resource) or file.extension()
     layout = replace(layout, delimiter=layout.delimiter or ("\t" if word == "tsv" else None))
     return read_file(file, format_to_read(word), layout)
-
-
-def _joined(parts: list[tuple[str, InputTable]]) -> InputTable:
-    """Each part is read by its own header, so their columns may come in any order."""
-    (first_name, first), *others = parts
-    for name, part in others:
-        if set(part.columns) != set(first.columns):
-            lacking = ", ".join(repr(column) for column in first.columns if column not in part.columns)
-            difference = f"lacks {lacking}" if lacking else "has more"
-            problem = f"its columns differ from those of {first_name}: it {difference}"
-            hint = "Give every part the same header."
-            raise FatalRunError(problem, hint, location=Location(name), code="unreadable_file")
-
-    def batches() -> Generator[Batch]:
-        for _, part in parts:
-            for batch in part.batches():
-                yield batch.origin.batch(batch.frame[first.columns], batch.origin.lines, batch.faults)
-
-    recognised = dict.fromkeys(remark for _, part in parts for remark in part.recognised)
-    return replace(first, recognised=list(recognised), batches=batches) if others else first
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,10 @@ def file_hash(files: Iterable[Path], algorithm: str = "sha256") -> str:
 
 
 def rules_hash(resource: Resource) -> str | None:
-    """Tells an output that was written before an `anonymize` block was added or changed."""
+    """Tells an output that was written before an `anonymize` block or a `drop` was added or changed."""
     fields = resource.table_schema.fields if resource.table_schema else ()
     rules = [[field.name, field.anonymize.model_dump(exclude_none=True)] for field in fields if field.anonymize]
+    rules += [[field.name, "drop"] for field in fields if field.drop]
     return f"v1:{hashlib.sha256(json.dumps(rules, sort_keys=True).encode()).hexdigest()[:16]}" if rules else None
 
 
@@ -35,7 +36,7 @@ def why_outdated(written: Resource, declared: Resource, folder: Path) -> str | N
     if not all(path.is_file() for path in files):
         return f"{written.path} is missing"
     if written.block.get(RULES_KEY) != rules_hash(declared):
-        return f"{written.path} was written with other 'anonymize' rules"
+        return f"{written.path} was written with other 'anonymize' rules or dropped fields"
     if files and file_hash(files) != written.hash:
         return f"{written.path} does not match its hash"
     return None

@@ -140,7 +140,7 @@ class _PackageStep:
             yield dg.MaterializeResult(asset_key=self._keys.published, metadata=metadata)
 
     def _written(self) -> Package:
-        path = self._package.path.with_suffix(".json")
+        path = self._package.written_path
         if not path.is_file():
             problem = f"{path.name} of package '{self._package.label}' is not on this machine"
             raise CartageError(problem, "Materialize the package's transformed assets in the same run.")
@@ -150,7 +150,7 @@ class _PackageStep:
         for name, report in {report.name: report for report in reports}.items():
             self._reports[stage, name] = report
             if (key := self._keys.resources.get((stage, name))) and self._wants_check(key):
-                yield _schema_result(key, report, tolerated=self._flags.no_stop)
+                yield schema_result(key, report, tolerated=self._flags.no_stop)
 
     def _wants_check(self, key: dg.AssetKey) -> bool:
         return dg.AssetCheckKey(key, SCHEMA_VALID) in self._context.selected_asset_check_keys
@@ -176,7 +176,7 @@ def _schema_check(key: dg.AssetKey) -> dg.AssetCheckSpec:
     return dg.AssetCheckSpec(SCHEMA_VALID, asset=key, description="Fails if the data breaks its schema.", blocking=True)
 
 
-def _schema_result(key: dg.AssetKey, report: ValidationReport, tolerated: bool) -> dg.AssetCheckResult:
+def schema_result(key: dg.AssetKey, report: ValidationReport, tolerated: bool) -> dg.AssetCheckResult:
     groups = [{"count": group.count, "error": group.code, "example": group.example} for group in report.errors]
     metadata: dict[str, Any] = {"errors": report.error_count, "file": report.path}
     return dg.AssetCheckResult(

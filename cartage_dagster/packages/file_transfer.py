@@ -18,7 +18,7 @@ from cartage_dagster.steps import StepRuntime
 
 def upload_resources(runtime: StepRuntime, package: Package, names: Collection[str]) -> None:
     """Each resource has its own copy of the descriptor, as the next transform may run on another machine."""
-    descriptor = package.path.with_suffix(".json")
+    descriptor = package.written_path
     with open_environment(runtime.project, runtime.env, runtime.services) as environment:
         for resource in load_package(descriptor, runtime.project.root).select(names):
             for part, path in (("data", package.folder / str(resource.path)), ("descriptor", descriptor)):
@@ -28,7 +28,7 @@ def upload_resources(runtime: StepRuntime, package: Package, names: Collection[s
 
 def download_resource(runtime: StepRuntime, package: Package, resource: Resource) -> None:
     """The source then checks the file against the descriptor's hash, and both against today's YAML."""
-    descriptor, name = package.path.with_suffix(".json"), resource.name
+    descriptor, name = package.written_path, resource.name
     with open_environment(runtime.project, runtime.env, runtime.services) as environment:
 
         def fetch(part: str, path: Path) -> bool:

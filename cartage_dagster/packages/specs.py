@@ -93,7 +93,7 @@ def _raw(view: ProjectView, package: Package, resource: Resource, shared: dict[s
 
 def _transformed(view: ProjectView, package: Package, resource: Resource, shared: dict[str, Any]) -> CartageAsset:
     raw, schema = resource_key(view, package, resource, "raw"), resource.table_schema
-    origins = {field.output_name: [field.name] for field in schema.fields} if schema else {}
+    origins = {field.output_name: [field.name] for field in schema.published_fields} if schema else {}
     spec = dg.AssetSpec(
         resource_key(view, package, resource, "transformed"),
         deps=[raw],

@@ -60,7 +60,7 @@ def pipeline_assets(view: ProjectView, pipeline: Pipeline) -> Iterator[CartageAs
 
 
 def _columns_of(resource: Resource) -> Types | None:
-    fields = resource.table_schema.fields if resource.table_schema else ()
+    fields = resource.table_schema.published_fields if resource.table_schema else ()
     return {field.output_name: "string" if field.anonymize else field.type for field in fields} or None
 
 

@@ -1,3 +1,7 @@
+import datetime as dt
+from decimal import Decimal
+
+import duckdb
 import pytest
 
 from tests.support.transforming import Folder
@@ -53,3 +57,33 @@ def test_a_wrong_name_is_located_in_the_pipeline(workspace, package, change, mes
     workspace.pipeline(source=SOURCE | change)
     ran = workspace.cartage("validate")
     assert ran.code == 2 and message in ran.text and "pipelines/p.yaml:" in ran.text
+
+
+TYPED = [
+    {"name": "Tag", "target": "day", "type": "date", "format": "%d.%m.%Y"},
+    {"name": "sum", "type": "number", "decimalChar": ",", "groupChar": "."},
+    {"name": "plant"},
+    {"name": "secret", "drop": True},
+]
+
+
+@pytest.mark.parametrize("format", ["csv.gz", "parquet"])
+def test_typed_values_arrive_in_duckdb_with_their_types(workspace, format):
+    database = workspace.root / "w.duckdb"
+    workspace.connection("db", "dlt", destination="duckdb", credentials=str(database))
+    destination = {"connection": "db", "dataset_name": "d", "table_name": "t"}
+    workspace.pipeline(source=SOURCE | {"typed": True}, destination=destination, engine="dlt")
+    package = Folder(workspace.root / "people")
+    for row in ("31.01.2026;1.234;0010;x", ";0,125;;x"):
+        package.table(f"Tag;sum;plant;secret\n{row}\n", TYPED, dpetl_transform={"format": format}).transform()
+        assert workspace.run().counts("ok") == (1,)
+    with duckdb.connect(database) as db:
+        rows = db.sql("select day, sum, plant from d.t order by day").fetchall()
+    assert rows == [(dt.date(2026, 1, 31), 1234, "0010"), (None, Decimal("0.125"), None)]
+
+
+def test_a_cell_that_is_not_of_its_type_stops_a_typed_source(workspace, package):
+    workspace.pipeline(source=SOURCE | {"typed": True})
+    package.table("a\nx\n", [{"name": "a", "type": "date"}]).transform("--no-stop")
+    ran = workspace.cartage("run", "p")
+    assert ran.code == 3 and "data/t.csv.gz:2: 'a' is not a valid date" in ran.text

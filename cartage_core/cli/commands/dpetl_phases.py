@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cartage_core.cli.output.dpetl import Output
 from cartage_core.config.package.descriptor import Package, load_package
-from cartage_core.config.project.discovery import SOURCE_NAMES, WRITTEN_NAMES, descriptor_in, find_descriptors
+from cartage_core.config.project.discovery import SOURCE_NAMES, WRITTEN_NAMES, find_descriptors, package_in
 from cartage_core.config.secrets.masking import Masker
 from cartage_core.config.secrets.variables import read_variables
 from cartage_core.datapackages import workflow
@@ -17,7 +17,7 @@ from cartage_core.datapackages.results import PhaseResult
 from cartage_core.datapackages.run import PackageOptions, PhaseContext
 from cartage_core.errors import CartageError, FatalRunError
 
-_DOING = {"extract": "Extracting", "transform": "Transforming", "load": "Loading"}
+_DOING = {"extract": "Extracting", "validate": "Validating", "transform": "Transforming", "load": "Loading"}
 
 
 def run_phase(arguments: Namespace) -> bool:
@@ -35,11 +35,12 @@ def run_phase(arguments: Namespace) -> bool:
 
 
 def _descriptors(arguments: Namespace, workdir: Path) -> list[Path]:
-    names = WRITTEN_NAMES if arguments.command == "load" else SOURCE_NAMES
-    named = [descriptor_in(workdir / one, names) or workdir / one for one in arguments.descriptor]
-    if found := named or find_descriptors(workdir, names):
+    written = arguments.command == "load"
+    names = WRITTEN_NAMES if written else SOURCE_NAMES
+    named = [package_in(workdir / one, written=written) or workdir / one for one in arguments.descriptor]
+    if found := named or find_descriptors(workdir, written=written):
         return found
-    remedy = "Run 'dpetl transform' first, or name one" if arguments.command == "load" else "Name one"
+    remedy = "Run 'dpetl transform' first, or name one" if written else "Name one"
     problem = f"no descriptor: looked for {names[0]} and datapackages/*/{names[0]} in {workdir}"
     raise CartageError(problem, f"{remedy} with -d.")
 
@@ -52,7 +53,10 @@ def _run_packages(paths: list[Path], arguments: Namespace, context: PhaseContext
             package = load_package(path, context.workdir)
             if arguments.command == "load":
                 _claim_repository(package, claimed)
-            if _run_package(package, arguments.command, PackageOptions(**flags), context, output).stopped:
+            stopped = _run_package(package, arguments.command, PackageOptions(**flags), context, output).stopped
+            if stopped and arguments.command == "validate":
+                succeeded = False
+            elif stopped:
                 raise FatalRunError("stopped, as a resource is invalid", "Correct it, or go on with --no-stop.")
         except FatalRunError:
             raise

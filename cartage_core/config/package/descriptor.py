@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Collection, Iterator
+import posixpath
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PrivateAttr, field_validator, model_validator
 
 from cartage_core.config.package.dialect import Dialect
+from cartage_core.config.package.globs import is_glob, matching_files
 from cartage_core.config.package.includes import Inliner
 from cartage_core.config.package.lenient import ignored_keys
 from cartage_core.config.package.phases import OFF_IS_NONE, SWITCH, Extract, InnerPath, Load, Transform
 from cartage_core.config.package.publishable import Json, Published, requests_and_commands
-from cartage_core.config.package.table_schema import Schema
+from cartage_core.config.package.table_schema import Schema, refuse_stray_drop
+from cartage_core.config.project.discovery import written_for
 from cartage_core.config.yaml.blocks import Block
 from cartage_core.config.yaml.model import Raw, Text, mistake, parse
 from cartage_core.errors import CartageError, Location, suggest
@@ -86,6 +89,12 @@ class Resource(_Licensed):
         default_factory=lambda: Transform.model_validate({}), alias="dpetl_transform"
     )
     ignored_load: Json = Field(None, alias="dpetl_load")
+    _matched: tuple[str, ...] = PrivateAttr(())
+
+    @property
+    def matched(self) -> tuple[str, ...]:
+        """The globs that `expanded` has replaced with files."""
+        return self._matched
 
     @property
     def parts(self) -> tuple[str, ...]:
@@ -102,6 +111,31 @@ class Resource(_Licensed):
     def anonymizes(self) -> bool:
         return self.table_schema is not None and any(field.anonymize for field in self.table_schema.fields)
 
+    @property
+    def withholds(self) -> bool:
+        """Whether its input has values that must not be published or shown: anonymized or dropped ones."""
+        return self.table_schema is not None and any(one.anonymize or one.drop for one in self.table_schema.fields)
+
+    def globs(self, folder: Path) -> list[str]:
+        """The parts that are patterns. Those of a resource that is fetched never are."""
+        return [] if self.extract and self.extract.mode else [part for part in self.parts if is_glob(part, folder)]
+
+    def with_parts(self, parts: Sequence[str]) -> Self:
+        first, *rest = parts
+        copy = self.model_copy(update={"path": first, "extrapaths": tuple(rest)})
+        copy._block = self.block.holding({**self.block, "path": first, "extrapaths": rest or None})
+        return copy
+
+    def expanded(self, folder: Path) -> Self:
+        """With the files that its globs match now, each once. A glob that matches none stays, as a missing file."""
+        if not (globs := self.globs(folder)):
+            return self
+        found = {pattern: matching_files(pattern, folder) for pattern in globs}
+        files = (posixpath.normpath(file) for part in self.parts for file in found.get(part) or [part])
+        copy = self.with_parts(list(dict.fromkeys(files)))
+        copy._matched = tuple(globs)
+        return copy
+
     @classmethod
     def _normalized(cls, block: Block) -> Block:
         """A list in `path` becomes `path` and `extrapaths`, in `block` and `descriptor()` too."""
@@ -114,6 +148,12 @@ class Resource(_Licensed):
     def _has_content(self) -> Self:
         if not self.path and self.data is None:
             raise mistake(f"resource '{self.name}' has neither 'path' nor 'data'", "Add the path of its file.")
+        if self.extract and self.extract.mode and any("*" in part for part in self.parts):
+            hint = "Name each file, or set 'dpetl_extract: false' and fetch them by other means."
+            raise mistake(f"resource '{self.name}' is fetched, so its 'path' cannot be a glob", hint, "path")
+        if self.transform and self.transform.parts == "union" and self.table_schema is None:
+            raise mistake("'parts: union' needs a schema", "List the columns in 'schema'.", "dpetl_transform", "parts")
+        refuse_stray_drop(self.model_extra or {})
         return self
 
     @model_validator(mode="after")
@@ -128,7 +168,7 @@ class Resource(_Licensed):
         return self
 
     def _private(self) -> list[Any]:
-        return [self.block.get("data"), self.table_schema._private()] if self.table_schema and self.anonymizes else []
+        return [self.block.get("data"), self.table_schema._private()] if self.table_schema and self.withholds else []
 
     def _cautions(self) -> Iterator[tuple[str, str]]:
         yield from super()._cautions()
@@ -168,6 +208,11 @@ class Package(_Licensed):
         return self._path.parent
 
     @property
+    def written_path(self) -> Path:
+        """The descriptor that `transform` writes for it."""
+        return written_for(self._path)
+
+    @property
     def label(self) -> str:
         return self.name or self.folder.name
 
@@ -182,6 +227,10 @@ class Package(_Licensed):
     def enabled(self, phase: Phase) -> bool:
         block = {"extract": self.extract, "transform": self.transform, "load": self.load}[phase]
         return block is None or block.enabled
+
+    def expanded(self) -> Self:
+        """With the files that its globs match now, so that a phase has one view of them."""
+        return self.model_copy(update={"resources": tuple(one.expanded(self.folder) for one in self.resources)})
 
     def resource(self, name: str) -> Resource:
         return self.select([name])[0]

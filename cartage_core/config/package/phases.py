@@ -109,9 +109,10 @@ class Transform(Lenient):
     never_ignored: ClassVar = ("pre_process", "shell")
 
     path: InnerPath = Field("data", description="The output folder.")
-    format: Text = Field("csv.gz", description="csv, txt or xlsx, optionally followed by .gz, .bz2, .xz or .zip.")
+    format: Text = Field("csv.gz", description="csv, txt, xlsx or parquet, and perhaps .gz, .bz2, .xz or .zip.")
     encoding: Encoding = Field("utf-8", description="The encoding of csv and txt output.")
     delimiter: Text = Field(",", min_length=1, max_length=1, description="The separator of csv and txt output.")
+    parts: Literal["same", "union"] = Field("same", description="With union, a part may lack columns of the schema.")
     cli: TransformCommands | None = Field(None, description="Commands that make or change the output.")
     enabled: bool = Field(True, description="Has an effect on the package only.")
 

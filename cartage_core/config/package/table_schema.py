@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import difflib
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -68,6 +70,7 @@ class Field(Published):
     bare_number: bool = Key(True, alias="bareNumber")
     target: Text | None = None
     anonymize: Anonymize | None = None
+    drop: bool = False
 
     @property
     def output_name(self) -> str:
@@ -79,6 +82,7 @@ class Field(Published):
         if "anonymize" in field and field["anonymize"] is None:
             raise mistake("'anonymize' is empty", "Indent 'method:' under it.", "anonymize")
         refuse_stray_anonymize(field.without("anonymize"), on_field=True)
+        refuse_stray_drop(field.without("drop"))
         if "join" in field:
             raise mistake("a field's 'join' is not supported", "Join in a 'dpetl_transform.cli' command.", "join")
         limits = field.get("constraints")
@@ -86,6 +90,15 @@ class Field(Published):
             spelt = map_scalars(limits["enum"], lambda value, _: spelling(value))
             field["constraints"] = limits.holding({**limits, "enum": spelt})
         return field
+
+
+def refuse_stray_drop(keys: dict[str, Any]) -> None:
+    """To pass over a misspelt or misplaced `drop` would publish the column."""
+    for key, value in keys.items():
+        is_misspelt = value is True and difflib.get_close_matches(key.lower(), ["drop"], cutoff=0.75)
+        is_nested = key == "custom" and isinstance(value, dict) and value.get("drop") is True
+        if is_misspelt or is_nested or (key.lower() == "drop" and value):
+            raise mistake(f"'{key}' here would drop nothing", "Write 'drop: true' directly on the field.", key)
 
 
 def _lift_anonymize(field: Block) -> Block:
@@ -133,8 +146,18 @@ class Schema(Published):
     def missing_values_of(self, field: Field) -> tuple[str, ...]:
         return self.missing_values if field.missing_values is None else field.missing_values
 
+    @property
+    def published_fields(self) -> tuple[Field, ...]:
+        return tuple(field for field in self.fields if not field.drop)
+
+    def read_by_rule_of(self, field: Field) -> set[str]:
+        """The source names of the fields that its `filter` or `context` may read."""
+        rule = field.anonymize
+        words = {rule.context, *re.findall(r"\w+", rule.filter or "")} if rule else set()
+        return {other.name for other in self.fields if not words.isdisjoint((other.name, other.output_name))}
+
     def _private(self) -> list[Any]:
-        hidden = [field.block for field in self.fields if field.anonymize]
+        hidden = [field.block for field in self.fields if field.anonymize or field.drop]
         quoted = [block.get(key) for block in hidden for key in ("anonymize", *SAMPLE_KEYS)]
         return quoted + [block.get("constraints", {}).get("enum") for block in hidden]
 
@@ -146,11 +169,18 @@ class Schema(Published):
                     last = len(names) - 1 - names[::-1].index(name)
                     raise mistake(f"two fields are called '{name}'", "Rename one of them.", "fields", last)
         known = {name for field in self.fields for name in (field.name, field.output_name)}
+        kept = {name for field in self.published_fields for name in (field.name, field.output_name)}
         keys = [("primaryKey", self.primary_key), *(("foreignKeys", key.fields) for key in self.foreign_keys)]
         keys += [("uniqueKeys", key) for key in self.unique_keys]
         for where, used in keys:
             for name in set(used) - known:
                 raise mistake(f"'{where}' names '{name}', which is not a field", suggest(name, known), where)
+            for name in set(used) - kept:
+                hint = "Remove the key, or anonymize the field instead."
+                raise mistake(f"'{where}' names '{name}', which is dropped", hint, where)
+        if self.fields and not kept:
+            raise mistake("every field is dropped", "Remove the resource instead.", "fields")
+        refuse_stray_drop(self.model_extra or {})
         return self
 
 

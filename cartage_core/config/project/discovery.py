@@ -2,23 +2,62 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
+from typing import Any
 
 PROJECT_FILE = "cartage.yaml"
 ENV_VARIABLE = "CARTAGE_ENV"
 SOURCE_NAMES = ("datapackage.yaml", "datapackage.yml")
 WRITTEN_NAMES = ("datapackage.json",)
+_BESIDE_JSON = ".transformed.json"
 
 
-def find_descriptors(folder: Path, names: tuple[str, ...] = SOURCE_NAMES) -> list[Path]:
-    """The descriptor in `folder` or, without one, those in `datapackages/*/`, sorted."""
-    if own := descriptor_in(folder, names):
+def find_descriptors(folder: Path, *, written: bool = False) -> list[Path]:
+    """The descriptor in `folder` or, without one, those in `datapackages/*/`, sorted.
+
+    With `written` they are the JSON ones, for `load`.
+    """
+    if own := descriptor_in(folder, WRITTEN_NAMES if written else SOURCE_NAMES):
         return [own]
-    return [found for one in sorted(folder.glob("datapackages/*")) if (found := descriptor_in(one, names))]
+    inner = [package_in(one, written=written) for one in sorted(folder.glob("datapackages/*"))]
+    return list(filter(None, inner)) or list(filter(None, [package_in(folder, written=written)]))
+
+
+def package_in(folder: Path, *, written: bool = False) -> Path | None:
+    """A `datapackage.json` with no YAML beside it describes inputs too, unless a transform wrote it."""
+    as_json = descriptor_in(folder, WRITTEN_NAMES)
+    if written:
+        return as_json
+    return descriptor_in(folder, SOURCE_NAMES) or (as_json if as_json and not written_entries(as_json) else None)
 
 
 def descriptor_in(folder: Path, names: tuple[str, ...]) -> Path | None:
     return next((folder / name for name in names if (folder / name).is_file()), None)
+
+
+def source_of(descriptor: Path) -> Path:
+    """The descriptor that this one is transformed from, or else itself."""
+    if descriptor.suffix != ".json":
+        return descriptor
+    names = f"{descriptor.stem}.yaml", f"{descriptor.stem}.yml", descriptor.name.replace(_BESIDE_JSON, ".json")
+    return descriptor_in(descriptor.parent, names) or descriptor
+
+
+def written_for(descriptor: Path) -> Path:
+    """Where a transform describes its outputs. A JSON descriptor of inputs is never overwritten."""
+    source = source_of(descriptor)
+    return source.with_suffix(_BESIDE_JSON if source.suffix == ".json" else ".json")
+
+
+def written_entries(descriptor: Path) -> list[dict[str, Any]]:
+    """The resources of a descriptor that a transform wrote. Any other file has none."""
+    try:
+        content = json.loads(descriptor.read_bytes())
+        entries = list(content["resources"]) if "updated_at" in content else []
+        return entries if any(entry.get("hash", "").startswith("sha256:") for entry in entries) else []
+    except (OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
+        return []
 
 
 def find_root(start: Path) -> Path | None:

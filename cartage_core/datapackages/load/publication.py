@@ -14,7 +14,7 @@ from typing import Any
 
 from cartage_core.config.package.descriptor import Package, Resource, load_package
 from cartage_core.config.package.publishable import PRIVATE_PREFIX, remove_credentials
-from cartage_core.config.project.discovery import descriptor_in
+from cartage_core.config.project.discovery import source_of
 from cartage_core.datapackages.results import Changes
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, Collector, located
@@ -27,12 +27,13 @@ _FIRST = "Run 'dpetl transform' first."
 
 def written_package(run: PackageRun) -> Package:
     """A YAML descriptor describes the raw files. What is published is the JSON that `transform` wrote beside it."""
-    given, path = run.package, run.package.path.with_suffix(".json")
+    given, path, source = run.package, run.package.written_path, source_of(run.package.path)
+    if not path.is_file() and source.suffix == ".json":
+        return given.expanded()
     if not path.is_file():
         raise CartageError(f"there is no {path.name} yet", _FIRST, location=given.at())
     written = given if path == given.path else load_package(path, run.context.workdir)
-    if source := descriptor_in(given.folder, (f"{path.stem}.yaml", f"{path.stem}.yml")):
-        _check_anonymized(written, given if source == given.path else load_package(source, run.context.workdir))
+    _check_anonymized(written, given if source == given.path else load_package(source, run.context.workdir))
     return written
 
 
@@ -40,8 +41,8 @@ def _check_anonymized(written: Package, source: Package) -> None:
     """After a transform that failed, the earlier output and its hashes are still in place."""
     rules = {resource.name: resource.block.get(RULES_KEY) for resource in written.resources}
     for resource in source.resources:
-        if resource.anonymizes and rules.get(resource.name) != rules_hash(resource):
-            problem = f"resource '{resource.name}' is new, or was last transformed with other 'anonymize' rules"
+        if resource.withholds and rules.get(resource.name) != rules_hash(resource):
+            problem = f"resource '{resource.name}' is new, or was transformed with other 'anonymize' rules or drops"
             raise CartageError(problem, _FIRST, location=resource.at("schema"))
 
 
@@ -115,7 +116,7 @@ def blob_id(content: bytes) -> str:
 
 
 def _checked_files(package: Package, resource: Resource) -> dict[str, CheckedFile]:
-    if resource.anonymizes:
+    if resource.withholds:
         raise CartageError(f"resource '{resource.name}' has not been anonymized yet", _AGAIN)
     names = [posixpath.normpath(part) for part in resource.parts if "://" not in part]
     if {package.path.name, "datapackage.json"} & set(names):

@@ -28,8 +28,9 @@ class Anonymization:
         self._schema = schema
         self._columns: dict[str, ColumnAnonymizer] = {}
         mistakes = Collector()
+        read = {name for field in schema.published_fields for name in schema.read_by_rule_of(field)}
         for at, field in enumerate(schema.fields):
-            if field.anonymize:
+            if field.anonymize and (not field.drop or field.name in read):
                 with mistakes.attempt():
                     visible, missing = _visible(schema, at), self._left_alone(field)
                     self._columns[field.name] = ColumnAnonymizer(field.name, field.anonymize, visible, environ, missing)

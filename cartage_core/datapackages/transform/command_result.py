@@ -60,7 +60,7 @@ class CommandResult:
         assert self._resource.table_schema
         clear, written = ResourceFiles(self._resource, self._folder).table(), self._contents(before.entry).table()
         hidden = {}
-        for field in (field for field in self._resource.table_schema.fields if field.anonymize):
+        for field in (field for field in self._resource.table_schema.published_fields if field.anonymize):
             values = _hashes(clear, field.name)
             hidden[field.output_name] = values.filter(~values.is_in(_hashes(written, field.output_name).implode()))
         return hidden
@@ -85,7 +85,7 @@ class CommandResult:
         table = self._contents({"name": resource.name, "path": path, "encoding": encoding}).table()
         names = entries.names_among(resource, table.columns)
         known = self._known_fields(names, before)
-        if resource.anonymizes:
+        if resource.withholds:
             self._refuse_clear_values(table, known, hidden)
         inference, rows = TypeInference(column for column in table.columns if column not in known), 0
         for batch in table.batches():
@@ -119,20 +119,21 @@ class CommandResult:
 
 def clear_inputs(package: Package) -> dict[Path, str]:
     """The files that hold clear values, each with the name of the resource that anonymizes them."""
-    hiding = (resource for resource in package.resources if resource.anonymizes)
+    hiding = (resource for resource in package.resources if resource.withholds)
     return {(package.folder / part).resolve(): resource.name for resource in hiding for part in resource.parts}
 
 
 def _suspects(
     schema: Schema, table: InputTable, known: Mapping[str, Entry], hidden: Mapping[str, pl.Series]
 ) -> Iterator[str]:
-    """Anonymized fields that are back under their source name, may hide in a new column, or break their pattern.
+    """Withheld fields that are back, and anonymized ones that may hide in a new column or break their pattern.
 
     The pattern of a filter or of a mask such as `[#***]` admits clear values, so `hidden` ones are looked for too.
     """
-    strangers = set(table.columns) - {field.output_name for field in schema.fields}
+    strangers = set(table.columns) - {field.output_name for field in schema.published_fields}
+    yield from (field.name for field in schema.fields if field.drop and strangers & {field.name, field.output_name})
     patterns = []
-    for field in (field for field in schema.fields if field.anonymize):
+    for field in (field for field in schema.published_fields if field.anonymize):
         entry = known.get(field.output_name)
         if field.name in strangers or (strangers and entry is None):
             yield field.name

@@ -70,7 +70,7 @@ def schema_entry(resource: Resource, fields: Sequence[Entry], names: Mapping[str
     schema = resource.table_schema
     declared = schema.descriptor() if schema else {}
     entry = {key: value for key, value in declared.items() if key not in _BY_SOURCE_NAME}
-    entry["fields"] = [{key: value for key, value in one.items() if key != "target"} for one in fields]
+    entry["fields"] = [{key: value for key, value in one.items() if key not in ("target", "drop")} for one in fields]
     if schema is None:
         return entry
     primary, *unique = (renamed(source_names(schema, key), names) for key in (schema.primary_key, *schema.unique_keys))
@@ -94,7 +94,7 @@ def foreign_keys(resource: Resource, referenced: Sequence[Resource], built: Mapp
 
 def names_among(resource: Resource, columns: Collection[str]) -> dict[str, str]:
     """For a table that was not written just now: a field goes by its target if there is such a column."""
-    fields = resource.table_schema.fields if resource.table_schema else ()
+    fields = resource.table_schema.published_fields if resource.table_schema else ()
     targets = {one.name: one.output_name for one in fields if resource.transform and one.output_name in columns}
     names = {one.name: targets.get(one.name, one.name) for one in fields}
     return {source: name for source, name in names.items() if name in columns}

@@ -19,6 +19,7 @@ from cartage_core.datapackages.results import Transformed, TransformedResource
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.entries import BuiltResource, adopt_input, earlier_outputs
+from cartage_core.datapackages.transform.leftovers import remove_leftovers
 from cartage_core.datapackages.transform.plan import ResourcePlan, plan_resources
 from cartage_core.datapackages.validate import check_references, referenced_resources
 from cartage_core.errors import FatalRunError
@@ -36,7 +37,7 @@ def transform_package(run: PackageRun) -> Transformed:
     """
     package = run.package
     key = run.variable(KEY_VARIABLE) if any(resource.anonymizes for resource in package.resources) else ""
-    descriptor, wanted = package.path.with_suffix(".json"), package.select(run.options.only)
+    descriptor, wanted = package.written_path, package.select(run.options.only)
     with _turn_at(descriptor), Staging() as staging:
         kept = earlier_outputs(package, descriptor, [one for one in package.resources if one not in wanted])
         due = [one for one in package.resources if one.name not in kept]
@@ -45,6 +46,7 @@ def transform_package(run: PackageRun) -> Transformed:
         complete = work.rewrite(plans) and work.run_commands(plans) and work.link(plans)
         if complete:
             staging.stage(descriptor).stream.write(_descriptor(package, work.built))
+            remove_leftovers(run, (built.entry for built in work.built.values()))
             staging.commit()
     results = tuple(work.result(one.name) for one in package.resources if one.name in work.finished)
     reports = tuple(result.report for result in results if result.report)
@@ -64,6 +66,8 @@ class _Transformation:
     def rewrite(self, plans: list[ResourcePlan]) -> bool:
         for plan in plans:
             validate, folder = self._validate and plan.commands is None, self._package.folder
+            if globs := plan.resource.matched:
+                self._run.log(f"{plan.resource.name}: {', '.join(globs)} gives {', '.join(plan.resource.parts)}.")
             if plan.rewrite:
                 self.built[plan.resource.name] = plan.rewrite.run(folder, self._staging, validate=validate)
             elif plan.commands is None:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cartage_core.config.package.descriptor import Package, Resource
+from cartage_core.config.package.globs import would_match
 from cartage_core.datapackages.transform.command_result import CommandResult, clear_inputs
 from cartage_core.datapackages.transform.rewrite import Rewrite, output_of
 from cartage_core.datapackages.validate import referenced_names, referenced_resources
@@ -25,10 +26,11 @@ class ResourcePlan:
 
 
 def plan_resources(package: Package, resources: Sequence[Resource], environ: Mapping[str, str]) -> list[ResourcePlan]:
+    """The package's globs are expanded."""
     claims, mistakes, plans = TakenPaths(package), Collector(), []
     with mistakes.attempt():
-        hint = "Transform the YAML descriptor, or give this one the extension .yaml."
-        claims.claim(f"{package.path.stem}.json", "the written descriptor", hint, package.at())
+        hint = "Transform the descriptor that it was written from."
+        claims.claim(package.written_path.name, "the written descriptor", hint, package.at())
     for resource in package.resources:
         with mistakes.attempt():
             _check_schema(package, resource)
@@ -53,9 +55,11 @@ def _plan(package: Package, resource: Resource, claims: TakenPaths, environ: Map
     settings = resource.transform
     commands = CommandResult(resource, settings, package) if settings and settings.cli else None
     if settings is None or (settings.cli and not settings.cli.pre_process) or not is_table(resource):
-        if resource.anonymizes:
+        if resource.withholds:
             cause = "dpetl_transform: false" if settings is None else "pre_process: false"
-            problem = f"resource '{resource.name}' has anonymized fields, and '{cause}' would leave them in clear"
+            problem = (
+                f"resource '{resource.name}' has anonymized or dropped fields, and '{cause}' would leave them in clear"
+            )
             place = resource.at("dpetl_transform", "cli", "pre_process")
             raise CartageError(problem, f"Remove '{cause}'.", location=place)
         if commands is None:
@@ -83,16 +87,17 @@ class TakenPaths:
 
     def __init__(self, package: Package) -> None:
         self._folder = package.folder
-        self._owners = {self._key(package.path.name): "the descriptor itself"}
-        for resource in package.resources:
-            self._owners |= {self._key(part): f"an input of resource '{resource.name}'" for part in resource.parts}
-            included = _included_files(package, resource) - {package.path.name}
-            self._owners |= {self._key(name): f"a schema or dialect of '{resource.name}'" for name in included}
+        self._owners = {self._key(name): role for name, role in input_files(package).items()}
+        self._globs = [(pattern, resource.name) for resource in package.resources for pattern in resource.matched]
 
     def claim(self, path: str, owner: str, hint: str, location: Location | None) -> None:
         if self._key(path) in self._owners:
             problem = f"{owner} would overwrite {path}, which is {self._owners[self._key(path)]}"
             raise CartageError(problem, hint, location=location, code="output_clash")
+        for pattern, name in self._globs:
+            if would_match(pattern, path):
+                problem = f"{owner} would be written to {path}, and the next run would read it as a part of '{name}'"
+                raise CartageError(problem, hint, location=location, code="output_clash")
         if (self._folder / path).is_dir():
             problem = f"{owner} would be written to {path}, which is a folder"
             raise CartageError(problem, hint, location=location, code="output_clash")
@@ -100,6 +105,16 @@ class TakenPaths:
 
     def _key(self, path: str) -> str:
         return str((self._folder / path).resolve()).casefold()
+
+
+def input_files(package: Package) -> dict[str, str]:
+    """Every file that the package is read from, relative to it, and what that file is."""
+    files = {package.path.name: "the descriptor itself"}
+    for resource in package.resources:
+        files |= dict.fromkeys(resource.parts, f"an input of resource '{resource.name}'")
+        included = _included_files(package, resource) - {package.path.name}
+        files |= dict.fromkeys(included, f"a schema or dialect of '{resource.name}'")
+    return files
 
 
 def _included_files(package: Package, resource: Resource) -> set[str]:

@@ -15,6 +15,7 @@ from cartage_core.config.package.table_schema import Field, Schema
 from cartage_core.datapackages.transform import entries
 from cartage_core.datapackages.transform.anonymization import Anonymization, OutputChecker
 from cartage_core.datapackages.transform.entries import BuiltResource, Entry
+from cartage_core.datapackages.transform.odd_parts import EarlierOutputGuard, copies_among
 from cartage_core.datapackages.validate import count_faults, error_counts_for, header_errors, restricted
 from cartage_core.errors import CartageError, FatalRunError, Location, located
 from cartage_core.records import Batch
@@ -22,10 +23,13 @@ from cartage_core.storage.staging import Staging
 from cartage_core.tables.ahead import ahead
 from cartage_core.tables.file import COMPRESSIONS
 from cartage_core.tables.formats import FORMATS
+from cartage_core.tables.layout import InputTable
 from cartage_core.tables.resources import ResourceFiles
 from cartage_core.tables.write import WriteOptions, open_writer
 from cartage_core.transforms.anonymize.columns import FilterFailed
+from cartage_core.validation.checker import TableChecker
 from cartage_core.validation.inference import TypeInference
+from cartage_core.validation.typed import parser_of, typed_schema
 
 _FORMATS = {extension: row.name for row in FORMATS.values() for extension in row.package_outputs}
 
@@ -72,38 +76,74 @@ class Rewrite:
         self._schema = resource.table_schema or Schema.model_validate({"fields": []})
         self._anonymization = Anonymization(self._schema, environ)
         self._errors = error_counts_for(resource)
-        self._rows = self._left_out = 0
+        self._is_typed = FORMATS[output.options.format].number_cells == "typed"
+        self._rows = self._left_out = self._emptied = 0
 
     def run(self, folder: Path, staging: Staging, *, validate: bool) -> BuiltResource:
-        table = ResourceFiles(self._resource, folder).table()
+        table = self._table(folder)
         self._check_header(table.columns)
-        schema = restricted(self._schema, table.columns)
+        dropped = [field.name for field in self._schema.fields if field.drop]
+        columns = [column for column in table.columns if column not in dropped]
+        schema = restricted(self._schema, columns)
         names = {field.name: field.output_name for field in schema.fields}
-        header = self._header(table.columns, names)
-        inference = TypeInference(column for column in table.columns if column not in names)
+        header = self._header(columns, names)
+        inference = TypeInference(column for column in columns if column not in names)
         checker = OutputChecker(schema, self._anonymization) if validate else None
+        parser = self._parser(table, columns, schema, inference) if self._is_typed else None
+        guard = EarlierOutputGuard(self._resource)
 
         def anonymize(batch: Batch) -> tuple[Batch, pl.DataFrame]:
-            inference.see(batch.frame)
-            return batch, self._anonymized(batch)
+            guard.see(batch)
+            if parser is None:
+                inference.see(batch.frame)
+            frame = self._anonymized(batch)
+            return batch, frame[columns] if dropped else frame
 
         stream = staging.stage(folder / self._output.path).stream
-        checked = ahead(ahead(table.batches(), anonymize), lambda pair: self._checked(checker, *pair))
+        checked = ahead(ahead(table.batches(), anonymize), lambda pair: self._checked(checker, parser, *pair))
         place = Location(self._output.path)
         with located(place), open_writer(stream, header, self._output.options) as writer, closing(checked):
             for frame in checked:
                 writer.write(frame.rename(names))
-        described = {field.name: self._describe(field) for field in schema.fields}
-        fields = [described.get(column) or inference.field(column) for column in table.columns]
+            if parser and not self._rows:  # else the columns of an empty table would have no types
+                writer.write(parser.check(pl.DataFrame(schema=dict.fromkeys(columns, pl.String))).frame.rename(names))
+        fields = self._fields(columns, schema, inference)
         entry = self._entry(staging.file_of(folder / self._output.path), fields, names)
-        left_out = f"{self._left_out} row(s) do not fit the header and are not in the output."
-        warnings = (left_out,) if self._left_out else ()
-        return BuiltResource(entry, names, self._errors, self._anonymization.fully_masked, warnings)
+        return BuiltResource(entry, names, self._errors, self._anonymization.fully_masked, self._warnings(folder))
+
+    def _table(self, folder: Path) -> InputTable:
+        """Typed columns have no blank rows."""
+        resource = self._resource
+        if self._is_typed:
+            dialect = resource.dialect.model_copy(update={"skip_blank_rows": True})
+            resource = resource.model_copy(update={"dialect": dialect})
+        return ResourceFiles(resource, folder).table()
+
+    def _parser(self, table: InputTable, columns: list[str], schema: Schema, inference: TypeInference) -> TableChecker:
+        """Types that are not declared must be known before the first row is written, which takes a pass of its own."""
+        if len(schema.fields) < len(columns):
+            for batch in table.batches():
+                inference.see(batch.frame)
+        fields = self._fields(columns, schema, inference)
+        by_source = [field | {"name": column} for field, column in zip(fields, columns, strict=True)]
+        return parser_of(by_source, schema.missing_values)
+
+    def _fields(self, columns: list[str], schema: Schema, inference: TypeInference) -> list[Entry]:
+        described = {field.name: self._describe(field) for field in schema.fields}
+        return [described.get(column) or inference.field(column) for column in columns]
+
+    def _warnings(self, folder: Path) -> tuple[str, ...]:
+        counted = {
+            "row(s) do not fit the header and are not in the output": self._left_out,
+            "cell(s) do not fit their column's type and are empty in the output": self._emptied,
+        }
+        losses = [f"{count} {text}." for text, count in counted.items() if count]
+        return (*losses, *copies_among(self._resource, folder))
 
     def _check_header(self, columns: Sequence[str]) -> None:
         for code, message in header_errors(self._resource, columns):
-            if self._resource.anonymizes:
-                hint = "A resource with anonymized fields must list exactly the file's columns in its schema."
+            if self._resource.withholds:
+                hint = "A resource with anonymized or dropped fields must have exactly the columns of its schema."
                 raise FatalRunError(message, hint, location=self._resource.at("schema"))
             self._errors.add(code, message)
 
@@ -114,16 +154,28 @@ class Rewrite:
                 raise FatalRunError(problem, "Give that column a field too.", location=self._resource.at("schema"))
         return [names.get(column, column) for column in columns]
 
-    def _checked(self, checker: OutputChecker | None, batch: Batch, anonymized: pl.DataFrame) -> pl.DataFrame:
+    def _checked(
+        self, checker: OutputChecker | None, parser: TableChecker | None, batch: Batch, anonymized: pl.DataFrame
+    ) -> pl.DataFrame:
         if batch.faults and checker is None:
             fault = batch.faults[0]
             problem = f"{fault.source}: {fault.message}"
             raise FatalRunError(problem, "Correct the row: it cannot be copied as it is.", code="unreadable_file")
         count_faults(batch, self._errors)
         self._rows, self._left_out = self._rows + len(batch), self._left_out + len(batch.faults)
-        if checker is not None:
-            self._errors.add_findings(checker.findings(batch.frame, anonymized), batch)
-        return anonymized
+        findings = checker.findings(batch.frame, anonymized) if checker else []
+        if parser is None:
+            self._errors.add_findings(findings, batch)
+            return anonymized
+        typed = parser.check(anonymized)
+        if typed.findings and checker is None:
+            unfit = typed.findings[0]
+            problem = f"{batch.source(unfit.rows[0])}: {unfit.message()}"
+            raise FatalRunError(problem, "Correct the cell: a typed column cannot hold it.", code="unwritable_file")
+        self._emptied += sum(len(finding.rows) for finding in typed.findings)
+        told = {(finding.code, finding.fields) for finding in typed.findings}
+        self._errors.add_findings([*typed.findings, *(f for f in findings if (f.code, f.fields) not in told)], batch)
+        return typed.frame
 
     def _anonymized(self, batch: Batch) -> pl.DataFrame:
         try:
@@ -141,4 +193,5 @@ class Rewrite:
         delimiter = options.delimiter if "delimiter" in FORMATS[options.format].write_options else None
         entry = entries.table_entry(self._resource, self._output.path, options.encoding, delimiter)
         schema = entries.schema_entry(self._resource, fields, names)
+        schema = typed_schema(schema) if self._is_typed else schema
         return entry | entries.stats([file]) | {"fields": len(fields), "rows": self._rows, "schema": schema}

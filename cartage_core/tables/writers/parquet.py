@@ -29,6 +29,11 @@ class ParquetWriter(Writer):
         self._declared: dict[str, pl.DataType] = {}
         self._types: dict[str, set[pl.DataType]] = {str(name): set() for name in self.columns}
 
+    def offer(self, data: Data) -> Refusals:
+        if not isinstance(data, list) and data.is_empty():  # a table without rows has types all the same
+            self._declared |= {name: kind for name, kind in data.schema.items() if kind not in (pl.Null, pl.Object)}
+        return super().offer(data)
+
     def end(self) -> None:
         schema = {name: self._type_of(name) for name in self._types}
         pending = pl.DataFrame(schema=schema)

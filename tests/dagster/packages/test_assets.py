@@ -1,6 +1,7 @@
 """Runs of data packages."""
 
 import dataclasses
+import json
 import shutil
 
 import dagster as dg
@@ -149,3 +150,25 @@ def test_a_published_package_materializes_without_cartage_yaml(tmp_path, name, c
     shutil.copytree(needs.reference("corpus", name), tmp_path / name)
     run = materialize(build_definitions(tmp_path / name))
     assert run.success and [made["dagster/row_count"] for made in run.made.values()] == counts
+
+
+def test_a_check_validates_the_inputs_that_lie_in_the_package(workspace):
+    workspace.write("datapackages/hr/raw/people_1.csv", GOOD)
+    package(workspace, resource("people", path="raw/people_*.csv"))
+    inputs = dg.AssetSelection.checks_for_assets("hr/raw/people")
+    assert materialize(workspace, inputs).checks["hr/raw/people:schema_valid"].passed
+    workspace.write("datapackages/hr/raw/people_2.csv", BAD)
+    run = materialize(workspace, inputs)
+    assert not run.checks["hr/raw/people:schema_valid"].passed and "people_2.csv:2" in run.log and not run.made
+
+
+def test_a_package_with_only_a_json_descriptor_and_a_dropped_field(workspace, github):
+    fields = [FIELDS[0], {"name": "Age", "drop": True}]
+    descriptor = {"name": "hr", "resources": [resource("people", schema={"fields": fields})]}
+    text = json.dumps(descriptor | {"dpetl_load": {"owner": "acme", "repo": "hr", "level": "orgs"}})
+    workspace.write("datapackages/hr/datapackage.json", text)
+    workspace.write("datapackages/hr/raw/people.csv", GOOD)
+    run = materialize(workspace)
+    assert run.success and "Age" not in run.log and workspace.read("datapackages/hr/datapackage.json") == text
+    assert b"Age" not in github.repositories["acme/hr"].files()["datapackage.json"]
+    assert "Age" not in repr(build_definitions(workspace.root).resolve_all_asset_specs())

@@ -166,6 +166,7 @@ def test_nor_through_a_link_nor_the_descriptor(folder):
     (folder.root / "data").symlink_to("raw")
     assert "which is an input" in folder.refused()
     folder.write("own.json", '{"resources": [{"name": "t", "path": "raw/t.csv"}]}')
+    folder.write("own.yaml", "resources: [{name: t, path: raw/t.csv}]")
     assert "which is the descriptor itself" in folder.refused("-d", "own.json")
     folder.write("sub/t.json", '{"fields": [{"name": "a"}]}')
     folder.write("sub/t.yaml", "resources: [{name: t, path: t.csv, schema: t.json}]")

@@ -57,7 +57,7 @@ class DataPackageSource(FileSource):
         self._entries: dict[ListedFile, Resource] = {}
 
     def local_files(self) -> list[tuple[Path, str]]:
-        names = [self._package.path.with_suffix(".json").name]
+        names = [self._package.written_path.name]
         with suppress(CartageError):  # it has not been transformed yet
             names += self._written().parts
         return [(self._package.folder, glob.escape(name)) for name in names]

@@ -15,6 +15,7 @@ from cartage_core.records import Batch
 from cartage_core.tables.detect.content import with_compression
 from cartage_core.tables.detect.title_rows import folded
 from cartage_core.tables.file import TableFile
+from cartage_core.tables.formats import FORMATS
 from cartage_core.tables.layout import InputTable, Layout
 
 _BLOCK = 2**20
@@ -83,7 +84,7 @@ def joined(resource: Resource, parts: list[tuple[str, InputTable]]) -> InputTabl
 
 def first_text_beyond_ascii(file: TableFile) -> bytes:
     """The first block of whole lines that tells anything of the file's encoding. Empty if all of it is ASCII."""
-    with with_compression(file).open() as stream:
+    with with_compression(file, FORMATS["csv"]).open() as stream:
         while block := stream.read(_BLOCK) + stream.readline(_BLOCK):
             if not block.isascii():
                 return block

@@ -106,7 +106,7 @@ def _publish(written: Package, run: PackageRun) -> Loaded:
             return publish_on_github(publication, target, run)
         from cartage_core.datapackages.load.git import publish_in_clone
 
-        return publish_in_clone(publication, written.path, run)
+        return publish_in_clone(publication, written.path, target.path if target else None, run)
 
 
 def _validate_before(run: PackageRun, package: Package, only: tuple[str, ...] | None) -> tuple[ValidationReport, ...]:

@@ -108,6 +108,8 @@ def _transformed(view: ProjectView, package: Package, resource: Resource, shared
 def _published(view: ProjectView, package: Package, shared: dict[str, Any]) -> CartageAsset:
     load, location = package.load, package.at("dpetl_load")
     place = f"{load.owner}/{load.repo} on GitHub" if load and load.repo else "the project's git repository"
+    if load and load.path:
+        place = f"the folder {load.path} of {place}"
     spec = dg.AssetSpec(
         published_key(view, package),
         deps=[last_key(view, package, resource) for resource in package.resources],

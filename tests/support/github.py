@@ -3,10 +3,12 @@
 import base64
 import datetime as dt
 import json
+import math
 import os
 import re
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import unquote
@@ -19,6 +21,7 @@ from tests.support.tls import private_key
 from tests.support.web import Answer, Request, http_server
 
 TOKEN, USER, APP_ID = "token-of-the-test-user", "ana", "4711"
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 GIT_ENVIRON = {
     **{f"GIT_{role}_NAME": "Test" for role in ("AUTHOR", "COMMITTER")},
     **{f"GIT_{role}_EMAIL": "test@example.com" for role in ("AUTHOR", "COMMITTER")},
@@ -78,17 +81,23 @@ class Repository(Git):
 
 
 class Refusal(Exception):
-    def __init__(self, status, message, **headers):
-        self.answer = Answer(json.dumps({"message": message}).encode(), status, headers)
+    def __init__(self, status, message, errors=(), **headers):
+        self.answer = Answer(json.dumps({"message": message, "errors": errors}).encode(), status, headers)
 
 
 class GitHub:
-    """`before(method, pattern, action)` runs an action, or raises a Refusal, ahead of the next matching requests."""
+    """`before(method, pattern, action)` runs an action, or raises a Refusal, ahead of the next matching requests.
+
+    `lose_reply` carries the next matching request out, and answers 502. `content_limits` are the requests that may
+    create content in so many seconds of `clock`; every write counts, as GitHub does not say which do.
+    """
 
     def __init__(self, folder):
         self.folder, self.url = Path(folder), None
         self.repositories, self.requests, self.installations = {}, [], {}
         self.tokens, self.token_lifetime, self._hooks = [TOKEN], dt.timedelta(hours=1), []
+        self.clock, self.content_limits = time.time, {60: 80, 3600: 500}
+        self._written, self._expiries, self._lost = [], {}, []
 
     @property
     def environ(self):
@@ -103,6 +112,9 @@ class GitHub:
     def before(self, method, pattern, action, times=1):
         self._hooks += [(method, pattern, action)] * times
 
+    def lose_reply(self, method, pattern):
+        self._lost.append((method, pattern))
+
     def calls(self, method, pattern=""):
         return [one for one in self.requests if one.method == method and re.search(pattern, one.path)]
 
@@ -116,6 +128,9 @@ class GitHub:
                 hook[2]()
             route = f"{request.method} {unquote(request.path).removeprefix('/api/v3')}"
             data = self._answer(route, json.loads(request.body or "{}"), request.headers["Authorization"].split()[-1])
+            for lost in [one for one in self._lost if one[0] == request.method and re.search(one[1], request.path)]:
+                self._lost.remove(lost)
+                raise Refusal(502, "Bad gateway")
         except Refusal as refusal:
             return refusal.answer
         return Answer(json.dumps(data).encode(), 201 if request.method in ("POST", "PUT") else 200)
@@ -123,20 +138,31 @@ class GitHub:
     def _answer(self, route, body, token):
         if "installation" in route:
             return self._app(route, token)
-        if token not in self.tokens:
+        if token not in self.tokens or self.clock() > self._expiries.get(token, math.inf):
             raise Refusal(401, "Bad credentials")
+        if not route.startswith("GET"):
+            self._count_write()
         if route in ("GET /user", "POST /user/repos") and token != TOKEN:
             raise Refusal(403, "Resource not accessible by integration")
         if found := re.fullmatch(r"GET /(user|orgs/([^/]+))", route):
             return {"login": found[2] or USER, "url": f"{self.url}/{found[1]}"}
         if found := re.fullmatch(r"POST /(?:user|orgs/([^/]+))/repos", route):
             name = f"{found[1] or USER}/{body['name']}"
+            if name in self.repositories:
+                raise Refusal(422, "Repository creation failed.", [{"message": "name already exists on this account"}])
             self.add(name, {"README.md": b"new"} if body.get("auto_init") else None, private=body["private"])
             return self._describe(name)
         found = re.fullmatch(r"(\w+) /repos/([^/]+/[^/]+)(.*)", route)
         if not found or found[2] not in self.repositories:
             raise Refusal(404, "Not Found")
         return self._git(found[2], f"{found[1]} {found[3]}", body) if found[3] else self._describe(found[2])
+
+    def _count_write(self):
+        now = self.clock()
+        for seconds, limit in self.content_limits.items():
+            if len([moment for moment in self._written if moment > now - seconds]) >= limit:
+                raise Refusal(403, "You have exceeded a secondary rate limit", **{"x-ratelimit-remaining": 4000})
+        self._written.append(now)
 
     def _app(self, route, token):
         claims = jwt.decode(token, private_key().public_key(), ["RS256"])
@@ -145,6 +171,7 @@ class GitHub:
         found = re.fullmatch(r"POST /app/installations/(\d+)/access_tokens", route)
         if found and int(found[1]) in self.installations.values():
             self.tokens.append(f"installation-token-{len(self.tokens)}")
+            self._expiries[self.tokens[-1]] = self.clock() + self.token_lifetime.total_seconds()
             expiry = dt.datetime.now(dt.UTC) + self.token_lifetime
             return {"token": self.tokens[-1], "expires_at": expiry.strftime("%Y-%m-%dT%H:%M:%SZ")}
         if (account := route.removeprefix("GET /").removesuffix("/installation")) not in self.installations:
@@ -158,6 +185,8 @@ class GitHub:
     def _git(self, name, route, body):
         git, (kind, _, last) = self.repositories[name], route.rpartition("/")
         if kind == "PUT /contents":
+            if git.head and last in git.files() and "sha" not in body:
+                raise Refusal(422, 'Invalid request. "sha" wasn\'t supplied.')
             git.commit({last: base64.b64decode(body["content"])}, body["message"])
             return {
                 "content": {"url": f"{self.url}/repos/{name}/contents/{last}"},
@@ -174,6 +203,8 @@ class GitHub:
         if kind == "GET /git/commits":
             return self._commit(name, last)
         if kind == "GET /git/trees":
+            if last == EMPTY_TREE:
+                raise Refusal(404, "Not Found")
             rows = [line.split(maxsplit=3) for line in git("ls-tree", "-z", last).split("\0") if line]
             entries = [dict(zip(("mode", "type", "sha", "path"), row, strict=True)) for row in rows]
             return {"sha": last, "tree": entries, "truncated": False}

@@ -67,12 +67,16 @@ def _run_packages(paths: list[Path], arguments: Namespace, context: PhaseContext
 
 
 def _claim_repository(package: Package, claimed: dict[str, Package]) -> None:
-    if (target := package.load) and target.repo and target.enabled:
-        first = claimed.setdefault(name := f"{target.owner}/{target.repo}".lower(), package)
+    if (target := package.load) and (target.repo or target.path) and target.enabled:
+        repository = f"{target.owner}/{target.repo}".lower() if target.repo else "."
+        name = f"{repository}/{target.path}" if target.path else repository
+        first = claimed.setdefault(name, package)
         if first.path != package.path:
-            problem = f"{name} is also the repository of {first.at()}"
-            hint = "Give each package its own 'repo'; they would delete each other's files."
-            raise CartageError(problem, hint, location=target.at("repo"), code="output_clash")
+            problem = f"{name} is also the {'folder' if target.path else 'repository'} of {first.at()}"
+            hint = "Give each package its own 'repo' or 'path'; they would delete each other's files."
+            raise CartageError(
+                problem, hint, location=target.at("path" if target.path else "repo"), code="output_clash"
+            )
 
 
 def _run_package(

@@ -6,7 +6,7 @@ import datetime as dt
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from cartage_core.config.package.lenient import Lenient
 from cartage_core.config.yaml.model import ONE_OR_MANY, Encoding, Model, Names, Text, mistake
@@ -124,9 +124,19 @@ class Load(Lenient):
 
     repo: Text | None = Field(None, pattern=r"^[\w.-]+$", description="Without it, the current git repository.")
     owner: Text | None = Field(None, pattern=r"^[\w.-]+$", description="The user or organisation that owns 'repo'.")
+    path: InnerPath | None = Field(None, description="The package's folder in the repository, from its root.")
     level: Literal["user", "orgs"] = Field("user", description="What kind of account 'owner' is.")
     visibility: Literal["private", "public"] = Field("private", description="Who may see the repository.")
     enabled: bool = Field(True, description="False skips the package.")
+
+    @field_validator("path")
+    @classmethod
+    def _one_spelling(cls, path: str | None) -> str | None:
+        """The root becomes empty text."""
+        parts = PureWindowsPath(path or "").parts
+        if ".git" in map(str.lower, parts):
+            raise mistake("nothing can be published into '.git'", "Choose another folder.")
+        return None if path is None else "/".join(parts)
 
     @model_validator(mode="after")
     def _owner_with_repo(self) -> Self:

@@ -20,13 +20,18 @@ from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.network import http_proxies, http_verify, root_cause
 
 _PERMISSIONS = "The credentials need Contents: write and, to create a repository, Administration: write."
+_RETRIES = 6
+"""Waits that double from a minute then add up to 63, and so outlast the hourly limit on creating content."""
+_RATE_LIMITED = (403, 429)
 
 
 @contextmanager
 def connect(target: Load, run: PackageRun) -> Iterator[Github]:
     """GitHub's refusals and network failures leave the block as FatalRunError."""
     url = (run.variable("GH_API_URL") or run.variable("GITHUB_API_URL") or Consts.DEFAULT_BASE_URL).rstrip("/")
-    retry = _Retry(run.warn, total=5, connect=2, other=0, backoff_factor=1, status_forcelist=[429, 500, 502, 503, 504])
+    retry = _Retry(
+        run.warn, total=_RETRIES, connect=2, other=0, backoff_factor=1, status_forcelist=[429, 500, 502, 503, 504]
+    )
     settings: dict[str, Any] = {
         "base_url": url,
         "timeout": 120,
@@ -37,16 +42,18 @@ def connect(target: Load, run: PackageRun) -> Iterator[Github]:
     try:
         with ExitStack() as stack:
             auth: Auth.Auth
+            hooks = []
             if run.variable("GH_APP_ID") and (run.variable("GH_APP_PRIVATE_KEY") or not run.variable("GH_TOKEN")):
                 app = stack.enter_context(GithubIntegration(auth=_app_auth(run), **settings))
-                _use_run_proxies(app.requester, run)
+                _configure_sessions(app.requester, run)
                 auth = _InstallationAuth(app, _installation(app, target, run), run)
+                hooks.append(auth.renew_if_refused)
             elif token := run.variable("GH_TOKEN").strip():
                 auth = Auth.Token(token)
             else:
                 raise CartageError("no GitHub credentials", "Set GH_TOKEN, or GH_APP_ID and GH_APP_PRIVATE_KEY.")
             github = stack.enter_context(Github(auth=auth, **settings))
-            _use_run_proxies(github.requester, run)
+            _configure_sessions(github.requester, run, *hooks)
             yield github
     except GithubException as error:
         hint = "Check GH_TOKEN, or the App's id and key." if error.status == 401 else _PERMISSIONS
@@ -58,8 +65,9 @@ def connect(target: Load, run: PackageRun) -> Iterator[Github]:
 
 
 def refusal(error: GithubException) -> str:
-    message = error.data.get("message") if isinstance(error.data, dict) else None
-    return f"GitHub answered {error.status}: {message or 'no reason given'}"
+    data = error.data if isinstance(error.data, dict) else {}
+    details = [one["message"] for one in data.get("errors") or () if isinstance(one, dict) and "message" in one]
+    return " ".join([f"GitHub answered {error.status}: {data.get('message') or 'no reason given'}", *details])
 
 
 def _app_auth(run: PackageRun) -> Auth.AppAuth:
@@ -86,14 +94,15 @@ def _installation(app: GithubIntegration, target: Load, run: PackageRun) -> int:
     raise CartageError(f"the GitHub App is not installed for '{target.owner}'", "Install it on that account.")
 
 
-def _use_run_proxies(requester: Any, run: PackageRun) -> None:
-    """PyGithub has no setting for proxies and reads the process's environment, which lacks those of `.env`."""
+def _configure_sessions(requester: Any, run: PackageRun, *hooks: Callable[..., requests.Response]) -> None:
+    """PyGithub has no setting for hooks or proxies. It reads the process's environment, which lacks `.env`."""
     connection_class = requester._Requester__connectionClass
 
     def open_connection(*arguments: Any, **options: Any) -> Any:
         connection = connection_class(*arguments, **options)
         connection.session.trust_env = False
         connection.session.proxies = http_proxies(requester.base_url, run.context.environ)
+        connection.session.hooks["response"].extend(hooks)
         return connection
 
     requester._Requester__connectionClass = open_connection
@@ -115,9 +124,22 @@ class _InstallationAuth(Auth.Auth):
             self._run.references.hide(self._grant.token)
         return self._grant.token
 
+    def renew_if_refused(self, response: requests.Response, **options: Any) -> requests.Response:
+        """A token lasts an hour, so it can expire while its request waits for a rate limit."""
+        if response.status_code != 401 or "Authorization" not in response.request.headers:
+            return response
+        response.close()
+        self._grant, request = None, response.request.copy()
+        request.headers["Authorization"] = f"{self.token_type} {self.token}"
+        return response.connection.send(request, **options)
+
 
 class _Retry(GithubRetry):
-    """PyGithub knows rate limits only by status 403, and does not repeat the PATCH that moves a branch."""
+    """The waits that GitHub's documentation asks for.
+
+    PyGithub knows rate limits only by status 403, never waits longer than a minute for a secondary one, and does not
+    repeat the PATCH that moves a branch.
+    """
 
     def __init__(self, warn: Callable[[str], None], **settings: Any) -> None:
         super().__init__(**{**settings, "allowed_methods": {"GET", "POST", "PUT", "PATCH"}})
@@ -134,9 +156,10 @@ class _Retry(GithubRetry):
 
     def get_retry_after(self, response: Any) -> float | None:
         asked = super().get_retry_after(response)
-        if asked is not None or response.status != 429:
+        if asked is not None or response.status not in _RATE_LIMITED:
             return asked
         reset = response.headers.get("x-ratelimit-reset", "")
         if response.headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
             return max(int(reset) - time.time(), 0) + 1
-        return self.secondary_rate_wait * max(len(self.history), 1)
+        refusals = [attempt for attempt in self.history if attempt.status in _RATE_LIMITED]
+        return float(self.secondary_rate_wait * 2 ** (len(refusals) - 1))

@@ -3,64 +3,85 @@
 from __future__ import annotations
 
 import base64
-import posixpath
 import time
 from dataclasses import replace
 from typing import Any
 
 from github import Github, GithubException, InputGitTreeElement, UnknownObjectException
 from github.GitCommit import GitCommit
-from github.GitTreeElement import GitTreeElement
+from github.GithubObject import NotSet
 from github.Repository import Repository
 
 from cartage_core.config.package.phases import Load
 from cartage_core.datapackages.load.client import connect, refusal
-from cartage_core.datapackages.load.publication import Publication, blob_id, commit_message, read_previous
+from cartage_core.datapackages.load.comparison import Comparison, EmptyTree, PackageFolder, Tree, TreeEntry
+from cartage_core.datapackages.load.publication import Publication, blob_id, commit_message
 from cartage_core.datapackages.results import Changes, Loaded
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, FatalRunError
 
-_DESCRIPTOR = "datapackage.json"
+_NO_FILES = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+"""The id of the empty tree. git knows it without storing it, and GitHub answers 404 for it."""
 _WAITS_FOR_A_BRANCH = (1, 2, 4, 8)
 """Seconds between the attempts at a branch that has moved, or that is not there yet."""
 
 
 def publish_on_github(publication: Publication, target: Load, run: PackageRun) -> Loaded:
     publication.refuse_oversized()
+    folder = PackageFolder(target.path or "")
     with connect(target, run) as github:
         repository = find_repository(github, target, run)
         loaded = Loaded(repository=f"{target.owner}/{target.repo}", created=repository is None)
         owner: Any = None if repository else future_owner(github, target)
         head = read_head(repository) if repository else None
         if run.options.dry_run:
-            return replace(loaded, changes=_changes(publication, head))
+            return replace(loaded, changes=folder.shown(_changes(publication, folder, head or EmptyTree(), run)))
         if repository is None:
-            repository = owner.create_repo(target.repo, private=target.visibility == "private", auto_init=True)
-        elif head is None:  # the git endpoints refuse to work on an empty repository
-            repository.create_file("README.md", "Initial commit", f"# {target.repo}\n")
-        changes, commit = _Committer(repository, publication, run).commit(head or await_head(repository))
-        return replace(loaded, changes=changes, commit=commit.sha, url=commit.html_url) if commit else loaded
+            repository = _create(github, owner, target, run)
+        elif head is None:
+            _seed(repository, target)
+        changes, commit = _Committer(repository, publication, folder, run).commit(head or await_head(repository))
+        if commit is None:
+            return loaded
+        return replace(loaded, changes=folder.shown(changes), commit=commit.sha, url=commit.html_url)
 
 
-def _changes(publication: Publication, head: Head | None) -> Changes:
-    previous = head.descriptor(_DESCRIPTOR) if head else {}
-    theirs, ours = previous.get("name"), publication.descriptor.get("name")
-    if theirs and ours and theirs != ours:
-        hint = f"Give each package its own 'repo'. After a rename, first change the name in its {_DESCRIPTOR}."
-        raise CartageError(f"the repository holds package '{theirs}', whose files '{ours}' would delete", hint)
+def _changes(publication: Publication, folder: PackageFolder, tree: Tree, run: PackageRun) -> Changes:
     blobs = {path: file.blob for path, file in publication.files.items()}
-    return publication.compare(_DESCRIPTOR, blobs, previous, head.blob if head else lambda path: None)
+    return Comparison(publication, folder, tree).changes(blobs, run.warn)
+
+
+def _create(github: Github, owner: Any, target: Load, run: PackageRun) -> Repository:
+    """The name is taken if the request was repeated after a lost reply, or if another package was quicker."""
+    try:
+        created: Repository = owner.create_repo(target.repo, private=target.visibility == "private", auto_init=True)
+    except GithubException as error:
+        if error.status == 422 and (found := find_repository(github, target, run)):
+            return found
+        raise
+    return created
+
+
+def _seed(repository: Repository, target: Load) -> None:
+    """The git endpoints refuse to work on an empty repository. As in `_create`, the file may be there by now."""
+    try:
+        repository.create_file("README.md", "Initial commit", f"# {target.repo}\n")
+    except GithubException as error:
+        if error.status not in (409, 422) or read_head(repository) is None:
+            raise
 
 
 class _Committer:
-    def __init__(self, repository: Repository, publication: Publication, run: PackageRun) -> None:
-        self._repository, self._publication, self._run = repository, publication, run
+    def __init__(
+        self, repository: Repository, publication: Publication, folder: PackageFolder, run: PackageRun
+    ) -> None:
+        self._repository, self._publication, self._folder, self._run = repository, publication, folder, run
         self._sent: set[str] = set()
 
     def commit(self, head: Head) -> tuple[Changes, GitCommit | None]:
         """If the branch moves meanwhile, the commit is built again on its new head."""
         waits = iter(_WAITS_FOR_A_BRANCH)
-        while changes := _changes(self._publication, head):
+        while changes := _changes(self._publication, self._folder, head, self._run):
             commit = self._build(changes, head)
             try:
                 head.ref.edit(commit.sha, force=False)
@@ -79,8 +100,11 @@ class _Committer:
 
     def _build(self, changes: Changes, head: Head) -> GitCommit:
         blobs = {path: self._send(path) for path in (*changes.added, *changes.changed)} | dict.fromkeys(changes.deleted)
-        entries = [InputGitTreeElement(path, "100644", "blob", sha=blob) for path, blob in blobs.items()]
-        tree = self._repository.create_git_tree(entries, head.commit.tree)
+        entries = [
+            InputGitTreeElement(self._folder.full(path), "100644", "blob", sha=blob) for path, blob in blobs.items()
+        ]
+        base = NotSet if head.commit.tree.sha == _NO_FILES else head.commit.tree
+        tree = self._repository.create_git_tree(entries, base)
         return self._repository.create_git_commit(commit_message(), tree, [head.commit])
 
     def _send(self, path: str) -> str:
@@ -134,41 +158,31 @@ def future_owner(github: Github, target: Load) -> Any:
     raise CartageError(f"{target.owner}/{target.repo} was not found, and {reason}", hint)
 
 
-class Head:
+class Head(Tree):
     """The newest commit of the default branch.
 
     Folders are listed one at a time, because GitHub cuts a recursive listing short.
     """
 
     def __init__(self, repository: Repository) -> None:
+        super().__init__()
         self._repository = repository
         self.ref = repository.get_git_ref(f"heads/{repository.default_branch}")
         self.commit = repository.get_git_commit(self.ref.object.sha)
-        self._folders: dict[str, dict[str, GitTreeElement]] = {}
 
-    def blob(self, path: str) -> str | None:
-        return self._id(path, "blob")
+    def _read(self, blob: str) -> bytes:
+        """Not through the contents API, which gives nothing for a file over 1 MB."""
+        return base64.b64decode(self._repository.get_git_blob(blob).content)
 
-    def descriptor(self, path: str) -> dict[str, Any]:
-        """Read as a blob, because the contents API gives nothing for a file over 1 MB."""
-        blob = self.blob(path)
-        return read_previous(base64.b64decode(self._repository.get_git_blob(blob).content)) if blob else {}
-
-    def _id(self, path: str, kind: str) -> str | None:
-        folder, name = posixpath.split(path)
-        if folder not in self._folders:
-            self._folders[folder] = self._list(self._id(folder, "tree") if folder else self.commit.tree.sha)
-        entry = self._folders[folder].get(name)
-        return entry.sha if entry and entry.type == kind else None
-
-    def _list(self, tree_id: str | None) -> dict[str, GitTreeElement]:
-        if tree_id is None:
+    def _list(self, tree_id: str | None) -> dict[str, TreeEntry]:
+        tree_id = tree_id or self.commit.tree.sha
+        if tree_id == _NO_FILES:
             return {}
         tree = self._repository.get_git_tree(tree_id)
         if tree.truncated:
             problem = "a folder of the repository is too large for GitHub to list"
             raise FatalRunError(problem, "Use another folder.", code="over_limit")
-        return {entry.path: entry for entry in tree.tree}
+        return {entry.path: TreeEntry(entry.type, entry.sha) for entry in tree.tree}
 
 
 def read_head(repository: Repository) -> Head | None:

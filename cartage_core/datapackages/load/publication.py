@@ -1,13 +1,12 @@
-"""What a commit will hold, checked before anything is sent, and how that differs from what a repository holds."""
+"""What a commit will hold, checked before anything is sent."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import posixpath
-import re
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,12 +14,9 @@ from typing import Any
 from cartage_core.config.package.descriptor import Package, Resource, load_package
 from cartage_core.config.package.publishable import PRIVATE_PREFIX, remove_credentials
 from cartage_core.config.project.discovery import source_of
-from cartage_core.datapackages.results import Changes
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, Collector, located
 from cartage_core.validation.stats import RULES_KEY, rules_hash
-
-BlobOf = Callable[[str], str | None]
 
 _FIRST = "Run 'dpetl transform' first."
 
@@ -81,34 +77,19 @@ class Publication:
             hint = "Split the resource, or compress it more with 'format: csv.xz'."
             raise CartageError(f"larger than GitHub's limit of {LARGEST_FILE >> 20} MiB: {', '.join(large)}", hint)
 
-    def compare(self, name: str, blobs: Mapping[str, str], previous: dict[str, Any], committed: BlobOf) -> Changes:
-        """`name` is the descriptor's, `blobs` are the ids of the files to be, and `committed` gives a path's id now."""
-        differing = [path for path, blob in blobs.items() if committed(path) != blob]
-        deleted = filter(committed, sorted(set(_listed_paths(previous)) - {name, *self.files}))
-        says_more = {**previous, "updated_at": None} != {**self.descriptor, "updated_at": None}
-        if says_more or (differing and self.descriptor != previous):
-            differing.append(name)
-        added = tuple(path for path in differing if not committed(path))
-        changed = tuple(path for path in differing if path not in added)
-        return Changes(added, changed, tuple(deleted))
-
 
 def prepare(package: Package) -> Publication:
+    if package.load and package.load.path and not package.name:
+        hint = "Give it a 'name': that tells it from the other packages in the repository."
+        raise CartageError(
+            "a package that is published into a folder needs a name", hint, location=package.at("dpetl_load")
+        )
     found, files = Collector(), dict[str, CheckedFile]()
     for resource in package.resources:
         with found.attempt(), located(resource.at("path")):
             files |= _checked_files(package, resource)
     found.raise_any()
     return Publication(_public(package.descriptor()), files)
-
-
-def read_previous(content: bytes) -> dict[str, Any]:
-    """A committed descriptor. One that is not readable lists nothing, so nothing is deleted."""
-    try:
-        previous = json.loads(content)
-    except ValueError:
-        return {}
-    return previous if isinstance(previous, dict) else {}
 
 
 def blob_id(content: bytes) -> str:
@@ -151,20 +132,6 @@ def _public(descriptor: dict[str, Any]) -> dict[str, Any]:
             del holder[key]
     remove_credentials(descriptor)
     return descriptor
-
-
-def _listed_paths(descriptor: dict[str, Any]) -> Iterator[str]:
-    resources = descriptor.get("resources")
-    if not isinstance(resources, list):
-        return
-    for resource in (one for one in resources if isinstance(one, dict)):
-        for path in _as_list(resource.get("path")) + _as_list(resource.get("extrapaths")):
-            if isinstance(path, str) and not re.match(r"/|\.\./|\w+:", normal := posixpath.normpath(path)):
-                yield normal
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def commit_message() -> str:

@@ -71,6 +71,17 @@ def test_from_mail_and_http_to_a_commit(workspace, site, github, monkeypatch):
     assert not [text for text in secrets if text in run.log]
 
 
+def test_two_packages_are_published_into_one_repository(workspace, github):
+    for name in ("hr", "pay"):
+        load = {"owner": "acme", "repo": "data", "level": "orgs", "path": name}
+        descriptor = {"name": name, "resources": [resource("people")], "dpetl_load": load}
+        workspace.write(f"datapackages/{name}/datapackage.yaml", descriptor)
+        workspace.write(f"datapackages/{name}/raw/people.csv", GOOD.decode())
+    assert materialize(workspace).success
+    files = {f"{name}/{file}" for name in ("hr", "pay") for file in ("data/people.csv.gz", "datapackage.json")}
+    assert set(github.repositories["acme/data"].files()) == files | {"README.md"}
+
+
 def test_a_resource_without_a_mode_is_not_fetched_and_another_tools_key_is_ignored(workspace, site, github):
     package(workspace, fetched(site), resource("static", dpetl_extract={"note": "typed by hand"}))
     workspace.write("datapackages/hr/raw/static.csv", GOOD.decode())

@@ -318,3 +318,44 @@ def test_every_request_of_an_app_goes_through_the_proxy_of_dotenv(folder, served
         folder.write(".env", f"HTTPS_PROXY={proxy.address}")
         folder.succeeds("load", **app())
     assert len(proxy.tunnels) == len(served.requests) > 5
+
+
+@pytest.mark.parametrize("as_app", [False, True])
+def test_the_hourly_limit_on_creating_content_is_outlasted(folder, served, package, waits, as_app):
+    repository = served.add("ana/data", {"README.md": b"one"})
+    served.installations["users/ana"] = 7
+    served.clock, served.content_limits = lambda: time.time() + sum(waits), {3600: 4}
+    package({"a.csv": GOOD, "b.csv": OLD})
+    folder.succeeds("load", **(app() if as_app else {}))
+    assert [seconds for seconds in waits if seconds > 1] == [60, 120, 240, 480, 960, 1920]
+    assert repository.files()["b.csv"] == OLD
+
+
+def test_a_commit_without_files_is_built_on(folder, github, package):
+    repository = github.add("ana/data")
+    repository.commit({})
+    folder.succeeds("load")
+    assert (set(repository.files()), len(repository.subjects())) == ({"data/t.csv", "datapackage.json"}, 2)
+
+
+@pytest.mark.parametrize(("method", "pattern"), [("POST", "user/repos"), ("PUT", "contents"), ("PATCH", "refs")])
+def test_a_request_that_is_repeated_after_a_lost_reply_does_no_harm(folder, served, package, method, pattern):
+    if method == "PUT":
+        served.add("ana/data")
+    served.lose_reply(method, pattern)
+    assert "Committed" in folder.succeeds("load").out
+    repository = served.repositories["ana/data"]
+    assert (len(served.calls(method, pattern)), len(repository.subjects())) == (2, 2)
+    assert repository.files()["data/t.csv"] == GOOD
+
+
+def test_a_public_repository_that_appears_meanwhile_is_refused(folder, github, package):
+    github.before("POST", "user/repos", lambda: github.add("ana/data", {"README.md": b"one"}, private=False))
+    assert "is public, but" in folder.fails("load")
+    assert not github.calls("POST", "blobs")
+
+
+def test_a_taken_name_that_the_token_cannot_see_is_explained(folder, github, package):
+    github.add("ana/data")
+    github.before("GET", "repos/ana/data", Refusal(404, "Not Found"), times=2)
+    assert "name already exists" in folder.fails("load")

@@ -98,7 +98,8 @@ def load(package: Package, options: PackageOptions, context: PhaseContext) -> Lo
 
 
 def _publish(written: Package, run: PackageRun) -> Loaded:
-    publication, target = prepare(written), run.package.load
+    target = run.package.load
+    publication = prepare(written, target)
     with located(run.package.at("dpetl_load")):
         if target and target.repo:
             from cartage_core.datapackages.load.github import publish_on_github

@@ -61,7 +61,7 @@ def _check_static(resource: Resource, package: Package) -> None:
     problem = f"resource '{resource.name}' has no extraction mode"
     if not any(other.extract and other.extract.mode for other in package.resources):
         raise CartageError(problem, _GIVE_A_MODE)
-    for part in resource.parts:
+    for part in resource.expanded(package.folder).parts:
         if "://" not in part and not (package.folder / part).is_file():
             raise CartageError(f"{problem}, and there is no file '{part}'", _GIVE_A_MODE)
 

@@ -86,11 +86,16 @@ class EmptyTree(Tree):
 
 @dataclass(frozen=True)
 class PackageFolder:
-    """Where a package goes in a repository. `in_place` is for files that are committed where they lie on disk."""
+    """Where a package goes in a repository.
+
+    `in_place` is for files that are committed where they lie on disk. The descriptor of their inputs, `source`, is then
+    in the folder too, and is no other package.
+    """
 
     path: str
     descriptor: str = DESCRIPTOR
     in_place: bool = False
+    source: str = DESCRIPTOR
 
     def full(self, name: str) -> str:
         return posixpath.join(self.path, name)
@@ -153,7 +158,7 @@ class Comparison:
 
     def _other_owner(self, name: str) -> str | None:
         """Another package's descriptor that is this file or lists it. A descriptor lists only files below itself."""
-        path, own = self._folder.full(name), set(map(self._folder.full, self.listed))
+        path, own = self._folder.full(name), set(map(self._folder.full, {*self.listed, self._folder.source}))
         for folder in ("", *_folders_above(path)):
             for file in self._tree.listing(folder):
                 other = posixpath.join(folder, file)

@@ -12,6 +12,7 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from cartage_core.config.project.discovery import source_of
 from cartage_core.datapackages.load.comparison import Comparison, PackageFolder, Tree, TreeEntry
 from cartage_core.datapackages.load.publication import CheckedFile, Publication, commit_message
 from cartage_core.datapackages.results import Changes, Loaded
@@ -71,7 +72,7 @@ class _Clone(Tree):
             raise CartageError(f"{shown} is outside the repository {self.root}", "Run the command in its own clone.")
         path = "/".join(target.relative_to(self.root).parts)
         if target == own:
-            return PackageFolder(path, descriptor.name, in_place=True)
+            return PackageFolder(path, descriptor.name, in_place=True, source=source_of(descriptor).name)
         if target in (self.root, workdir) or target.parent == workdir / "datapackages":
             problem = f"dpetl looks for packages in '{path or '.'}', and would take the published copy for one"
             raise CartageError(problem, "Use a folder such as 'published/<name>'.", code="output_clash")

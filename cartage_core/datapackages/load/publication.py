@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from cartage_core.config.package.descriptor import Package, Resource, load_package
+from cartage_core.config.package.phases import Load
 from cartage_core.config.package.publishable import PRIVATE_PREFIX, remove_credentials
 from cartage_core.config.project.discovery import source_of
 from cartage_core.datapackages.run import PackageRun
@@ -78,12 +79,11 @@ class Publication:
             raise CartageError(f"larger than GitHub's limit of {LARGEST_FILE >> 20} MiB: {', '.join(large)}", hint)
 
 
-def prepare(package: Package) -> Publication:
-    if package.load and package.load.path and not package.name:
-        hint = "Give it a 'name': that tells it from the other packages in the repository."
-        raise CartageError(
-            "a package that is published into a folder needs a name", hint, location=package.at("dpetl_load")
-        )
+def prepare(package: Package, target: Load | None) -> Publication:
+    if target and target.path and not package.name:
+        problem = "a package that is published into a folder needs a name"
+        hint = "Give it a 'name', which tells it from the others in the repository, and transform it again."
+        raise CartageError(problem, hint, location=target.at("path"))
     found, files = Collector(), dict[str, CheckedFile]()
     for resource in package.resources:
         with found.attempt(), located(resource.at("path")):

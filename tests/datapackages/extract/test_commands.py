@@ -88,6 +88,7 @@ def test_unusable_commands_are_named(folder, arguments, problem):
     ("keys", "problem"),
     [
         ({}, "'u' has no extraction mode, and there is no file 'raw/u.csv'"),
+        ({"path": "raw/u*.csv"}, "there is no file 'raw/u*.csv'"),
         ({"dpetl_extract": {"mailbox": "INBOX"}}, "'u' has no extraction mode"),
         ({"dpetl_extract": {"mode": "emial"}}, "Did you mean 'email'?"),
         ({"dpetl_extract": {"mode": "email"}}, "not set: EMAIL_IMAP, EMAIL_USER, EMAIL_PWD"),
@@ -104,7 +105,7 @@ def test_a_mistake_stops_its_package_before_anything_is_fetched(folder, keys, pr
 
 def test_resources_without_a_mode_are_named_and_the_others_fetched(folder):
     folder.write("raw/a.csv", OLD)
-    static = [table("a"), table("b", path="raw/a.csv", dpetl_extract={}), {"name": "c", "data": [["id"], [1]]}]
+    static = [table("a"), table("b", path="raw/a*.csv", dpetl_extract={}), {"name": "c", "data": [["id"], [1]]}]
     folder.package(*static, commands("cp 'the export.csv' raw/t.csv"))
     assert "for lack of an extraction mode: 'a', 'b', 'c'." in folder.succeeds("extract", "-q").err
     assert (folder.read("raw/a.csv"), folder.read("raw/t.csv")) == (OLD, GOOD)

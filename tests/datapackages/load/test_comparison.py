@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.dpetl import BAD, GOOD, OLD
+from tests.support.dpetl import BAD, GOOD, OLD, table
 from tests.support.github import Git, mocked_github
 
 pytestmark = pytest.mark.usefixtures("waits")
@@ -149,3 +149,24 @@ def test_packages_in_place_can_share_a_file_and_it_stays_while_one_lists_it(fold
     written({"own.csv": GOOD})
     assert "t.csv stays in the repository, as datapackages/a/datapackage.json lists it" in folder.succeeds("load").err
     assert clone.data() == {"datapackages/a/t.csv": OLD, "own.csv": GOOD}
+
+
+def test_the_files_of_a_glob_come_and_go_with_it(folder, shared):
+    resource = table(path="raw/*.csv", dpetl_transform=False)
+    folder.package(resource, at="datapackages/a", dpetl_load=shared.target | {"path": "pub"})
+    folder.write("datapackages/a/raw/2.csv", OLD)
+    for month in (1, 3):
+        file = folder.write(f"datapackages/a/raw/{month}.csv", GOOD)
+        folder.succeeds("transform")
+        folder.succeeds("load")
+        assert shared.data() == {f"pub/raw/{month}.csv": GOOD, "pub/raw/2.csv": OLD}
+        file.unlink()
+
+
+def test_a_json_descriptor_of_inputs_is_not_another_package(folder, clone):
+    folder.write("raw/t.csv", GOOD)
+    clone.git("add", folder.write("datapackage.json", json.dumps({"resources": [table(dpetl_transform=False)]})))
+    clone.git("commit", "-m", "the descriptor")
+    folder.succeeds("transform")
+    folder.succeeds("load")
+    assert clone.data() == {"raw/t.csv": GOOD}

@@ -55,6 +55,8 @@ RejectCode = Literal[
     "key_changed",
     "key_repeated",
     "key_overtaken",
+    "key_rounded",
+    "left_unsent",
     # By the destination.
     "unfit",
     "refused",

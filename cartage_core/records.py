@@ -35,6 +35,11 @@ class Origin:
     def __len__(self) -> int:
         return len(self.data)
 
+    @property
+    def unit(self) -> str:
+        """The file, or else the dlt resource."""
+        return self.file or self.resource or ""
+
     @cached_property
     def rows(self) -> list[Record]:
         """All of them, as `row` gives them."""

@@ -76,8 +76,14 @@ class RunResult:
     cautions: list[str] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)  # of the records that left the steps: name -> type
     sample: list[dict[str, Any]] = field(default_factory=list)  # the first of them, if RunOptions.sample asks
+    account: dict[str, int | None] | None = None  # of the whole load, after a real run
     fatal: str | None = None
     fatal_code: ErrorCode | None = None
+
+    @property
+    def accounted(self) -> int:
+        """The rows that have met a fate other than not being sent."""
+        return self.filtered + self.skipped + self.ok + self.rejected + self.in_doubt
 
     @property
     def needs_attention(self) -> bool:

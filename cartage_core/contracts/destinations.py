@@ -60,6 +60,10 @@ class DirectDestination(Destination):
         """Answer as writing would, as far as that can be known, and change nothing."""
         return BatchResult()
 
+    def replaces_output(self) -> bool:
+        """Whether what this run writes takes the place of all that earlier runs wrote."""
+        return False
+
     def publish_empty(self) -> None:
         """With `replaces_file`: rows were read and none came through, so make `finish` write an empty file."""
 

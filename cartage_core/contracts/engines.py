@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Protocol
+from collections.abc import Sequence
+from typing import Any, Literal, Protocol
 
 from cartage_core.contracts.context import PipelineState, RunContext
 from cartage_core.contracts.destinations import Destination
@@ -10,6 +11,9 @@ from cartage_core.contracts.sources import Source
 from cartage_core.contracts.steps import StepResult
 from cartage_core.errors import CartageError
 from cartage_core.records import Batch
+
+Keeping = Literal["replace", "append", "keyed"]
+"""What becomes of an earlier load's rows: they are replaced, they pile up, or a row that comes again is the same."""
 
 
 class Flow(Protocol):
@@ -35,11 +39,14 @@ class Flow(Protocol):
 class DltLoad(Protocol):
     """What the dlt engine asks and reports while dlt loads the destination."""
 
-    def select(self, batch: Batch, passed: StepResult, *, appends: bool) -> Batch:
-        """What dlt must load of a batch. Where its table `appends`, that is less what an earlier run has loaded."""
+    def select(self, batch: Batch, passed: StepResult, *, keeping: Keeping, key: Sequence[str]) -> Batch:
+        """What dlt must load of a batch. Where its table appends, that is less what an earlier run has loaded."""
 
-    def pass_through(self, rows: int) -> None:
+    def pass_through(self, resource: str, keeping: Keeping, rows: int) -> None:
         """Count rows that dlt takes straight from its own source, as there are no steps."""
+
+    def extracted(self) -> None:
+        """The source has ended, and nothing is loaded yet. It may raise a question."""
 
     def loaded(self) -> None:
         """dlt has loaded all that it was given. Call this before any `after_load` hook."""

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+import datetime as dt
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +43,23 @@ class Source(Adapter):
     def local_files(self) -> list[tuple[Path, str]]:
         """With `capabilities.local_files`: the files that it reads, as folders and globs in them."""
         return []
+
+    @cached_property
+    def file_names(self) -> set[str]:
+        """All that it has now."""
+        return {name for name, _ in self.plan_files({})}
+
+    def marks(self) -> Mapping[str, list[str]]:
+        """For each file that `read` has finished: the hash of its content, and a stamp that saves hashing it again."""
+        return {}
+
+    def unread(self, state: dict[str, Any], marks: Mapping[str, list[str]]) -> list[str]:
+        """The files whose present content is neither in `state` nor among `marks`."""
+        return []
+
+    def changed_at(self, file: str) -> dt.datetime | None:
+        """When the file's content can last have changed, if that is known for certain."""
+        return None
 
     def follow_renames(self, state: dict[str, Any]) -> dict[str, str]:
         """Update `state` for loaded files that have moved. Returns their new names by their old."""

@@ -16,7 +16,7 @@ class Database:
     def __init__(self) -> None:
         self.mutex = threading.RLock()
         self._connection = sqlite3.connect("", check_same_thread=False, isolation_level=None)
-        self._connection.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -100000; BEGIN;")
+        self._connection.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -48000; BEGIN;")
 
     def query(self, sql: str, *values: Any) -> Iterator[Any]:
         with self.mutex:

@@ -2,31 +2,48 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from typing import Literal, NotRequired, TypedDict
 
 State = Literal["loaded", "in_doubt", "closed", "gone"]
-"""`closed` is a row of a finished load, kept for its created keys. `gone` deletes the entry."""
+"""`closed` is no longer current: a row of a finished load, or a replaced update. `gone` deletes the entry."""
 
 
 class Entry(TypedDict):
-    """A document with a `key`, or one source row. Beside hashes it holds keys only."""
+    """A document with a `key`, or one source row. Beside hashes it holds keys only.
+
+    One with `of` only adds to the entry of a key: a retried row, an earlier update, or another spelling of the key.
+    """
 
     id: str
     state: State
     run: NotRequired[str]
+    file: NotRequired[str]
     source: NotRequired[str]  # file:line when it was sent
     created: NotRequired[dict[str, str]]
+    closes: NotRequired[list[str]]  # the ids that its rows had while they were not loaded
+    like: NotRequired[str]  # hash of the key, or of the row, less its spelling
+    of: NotRequired[str]
+    # Of a key:
     key: NotRequired[list[str]]
-    payloads: NotRequired[list[str]]  # hashes of what was posted under the key in one run; the last is current
-    last_row: NotRequired[str]  # hash of the row that the last of several payloads came from
-    before: NotRequired[Entry]  # what an update in doubt replaces
-    file: NotRequired[str]
-    held_by: NotRequired[list[str]]  # the files that have the row now, where that is not just `file`
+    payloads: NotRequired[list[str]]  # hash of what was posted, and of other spellings that a person took for it
+    payload_like: NotRequired[str]
+    rows: NotRequired[list[str]]  # the `like` of each of its rows; version 1 did not record them
+    split: NotRequired[bool]  # its rows came from several files
+    # Of a key that is updated:
+    nth: NotRequired[int]  # how many updates came before
+    since: NotRequired[int]  # the `nth` from which the updates are those of one pass over the source
+    fix_of: NotRequired[str]  # hash of the source row, where a retry sent a changed one in its place
+    is_late: NotRequired[bool]  # it is a fix or follows one, so it is no newer than the rows that were read with it
+    before: NotRequired[Entry]  # in doubt: what it replaces
+    resends: NotRequired[str]  # in doubt: the earlier update that it sends again
+    # Of a row:
     row: NotRequired[str]  # hash of the row as read
     part: NotRequired[int]  # which record, where steps made several of the row
+    held_by: NotRequired[list[str]]  # the files that have the row now, where that is not just `file`
     fixed_row: NotRequired[str]  # hash of the row as it was retried
-    reject: NotRequired[str]  # the id that the retry closed
-    of: NotRequired[str]  # the keyed document that a retried row went into
+    fixed_like: NotRequired[str]
+    respelt: NotRequired[str]  # hash of another spelling that a person took for the row
 
 
 class Facts(TypedDict, total=False):
@@ -38,20 +55,38 @@ class Facts(TypedDict, total=False):
     scope_hash: str  # of the same, unmasked
     creates: bool  # posting twice makes two documents
     key: list[str]  # the fields that identify a document
-    token_key: str  # a check value of the anonymization key, if a step makes tokens with it
+    token_key: str  # a check value of the anonymization key
+    sealed: str  # a check value of the secret that the hashes of rows are sealed with
     loads: dict[str, str]  # for a fixed copy, the file that it is a copy of
     unfinished: list[str]  # files that were posted from, and that state has not advanced past
     renamed: dict[str, str]  # files' new names by their old, until the checkpoint has them too
+    retired: int  # loaded rows whose entries have been dropped
 
 
-def as_loaded(entry: Entry) -> Entry:
+def as_loaded(entry: Entry) -> list[Entry]:
+    """What to write once an entry in doubt is known to be loaded."""
     loaded: Entry = {**entry, "state": "loaded"}
-    loaded.pop("before", None)
-    return loaded
+    before, resends = loaded.pop("before", None), loaded.pop("resends", None)
+    written = [loaded]
+    if before:
+        written.append(replaced := as_replaced(before))
+        if len(entry.get("rows", ())) > 1 and "rows" in before:  # a document's unchanged rows count once
+            replaced["rows"] = list((Counter(before["rows"]) - Counter(entry["rows"])).elements())
+    if resends:
+        written.append({"id": resends, "state": "gone"})
+    return written
 
 
-def as_not_loaded(entry: Entry) -> Entry:
-    return entry.get("before") or deleted(entry)
+def as_not_loaded(entry: Entry) -> list[Entry]:
+    return [entry.get("before") or deleted(entry)]
+
+
+def as_replaced(update: Entry) -> Entry:
+    """An update that a later one has taken the place of."""
+    replaced: Entry = {**update, "id": f"{update['id']}-{update.get('nth', 0)}", "state": "closed", "of": update["id"]}
+    replaced.pop("key", None)
+    replaced.pop("like", None)
+    return replaced
 
 
 def as_retired(entry: Entry) -> Entry:
@@ -61,3 +96,10 @@ def as_retired(entry: Entry) -> Entry:
 
 def deleted(entry: Entry) -> Entry:
     return {"id": entry["id"], "state": "gone"}
+
+
+def rows_in(entry: Entry) -> int:
+    """How many rows it stands for in the account."""
+    if "payloads" in entry:
+        return len(entry["rows"]) if "rows" in entry else 1
+    return 0 if "of" in entry else 1

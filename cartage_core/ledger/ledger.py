@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sqlite3
 import tempfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import IO, Any, Unpack, cast
 
@@ -12,14 +12,26 @@ import orjson
 
 from cartage_core.errors import CartageError, ResendUnconfirmed
 from cartage_core.ledger.database import Database, as_json
-from cartage_core.ledger.entries import Entry, Facts, State
-from cartage_core.ledger.log import LEDGER, Log, open_log
+from cartage_core.ledger.entries import Entry, Facts, State, as_replaced, rows_in
+from cartage_core.ledger.log import LEDGER, LEDGER_VERSION, Log, open_log
+from cartage_core.ledger.version_1 import upgraded
 from cartage_core.records import in_chunks
 from cartage_core.state.checkpoint import STATE
-from cartage_core.state.folder import VERSION, StateFolder
+from cartage_core.state.folder import StateFolder
 from cartage_core.state.lock import LockCheck, locked
 
 _ENTRIES_PER_LINE = 1000
+_TABLES = [
+    """CREATE TABLE entries (id TEXT PRIMARY KEY, state, run, owner, rows, closes, file, like,
+                             row, part, fixed_row, fixed_like, respelt, held_by, entry)""",
+    "CREATE INDEX entries_by_owner ON entries (owner) WHERE owner IS NOT NULL",
+    # Each spelling under which a row of a load is known.
+    """CREATE VIEW forms AS
+       SELECT row AS form, * FROM entries WHERE row IS NOT NULL AND state != 'closed'
+       UNION ALL SELECT fixed_row, * FROM entries WHERE fixed_row != row AND state != 'closed'
+       UNION ALL SELECT respelt, * FROM entries
+       WHERE respelt IS NOT NULL AND respelt NOT IN (row, coalesce(fixed_row, '')) AND state != 'closed'""",
+]
 
 
 class Ledger:
@@ -31,13 +43,12 @@ class Ledger:
     def __init__(self, folder: StateFolder) -> None:
         self.folder = folder
         self.facts: Facts = {"key": [], "loads": {}, "unfinished": []}
-        self.exists = False
+        self.exists = self.is_version_1 = False
         self.database = Database()
-        self.database.execute(
-            "CREATE TABLE entries (id TEXT PRIMARY KEY, state, file, row, part, fixed_row, held_by, run, entry)"
-        )
+        for statement in _TABLES:
+            self.database.execute(statement)
         self._log: Log | None = None
-        self._claimed = self._emptied = False
+        self._claimed = self._is_rewritten = False
         self._unwritten: Facts = {}
 
     def entry(self, entry_id: str) -> Entry | None:
@@ -50,14 +61,36 @@ class Ledger:
 
     def posted(self, *states: State) -> Iterator[Entry]:
         """An entry for each document or row that was posted, less those that only mark a retried row."""
-        entries = self.select("state IN (SELECT value FROM json_each(?))", as_json(states))
-        return (entry for entry in entries if "of" not in entry)
+        return self.select("owner IS NULL AND state IN (SELECT value FROM json_each(?))", as_json(states))
 
     def count(self, state: State) -> int:
         """How many documents or rows `posted` gives."""
-        return self._count(
-            "state = ? AND (fixed_row IS NULL OR json_extract(CAST(entry AS TEXT), '$.of') IS NULL)", state
-        )
+        return self._count("owner IS NULL AND state = ?", state)
+
+    def rows_loaded(self) -> int:
+        """Also those whose entries have been dropped, and those whose update is in doubt."""
+        (rows,) = self.database.first("SELECT coalesce(sum(rows), 0) FROM entries WHERE state != 'in_doubt'")
+        replaced = sum(rows_in(entry["before"]) for entry in self.entries("in_doubt") if "before" in entry)
+        return int(rows) + replaced + self.facts.get("retired", 0)
+
+    def rows_in_doubt(self) -> int:
+        return sum(map(rows_in, self.entries("in_doubt")))
+
+    def closed_rows(self, since: str) -> Iterator[tuple[str, str, State]]:
+        """The id of each unloaded row that an entry has taken over, with that entry's run and state."""
+        yield from self.database.query("SELECT value, run, state FROM entries, json_each(closes) WHERE run >= ?", since)
+        for before in [entry["before"] for entry in self.entries("in_doubt") if "before" in entry]:
+            yield from ((row_id, before["run"], before["state"]) for row_id in before.get("closes", ()))
+
+    def updates_of(self, entry_id: str) -> list[Entry]:
+        """All that is loaded under a key, oldest first, each as it stands once a later one has replaced it."""
+        current = self.entry(entry_id)
+        if current and current["state"] == "in_doubt":
+            current = current.get("before")
+        if current is None:
+            return []
+        earlier = self.select("owner = ? AND row IS NULL", entry_id) if current.get("nth") else ()
+        return [*sorted(earlier, key=lambda update: update.get("nth", 0)), as_replaced(current)]
 
     @property
     def size(self) -> int:
@@ -79,11 +112,10 @@ class Ledger:
 
     def rows_outside(self, files: Collection[str]) -> int:
         """How many loaded rows are in none of `files` any more."""
-        where = "row IS NOT NULL AND (state = 'closed' OR file NOT IN (SELECT value FROM json_each(?)))"
+        where = (
+            "row IS NOT NULL AND owner IS NULL AND (state = 'closed' OR file NOT IN (SELECT value FROM json_each(?)))"
+        )
         return self._count(where, as_json(files))
-
-    def retried_rows(self) -> Iterator[Entry]:
-        return self.select("fixed_row IS NOT NULL")
 
     def posted_since(self, row: str, run: str) -> Entry | None:
         """An entry for a source row with this hash, made by a later run than `run`."""
@@ -124,6 +156,16 @@ class Ledger:
             for line in waiting:
                 self.write(orjson.loads(line))
 
+    def rewrite(self, change: Callable[[Entry], list[Entry]], **facts: Unpack[Facts]) -> None:
+        """Put what `change` makes of each entry in its place. The log follows all at once, at `claim`."""
+        self.database.execute("CREATE TABLE former AS SELECT entry FROM entries ORDER BY rowid")
+        self.database.execute("DELETE FROM entries")
+        for rows in in_chunks(self.database.query("SELECT entry FROM former"), _ENTRIES_PER_LINE):
+            self._apply([new for (entry,) in rows for new in change(orjson.loads(entry))], {})
+        self.database.execute("DROP TABLE former")
+        self.facts |= facts
+        self._is_rewritten = self.exists
+
     def describe(self, facts: Facts) -> None:
         """Facts that are stored along with the first write, so that a run with nothing to record writes nothing."""
         self._unwritten = cast(Facts, {name: fact for name, fact in facts.items() if self.facts.get(name) != fact})
@@ -138,7 +180,7 @@ class Ledger:
                 self._log.compact(self._snapshot)
             self._log.claim()
             self.exists = self._claimed = True
-            if self._emptied:
+            if self._is_rewritten:
                 self._log.compact(self._snapshot)
             if self._unwritten:
                 self.write(**self._unwritten)
@@ -158,8 +200,10 @@ class Ledger:
         doubts = list(self.entries())
         for entry in doubts:
             entry.pop("before", None)
-        self._apply(doubts, {"loads": {}, "unfinished": []})
-        self._emptied = True
+            entry.pop("resends", None)
+        self._apply(doubts, {"loads": {}, "unfinished": [], "retired": 0})
+        self.is_version_1 = False
+        self._is_rewritten = True
         return self.folder.store.url(key)
 
     def _count(self, where: str, *values: Any) -> int:
@@ -169,31 +213,34 @@ class Ledger:
         rows = [_columns(entry) for entry in entries if entry["state"] != "gone"]
         with self.database.mutex:
             self.facts |= facts
-            self.database.execute_many("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            self.database.execute_many("INSERT OR REPLACE INTO entries VALUES (?" + ", ?" * 14 + ")", rows)
             if len(rows) < len(entries):
                 gone = [(entry["id"],) for entry in entries if entry["state"] == "gone"]
                 self.database.execute_many("DELETE FROM entries WHERE id = ?", gone)
 
     def _snapshot(self, file: IO[bytes], more: dict[str, Any]) -> None:
-        file.write(orjson.dumps({"version": VERSION, "count": self.size, "facts": self.facts, **more}) + b"\n")
+        file.write(orjson.dumps({"version": LEDGER_VERSION, "count": self.size, "facts": self.facts, **more}) + b"\n")
         for rows in in_chunks(self.database.query("SELECT entry FROM entries ORDER BY rowid"), _ENTRIES_PER_LINE):
             file.write(b'{"entries":[' + b",".join(entry for (entry,) in rows) + b"]}\n")
 
     def _read(self, log: Log) -> None:
         expected = seen = 0
         for name, data in log.lines():
-            line = self.folder.parse(name, data)
+            line = self.folder.parse(name, data, LEDGER_VERSION)
             if not self.exists and name != LEDGER:
                 raise self.folder.damaged(LEDGER, "it is missing")
             try:
                 if not self.exists:
                     expected, self.exists = line["count"], True
+                    self.is_version_1 = line.get("version") == 1
                 self._apply(entries := line.get("entries", ()), line.get("facts", {}))
             except (KeyError, TypeError, sqlite3.ProgrammingError):
                 raise self.folder.damaged(name, "a line is not part of a ledger") from None
             seen += len(entries)
         if seen < expected:
             raise self.folder.damaged(LEDGER, f"it holds {seen:,} of its {expected:,} entries")
+        if self.is_version_1:
+            self.rewrite(upgraded)
 
 
 @contextmanager
@@ -225,5 +272,7 @@ def locked_ledger(folder: StateFolder, purpose: str) -> Iterator[Ledger]:
 def _columns(entry: Entry) -> tuple[Any, ...]:
     get = entry.get
     held_by = as_json(entry["held_by"]) if "held_by" in entry else None
-    of_row = get("file"), get("row"), get("part", 0), get("fixed_row"), held_by
-    return entry["id"], entry["state"], *of_row, get("run"), orjson.dumps(entry)
+    closes = as_json(entry["closes"]) if "closes" in entry else None
+    about = entry["id"], entry["state"], get("run"), get("of"), rows_in(entry), closes, get("file"), get("like")
+    of_row = get("row"), get("part", 0), get("fixed_row"), get("fixed_like"), get("respelt"), held_by
+    return *about, *of_row, orjson.dumps(entry)

@@ -6,36 +6,60 @@ file from which the row has gone lets go of it. Once state advances, an entry th
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import orjson
 
 from cartage_core.ledger.database import as_json
-from cartage_core.ledger.entries import Entry, Facts, as_retired
+from cartage_core.ledger.entries import Entry, Facts, as_retired, rows_in
 from cartage_core.ledger.ledger import Ledger
-from cartage_core.records import Batch, Origin
-from cartage_core.state.hashing import row_digest
+from cartage_core.ledger.lineage import Tracer
+from cartage_core.records import Batch, Origin, Record, line_of
+from cartage_core.state.spelling import has_lost_digits
 
 _TABLES = [
-    "CREATE TABLE seen (file, row, PRIMARY KEY (file, row)) WITHOUT ROWID",
+    "CREATE TABLE seen (file, row, like, line, PRIMARY KEY (file, row)) WITHOUT ROWID",
     "CREATE TABLE seen_files (file PRIMARY KEY)",
-    """CREATE VIEW held AS SELECT holder.value AS file, state, row, fixed_row, entry
+    """CREATE VIEW held AS
+       SELECT holder.value AS file, entries.id, state, run, row, like, fixed_row, fixed_like, respelt, entry
        FROM entries, json_each(coalesce(held_by, json_array(entries.file))) AS holder
        WHERE row IS NOT NULL AND state != 'closed'""",
-    """CREATE VIEW lacking AS SELECT * FROM held
-       WHERE state = 'loaded' AND file IN seen_files
-       AND NOT EXISTS (SELECT 1 FROM seen WHERE seen.file = held.file AND seen.row IN (held.row, held.fixed_row))""",
+    """CREATE VIEW missing AS SELECT * FROM held WHERE file IN seen_files AND NOT EXISTS (
+           SELECT 1 FROM seen WHERE seen.file = held.file AND seen.row IN (held.row, held.fixed_row, held.respelt))""",
+    "CREATE VIEW lacking AS SELECT * FROM missing WHERE state = 'loaded'",
 ]
+
+# Pairs each entry that a file lacks with a row of it that no entry has, and that is alike but for its spelling.
+_RESPELT = """
+    WITH theirs AS MATERIALIZED (
+        SELECT * FROM entries WHERE row IS NOT NULL AND state != 'closed' AND file IN (SELECT value FROM json_each(?2))
+    ), missing AS MATERIALIZED (
+        SELECT id, like, fixed_like FROM theirs WHERE NOT EXISTS (
+            SELECT 1 FROM seen WHERE seen.file = ?1 AND seen.row IN (theirs.row, fixed_row, respelt))
+    ), wanted AS MATERIALIZED (
+        SELECT *, row_number() OVER (PARTITION BY like ORDER BY id) - 1 AS nth
+        FROM (SELECT id, like FROM missing UNION ALL SELECT id, fixed_like FROM missing WHERE fixed_like != like)
+    ), unknown AS MATERIALIZED (
+        SELECT row, like, row_number() OVER (PARTITION BY like ORDER BY line) - 1 AS nth,
+               count(*) OVER (PARTITION BY like) AS n
+        FROM seen WHERE file = ?1 AND EXISTS (SELECT 1 FROM missing) AND row NOT IN (
+            SELECT row FROM theirs UNION ALL SELECT fixed_row FROM theirs WHERE fixed_row IS NOT NULL
+            UNION ALL SELECT respelt FROM theirs WHERE respelt IS NOT NULL)
+    )
+    SELECT id, row FROM wanted JOIN unknown USING (like) WHERE wanted.nth % n = unknown.nth GROUP BY id
+"""
 
 
 class Loads:
     """The files that one run reads, set against the rows that the ledger has from earlier runs."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, tracer: Tracer) -> None:
         self.read: set[str] = set()  # "" stands for a source without files
         self.replaced: set[str] = set()  # files whose content is a new load, and not a fixed one
-        self._ledger, self._database = ledger, ledger.database
+        self.rounded: set[str] = set()  # files with a long number that has lost digits
+        self._ledger, self._database, self._tracer = ledger, ledger.database, tracer
         self._last: Origin | None = None
         for statement in _TABLES:
             self._database.execute(statement)
@@ -48,12 +72,41 @@ class Loads:
 
     def add(self, batch: Batch, made: Collection[str] = ()) -> None:
         """Note every row as read, whatever the steps made of it. `made` are hashes of records whose row they hid."""
-        origin, hashes = batch.origin, [*made, *(row_digest(fault.original or {}) for fault in batch.faults)]
-        if origin.file:
-            hashes += [] if origin is self._last else map(row_digest, origin.rows)
-            self._database.execute_many("INSERT OR IGNORE INTO seen VALUES (?, ?)", ((origin.file, h) for h in hashes))
-            self._database.execute("INSERT OR IGNORE INTO seen_files VALUES (?)", origin.file)
+        origin, is_repeated = batch.origin, batch.origin is self._last
         self._last = origin
+        if not origin.file:
+            return
+        rows = [(fault.original or {}, line_of(fault.source)) for fault in batch.faults]
+        if not is_repeated:
+            rows += zip(origin.rows, origin.lines or [0] * len(origin), strict=True)
+        seen = [(origin.file, self._tracer.row(row), self._tracer.like(row), line) for row, line in rows]
+        seen += [(origin.file, hashed, hashed, 0) for hashed in made]
+        self._database.execute_many("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?)", seen)
+        self._database.execute("INSERT OR IGNORE INTO seen_files VALUES (?)", origin.file)
+        if any(_is_rounded(row) for row, _ in rows[:100]):
+            self.rounded.add(origin.file)
+
+    def follow_readings(self, unchanged_since: Callable[[str], str | None]) -> None:
+        """A file whose bytes have not changed keeps its entries, by their lines, however it is now read."""
+        for file in self.missing():
+            if since := unchanged_since(file):
+                self._database.execute("CREATE INDEX IF NOT EXISTS seen_by_line ON seen (file, line)")
+                found = self._database.query("SELECT entry FROM missing WHERE file = ? AND run >= ?", file, since)
+                self._ledger.write_many(self._by_line(file, (orjson.loads(entry) for (entry,) in found)))
+
+    def respelt(self, file: str) -> int:
+        """How many loaded rows of its load the file has in another spelling."""
+        return sum(1 for _ in self._database.query(_RESPELT, file, as_json(self._members(file))))
+
+    def respell(self, file: str) -> None:
+        """Take those rows for the loaded ones."""
+        pairs = self._database.query(_RESPELT, file, as_json(self._members(file)))
+        entries = ((self._ledger.entry(entry_id), row) for entry_id, row in pairs)
+        self._ledger.write_many({**entry, "respelt": row} for entry, row in entries if entry)
+
+    def missing(self) -> set[str]:
+        """The files that no longer have all their rows that are loaded or in doubt."""
+        return {file for (file,) in self._database.query("SELECT DISTINCT file FROM missing")}
 
     def noted(self) -> list[str]:
         """The files whose rows were added."""
@@ -71,11 +124,12 @@ class Loads:
         """For each of the `new` files, the `old` one whose loaded rows it repeats most, and how many."""
         if not new or not old:
             return {}
+        self._database.execute("CREATE INDEX IF NOT EXISTS seen_by_like ON seen (file, like)")
         sql = """
-            WITH theirs AS MATERIALIZED (SELECT * FROM held WHERE file IN (SELECT value FROM json_each(?2))),
-            forms AS (SELECT file, row FROM theirs UNION ALL SELECT file, fixed_row FROM theirs WHERE fixed_row != row)
-            SELECT seen.file, forms.file, count(*) AS n
-            FROM forms CROSS JOIN json_each(?1) AS new CROSS JOIN seen ON seen.file = new.value AND seen.row = forms.row
+            WITH theirs AS MATERIALIZED (SELECT * FROM held WHERE file IN (SELECT value FROM json_each(?2)))
+            SELECT new.value, theirs.file, count(*) AS n FROM theirs CROSS JOIN json_each(?1) AS new
+            WHERE EXISTS (SELECT 1 FROM seen WHERE file = new.value AND row IN (theirs.row, fixed_row, respelt))
+               OR EXISTS (SELECT 1 FROM seen WHERE file = new.value AND like IN (theirs.like, fixed_like))
             GROUP BY 1, 2 ORDER BY n
         """
         found = self._database.query(sql, as_json(new), as_json(old))
@@ -95,14 +149,14 @@ class Loads:
 
     def take_hold(self) -> None:
         """Files take hold of the rows of their load that they have: a fixed copy's, or those that have come back."""
-        loads = self._ledger.facts["loads"]
         shared = {file for (file,) in self._database.query("SELECT file FROM entries WHERE held_by IS NOT NULL")}
         for file in self.noted():
-            load = loads.get(file, file)
-            members = {load, file, *(member for member, its_load in loads.items() if its_load == load)}
+            members = self._members(file)
             if len(members) > 1 or file in shared:
                 where = """state = 'loaded' AND file IN (SELECT value FROM json_each(?1))
-                    AND EXISTS (SELECT 1 FROM seen WHERE seen.file = ?2 AND seen.row IN (entries.row, fixed_row))"""
+                    AND EXISTS (SELECT 1 FROM seen WHERE seen.file = ?2
+                                AND seen.row IN (entries.row, fixed_row, respelt))
+                """
                 entries = self._ledger.select(where, as_json(members), file)
                 self._ledger.write_many(_held_by(e, {*_holders(e), file}) for e in entries if file not in _holders(e))
 
@@ -151,8 +205,30 @@ class Loads:
         self._ledger.write_many(_held_by(entry, {*_holders(entry)} - {file}) for entry in entries)
 
     def _retire(self, where: str, *values: Any) -> None:
-        entries = self._ledger.select(f"state = 'loaded' AND row IS NOT NULL AND {where}", *values)
-        self._ledger.write_many(map(as_retired, entries))
+        """The count of dropped entries is written along with them, so the account holds after a crash."""
+        where = f"state = 'loaded' AND row IS NOT NULL AND {where}"
+        while entries := list(islice(self._ledger.select(where, *values), 20_000)):
+            dropped = sum(rows_in(entry) for entry in entries if as_retired(entry)["state"] == "gone")
+            self._ledger.write([*map(as_retired, entries)], retired=self._ledger.facts.get("retired", 0) + dropped)
+
+    def _members(self, file: str) -> set[str]:
+        """The files of its load."""
+        loads = self._ledger.facts["loads"]
+        load = loads.get(file, file)
+        return {load, file, *(member for member, its_load in loads.items() if its_load == load)}
+
+    def _by_line(self, file: str, entries: Iterator[Entry]) -> Iterator[Entry]:
+        for entry in entries:
+            line = line_of(entry.get("source"))
+            found = self._database.first("SELECT row, like FROM seen WHERE file = ? AND line = ?", file, line)
+            if line and found and "fixed_row" not in entry:
+                yield {**entry, "row": found[0], "like": found[1]}
+            elif line and found:
+                yield {**entry, "respelt": found[0]}
+
+
+def _is_rounded(row: Record) -> bool:
+    return any(isinstance(cell, str) and "E+" in cell and has_lost_digits(cell) for cell in row.values())
 
 
 def _holders(entry: Entry) -> list[str]:

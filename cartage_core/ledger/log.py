@@ -18,6 +18,7 @@ from cartage_core.state.lock import LockCheck
 from cartage_core.storage.atomic import Replacement
 
 LEDGER = "ledger.jsonl"
+LEDGER_VERSION = 2
 
 Snapshot = Callable[[IO[bytes], dict[str, Any]], None]
 """Writes the whole ledger, with some more keys in its first line."""
@@ -109,7 +110,7 @@ class SegmentLog:
         if (found := self._store.read(self._folder.key(LEDGER))) is not None:
             self._tag, snapshot = found.tag, io.BytesIO(found.data)
             yield LEDGER, (header := snapshot.readline())
-            self._first = self._folder.parse(LEDGER, header).get("next_segment", 1)
+            self._first = self._folder.parse(LEDGER, header, LEDGER_VERSION).get("next_segment", 1)
             yield from ((LEDGER, line) for line in snapshot)
         for number in count(self._first):
             self._next, name = number, _segment(number)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 from cartage_core.errors import DecisionNeeded
+from cartage_core.ledger.entries import Entry
 from cartage_core.ledger.ledger import Ledger
 from cartage_core.ledger.loads import Loads
+from cartage_core.ledger.spool import Spool
+from cartage_core.state.hashing import digest
 
 Answer = Literal["ask", "same_load", "new_load"]
 
@@ -29,16 +32,18 @@ class Question:
 
 def find_questions(ledger: Ledger, loads: Loads, inherited: set[str], open_files: set[str]) -> Iterator[Question]:
     """`inherited` are files that Cartage 0.5 loaded; `open_files` belong to loads that are not complete."""
-    held, lacking = loads.held(), loads.lacking()
+    held, lacking, missing = loads.held(), loads.lacking(), loads.missing()
     new = {file for file in loads.noted() if file not in held and file not in ledger.facts["loads"]}
     copies = loads.repeats(new, open_files & held.keys())
     for file in loads.noted():
-        if file in lacking and (lacking[file] < held[file] or file in open_files):
+        if file in missing and (respelt := loads.respelt(file)):
+            yield _respelt(file, respelt, lacking.get(file, 0) - respelt)
+        elif file in lacking and (lacking[file] < held[file] or file in open_files or file in loads.rounded):
             yield _changed(file, held[file] - lacking[file], lacking[file])
         elif file in new and file in inherited:
             yield _inherited(file)
         elif file in copies:
-            yield copied(file, *copies[file])
+            yield _copied(file, *copies[file])
 
 
 def settle(loads: Loads, questions: list[Question], answer: Answer) -> None:
@@ -53,16 +58,61 @@ def settle(loads: Loads, questions: list[Question], answer: Answer) -> None:
             loads.start_anew(question.file)
         elif question.copy_of:
             loads.join(question.file, question.copy_of)
+            loads.respell(question.file)
         else:
+            loads.respell(question.file)
             loads.let_go(question.file)
     loads.take_hold()
+
+
+def settle_respellings(
+    ledger: Ledger, spool: Spool, answer: Answer, unchanged_since: Callable[[str], str | None]
+) -> int:
+    """A new key that is a loaded one in another spelling, or that an unchanged file now gives in place of one.
+
+    Returns how many keys were taken for loaded ones.
+    """
+    same = spool.keys_read_anew(unchanged_since)
+    for one in same:
+        spool.respell(one.row.key or (), one.entry_id)
+    unsure = spool.respellings()
+    if unsure and answer == "ask":
+        first, more = unsure[0], f" ({len(unsure) - 1:,} more keys do)" if len(unsure) > 1 else ""
+        other = (
+            f"the loaded key {', '.join(first.key)}" if first.is_loaded else f"{', '.join(first.key)} in another file"
+        )
+        key, place = ", ".join(first.row.key or ()), first.row.trace.source or "a record"
+        problem = f"the key {key} at {place} differs only in spelling from {other}{more}"
+        hint = (
+            "If it is the same, as after a spreadsheet has saved the file, pass --same-load: it is not sent again.\n"
+            "If it is another record, pass --new-load: it is sent."
+        )
+        raise DecisionNeeded(f"{problem}; nothing was sent", hint, code="repeated_rows")
+    if answer == "same_load":
+        for one in unsure:
+            spool.respell(one.row.key or (), one.entry_id)
+        same += unsure
+    if spellings := [Entry(id=digest(one.row.key), state="closed", of=one.entry_id) for one in same]:
+        ledger.write(spellings)
+    return len(same)
+
+
+def _respelt(file: str, respelt: int, lacking: int) -> Question:
+    also = f", and lacks {lacking:,} others" if lacking > 0 else ""
+    return Question(
+        file,
+        f"{file} has changed: it spells {respelt:,} of its loaded rows differently{also}",
+        "If they are the same rows, as after a spreadsheet has saved the file, pass --same-load: they are skipped, and "
+        "every other new row is sent.\n"
+        "If it is a new export, pass --new-load: all its rows are sent.",
+    )
 
 
 def _changed(file: str, kept: int, lacking: int) -> Question:
     if not kept:
         return Question(
             file,
-            f"{file} has changed in every one of its {lacking:,} loaded rows, and its load was not complete",
+            f"{file} has changed in every one of its {lacking:,} loaded rows, and may still be the same load",
             "If it is the same data (a column added, numbers reformatted), no row can be recognised: put the old file "
             "back and fix only the rejected rows.\nIf it is a new export, pass --new-load: all its rows are sent.",
             can_be_same=False,
@@ -75,7 +125,7 @@ def _changed(file: str, kept: int, lacking: int) -> Question:
     )
 
 
-def copied(file: str, old: str, repeated: int) -> Question:
+def _copied(file: str, old: str, repeated: int) -> Question:
     return Question(
         file,
         f"the new file {file} repeats {repeated:,} loaded rows of {old}, whose load is not complete",

@@ -3,32 +3,46 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
 import orjson
 
+from cartage_core.ledger.entries import Entry
 from cartage_core.ledger.ledger import Ledger
 from cartage_core.ledger.lineage import Trace
 from cartage_core.records import Record
 from cartage_core.results import Reject
+from cartage_core.state.hashing import digest
+from cartage_core.state.spelling import loose_key
 
-ToStage = tuple[Trace, Record | None, Reject | None, str | None]
-"""A record or a reject, and its group."""
+Key = tuple[str, ...]
 
 
 @dataclass(slots=True)
 class Staged:
-    """A record, or a row that a step rejected. `known` is what the ledger says of the row."""
+    """A record, or a row that a step rejected."""
 
-    number: int
     trace: Trace
     record: Record | None
     reject: Reject | None
-    group: str | None
-    known: str | None
+    key: Key | None  # of a rejected row, as far as the steps had got
+    group: str | None = None
+    number: int = 0
+    known: str | None = None  # what the ledger says of the row
+    known_as: str | None = None  # the entry that says so
+
+
+@dataclass(frozen=True)
+class Respelling:
+    """A new key that differs only in spelling from one that is loaded, or that another file of the run has."""
+
+    row: Staged
+    entry_id: str
+    key: Key
+    is_loaded: bool
 
 
 class Spool:
@@ -36,20 +50,13 @@ class Spool:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._database = ledger, ledger.database
-        self._database.execute(
-            "CREATE TABLE staged (number INTEGER PRIMARY KEY, file, row, part, rejected, grp, content)"
-        )
-        self._database.execute("CREATE TABLE known (number INTEGER PRIMARY KEY, state)")
-        self._database.execute("CREATE TABLE met (id PRIMARY KEY, verdict, payload) WITHOUT ROWID")
+        columns = "file, row, part, rejected, grp, key, like, source, content"
+        self._database.execute(f"CREATE TABLE staged (number INTEGER PRIMARY KEY, {columns})")
+        self._database.execute("CREATE TABLE known (number INTEGER PRIMARY KEY, state, id)")
+        self._database.execute("CREATE TABLE kept (number INTEGER PRIMARY KEY, content)")
 
-    def add(self, rows: list[ToStage]) -> None:
-        self._database.execute_many(
-            "INSERT INTO staged VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-            (
-                (t.file, t.row, t.part or 0, reject is not None, group, pickle.dumps((_fields(t), record, reject)))
-                for t, record, reject, group in rows
-            ),
-        )
+    def add(self, rows: list[Staged]) -> None:
+        self._database.execute_many("INSERT INTO staged VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(_columns, rows))
 
     def regroup(self, number: int, group: str) -> None:
         self._database.execute("UPDATE staged SET grp = ? WHERE number = ?", group, number)
@@ -60,63 +67,160 @@ class Spool:
         A load is one file, or several that a person has declared the same. Of a row that two files of one load both
         hold and that is not loaded yet, the first is sent and the second is a `repeat`.
         """
-        loads = self._ledger.facts["loads"]
-        if loads or self._ledger.knows_rows:
-            self._database.define("load_of", lambda file: loads.get(file, file))
-            for statement in _MATCHING:
-                self._database.execute(statement)
+        facts = self._ledger.facts
+        if facts["loads"] or self._ledger.knows_rows:
+            # With a key, the entries for rows are those of retries, and hold in any file.
+            self._database.define("load_of", lambda file: "" if facts["key"] else facts["loads"].get(file, file))
+            self._database.execute(_RANKED)
+            self._database.execute(_RANK, bool(facts["key"]) and not facts.get("creates"))
+            self._database.execute(_MATCH, not facts["key"])
+
+    def keys_read_anew(self, unchanged_since: Callable[[str], str | None]) -> list[Respelling]:
+        """New keys on the very lines that loaded keys came from, in files whose bytes have not changed since."""
+        self._index()
+        self._database.execute(_KNOWN_SPELLINGS)
+        where = """row IS NULL AND owner IS NULL AND file IN (SELECT file FROM staged)
+                   AND id NOT IN (SELECT key FROM staged WHERE key IS NOT NULL)"""
+        sql = "SELECT number FROM staged WHERE source = ? AND NOT rejected AND key NOT IN (SELECT id FROM entries)"
+        found = []
+        for entry in self._ledger.select(where):
+            if (since := unchanged_since(entry["file"])) and entry["run"] >= since:
+                self._database.execute("CREATE INDEX IF NOT EXISTS staged_by_source ON staged (source)")
+                if staged := self._database.first(sql, entry.get("source")):
+                    found.append(Respelling(self._row(staged[0]), entry["id"], tuple(entry["key"]), is_loaded=True))
+        return found
+
+    def respellings(self) -> list[Respelling]:
+        """Two spellings that stand together in one file are two keys, and are not among them."""
+        self._index()
+        self._database.execute("CREATE INDEX IF NOT EXISTS entries_by_like ON entries (like)")
+        found = []
+        for number, entry_id, entry, other in self._database.query(_RESPELLINGS):
+            stored: Entry | None = entry and orjson.loads(entry)
+            key = tuple(stored["key"]) if stored else self._row(other).key or ()
+            found.append(Respelling(self._row(number), entry_id, key, stored is not None))
+        return found
+
+    def respell(self, key: Key, entry_id: str) -> None:
+        """Rows with that key belong to this entry."""
+        self._database.execute("UPDATE staged SET key = ? WHERE key = ?", entry_id, digest(key))
 
     def has_row(self, row: str | None) -> bool:
         self._database.execute("CREATE INDEX IF NOT EXISTS staged_by_row ON staged (row)")
         return self._database.first("SELECT 1 FROM staged WHERE row = ?", row) is not None
 
-    def met(self, entry_id: str) -> tuple[str | None, str | None]:
-        """What the run last decided for a key, and about which payload."""
-        return self._database.first("SELECT verdict, payload FROM met WHERE id = ?", entry_id) or (None, None)
+    def rows_with_key(self, key: Key, file: str) -> int:
+        self._index()
+        return int(
+            self._database.first("SELECT count(*) FROM staged WHERE like = ? AND file = ?", loose_key(key), file)[0]
+        )
 
-    def meet(self, entry_id: str, verdict: str, payload: str) -> None:
-        self._database.execute("INSERT OR REPLACE INTO met VALUES (?, ?, ?)", entry_id, verdict, payload)
+    def later_records(self, key: Key, number: int, most: int) -> list[Staged]:
+        """Those with the same key that come after a row."""
+        self._index()
+        where = f"WHERE key = ? AND number > ? AND NOT rejected ORDER BY number LIMIT {most}"
+        return [row for row, _ in self._select("NULL", "", where, digest(key), number)]
 
     def rejected(self) -> Iterator[Staged]:
-        return self._select("", "WHERE rejected ORDER BY number")
+        return (row for row, _ in self._select("NULL", "", "WHERE rejected ORDER BY number"))
 
-    def documents(self, grouped: bool) -> Iterator[list[Staged]]:
+    def documents(self) -> Iterator[list[Staged]]:
         """In the order of the source; a group comes where its first row stood."""
-        if not grouped:
-            return ([row] for row in self._select("", "ORDER BY number"))
-        firsts = "LEFT JOIN (SELECT grp, min(number) AS first FROM staged GROUP BY grp) USING (grp)"
-        rows = self._select(firsts, "ORDER BY coalesce(first, number), number")
-        return (list(group) for _, group in groupby(rows, lambda row: row.group or row.number))
+        rows = (row for row, _ in self._select("NULL", _FIRSTS, "ORDER BY coalesce(first, number), number"))
+        return _as_documents(rows)
 
-    def _select(self, join: str, rest: str) -> Iterator[Staged]:
-        sql = f"SELECT number, grp, state, content FROM staged LEFT JOIN known USING (number) {join} {rest}"
-        for number, group, known, content in self._database.query(sql):
-            trace, record, reject = pickle.loads(content)
-            yield Staged(number, Trace(*trace), record, reject, group, known)
+    def documents_by_key(self) -> Iterator[tuple[str | None, list[list[Staged]]]]:
+        """Each entry's id with its documents, in their order. A document without a key comes alone."""
+        key = "CASE WHEN grp IS NULL THEN key ELSE head END"
+        rows = self._select(key, f"{_FIRSTS} {_HEADS}", f"ORDER BY {key}, coalesce(first, number), number")
+        for entry_id, found in groupby(rows, lambda both: both[1]):
+            documents = _as_documents(row for row, _ in found)
+            if entry_id is None:
+                yield from ((None, [document]) for document in documents)
+            else:
+                yield entry_id, list(documents)
+
+    def keep(self, number: int, value: Any) -> None:
+        self._database.execute("INSERT INTO kept VALUES (?, ?)", number, pickle.dumps(value))
+
+    def kept(self) -> Iterator[Any]:
+        """By their numbers."""
+        return (
+            pickle.loads(content) for (content,) in self._database.query("SELECT content FROM kept ORDER BY number")
+        )
+
+    def _index(self) -> None:
+        self._database.execute("CREATE INDEX IF NOT EXISTS staged_by_key ON staged (key)")
+        self._database.execute("CREATE INDEX IF NOT EXISTS staged_by_like ON staged (like, file)")
+
+    def _row(self, number: int) -> Staged:
+        return next(self._select("NULL", "", "WHERE number = ?", number))[0]
+
+    def _select(self, more: str, join: str, rest: str, *values: Any) -> Iterator[tuple[Staged, Any]]:
+        sql = f"SELECT grp, number, state, id, content, {more} FROM staged LEFT JOIN known USING (number) {join} {rest}"
+        for group, number, known, known_as, content, extra in self._database.query(sql, *values):
+            trace, record, reject, key = pickle.loads(content)
+            yield Staged(Trace(*trace), record, reject, key, group, number, known, known_as), extra
 
 
-def group_label(values: tuple[str, ...] | None) -> str | None:
+def group_label(values: Key | None) -> str | None:
     return None if values is None else orjson.dumps(values).decode()
 
 
-def _fields(trace: Trace) -> tuple[Any, ...]:
-    return trace.file, trace.source, trace.resource, trace.original, trace.row, trace.part, trace.fix
+def group_values(label: str) -> Key:
+    return tuple(orjson.loads(label))
 
 
-_MATCHING = [
-    """CREATE TABLE ranked (load, row, part, nth, state, PRIMARY KEY (load, row, part, nth)) WITHOUT ROWID""",
-    """INSERT INTO ranked
-       SELECT load, row, part, row_number() OVER (PARTITION BY load, row, part ORDER BY state), state FROM (
-           SELECT load_of(file) AS load, row, part, state FROM entries WHERE row IS NOT NULL AND state != 'closed'
-           UNION ALL
-           SELECT load_of(file), fixed_row, part, state FROM entries WHERE fixed_row != row AND state != 'closed'
-       )""",
-    """INSERT INTO known
-       SELECT number, coalesce(state, 'repeat') FROM (
-           SELECT *, row_number() OVER (PARTITION BY load, row, part, nth ORDER BY number) AS copy FROM (
-               SELECT number, load_of(file) AS load, row, part,
-                      row_number() OVER (PARTITION BY file, row, part ORDER BY rejected, number) AS nth
-               FROM staged
-           )
-       ) LEFT JOIN ranked USING (load, row, part, nth) WHERE state IS NOT NULL OR copy > 1""",
-]
+def _as_documents(rows: Iterator[Staged]) -> Iterator[list[Staged]]:
+    return (list(group) for _, group in groupby(rows, lambda row: row.group or row.number))
+
+
+def _columns(row: Staged) -> tuple[Any, ...]:
+    t = row.trace
+    trace = t.file, t.source, t.resource, t.original, t.row, t.part, t.fix, t.id, t.was_loaded
+    keys = (digest(row.key), loose_key(row.key)) if row.key else (None, None)
+    content = pickle.dumps((trace, row.record, row.reject, row.key))
+    return t.file, t.row, t.part or 0, row.reject is not None, row.group, *keys, t.source, content
+
+
+_FIRSTS = "LEFT JOIN (SELECT grp, min(number) AS first FROM staged WHERE grp IS NOT NULL GROUP BY grp) USING (grp)"
+_HEADS = """LEFT JOIN (SELECT grp, min(number) AS lowest, key AS head FROM staged
+                       WHERE grp IS NOT NULL AND NOT rejected GROUP BY grp) USING (grp)"""
+
+_RANKED = "CREATE TABLE ranked (load, row, part, nth, state, id, PRIMARY KEY (load, row, part, nth)) WITHOUT ROWID"
+# An update that is in the source as it was fixed is compared by its payload, as it may have to be sent again.
+_RANK = """
+    INSERT INTO ranked
+    SELECT load, form, part, row_number() OVER (PARTITION BY load, form, part ORDER BY state), state, id
+    FROM (SELECT load_of(file) AS load, * FROM forms WHERE form = row OR NOT ?)
+"""
+_MATCH = """
+    INSERT INTO known
+    SELECT number, coalesce(state, 'repeat'), id FROM (
+        SELECT *, row_number() OVER (PARTITION BY load, row, part, nth ORDER BY number) AS copy FROM (
+            SELECT number, load_of(file) AS load, row, part,
+                   row_number() OVER (PARTITION BY file, row, part ORDER BY rejected, number) AS nth
+            FROM staged
+        )
+    ) LEFT JOIN ranked USING (load, row, part, nth) WHERE state IS NOT NULL OR (copy > 1 AND ?)
+"""
+_KNOWN_SPELLINGS = """
+    UPDATE staged SET key = (SELECT owner FROM entries WHERE id = staged.key)
+    WHERE key IN (SELECT id FROM entries WHERE owner IS NOT NULL)
+"""
+_RESPELLINGS = """
+    WITH new AS (
+        SELECT min(number) AS number, key, like FROM staged
+        WHERE key IS NOT NULL AND NOT rejected AND key NOT IN (SELECT id FROM entries)
+        AND number NOT IN (SELECT number FROM known) GROUP BY key
+    ), others AS (
+        SELECT new.number, new.key, id, entry, NULL AS other FROM new JOIN entries USING (like) WHERE row IS NULL
+        UNION ALL
+        SELECT new.number, new.key, staged.key, NULL, staged.number FROM new JOIN staged USING (like)
+        WHERE staged.key != new.key AND staged.number < new.number AND NOT rejected
+    )
+    SELECT number, id, max(entry), other FROM others
+    WHERE NOT EXISTS (SELECT 1 FROM staged AS one JOIN staged AS two USING (like, file)
+                      WHERE one.key = others.key AND two.key = others.id)
+    GROUP BY number ORDER BY number
+"""

@@ -60,7 +60,12 @@ class Parts:
 
 
 def new_run_id() -> str:
-    return dt.datetime.now(dt.UTC).strftime("%Y%m%dT%H%M%S%fZ")
+    return run_id_at(dt.datetime.now(dt.UTC))
+
+
+def run_id_at(time: dt.datetime) -> str:
+    """Run ids sort by time."""
+    return time.astimezone(dt.UTC).strftime("%Y%m%dT%H%M%S%fZ")
 
 
 def run_context(

@@ -2,25 +2,21 @@
 
 from __future__ import annotations
 
-import tempfile
 import threading
 import time
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-import orjson
-
-from cartage_core.contracts.context import Services
+from cartage_core.contracts.context import RunContext
 from cartage_core.ledger.cells import to_cells
-from cartage_core.ledger.lineage import Trace, trace_reject
-from cartage_core.ledger.open_rejects import OpenReject
+from cartage_core.ledger.lineage import Trace, Tracer
+from cartage_core.ledger.unloaded import UnloadedRow, UnloadedRows
 from cartage_core.pipelines.redaction import Redactor
-from cartage_core.records import Batch
 from cartage_core.results import ERRORS_KEPT, Reject, RunResult
 from cartage_core.state.folder import json_line
-from cartage_core.state.hashing import digest
+from cartage_core.state.hashing import key_text
 
 _CAUSES_KEPT = 100
 _PROGRESS_SECONDS = 0.2
@@ -29,42 +25,39 @@ _PROGRESS_SECONDS = 0.2
 class Counts:
     """Keeps a run's result up to date, and writes its rejects file."""
 
-    def __init__(self, result: RunResult, path: Path, redactor: Redactor, services: Services) -> None:
+    def __init__(
+        self,
+        result: RunResult,
+        path: Path,
+        redactor: Redactor,
+        context: RunContext,
+        unloaded: UnloadedRows,
+        tracer: Tracer,
+    ) -> None:
         self.result = result
         self.redactor = redactor
         self.mutex = threading.RLock()
-        self.retried: set[str] = set()  # ids of the rejects that a retry has got through the steps
-        self._rows: set[int] = set()
-        self._path = path
-        self._on_progress = services.on_progress
+        self.retried: set[str] = set()  # ids of the rejects that a retry has got through the steps, and not rejected
+        self._path, self._context, self._unloaded, self._tracer = path, context, unloaded, tracer
+        self._on_progress = context.services.on_progress
         self._shown = 0.0
-        self._files: tuple[IO[bytes], IO[bytes]] | None = None
-        self._repeats = Counter[bytes]()
+        self._file: IO[bytes] | None = None
 
-    def reject(self, reject: Reject, trace: Trace, document: str | None = None, key: str | None = None) -> None:
+    def reject(self, reject: Reject, trace: Trace, key: Mapping[str, Any] | None = None, **about: Any) -> None:
+        """`about` is what else the account is to know of the row."""
         with self.mutex:
             safe = self.redactor.reject(reject, trace.original)
             safe.source = trace.source or reject.source
-            safe.id = trace.fix.id if trace.fix else self._new_id(trace)
-            self._rows.add(int(trace.row[:15], 16))
+            safe.id = trace.id or self._unloaded.new_id(trace.file, trace.row, trace.part)
+            self.retried.discard(safe.id)
             self._count(safe)
-            shown, kept = self._open_files()
-            shown.write(json_line(safe.to_dict()))
-            shown.flush()
-            kept.write(json_line(vars(self._as_open(safe, trace, document, key))))
+            self._write(safe)
+            shown = key and [key_text(value) for value in self.redactor.record(dict(key)).values()]
+            self._unloaded.put(replace(self._as_open(safe, trace), key=shown or None, **about))
 
-    def reject_all(self, batch: Batch, rejects: list[Reject]) -> None:
-        for reject in rejects:
-            self.reject(reject, trace_reject(batch.origin, reject))
-
-    def open_rejects(self) -> Iterator[OpenReject]:
-        """This run's."""
-        if self._files:
-            self._files[1].seek(0)
-            yield from (OpenReject(**orjson.loads(line)) for line in self._files[1])
-
-    def has_rejected(self, row: str) -> bool:
-        return int(row[:15], 16) in self._rows
+    def skip_dismissed(self) -> None:
+        self.result.skipped += 1
+        self._context.note("dismissed rows were skipped; they are sent once they have changed")
 
     def progress(self) -> None:
         if self._on_progress and time.monotonic() - self._shown > _PROGRESS_SECONDS:
@@ -73,12 +66,11 @@ class Counts:
 
     def balance(self) -> None:
         """Rows that have met no other fate were not sent."""
-        r = self.result
-        r.not_sent = r.read + r.added - r.filtered - r.skipped - r.ok - r.rejected - r.in_doubt
+        self.result.not_sent = self.result.read + self.result.added - self.result.accounted
 
     def close(self) -> None:
-        for file in self._files or ():
-            file.close()
+        if self._file:
+            self._file.close()
 
     def _count(self, reject: Reject) -> None:
         result, cause = self.result, reject.cause or ""
@@ -87,36 +79,34 @@ class Counts:
         if len(result.errors) < ERRORS_KEPT:
             result.errors.append(reject)
 
-    def _new_id(self, trace: Trace) -> str:
-        """The same in every run for as long as the row is. The letter keeps a spreadsheet from seeing a number."""
-        same = digest([trace.file, trace.row, trace.part or 0])
-        self._repeats[key := bytes.fromhex(same[:20])] += 1
-        return "r" + digest([same, self._repeats[key]])[:15]
-
-    def _as_open(self, reject: Reject, trace: Trace, document: str | None, key: str | None) -> OpenReject:
-        cells, types = (None, {}) if reject.original is None else to_cells(reject.original)
-        return OpenReject(
+    def _as_open(self, reject: Reject, trace: Trace) -> UnloadedRow:
+        cells, types = (None, None) if reject.original is None else to_cells(reject.original)
+        # A row is as old as the run that read it, also after a retry, or a run that found it overtaken.
+        earlier = trace.fix or (self._unloaded.get(trace.id) if reject.code == "key_overtaken" else None)
+        return UnloadedRow(
             id=reject.id or "",
-            run=trace.fix.run if trace.fix else self.result.run_id,
-            stage=reject.stage,
-            message=reject.message,
-            cause=reject.cause or "",
-            source=reject.source,
+            run=earlier.run if earlier else self.result.run_id,
+            row=trace.row,
             file=trace.file,
             resource=trace.resource,
-            row=trace.row,
+            source=reject.source,
+            like=self._tracer.like_of(trace),
             part=trace.part,
-            document=document,
-            key=key,
+            stage=reject.stage,
+            code=reject.code,
+            message=reject.message,
+            cause=reject.cause or "",
             cells=cells,
-            types=types,
-            withheld=reject.withheld,
+            types=types or None,
+            withheld=reject.withheld or (),
             passed=bool(trace.fix and trace.fix.passed),
+            gone=bool(trace.fix and trace.fix.gone),
+            was_loaded=trace.was_loaded,
         )
 
-    def _open_files(self) -> tuple[IO[bytes], IO[bytes]]:
-        if self._files is None:
+    def _write(self, reject: Reject) -> None:
+        if self._file is None:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            self._files = self._path.open("wb"), tempfile.TemporaryFile()  # noqa: SIM115 - closed by close()
-            self.result.rejects_path = str(self._path)
-        return self._files
+            self._file, self.result.rejects_path = self._path.open("wb"), str(self._path)
+        self._file.write(json_line(reject.to_dict()))
+        self._file.flush()

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,6 +40,7 @@ class ListedFile:
     name: str
     stamp: str  # changes whenever the content may have
     former_mark: str | None = None  # how Cartage 0.5 would have recorded the file
+    changed_at: dt.datetime | None = None
 
 
 class FileSource(Source, ABC):
@@ -49,6 +52,7 @@ class FileSource(Source, ABC):
         self._incremental, self._batch_size = incremental, batch_size
         self._expected: Collection[str] = ()
         self._hashes: dict[ListedFile, str] = {}
+        self._marks: dict[str, list[str]] = {}
 
     @cached_property
     def _files(self) -> list[ListedFile]:
@@ -86,6 +90,23 @@ class FileSource(Source, ABC):
         wanted = {name for name, process in self.plan_files(state) if process}
         return [(file.name, file.stamp) for file in self._files if file.name in wanted]
 
+    def marks(self) -> Mapping[str, list[str]]:
+        return self._marks
+
+    def unread(self, state: dict[str, Any], marks: Mapping[str, list[str]]) -> list[str]:
+        contents = {content for content, _ in marks.values()} | set(state.get("files", {}).values())
+        touched = [file for file in self._files if marks.get(file.name, ["", ""])[1] != file.stamp]
+        return [
+            one.name for one in touched if not self._is_loaded(one, state) and self._content(one, state) not in contents
+        ]
+
+    def changed_at(self, file: str) -> dt.datetime | None:
+        return self._changes.get(file)
+
+    @cached_property
+    def _changes(self) -> dict[str, dt.datetime | None]:
+        return {file.name: file.changed_at for file in self._files}
+
     def follow_renames(self, state: dict[str, Any]) -> dict[str, str]:
         inherited, renamed = inherited_files(state), self._renamed(state)
         contents = {file: self._content(file, state) for file in self._files if file.name in renamed}
@@ -111,8 +132,9 @@ class FileSource(Source, ABC):
 
     def _read_file(self, file: ListedFile, state: dict[str, Any], names: dict[str, str]) -> Iterator[Batch]:
         """`names` gives a file for each content that is loaded, or that this run has read."""
-        with self._local(file) as path:
-            content = (self._hashes.get(file) or file_hash([path])) if self._incremental else None
+        with self._local(file) as path, ThreadPoolExecutor(1) as beside:
+            hashing = beside.submit(lambda: self._hashes.get(file) or file_hash([path]))
+            content = hashing.result() if self._incremental else None
             if content and names.setdefault(content, file.name) != file.name:
                 self.caution(f"{file.name} has the very content of {names[content]}, and counts as a new file")
             table = self._table(file, path)
@@ -120,6 +142,7 @@ class FileSource(Source, ABC):
                 self.context.note(f"{file.name}: {', '.join(table.recognised)}")
             batches = aligned(table.batches(), self._batch_size)
             yield from small(batches, self._batch_size) if self.context and self.context.as_dicts else batches
+            self._marks[file.name] = [hashing.result(), file.stamp]
             if content:
                 remember_file(state, file.name, content, file.stamp, inherited=False)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -70,7 +71,7 @@ def listed(path: Path, name: str) -> ListedFile:
     """The stamp includes the change time, which `touch` and `cp -p` cannot set back."""
     stat = path.stat()
     mark = f"{stat.st_mtime_ns}-{stat.st_size}"
-    return ListedFile(name, f"{mark}-{stat.st_ctime_ns}", mark)
+    return ListedFile(name, f"{mark}-{stat.st_ctime_ns}", mark, dt.datetime.fromtimestamp(stat.st_ctime, dt.UTC))
 
 
 def _refuse_closed_folders(base: Path, pattern: tuple[str, ...]) -> None:

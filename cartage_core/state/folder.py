@@ -12,11 +12,11 @@ from cartage_core.contracts.storage import Store
 from cartage_core.errors import DecisionNeeded
 
 VERSION = 1
-"""Of every format in the state store. Files of Cartage 0.5 carry none, and are read as this one."""
+"""Of the formats in the state store that name no other. Files of Cartage 0.5 carry none, and are read as this one."""
 
 _WITHOUT_A_BACKUP = {
     "history.json": "Or remove just this file, which loses the list of past runs and nothing else.",
-    "rejects.jsonl": "Or remove just this file, which loses the list of open rejects and sends nothing again.",
+    "rejects.jsonl": "Or remove just this file, which loses the open rejects and the account, and sends nothing again.",
     "state.json": "Or run 'cartage state reset', after which everything is sent again.",
     "dlt.tar.gz": "Or run 'cartage state reset', after which everything is sent again.",
 }
@@ -42,7 +42,7 @@ class StateFolder:
         hint = f"Restore it from a backup. {_WITHOUT_A_BACKUP.get(name, last_resort)}"
         return DecisionNeeded(f"{self.url(name)} is damaged: {how}", hint, code="damaged_state")
 
-    def parse(self, name: str, data: bytes) -> dict[str, Any]:
+    def parse(self, name: str, data: bytes, newest: int = VERSION) -> dict[str, Any]:
         """A JSON object from the file `name`, in a format that this release knows."""
         try:
             parsed = orjson.loads(data)
@@ -50,8 +50,8 @@ class StateFolder:
             raise self.damaged(name, "it is not valid JSON" if data.strip() else "it is empty") from None
         if not isinstance(parsed, dict):
             raise self.damaged(name, "it does not hold a JSON object")
-        if parsed.get("version", VERSION) != VERSION:
-            problem = f"{self.url(name)} has format version {parsed['version']}, and this release reads {VERSION}"
+        if parsed.get("version", 1) not in range(1, newest + 1):
+            problem = f"{self.url(name)} has format version {parsed['version']}, and this release reads {newest}"
             raise DecisionNeeded(problem, "Upgrade Cartage.", code="damaged_state")
         return parsed
 

@@ -102,8 +102,8 @@ class _PipelineStep:
         from cartage_core.pipelines.commands.state import standing
 
         self._require_lasting_state()
-        rejected, in_doubt = standing(*self._run, self._runtime.env, self._runtime.services)
-        yield from self._checks(rejected, in_doubt, {})
+        found = standing(*self._run, self._runtime.env, self._runtime.services)
+        yield from self._checks(found.account.open, found.unresolved, {})
 
     def _options(self, config: PipelineConfig) -> RunOptions:
         self._require_lasting_state()

@@ -107,8 +107,10 @@ def test_an_incremental_files_entries_outlive_the_state_advance(orders):
     orders.file(1, (2, BAD))
     assert orders.run("--advance-state").json["state_advanced"]
     assert orders.run().json["read"] == 0
+    orders.file(1, 2)
+    assert orders.run().counts("skipped", "ok") == (1, 1)
     orders.file(1, 2, 3)
-    assert orders.run().counts("skipped", "ok") == (1, 2)
+    assert orders.run().counts("skipped", "ok") == (2, 1)
     assert orders.committed == once(1, 2, 3)
 
 

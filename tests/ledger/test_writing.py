@@ -19,7 +19,8 @@ def test_a_rerun_sends_only_the_fixed_rows(stored_orders):
     again = orders.run()
     assert (again.code, *again.counts("skipped", "sent", "state_advanced")) == (1, 18, 2, False)
     orders.file(*range(20, 0, -1), 21)
-    fixed = orders.run()
+    assert orders.run().json["fatal_code"] == "repeated_rows"  # two rejects have gone, and three rows are new
+    fixed = orders.run("--same-load")
     assert (fixed.code, *fixed.counts("skipped", "ok", "state_advanced")) == (0, 18, 3, True)
     assert orders.committed == once(*range(1, 22))
 
@@ -28,7 +29,7 @@ def test_the_journal_is_compacted_when_a_run_ends(stored_orders):
     stored_orders.file(1, 2, 3)
     stored_orders.run()
     header, *lines = map(json.loads, stored_orders.stored("ledger.jsonl").splitlines())
-    assert (header["version"], header["count"]) == (1, 3)
+    assert (header["version"], header["count"]) == (2, 3)
     assert [entry["state"] for line in lines for entry in line["entries"]] == ["loaded"] * 3
     assert not stored_orders.bucket or not [key for key in stored_orders.bucket.keys() if "/ledger/" in key]  # noqa: SIM118
 

@@ -105,6 +105,7 @@ def retry(
     pipeline: PipelineName,
     fixes: Annotated[Path | None, typer.Option("--from", help="A fixed sheet from 'rejects export'.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Of a CSV sheet. Default: UTF-8.")] = None,
+    same_load: Annotated[bool, typer.Option("--same-load", help="A key spelt differently is the loaded one.")] = False,
     new_load: Annotated[bool, typer.Option("--new-load", help="Also send rows that a later run has loaded.")] = False,
     env: Env = None,
     engine: Engine = None,
@@ -122,7 +123,12 @@ def retry(
 
     found, model, routes = selection(ctx, pipeline, destination)
     options = RunOptions(
-        env=found.environment(env), engine=engine, dry_run=dry_run, simulate=simulate, new_load=new_load
+        env=found.environment(env),
+        engine=engine,
+        dry_run=dry_run,
+        simulate=simulate,
+        same_load=same_load,
+        new_load=new_load,
     )
     sheets = read_fixes(fixes, encoding) if fixes else {}
     if unknown := sheets.keys() - {None, *(route.destination.key for route in model.routes)}:

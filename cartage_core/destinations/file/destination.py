@@ -84,6 +84,9 @@ class FileDestination(DirectDestination):
             writer.rows, self._rehearsal = earlier.rows if earlier else 0, writer
             return _offer(writer, batch, data)
 
+    def replaces_output(self) -> bool:
+        return not self._name.is_unique
+
     def publish_empty(self) -> None:
         self._publish_empty = True
 

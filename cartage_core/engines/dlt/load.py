@@ -5,17 +5,18 @@ from __future__ import annotations
 import itertools
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any
 
 import dlt
 from dlt.sources import DltResource, DltSource
 
 from cartage_core.contracts.engines import DltLoad, Flow
-from cartage_core.dlt_support.resources import count_rows, source_of
+from cartage_core.dlt_support.resources import count_rows, own_hints, source_of
 from cartage_core.dlt_support.runtime import dlt_failures
 from cartage_core.engines.dlt.duckdb_file import bounded_memory, name_clash_explained, turn_at_file
 from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, users_source
-from cartage_core.engines.dlt.tables import DestinationTable, table_resources
+from cartage_core.engines.dlt.tables import DestinationTable, keeping_of, table_resources
 from cartage_core.errors import DecisionNeeded, FatalRunError
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.items import batches
@@ -29,6 +30,7 @@ def load(flow: Flow, report: DltLoad) -> None:
         with dlt_failures("dlt's extract step", _NOTHING_LOADED), closing(_read(flow)) as read:
             source = _source(flow, report, pipeline, read)
             pipeline.extract(source, loader_file_format=flow.destination.loader_file_format)
+        report.extracted()
         with dlt_failures("dlt's normalize step", _NOTHING_LOADED):
             pipeline.normalize()
         with turn_at_file(pipeline):
@@ -78,7 +80,7 @@ def _untouched(flow: Flow, report: DltLoad, source: DltSource) -> DltSource:
     hints = destination_hints(flow)
     for resource in source.selected_resources.values():
         resource.apply_hints(**hints)
-        count_rows(resource, report.pass_through)
+        count_rows(resource, partial(report.pass_through, resource.name, keeping_of(own_hints(resource))))
     return source
 
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
 import dlt
 from dlt.sources import DltResource
 
-from cartage_core.contracts.engines import Flow
+from cartage_core.contracts.engines import Flow, Keeping
 from cartage_core.dlt_support.arrow import ArrowFitter, own_column_hints
 from cartage_core.dlt_support.destinations import can_merge
 from cartage_core.dlt_support.resources import own_hints
@@ -51,7 +51,7 @@ class DestinationTable:
     def items(self, read: Batch) -> Any:
         """What dlt must load of a batch, or None."""
         assert self._flow.dlt_load is not None
-        batch = self._flow.dlt_load.select(read, self._flow.apply(read), appends=self._appends)
+        batch = self._flow.dlt_load.select(read, self._flow.apply(read), keeping=self._keeping, key=self._key)
         if not batch:
             return None
         resource, table_name = dlt.current.source().resources[self.name], route(read)[1]
@@ -80,6 +80,15 @@ class DestinationTable:
         self._described = True
 
     @cached_property
+    def _keeping(self) -> Keeping:
+        return "append" if self._appends else keeping_of(self.hints)
+
+    @cached_property
+    def _key(self) -> tuple[str, ...]:
+        key = self.hints.get("primary_key")
+        return (key,) if isinstance(key, str) else tuple(key) if isinstance(key, list | tuple) else ()
+
+    @cached_property
     def _appends(self) -> bool:
         """dlt appends in a merge that has no key, or that the destination cannot do."""
         hints = self.hints
@@ -92,6 +101,12 @@ class DestinationTable:
             reason = "has no 'primary_key' or 'merge_key'" if merges else "is in a destination that cannot merge"
             self._flow.context.caution(f"'{self.name}' is to be merged but {reason}, so its rows are appended")
         return True
+
+
+def keeping_of(hints: Mapping[str, Any]) -> Keeping:
+    """As far as the hints tell. Only dlt knows whether it can really merge."""
+    kinds: dict[str, Keeping] = {"replace": "replace", "merge": "keyed"}
+    return kinds.get(_disposition(hints), "append")
 
 
 def _for_retry(hints: dict[str, Any]) -> dict[str, Any]:
@@ -112,7 +127,7 @@ def _strategy(hints: dict[str, Any]) -> Any:
     return disposition.get("strategy") if isinstance(disposition, dict) else None
 
 
-def _disposition(hints: dict[str, Any]) -> Any:
+def _disposition(hints: Mapping[str, Any]) -> Any:
     disposition = hints.get("write_disposition")
     return disposition.get("disposition") if isinstance(disposition, dict) else disposition
 

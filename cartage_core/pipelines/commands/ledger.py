@@ -9,7 +9,7 @@ from typing import Any
 from cartage_core.errors import CartageError, DecisionNeeded, suggest
 from cartage_core.ledger.entries import Entry, State, as_loaded, as_not_loaded
 from cartage_core.ledger.ledger import Ledger, locked_ledger
-from cartage_core.ledger.open_rejects import OPEN_REJECTS
+from cartage_core.ledger.unloaded import OPEN_REJECTS
 from cartage_core.pipelines.assembly import new_run_id
 from cartage_core.pipelines.environment import Environment
 from cartage_core.state.checkpoint import (
@@ -54,7 +54,8 @@ def resolve_doubts(
             {**entry, "created": {**entry.get("created", {}), **created}} if created else entry for entry in chosen
         ]
         if chosen:
-            ledger.write([(as_loaded if loaded else as_not_loaded)(entry) for entry in [*keyed, *parts]])
+            settled = as_loaded if loaded else as_not_loaded
+            ledger.write([one for entry in [*keyed, *parts] for one in settled(entry)])
             record_action(folder, new_run_id(), "resolve", **{"ok" if loaded else "not_sent": len(chosen)})
         return chosen
 

@@ -7,7 +7,7 @@ from cartage_core.dlt_support.workdir import renamed_dlt_state
 from cartage_core.errors import CartageError, DecisionNeeded, suggest
 from cartage_core.ledger.entries import deleted
 from cartage_core.ledger.ledger import Ledger, locked_ledger
-from cartage_core.ledger.open_rejects import OPEN_REJECTS
+from cartage_core.ledger.unloaded import OPEN_REJECTS
 from cartage_core.pipelines.assembly import assemble, run_context
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.run.scope import ledger_facts

@@ -15,10 +15,10 @@ from cartage_core.dlt_support.workdir import dlt_folder
 from cartage_core.engines.python import PythonEngine
 from cartage_core.errors import CartageError
 from cartage_core.ledger.ledger import open_ledger
+from cartage_core.ledger.lineage import Tracer, key_of
 from cartage_core.ledger.spool import group_label
 from cartage_core.pipelines.assembly import Parts, assemble, engine_name, run_context
 from cartage_core.pipelines.connections import shown
-from cartage_core.pipelines.delivery.grouping import key_of
 from cartage_core.pipelines.delivery.selection import held_back_by
 from cartage_core.pipelines.delivery.staging import Stager
 from cartage_core.pipelines.environment import Environment, open_environment
@@ -46,7 +46,7 @@ def plan_route(
         state = load_checkpoint(folder)
         files = source.plan_files(state) if source.capabilities.lists_files else None
         with dlt_folder(folder) as workdir, open_ledger(folder, stored=False) as ledger:
-            staging = Stager(parts, ledger) if parts.terms and parts.ledger.group_by else None
+            staging = Stager(parts, ledger, Tracer()) if parts.terms and parts.ledger.group_by else None
             flow = _PlanFlow(parts, PipelineState(state, workdir), staging)
             with suppress(_Enough):
                 (parts.engine if parts.engine.previews else PythonEngine()).drive(flow)
@@ -165,7 +165,7 @@ def _documents(parts: Parts, staging: Stager, sampled: list[Record]) -> list[Any
     staging.check()
     staging.place_rejects()
     wanted, payloads = {group_label(key_of(record, parts.ledger.group_by)) for record in sampled}, []
-    for rows in islice((rows for rows in staging.documents() if rows[0].group in wanted), len(wanted)):
+    for rows in islice((rows for rows in staging.spool.documents() if rows[0].group in wanted), len(wanted)):
         if bad := next((row for row in rows if row.reject), None):
             payloads.append({"rejected": held_back_by(bad)})
         else:

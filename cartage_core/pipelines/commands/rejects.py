@@ -10,10 +10,11 @@ from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.errors import CartageError
 from cartage_core.ledger.cells import to_cells
 from cartage_core.ledger.ledger import locked_ledger, open_ledger
-from cartage_core.ledger.open_rejects import still_open, write_open_rejects
+from cartage_core.ledger.unloaded import UnloadedRows
 from cartage_core.pipelines.assembly import new_run_id
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.sheets import DESTINATION, ID, OWN_COLUMNS, REASON, SOURCE, write_sheet
+from cartage_core.pipelines.standing import open_unloaded
 from cartage_core.state.folder import StateFolder
 from cartage_core.state.history import record_action
 
@@ -37,7 +38,7 @@ def export_rejects(
 
 def _open(environment: Environment, route: Route) -> Iterator[dict[str, str]]:
     with open_ledger(environment.state_folder(route.run_name)) as ledger:
-        for reject in still_open(ledger):
+        for reject in UnloadedRows(ledger).open_rejects():
             yield (reject.cells or {}) | {ID: reject.id, REASON: reject.message, SOURCE: reject.source or ""}
 
 
@@ -55,10 +56,13 @@ def _of_run(file: Path | None) -> Iterator[dict[str, str]]:
 
 
 def dismiss_rejects(folder: StateFolder, ids: Collection[str] | None) -> set[str]:
-    """Close open rejects without loading them; None stands for all. Returns their ids."""
+    """Close open rejects without loading them; None stands for all.
+
+    The other rows of their documents go with them. Returns their ids.
+    """
     with locked_ledger(folder, "rejects dismiss") as ledger:
-        closed = {reject.id for reject in still_open(ledger) if ids is None or reject.id in ids}
-        write_open_rejects(folder, (one for one in still_open(ledger, in_doubt_too=True) if one.id not in closed))
-        if closed:
+        unloaded = open_unloaded(ledger)
+        if closed := unloaded.dismiss(ids):
+            unloaded.save()
             record_action(folder, new_run_id(), "dismiss", filtered=len(closed))
         return closed

@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline, Route
-from cartage_core.ledger.ledger import open_ledger
-from cartage_core.ledger.open_rejects import still_open
+from cartage_core.ledger.account import has_reached_its_end
 from cartage_core.pipelines.commands.ledger import ledger_lines
 from cartage_core.pipelines.environment import Environment
+from cartage_core.pipelines.standing import open_account
 from cartage_core.state.history import read_history
 from cartage_core.storage.atomic import Replacement
 from cartage_core.version import __version__
 
 _REJECTS_LISTED = 1000
+_REJECT_KEYS = ("id", "source", "message", "run", "key", "code", "gone")
 
 
 def gather_report(environment: Environment, pipeline: Pipeline) -> dict[str, Any]:
@@ -27,7 +28,7 @@ def gather_report(environment: Environment, pipeline: Pipeline) -> dict[str, Any
         "env": environment.name,
         "generated_at": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
         "cartage_version": __version__,
-        "destinations": [_destination(environment, route) for route in pipeline.routes],
+        "destinations": [_destination(environment, pipeline, route) for route in pipeline.routes],
     }
 
 
@@ -42,20 +43,24 @@ def write_report(report: dict[str, Any], path: Path) -> None:
         file.write(pages.get_template("report.html.j2").render(report).encode(errors="replace"))
 
 
-def _destination(environment: Environment, route: Route) -> dict[str, Any]:
+def _destination(environment: Environment, pipeline: Pipeline, route: Route) -> dict[str, Any]:
     folder, causes, listed = environment.state_folder(route.run_name), Counter[str](), list[dict[str, Any]]()
-    with open_ledger(folder) as ledger:
-        for reject in still_open(ledger):
+    with open_account(environment, pipeline, route) as (account, ledger, unloaded):
+        for reject in unloaded.open_rejects():
             causes[reject.cause] += 1
             if len(listed) < _REJECTS_LISTED:
-                listed.append({"id": reject.id, "source": reject.source, "message": reject.message, "run": reject.run})
+                listed.append({name: getattr(reject, name) for name in _REJECT_KEYS})
         runs, doubts = read_history(folder), list(ledger_lines(ledger, "in_doubt"))
         return {
             "destination": route.destination.key,
             "run_name": route.run_name,
-            "complete": _has_reached_its_end(runs) and not causes and not doubts,
-            "has_reached_its_end": _has_reached_its_end(runs),
-            "dismissed": sum(run["filtered"] for run in runs if run["kind"] == "dismiss"),
+            "complete": account.complete,
+            "account": account.to_dict(),
+            "unread": account.unread,
+            "obstacles": account.obstacles,
+            "not_recorded": account.not_recorded,
+            "has_reached_its_end": has_reached_its_end(runs),
+            "dismissed": account.dismissed,
             "scope": ledger.facts.get("scope"),
             "ledger_loaded": ledger.count("loaded") if ledger.exists else None,
             "runs": runs,
@@ -64,16 +69,6 @@ def _destination(environment: Environment, route: Route) -> dict[str, Any]:
             "open_rejects": listed,
             "in_doubt": doubts,
         }
-
-
-def _has_reached_its_end(runs: list[dict[str, Any]]) -> bool:
-    """Whether a run has gone through the whole source, and nothing since has left rows waiting for another."""
-    for run in reversed(runs):
-        if run["kind"] == "run":
-            return run["status"] in ("ok", "rejects") and not run["not_sent"]
-        if run["kind"] in ("reset", "forget") or (run["kind"] == "resolve" and run["not_sent"]):
-            return False
-    return False
 
 
 def _when(run_id: str) -> str:

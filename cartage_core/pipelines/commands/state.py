@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+from itertools import islice
 from typing import Any, cast
 
 from cartage_core.config.project.pipeline import Pipeline, Route
@@ -9,15 +11,26 @@ from cartage_core.config.project.project import Project
 from cartage_core.contracts.context import Services
 from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.dlt_support.workdir import cursors, dlt_folder
+from cartage_core.ledger.account import Account
 from cartage_core.ledger.ledger import locked_ledger, open_ledger
-from cartage_core.ledger.open_rejects import still_open
+from cartage_core.ledger.unloaded import UnloadedRow
 from cartage_core.pipelines.assembly import build_source, new_run_id, run_context
 from cartage_core.pipelines.connections import adapter_class
 from cartage_core.pipelines.environment import open_environment
+from cartage_core.pipelines.standing import open_account, open_unloaded
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import clear_checkpoint, load_checkpoint
 from cartage_core.state.folder import StateFolder
 from cartage_core.state.history import record_action
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A load's account, its first open rejects, and how many ledger entries are in doubt."""
+
+    account: Account
+    rejects: list[UnloadedRow]
+    unresolved: int
 
 
 def pending_files(
@@ -31,13 +44,12 @@ def pending_files(
 
 def standing(
     project: Project, pipeline: Pipeline, route: Route, env: str | None, services: Services | None = None
-) -> tuple[int, int]:
-    """How many rejects are open, and how many records are in doubt."""
+) -> Standing:
     with (
         open_environment(project, env, services) as environment,
-        open_ledger(environment.state_folder(route.run_name)) as ledger,
+        open_account(environment, pipeline, route) as (account, ledger, unloaded),
     ):
-        return sum(1 for _ in still_open(ledger)), ledger.count("in_doubt")
+        return Standing(account, list(islice(unloaded.open_rejects(), 100)), ledger.count("in_doubt"))
 
 
 def resend_warning(folder: StateFolder) -> str | None:
@@ -49,11 +61,15 @@ def reset_state(folder: StateFolder) -> str | None:
     """Forget how far the source was read, and archive the ledger. Returns what that means for the next run."""
     with locked_ledger(folder, "state reset") as ledger:
         warning = ledger.resend_warning()
+        unloaded = open_unloaded(ledger)
+        unloaded.start_over()
         clear_checkpoint(folder)
+        unloaded.save()
         record_action(folder, new_run_id(), "reset")
-        if warning:
-            warning += f"; the ledger is archived as {ledger.archive(new_run_id())}"
+        if warning or ledger.facts.get("retired"):
+            where = ledger.archive(new_run_id())
             ledger.claim()
+            warning = warning and f"{warning}; the ledger is archived as {where}"
         return warning
 
 

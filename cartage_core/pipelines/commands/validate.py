@@ -14,7 +14,7 @@ from cartage_core.config.secrets.masking import MASK
 from cartage_core.dlt_support.workdir import dlt_folder
 from cartage_core.errors import Collector, Problems, located
 from cartage_core.ledger.ledger import open_ledger
-from cartage_core.ledger.open_rejects import still_open
+from cartage_core.ledger.unloaded import UnloadedRows
 from cartage_core.pipelines.assembly import Parts, assemble, build_chain, run_context, unknown_keys
 from cartage_core.pipelines.connections import adapter_class, shown
 from cartage_core.pipelines.environment import Environment, open_environment
@@ -134,7 +134,7 @@ def _check_state(environment: Environment, route: Route) -> None:
         load_checkpoint(folder)
         read_history(folder)
         with dlt_folder(folder), open_ledger(folder) as ledger:
-            sum(1 for _ in still_open(ledger))
+            UnloadedRows(ledger)
 
 
 @contextmanager

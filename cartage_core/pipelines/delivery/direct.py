@@ -22,8 +22,9 @@ class DirectDelivery(Delivery):
         self._finished = False
 
     def accept(self, batch: Batch, passed: StepResult) -> None:
-        run, destination, records = self.run, self._destination, passed.records
-        run.counts.reject_all(batch, passed.errors)
+        run, destination = self.run, self._destination
+        self.note_batch(batch, passed, "replace" if destination.replaces_output() else "keyed", (), has_entries=False)
+        records = self.sift(batch, passed, ())
         if not records:
             return
         if not run.is_real:
@@ -37,6 +38,7 @@ class DirectDelivery(Delivery):
 
     def finish(self) -> None:
         run, result = self.run, self.run.counts.result
+        self.settle_fixes(can_ask=False)
         if not run.is_real:
             return
         run.check_lock()
@@ -52,7 +54,9 @@ class DirectDelivery(Delivery):
 
     def _count(self, part: Batch, answer: BatchResult) -> None:
         counts = self.run.counts
-        counts.reject_all(part, answer.errors)
+        for reject in answer.errors:
+            counts.reject(reject, self.run.tracer.of_reject(part.origin, reject))
+        self.run.units.count_loaded(part.origin.unit, answer.ok)
         counts.result.warnings += answer.warnings
         self._written += answer.ok
         if self.run.is_real:

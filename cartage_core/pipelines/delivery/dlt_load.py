@@ -1,7 +1,7 @@
 """Delivery through dlt.
 
-A table that is appended to would take the good rows again when a load with rejects is repeated. So the rows of such
-a load go into the ledger, and later loads leave them out. Until there is a reject, no row is even hashed.
+A table that is appended to would take its rows again when a load is repeated. So those rows go into the ledger, and
+later runs leave them out. A load that ends with its first run needs no such entries: then no row is even hashed.
 """
 
 from __future__ import annotations
@@ -10,18 +10,16 @@ import copy
 import pickle
 import tempfile
 from array import array
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from cartage_core.contracts.engines import Keeping
 from cartage_core.contracts.steps import StepResult
-from cartage_core.errors import DecisionNeeded, FatalRunError
+from cartage_core.errors import FatalRunError
 from cartage_core.ledger.appended import AppendedRows
-from cartage_core.ledger.lineage import trace_reject, traces
-from cartage_core.ledger.open_rejects import unfinished_files
-from cartage_core.ledger.repeats import copied
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Batch
-from cartage_core.state.hashing import row_digest
 
 
 class DltDelivery(Delivery):
@@ -31,63 +29,79 @@ class DltDelivery(Delivery):
         super().__init__(run)
         self.dlt_load = self if run.is_real else None
         self._appended = AppendedRows(run.ledger)
-        self._unfinished = unfinished_files(run.ledger) & self._appended.files if self._appended.files else set()
-        self._handed = 0
         self._appending = _AppendingRows(run)
+        self._handed = Counter[str]()
+        self._appends: set[str] = set()  # the files or resources whose tables append
+        self._has_asked = (
+            run.parts.context.retry or not run.ledger.knows_rows or not run.parts.source.capabilities.rereads
+        )
+        self._remembers = run.parts.context.incremental and run.parts.source.capabilities.rereads
 
     def accept(self, batch: Batch, passed: StepResult) -> None:
         """A rehearsal never reaches dlt, which alone knows whether the table appends."""
-        self.select(batch, passed, appends=bool(self._appended.files))
+        self.select(batch, passed, keeping="append" if self.run.ledger.knows_rows else "keyed", key=())
 
-    def select(self, batch: Batch, passed: StepResult, *, appends: bool) -> Batch:
-        records, errors, file = passed.records, passed.errors, batch.origin.file or ""
-        if appends and not self.run.parts.context.retry:
-            if file and file not in self._appended.files and self._unfinished:
-                self._ask_if_a_copy(batch, file)
-            if file in self._appended.files:
-                self.run.loads.add(batch)
-                errors = [error for error in errors if not self._appended.meet(trace_reject(batch.origin, error))]
-                records = records.take([at for at, one in enumerate(traces(records)) if not self._appended.meet(one)])
-                self.run.counts.result.skipped += len(passed.errors) + len(passed.records) - len(errors) - len(records)
-        self.run.counts.reject_all(batch, errors)
-        if appends and self.run.is_real:
+    def select(self, batch: Batch, passed: StepResult, *, keeping: Keeping, key: Sequence[str]) -> Batch:
+        run, origin, appends = self.run, batch.origin, keeping == "append"
+        if appends and not self._has_asked:
+            self._ask_about_repeats()
+        has_rows = appends and not run.parts.context.retry and self._appended.has_rows_of(origin.file or "")
+        self.note_batch(batch, passed, keeping, key, has_entries=appends)
+        records = self.sift(batch, passed, key, self._appended.meet if has_rows else None)
+        if appends and run.is_real:
             self._appending.add(records)
-        self._hand_over(len(records))
+            self._appends.add(origin.unit)
+        self._handed[origin.unit] += len(records)
+        run.counts.progress()
         return records
 
-    def pass_through(self, rows: int) -> None:
+    def pass_through(self, resource: str, keeping: Keeping, rows: int) -> None:
         self.run.counts.result.read += rows
-        self._hand_over(rows)
-
-    def _hand_over(self, rows: int) -> None:
-        self._handed += rows
+        self.run.units.pass_through(resource, rows, keeping)
+        self._handed[resource] += rows
         self.run.counts.progress()
+
+    def extracted(self) -> None:
+        self.settle_fixes(can_ask=bool(self._appends) or not self.run.is_real)
 
     def loaded(self) -> None:
         run, result = self.run, self.run.counts.result
-        run.has_begun, result.sent, result.ok = True, self._handed, self._handed
-        everything = result.rejected or run.parts.context.retry
-        if self._appending.batches and (everything or self._appended.files & run.loads.read):
-            wanted = (one for one in self._appending if everything or (one.origin.file or "") in self._appended.files)
-            rows = enumerate(trace for batch in wanted for trace in traces(batch))
-            run.ledger.write_many(trace.entry(result.run_id, number, "loaded") for number, trace in rows)
+        run.has_begun = True
+        result.sent = result.ok = self._handed.total()
+        recorded = self._recorded()
+        if recorded:
+            batches = (batch for batch in self._appending if batch.origin.unit in recorded)
+            rows = enumerate(trace for batch in batches for trace in run.tracer.of_records(batch))
+            run.ledger.write_many(run.tracer.entry(trace, result.run_id, number, "loaded") for number, trace in rows)
             run.loads.mark_unfinished()
         elif run.options.full_refresh and run.ledger.exists:
             run.ledger.claim()
+        for unit in self._handed.keys() - recorded:
+            run.units.count_loaded(unit, self._handed[unit])
 
     def finish(self) -> None:
+        if not self.run.is_real:
+            self.extracted()
         self._appending.close()
 
-    abandon = finish
+    def abandon(self) -> None:
+        self._appending.close()
 
-    def _ask_if_a_copy(self, batch: Batch, file: str) -> None:
-        """dlt loads nothing until the source has ended, so it is not too late to ask."""
-        found = self._appended.most_repeated(self._unfinished, [row_digest(row) for row in batch.origin.rows])
-        if found and self.run.answer == "ask":
-            question = copied(file, *found)
-            raise DecisionNeeded(f"{question.problem}; nothing was loaded", question.choices, code="repeated_rows")
-        if found and self.run.answer == "same_load":
-            self._appended.copy(found[0], file)
+    def _recorded(self) -> set[str]:
+        """The units whose rows a later run could bring again as part of the same load."""
+        run = self.run
+        if run.counts.result.rejected or run.parts.context.retry or self._remembers:
+            return self._appends
+        if any(self._appended.has_rows_of(file) for file in run.loads.read):
+            return self._appends
+        return set()
+
+    def _ask_about_repeats(self) -> None:
+        """The files are read once more for this, since the answer decides what dlt is given of their first rows."""
+        self._has_asked = True
+        for batch in self.run.parts.source.read(copy.deepcopy(self.run.start_state)):
+            self.run.loads.add(batch)
+        self.settle_repeats(asks=True)
 
 
 class _AppendingRows:

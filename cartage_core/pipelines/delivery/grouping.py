@@ -7,18 +7,9 @@ from collections.abc import Sequence
 
 from cartage_core.contracts.steps import StepResult
 from cartage_core.errors import DecisionNeeded
-from cartage_core.ledger.lineage import Trace
+from cartage_core.ledger.lineage import Trace, key_of
 from cartage_core.ledger.spool import Spool, Staged, group_label
 from cartage_core.records import Batch, Record
-from cartage_core.state.hashing import key_text
-
-
-def key_of(record: Record | None, fields: Sequence[str]) -> tuple[str, ...] | None:
-    """None if a field is absent, or if all are empty."""
-    if record is None or any(name not in record for name in fields):
-        return None
-    values = tuple(key_text(record[name]) for name in fields)
-    return values if any(values) else None
 
 
 class Grouping:

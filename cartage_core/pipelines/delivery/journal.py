@@ -4,30 +4,30 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from cartage_core.contracts.posting import Document, Outcome
+from cartage_core.contracts.posting import Document, Outcome, PostingDestination
 from cartage_core.ledger.entries import Entry, as_loaded, as_not_loaded
-from cartage_core.pipelines.delivery.selection import Selection, Ticket
+from cartage_core.pipelines.delivery.dispatch import Dispatch
+from cartage_core.pipelines.delivery.selection import Ticket, keyed_entry
 from cartage_core.pipelines.run.start import Run
 
 
 class LedgerJournal:
     """The journal of one run. It writes to the ledger first, and counts afterwards."""
 
-    def __init__(self, run: Run, selection: Selection) -> None:
-        self._selection, self._ledger, self._counts = selection, run.ledger, run.counts
-        self._check_lock, self._run_id = run.check_lock, run.parts.context.run_id
-        self._parts = run.parts
-        self._sends = run.options.mode != "dry_run"
+    def __init__(self, run: Run, destination: PostingDestination, dispatch: Dispatch) -> None:
+        self._run, self._ledger, self._counts = run, run.ledger, run.counts
+        self._destination, self._dispatch = destination, dispatch
 
     def intend(self, documents: Sequence[Document], created: Sequence[Mapping[str, str]] = ()) -> None:
-        self._check_lock()
-        intents = [self._intent(document, created[at] if created else {}) for at, document in enumerate(documents)]
+        self._run.check_lock()
+        tickets: list[Ticket] = [document.ticket for document in documents]
+        intents = [self._intent(ticket, created[at] if created else {}) for at, ticket in enumerate(tickets)]
         self._ledger.write([entry for intent in intents for entry in intent])
         with self._counts.mutex:
-            for document, intent in zip(documents, intents, strict=True):
-                if not document.ticket.intent:
-                    self._count_doubt(len(document.ticket.rows))
-                document.ticket.intent = intent
+            for ticket, intent in zip(tickets, intents, strict=True):
+                if not ticket.intent:
+                    self._count_doubt(ticket, 1)
+                ticket.intent = intent
 
     def settle(self, outcomes: Sequence[Outcome]) -> None:
         # If the outcome does not reach the disk, the next intent takes it there; if the machine dies first, the
@@ -39,63 +39,75 @@ class LedgerJournal:
                 self._count(outcome)
             self._counts.progress()
 
-    def _intent(self, document: Document, created: Mapping[str, str]) -> list[Entry]:
-        ticket: Ticket = document.ticket
-        if ticket.intent:
-            entries = ticket.intent
-        elif ticket.entry_id is None:
-            entries = [row.trace.entry(self._run_id, row.number, "in_doubt") for row in ticket.rows]
-        else:
-            # A retried row is recorded as well as its key, for the source still holds it as it was before the fix.
-            fixed = [row.trace.entry(self._run_id, row.number, "in_doubt") for row in ticket.rows if row.trace.fix]
-            for entry in fixed:
-                entry["of"] = ticket.entry_id
-            entries = [self._keyed(document, ticket.entry_id), *fixed]
+    def _intent(self, ticket: Ticket, created: Mapping[str, str]) -> list[Entry]:
+        entries = ticket.intent or self._entries(ticket)
         return [{**entries[0], "created": dict(created)}, *entries[1:]] if created else entries
 
-    def _keyed(self, document: Document, entry_id: str) -> Entry:
-        ticket: Ticket = document.ticket
-        entry: Entry = {
-            "id": entry_id,
-            "state": "in_doubt",
-            "run": self._run_id,
-            "key": self._parts.stored_key(document.key or ()),
-        }
-        entry["payloads"] = [ticket.payload]
-        if source := ticket.rows[0].trace.source:
-            entry["source"] = source
-        if before := self._ledger.entry(entry_id):
-            entry["before"] = before
+    def _entries(self, ticket: Ticket) -> list[Entry]:
+        """The rows of a fixed document are recorded beside its key, for the source still holds them as they were."""
+        run, keyed = self._run, ticket.entry_id
+        rows = [*ticket.rows, *ticket.twins]
+        if keyed and not any(run.tracer.is_changed(row.trace) for row in rows):
+            rows = []
+        entries = [run.tracer.entry(row.trace, run.parts.context.run_id, row.number, "in_doubt") for row in rows]
+        if not keyed:
+            return entries
+        return [self._keyed(ticket), *(entry | {"of": keyed} for entry in entries)]
+
+    def _keyed(self, ticket: Ticket) -> Entry:
+        entry, trace = keyed_entry(self._run, self._destination, ticket), ticket.rows[0].trace
+        if ticket.update is None:
+            return entry
+        if self._run.tracer.is_changed(trace):
+            entry["fix_of"] = trace.row
+        if trace.fix or ticket.is_follower:
+            entry["is_late"] = True
+        resends = ticket.update.resends
+        if ticket.is_follower:  # it takes the place of its earlier self in every way
+            same = [one for one in self._ledger.updates_of(entry["id"]) if one["payloads"] == entry["payloads"]]
+            if same:
+                resends, entry["rows"] = same[-1]["id"], same[-1].get("rows", entry["rows"])
+            if same and "fix_of" in same[-1]:
+                entry["fix_of"] = same[-1]["fix_of"]
+        if resends:
+            entry["resends"] = resends
+        if before := self._ledger.entry(entry["id"]):
+            entry["before"], entry["nth"] = before, before.get("nth", 0) + 1
+            entry["since"] = entry["nth"] if ticket.update.starts else before.get("since", 0)
             if "created" in before:
                 entry["created"] = before["created"]
-            if before["run"] == self._run_id or ticket.follows:
-                entry["payloads"] = [*before.get("payloads", []), ticket.payload]
-                entry["last_row"] = ticket.rows[0].trace.row
         return entry
 
     def _settled(self, outcome: Outcome) -> list[Entry]:
+        ticket: Ticket = outcome.document.ticket
         if outcome.status == "loaded":
-            return [as_loaded(entry) for entry in self._intent(outcome.document, outcome.created)]
-        return [as_not_loaded(entry) for entry in outcome.document.ticket.intent or ()]
+            return [one for entry in self._intent(ticket, outcome.created) for one in as_loaded(entry)]
+        return [one for entry in ticket.intent or () for one in as_not_loaded(entry)]
 
     def _count(self, outcome: Outcome) -> None:
         result, ticket = self._counts.result, outcome.document.ticket
-        rows = len(ticket.rows)
         if ticket.intent:
-            self._count_doubt(-rows)
-        ticket.intent = None
+            self._count_doubt(ticket, -1)
+        ticket.intent, rows = None, len(ticket.rows)
         if outcome.status == "withdrawn":
             return
         if outcome.status == "rejected":
-            self._selection.reject(ticket.rows, outcome.code, outcome.message, outcome.cause, outcome.details)
-        elif outcome.warned:
-            result.warnings += rows
+            self._dispatch.reject(ticket, outcome.code, outcome.message, outcome.cause, outcome.details)
+        else:
+            result.skipped += len(ticket.twins)
+            result.warnings += rows if outcome.warned else 0
+        if outcome.status == "loaded" and ticket.is_follower:
+            result.skipped += rows
+            return
         if outcome.status == "loaded":
             result.ok += rows
-        if self._sends:
+        if outcome.status == "loaded" and not self._run.parts.ledger.ledger:
+            for row in [*ticket.rows, *ticket.twins]:
+                self._run.units.count_loaded(row.trace.unit, 1)
+        if self._run.options.mode != "dry_run":
             result.sent += rows
 
-    def _count_doubt(self, rows: int) -> None:
+    def _count_doubt(self, ticket: Ticket, sign: int) -> None:
         """A document is in doubt from its intent to its outcome, so the counts hold wherever the run stops."""
-        self._counts.result.in_doubt += rows
-        self._counts.result.sent += rows
+        self._counts.result.in_doubt += sign * (len(ticket.rows) + len(ticket.twins))
+        self._counts.result.sent += sign * len(ticket.rows)

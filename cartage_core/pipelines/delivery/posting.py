@@ -6,9 +6,9 @@ from typing import cast
 
 from cartage_core.contracts.posting import PostingDestination
 from cartage_core.contracts.steps import StepResult
-from cartage_core.ledger.open_rejects import unfinished_files
-from cartage_core.ledger.repeats import find_questions, settle
+from cartage_core.ledger.repeats import settle_respellings
 from cartage_core.pipelines.delivery.base import Delivery
+from cartage_core.pipelines.delivery.dispatch import Dispatch
 from cartage_core.pipelines.delivery.journal import LedgerJournal
 from cartage_core.pipelines.delivery.selection import Selection
 from cartage_core.pipelines.delivery.staging import Stager
@@ -23,63 +23,76 @@ class PostingDelivery(Delivery):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._destination = cast(PostingDestination, run.parts.destination)
-        self._staging = Stager(run.parts, run.ledger)
+        self._stager = Stager(run.parts, run.ledger, run.tracer)
+        self._has_ledger, self._is_retry = run.parts.ledger.ledger, run.parts.context.retry
         # Without entries for rows, and without files of Cartage 0.5, no question can arise.
-        self._may_repeat = not run.parts.context.retry and (run.ledger.knows_rows or inherited_files(run.start_state))
+        self._may_repeat = not self._is_retry and bool(run.ledger.knows_rows or inherited_files(run.start_state))
         self._finished = False
+        run.fixes.use_key(run.parts.ledger.group_by or run.parts.key)
 
     def through_steps(self, batch: Batch) -> StepResult:
-        return self._staging.through_steps(batch)
+        return self._stager.through_steps(batch)
 
     def accept(self, batch: Batch, passed: StepResult) -> None:
-        staged = self._staging.add(batch, passed)
+        run, key = self.run, self.run.parts.key
+        self.note_batch(batch, passed, "keyed" if key else "append", run.parts.ledger.group_by or key, self._has_ledger)
+        staged = self._stager.add(batch, passed)
         if self._may_repeat:
-            self.run.loads.add(batch, [trace.row for trace in staged if trace.original is None])
+            run.loads.add(batch, [trace.row for trace in staged if trace.original is None])
 
     def finish(self) -> None:
-        run, staging = self.run, self._staging
-        staging.check()
-        adopted = self._settle_questions() if self._may_repeat and run.parts.ledger.ledger else set()
-        if not run.parts.context.retry:
-            staging.spool.match_rows()
-        staging.place_rejects()
-        selection = Selection(run, self._destination, staging.spool, adopted)
-        if run.options.full_refresh and run.is_real:  # or a run that dies halfway leaves the rest marked as loaded
-            clear_checkpoint(run.ledger.folder)
-        if run.loads.read or run.options.full_refresh:
-            run.loads.mark_unfinished()
-        if run.parts.key and not run.ledger.facts["key"] and run.parts.ledger.ledger and not run.parts.context.retry:
-            selection.take_over_by_key(staging.documents())
-        run.has_begun = True
-        documents = selection.documents(staging.documents())
-        self._destination.post(documents, LedgerJournal(run, selection), run.options.mode)
+        run, spool, creates = self.run, self._stager.spool, not self._destination.terms().updates
+        self._stager.check()
+        adopted = self.settle_repeats(asks=creates) if self._may_repeat and self._has_ledger else set()
+        if not self._is_retry:
+            spool.match_rows()
+        self._stager.place_rejects()
+        if creates and run.parts.key and self._has_ledger:
+            self._settle_respellings()
+        selection = Selection(run, self._destination, spool, adopted)
+        selection.choose()
+        self.settle_fixes(lambda row: spool.rows_with_key(tuple(row.key or ()), row.file), can_ask=self._has_ledger)
+        dispatch = Dispatch(run, self._destination, spool, selection)
+        self._begin(selection)
+        journal = LedgerJournal(run, self._destination, dispatch)
+        self._destination.post(dispatch.documents(), journal, run.options.mode)
         self._finish_destination(ok=True)
 
     def abandon(self) -> None:
         if not self.run.has_begun and not self._finished:
-            for row in self._staging.spool.rejected():
-                if row.reject and not row.known:
+            for row in self._stager.spool.rejected():
+                result = self.run.counts.result
+                if row.reject and not row.known and result.accounted < result.read + result.added:
                     self.run.counts.reject(row.reject, row.trace)
         self._finish_destination(ok=False)
+
+    def _settle_respellings(self) -> None:
+        run = self.run
+        if count := settle_respellings(run.ledger, self._stager.spool, run.answer, run.units.unchanged_since):
+            run.parts.context.caution(f"{count:,} keys are now spelt differently, and count as those that are loaded")
+
+    def _begin(self, selection: Selection) -> None:
+        """Store what is about to be sent, so that the account holds wherever the run stops."""
+        run = self.run
+        if run.options.full_refresh and run.is_real:  # or a run that dies halfway leaves the rest marked as loaded
+            clear_checkpoint(run.ledger.folder)
+        if run.loads.read or run.options.full_refresh:
+            run.loads.mark_unfinished()
+        selection.write_changes()
+        if selection.takes_over and not self._is_retry:
+            if unknown := run.ledger.rows_outside(run.loads.read):
+                problem = (
+                    f"the new key does not cover {unknown:,} rows that were loaded before and cannot be read again"
+                )
+                run.parts.context.caution(problem)
+            run.ledger.write(key=list(run.parts.key))
+        run.has_begun = True
+        if run.is_real and self._has_ledger:
+            run.check_lock()
+            run.units.store()
+            run.unloaded.save()
 
     def _finish_destination(self, ok: bool) -> None:
         finished, self._finished = self._finished, True
         if not finished and self.run.options.mode == "post":
             self._destination.finish(ok)
-
-    def _settle_questions(self) -> set[str]:
-        """Returns the files whose rows are all to be recorded as loaded."""
-        run, loads = self.run, self.run.loads
-        lacking = loads.lacking()
-        loads.replaced |= {file for file, count in loads.held().items() if lacking.get(file) == count}
-        if self._destination.terms().updates:
-            return set()
-        inherited = inherited_files(run.start_state)
-        questions = list(find_questions(run.ledger, loads, inherited, unfinished_files(run.ledger)))
-        if run.ledger.facts["key"]:
-            questions = [question for question in questions if question.inherited]
-        settle(loads, questions, run.answer)
-        adopted = {question.file for question in questions if question.inherited and run.answer == "same_load"}
-        for file in adopted:
-            run.parts.context.caution(f"every row of {file} counts as loaded by Cartage 0.5, and none was sent")
-        return adopted

@@ -1,197 +1,361 @@
-"""For each staged document: send it, skip it, or reject it."""
+"""Before the first call: for each staged document, whether to send it, skip it or reject it."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from cartage_core.codes import RejectCode
-from cartage_core.contracts.posting import Document, PostingDestination
+from cartage_core.contracts.posting import PostingDestination
 from cartage_core.ledger.entries import Entry
-from cartage_core.ledger.open_rejects import documents_with_an_open_reject
-from cartage_core.ledger.spool import Spool, Staged
-from cartage_core.pipelines.delivery.grouping import key_of
+from cartage_core.ledger.spool import Key, Spool, Staged, group_values
+from cartage_core.ledger.unloaded import UnloadedRow
+from cartage_core.pipelines.delivery.updates import Update, choose_updates
 from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Record
-from cartage_core.results import Reject
 from cartage_core.state.hashing import digest
+from cartage_core.state.spelling import has_lost_digits, loose_key, loose_value
 
-Verdict = Literal["send", "skip", "in_doubt", "key_repeated", "key_changed", "key_overtaken"]
+REFUSALS: dict[RejectCode, str] = {
+    "key_overtaken": "was loaded again after this row was rejected, and sending the row would undo that",
+    "key_changed": "is loaded with other values, and sending it again would create a second document",
+    "key_repeated": "is also on an earlier row with other values, and sending both would create two documents",
+    "key_rounded": "has lost digits, as a long number does when a spreadsheet saves it",
+}
 
 
 @dataclass(slots=True)
 class Ticket:
-    """What the journal needs to know of a document that is being posted."""
+    """A document that is not loaded, on its way to the destination or to the rejects."""
 
     rows: list[Staged]
-    entry_id: str | None = None  # for a document with a key
+    key: Key | None = None
+    entry_id: str | None = None
     payload: str = ""
-    follows: bool = False  # an earlier row of this run has the same key, and was skipped as loaded
+    refusal: tuple[RejectCode, str, str | None] | None = None  # the code, message and cause of its reject
+    twins: list[Staged] = field(default_factory=list)  # later lines of its file with the same key and payload
+    update: Update | None = None
+    is_follower: bool = False  # it is loaded, and goes again only because an earlier row of its key does
     intent: list[Entry] | None = None
+
+    @property
+    def records(self) -> list[Record]:
+        return [row.record for row in self.rows if row.record is not None]
+
+    def refuse(self, code: RejectCode) -> None:
+        """For what is wrong with its key."""
+        self.refusal = code, f"key {', '.join(self.key or ())} {REFUSALS[code]}", f"its key {REFUSALS[code]}"
 
 
 class Selection:
-    """Chooses what one run sends. All rows of the `adopted` files count as loaded."""
+    """Counts what is loaded, and enters all else in the account as not sent. `adopted` files count as loaded."""
 
     def __init__(self, run: Run, destination: PostingDestination, spool: Spool, adopted: set[str]) -> None:
-        self._run, self._ledger, self._counts = run, run.ledger, run.counts
+        self._run, self._ledger, self._result = run, run.ledger, run.counts.result
         self._destination, self._spool, self._adopted = destination, spool, adopted
         self._key, self._updates = run.parts.key, destination.terms().updates
-        self._split: dict[str, str] = {}
-        if run.parts.ledger.group_by and not run.parts.context.retry:
-            self._split = documents_with_an_open_reject(run.ledger, run.loads.read_and_their_loads)
+        self._earlier: dict[int, UnloadedRow] = {}
+        self._changes: list[Entry] = []
+        self.takes_over = bool(self._key and run.parts.ledger.ledger and not run.ledger.facts["key"])
 
-    def take_over_by_key(self, staged: Iterator[list[Staged]]) -> None:
-        """The destination has got a key. Rows that were loaded without it are known by it from now on."""
-        for rows in staged:
-            if all(row.known == "loaded" for row in rows):
-                self._keep_by_key(rows)
-        if unknown := self._ledger.rows_outside(self._run.loads.read):
-            self._run.parts.context.caution(
-                f"the new key does not cover {unknown:,} rows that were loaded before and cannot be read again"
-            )
-        self._ledger.write(key=list(self._key))
+    def choose(self) -> None:
+        for entry_id, documents in self._spool.documents_by_key():
+            self._earlier = {}
+            for rows in documents:
+                if self.takes_over and all(row.known == "loaded" for row in rows):
+                    self._keep_by_key(Ticket(rows, self._key_of(rows), entry_id))
+            tickets = [ticket for rows in documents if (ticket := self._ticket(rows, entry_id))]
+            sound = [ticket for ticket in tickets if ticket.key and not ticket.refusal]
+            others = [ticket for ticket in tickets if not ticket.key or ticket.refusal]
+            if sound:
+                others += self._choose_updates(sound) if self._updates else self._choose_creation(sound)
+            for ticket in others:
+                self._enter(ticket)
+                self._spool.keep(ticket.rows[0].number, ticket)
+            self._run.counts.progress()
 
-    def documents(self, staged: Iterator[list[Staged]]) -> Iterator[Document]:
-        for rows in staged:
-            with self._counts.mutex:
-                document = self._select(rows)
-            if document:
-                yield document
-            self._counts.progress()
+    def write_changes(self) -> None:
+        """What choosing has learnt about loaded rows. It waits until no question can stop the run."""
+        self._ledger.write_many(self._changes)
 
-    def _select(self, rows: list[Staged]) -> Document | None:
-        bad = next((row for row in rows if row.reject), None)
-        if all(row.known for row in rows):
-            self._known(rows)
-        elif bad:
-            self.reject(rows, "held_back", held_back_by(bad), "its document has a bad row")
-        elif any(row.known for row in rows) and self._entry(rows) is None:
-            self.reject(rows, "held_back", "some rows of its document were loaded before, on their own")
-        elif self._split and self._entry_id(rows) in self._split:
-            self.reject(
-                rows, "held_back", "its document has open rejects in other files, and goes with them by 'cartage retry'"
-            )
-        elif rows[0].trace.file in self._adopted:
-            self._adopt(rows)
-        else:
-            records = [row.record for row in rows if row.record is not None]
-            return self._by_key(rows, records) if self._key else Document(records, None, Ticket(rows))
-        return None
+    def tickets(self) -> Iterator[Ticket]:
+        """In the order of the source."""
+        return self._spool.kept()
 
-    def _by_key(self, rows: list[Staged], records: list[Record]) -> Document | None:
-        if (key := key_of(records[0], self._key)) is None:
-            self.reject(rows, "empty_key", f"the key ({', '.join(self._key)}) is empty")
-            return None
-        ticket = Ticket(rows, digest(key), digest(self._destination.content(records)))
-        verdict = self._compare(ticket)
-        if verdict == "send":
-            return Document(records, key, ticket)
-        if verdict == "skip":
-            self._counts.result.skipped += len(rows)
-            self._restore_key(key)
-        elif verdict == "in_doubt":
-            self._counts.result.in_doubt += len(rows)
-        else:
-            self.reject(rows, verdict, f"key {', '.join(key)} {_REFUSALS[verdict]}", f"its key {_REFUSALS[verdict]}")
-        return None
-
-    def _restore_key(self, key: tuple[str, ...]) -> None:
-        """Version 1 stored a key masked if the text of a secret occurred in it."""
-        if (
-            (entry := self._ledger.entry(digest(key)))
-            and entry["state"] == "loaded"
-            and entry["key"] != self._run.parts.stored_key(key)
-        ):
-            self._ledger.write([{**entry, "key": self._run.parts.stored_key(key)}], durable=False)
-
-    def _compare(self, ticket: Ticket) -> Verdict:
-        """Once a key has been sent in this run, its later rows are compared with that, whatever comes of it."""
-        assert ticket.entry_id is not None
-        earlier, payload = self._spool.met(ticket.entry_id)
-        verdict: Verdict
-        if earlier == "send":
-            verdict = "skip" if payload == ticket.payload else "send" if self._updates else "key_repeated"
-        elif (entry := self._ledger.entry(ticket.entry_id)) is None:
-            verdict = "send"
-        elif entry["state"] == "in_doubt":
-            verdict = "in_doubt"
-        elif ticket.payload in self._standing(entry, ticket):
-            verdict = "skip"
-        elif (fix := ticket.rows[0].trace.fix) and fix.key is None and entry["run"] > fix.run:
-            verdict = "key_overtaken"
-        else:
-            verdict = "send" if self._updates else "key_changed"
-        if verdict == "send" or (verdict == "skip" and earlier is None and self._updates):
-            self._spool.meet(ticket.entry_id, verdict, ticket.payload)
-        ticket.follows = earlier == "skip"
-        return verdict
-
-    def _standing(self, entry: Entry, ticket: Ticket) -> list[str]:
-        """The payloads that need not be sent: the current one, and earlier ones that it follows in this source too."""
-        payloads = entry.get("payloads", [])
-        if len(payloads) > 1 and ticket.payload in payloads[:-1] and self._spool.has_row(entry.get("last_row")):
-            return payloads
-        return payloads[-1:]
-
-    def _known(self, rows: list[Staged]) -> None:
-        if any(row.known == "in_doubt" for row in rows):
-            self._counts.result.in_doubt += len(rows)
-        else:
-            self._counts.result.skipped += len(rows)
-
-    def _adopt(self, rows: list[Staged]) -> None:
-        self._counts.result.skipped += len(rows)
-        if self._key:
-            self._keep_by_key(rows)
-        else:
-            self._ledger.write(
-                [rows[0].trace.entry(self._counts.result.run_id, rows[0].number, "loaded")], durable=False
-            )
-
-    def _keep_by_key(self, rows: list[Staged]) -> None:
-        records = [row.record for row in rows if row.record is not None]
-        key = key_of(records[0], self._key) if len(records) == len(rows) else None
-        if key and self._ledger.entry(digest(key)) is None:
-            entry: Entry = {
-                "id": digest(key),
-                "state": "loaded",
-                "key": self._run.parts.stored_key(key),
-                "run": self._counts.result.run_id,
-            }
-            self._ledger.write([{**entry, "payloads": [digest(self._destination.content(records))]}], durable=False)
-
-    def reject(
-        self,
-        rows: list[Staged],
-        code: RejectCode,
-        message: str,
-        cause: str | None = None,
-        details: Sequence[dict[str, object]] = (),
-    ) -> None:
-        """Rows that a step rejected keep their own reason."""
-        key = self._entry_id(rows)
-        together = digest([self._counts.result.run_id, rows[0].number]) if len(rows) > 1 else None
-        document = self._split.get(key or "", together)
+    def _ticket(self, rows: list[Staged], entry_id: str | None) -> Ticket | None:
+        """None if nothing of the document is left to do."""
         for row in rows:
-            own = Reject("destination", message, row.trace.source, list(details), row.record, code=code, cause=cause)
-            self._counts.reject(row.reject or own, row.trace, document, key)
+            if not row.known and (earlier := row.trace.fix or self._run.fixes.claim(row.trace)):
+                self._earlier[row.number] = earlier
+        key = self._key_of(rows)
+        ticket = Ticket(rows, key, entry_id or (digest(key) if key else None))
+        entry = self._ledger.entry(ticket.entry_id) if ticket.entry_id else None
+        is_unchanged = entry is not None and self._is_unchanged(ticket, entry)
+        if entry and not is_unchanged:
+            self._recognise_rows(ticket, entry)
+        pending = [row for row in rows if not row.known and not self._is_dismissed(row)]
+        if is_unchanged and pending:
+            return ticket
+        if not pending or (entry and not self._updates and len(pending) < len(rows)):
+            ticket.rows = pending
+        elif entry is None and any(row.known for row in rows):
+            ticket.rows = pending
+            ticket.refusal = "held_back", "some rows of its document were loaded before, on their own", None
+        waiting = {row.number for row in ticket.rows}
+        self._pass([row for row in rows if row.number not in waiting])
+        if not pending:
+            return None
+        if entry and not self._updates and len(pending) < len(rows):
+            ticket.refuse("key_changed")
+        return self._checked(ticket, entry)
 
-    def _entry_id(self, rows: list[Staged]) -> str | None:
-        key = key_of(next((row.record for row in rows if row.record is not None), None), self._key)
-        return digest(key) if key else None
+    def _checked(self, ticket: Ticket, entry: Entry | None) -> Ticket | None:
+        if ticket.refusal:
+            return ticket
+        if bad := next((row for row in ticket.rows if row.reject), None):
+            ticket.refusal = "held_back", held_back_by(bad), "its document has a bad row"
+        elif ticket.rows[0].trace.file in self._adopted:
+            self._adopt(ticket)
+            return None
+        elif self._key and ticket.key is None:
+            ticket.refusal = "empty_key", f"the key ({', '.join(self._key)}) is empty", None
+        elif ticket.key and not entry and any(map(has_lost_digits, ticket.key)):
+            ticket.refuse("key_rounded")
+        elif entry and entry["state"] == "in_doubt":
+            self._wait(ticket, entry)
+            return None
+        elif ticket.key:
+            ticket.payload = ticket.payload or digest(self._destination.content(ticket.records))
+        return ticket
 
-    def _entry(self, rows: list[Staged]) -> Entry | None:
-        return self._ledger.entry(self._entry_id(rows) or "")
+    def _is_unchanged(self, ticket: Ticket, entry: Entry) -> bool:
+        """Whether the document is what the entry has. Another spelling of its key makes no difference."""
+        if entry["state"] != "loaded" or len(ticket.records) < len(ticket.rows):
+            return False
+        records = ticket.records
+        if digest(ticket.key) != ticket.entry_id:
+            records = [record | dict(zip(self._key, entry["key"], strict=True)) for record in records]
+        content = self._destination.content(records)
+        ticket.payload = digest(content)
+        if ticket.payload in entry["payloads"]:
+            return True
+        if (
+            self._updates
+            or self._run.answer != "same_load"
+            or digest(loose_value(content)) != entry.get("payload_like")
+        ):
+            return False
+        entry["payloads"].append(ticket.payload)
+        self._changes.append(entry)
+        ticket.payload = entry["payloads"][0]
+        return True
+
+    def _recognise_rows(self, ticket: Ticket, entry: Entry) -> None:
+        """The document differs from its entry. Tell the rows that the entry has from those that are new."""
+        unmatched, had = Counter(entry.get("rows", ())), []
+        for row in ticket.rows:
+            if unmatched[like := self._run.tracer.like_of(row.trace)] > 0:
+                unmatched[like] -= 1
+                had.append(row)
+        has_others = any(row.known for row in ticket.rows) or len(had) < len(ticket.rows)
+        is_a_part = entry.get("split") and unmatched.total() > 0
+        is_settled = entry["state"] == "in_doubt" or (not self._updates and (has_others or is_a_part))
+        for row in had:
+            if is_settled:
+                row.known = row.known or entry["state"]
+            else:
+                row.trace.was_loaded = True
+
+    def _choose_creation(self, tickets: list[Ticket]) -> list[Ticket]:
+        """Of the documents of one key, only one can be created."""
+        entry = self._ledger.entry(tickets[0].entry_id or "")
+        loaded = entry["payloads"] if entry else [tickets[0].payload]
+        same = _with_twins([ticket for ticket in tickets if ticket.payload in loaded])
+        others = [ticket for ticket in tickets if ticket.payload not in loaded]
+        for ticket in others:
+            ticket.refuse("key_changed" if entry else "key_repeated")
+        if not entry:
+            others.append(same.pop(0))
+        for ticket in same:
+            self._skip(ticket, entry if ticket is same[0] else None)
+        return others
+
+    def _choose_updates(self, tickets: list[Ticket]) -> list[Ticket]:
+        tickets, run = _with_twins(tickets), self._run
+        sent = self._ledger.updates_of(tickets[0].entry_id or "")
+        updates = [
+            Update(ticket.payload, ticket.rows[0].trace.file, any(row.number in self._earlier for row in ticket.rows))
+            for ticket in tickets
+        ]
+        if run.parts.context.retry:
+            updates[0].is_sent = not sent or updates[0].payload != sent[-1]["payloads"][0]
+        else:
+            # A fix that a retry sent stands for a row that is still in the source, and is not compared.
+            recent = [one for one in sent if one.get("nth", 0) >= sent[-1].get("since", 0)]
+            standing = [
+                one["payloads"][0] for one in recent if not ("fix_of" in one and self._spool.has_row(one["fix_of"]))
+            ]
+            choose_updates(updates, sent, standing, run.is_elsewhere)
+        for at, (ticket, update) in enumerate(zip(tickets, updates, strict=True)):
+            ticket.update = update
+            if at and update.payload == updates[at - 1].payload:  # the same line in another file
+                update.is_sent = False
+            for row in [*ticket.rows, *ticket.twins]:
+                row.trace.was_loaded |= update.resends is not None
+            if not update.is_sent:
+                is_current = bool(sent) and update.resends == sent[-1]["id"]
+                self._skip(ticket, self._ledger.entry(ticket.entry_id or "") if is_current else None)
+        return [ticket for ticket, update in zip(tickets, updates, strict=True) if update.is_sent]
+
+    def _skip(self, ticket: Ticket, entry: Entry | None) -> None:
+        """The ledger has the document's content. Its `entry` learns what version 1 left out, and any new twin."""
+        run, rows = self._run, [*ticket.rows, *ticket.twins]
+        self._pass(rows)
+        for row in (row for row in rows if run.tracer.is_changed(row.trace)):
+            self._changes.append(self._row_entry(row) | {"of": ticket.entry_id or ""})
+        if entry is None:
+            return
+        is_same_key = digest(ticket.key) == entry["id"]
+        key = run.parts.stored_key(ticket.key or ()) if is_same_key else entry["key"]
+        if len(rows) > len(entry.get("rows", ())) or key != entry["key"]:
+            self._changes.append(entry | {"key": key, "rows": [run.tracer.like_of(row.trace) for row in rows]})
+
+    def _pass(self, rows: list[Staged]) -> None:
+        """Rows that are loaded, in doubt or dismissed."""
+        for row in rows:
+            if row.known == "in_doubt":
+                self._result.in_doubt += 1
+                self._run.units.met_loaded(row.trace.unit)
+            elif self._is_dismissed(row):
+                self._run.counts.skip_dismissed()
+            else:
+                self._result.skipped += 1
+                self._run.unloaded.drop(row.trace.id)
+                self._run.units.met_loaded(row.trace.unit)
+                if not self._run.parts.ledger.ledger:
+                    self._run.units.count_loaded(row.trace.unit, 1)
+
+    def _wait(self, ticket: Ticket, entry: Entry) -> None:
+        """Nothing is sent under a key that is in doubt."""
+        self._result.in_doubt += len(ticket.rows)
+        had = {like for update in self._ledger.updates_of(entry["id"]) for like in update.get("rows", ())}
+        ticket.rows = [row for row in ticket.rows if self._run.tracer.like_of(row.trace) not in had]
+        if "rows" in entry:
+            self._enter(ticket)
+
+    def _enter(self, ticket: Ticket) -> None:
+        """Into the account, and among the rows that may be fixes."""
+        run = self._run
+        for row in [*ticket.rows, *ticket.twins]:
+            trace, earlier = row.trace, self._earlier.get(row.number)
+            if earlier and earlier.state != "dismissed" and earlier.was_loaded == trace.was_loaded:
+                continue
+            trace.id = trace.id or run.unloaded.new_id(trace.file, trace.row, trace.part)
+            keys = self.keys_of(row)
+            if earlier and earlier.state != "dismissed":
+                earlier.was_loaded = trace.was_loaded
+            else:
+                earlier = UnloadedRow(
+                    trace.id,
+                    run.parts.context.run_id,
+                    trace.row,
+                    "not_sent",
+                    trace.file,
+                    trace.resource,
+                    trace.source,
+                    run.tracer.like_of(trace),
+                    trace.part,
+                    keys=keys,
+                    document=document_of(row),
+                    was_loaded=trace.was_loaded,
+                )
+            run.unloaded.put(earlier)
+            if row.number not in self._earlier and not trace.was_loaded:
+                run.fixes.offer(trace, keys, is_new=run.units.tells_new_rows(trace.unit))
+
+    def keys_of(self, row: Staged) -> list[str]:
+        """Hashes of the row's group, or else of its key, as the steps left it and as it was read."""
+        fields = self._run.parts.ledger.group_by or self._key
+        if row.reject and row.reject.stage == "source":
+            return []
+        final = group_values(row.group) if row.group else row.key
+        return self._run.tracer.keys(
+            fields, dict(zip(fields, final, strict=True)) if final else None, row.trace.original
+        )
+
+    def _key_of(self, rows: list[Staged]) -> Key | None:
+        if first := next((row for row in rows if row.record is not None), None):
+            return first.key
+        if rows[0].group and self._key == self._run.parts.ledger.group_by:
+            return group_values(rows[0].group)
+        return rows[0].key
+
+    def _is_dismissed(self, row: Staged) -> bool:
+        return row.number in self._earlier and self._earlier[row.number].state == "dismissed"
+
+    def _row_entry(self, row: Staged) -> Entry:
+        return self._run.tracer.entry(row.trace, self._run.parts.context.run_id, row.number, "loaded")
+
+    def _adopt(self, ticket: Ticket) -> None:
+        self._pass(ticket.rows)
+        if self._key:
+            self._keep_by_key(ticket)
+        else:
+            self._changes.append(self._row_entry(ticket.rows[0]))
+
+    def _keep_by_key(self, ticket: Ticket) -> None:
+        """Rows that are loaded, and that the ledger does not know by their key yet."""
+        if not ticket.entry_id or len(ticket.records) < len(ticket.rows) or self._ledger.entry(ticket.entry_id):
+            return
+        entry = keyed_entry(self._run, self._destination, ticket) | {"state": "loaded"}
+        marked: list[Entry] = []
+        for row in ticket.rows:
+            if by_row := self._ledger.entry(row.known_as or ""):
+                marked.append(by_row | {"of": ticket.entry_id})
+                if "created" in by_row:
+                    entry["created"] = by_row["created"]
+        self._ledger.write([entry, *marked], durable=False)
+
+
+def keyed_entry(run: Run, destination: PostingDestination, ticket: Ticket) -> Entry:
+    """The intent to post a document with a key."""
+    rows, first = [*ticket.rows, *ticket.twins], ticket.rows[0].trace
+    entry: Entry = {
+        "id": ticket.entry_id or "",
+        "state": "in_doubt",
+        "run": run.parts.context.run_id,
+        "file": first.file,
+    }
+    entry["key"] = run.parts.stored_key(ticket.key or ())
+    entry["payloads"] = [ticket.payload or digest(destination.content(ticket.records))]
+    entry["rows"] = [run.tracer.like_of(row.trace) for row in rows]
+    entry["closes"] = [row.trace.id for row in rows if row.trace.id]
+    if first.source:
+        entry["source"] = first.source
+    if any(row.trace.file != first.file for row in rows):
+        entry["split"] = True
+    if ticket.update is None:
+        entry["like"] = loose_key(ticket.key or ())
+        entry["payload_like"] = digest(loose_value(destination.content(ticket.records)))
+    return entry
+
+
+def document_of(row: Staged) -> str | None:
+    return digest(row.group) if row.group else None
 
 
 def held_back_by(bad: Staged) -> str:
     return f"its document is held back, as {bad.trace.source or 'one of its rows'} is rejected"
 
 
-_REFUSALS = {
-    "key_overtaken": "was loaded again after this row was rejected, and sending the row would undo that",
-    "key_changed": "is loaded with other values, and sending it again would create a second document",
-    "key_repeated": "is also on an earlier row with other values, and sending both would create two documents",
-}
+def _with_twins(tickets: list[Ticket]) -> list[Ticket]:
+    """A line that repeats the one before it under its key, in the same file, shares that one's fate."""
+    kept: list[Ticket] = []
+    for ticket in tickets:
+        last = kept[-1] if kept else None
+        if last and last.payload == ticket.payload and last.rows[0].trace.file == ticket.rows[0].trace.file:
+            last.twins += ticket.rows
+        else:
+            kept.append(ticket)
+    return kept

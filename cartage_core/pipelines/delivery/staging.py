@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from cartage_core.contracts.steps import StepResult
 from cartage_core.errors import CartageError, Collector, suggest
 from cartage_core.ledger.ledger import Ledger
-from cartage_core.ledger.lineage import Trace, trace_reject, traces
-from cartage_core.ledger.spool import Spool, Staged, ToStage
+from cartage_core.ledger.lineage import Trace, Tracer, key_of
+from cartage_core.ledger.spool import Spool, Staged
 from cartage_core.pipelines.assembly import Parts
 from cartage_core.pipelines.delivery.grouping import Grouping, untold_group
 from cartage_core.records import Batch, line_of
@@ -22,9 +22,9 @@ from cartage_core.results import Reject
 class Stager:
     """Gathers a source's records and rejects into documents, for a run and for `plan` alike."""
 
-    def __init__(self, parts: Parts, ledger: Ledger) -> None:
+    def __init__(self, parts: Parts, ledger: Ledger, tracer: Tracer) -> None:
         self.spool = Spool(ledger)
-        self._parts = parts
+        self._parts, self._tracer, self._key = parts, tracer, parts.key
         self._grouping = Grouping(parts.ledger.group_by) if parts.ledger.group_by else None
         self._needs_rows = parts.ledger.ledger and not parts.key and not (parts.terms and parts.terms.updates)
         self._fields: dict[str, None] = {}
@@ -39,11 +39,13 @@ class Stager:
     def add(self, batch: Batch, passed: StepResult) -> list[Trace]:
         """Returns where each record and reject came from."""
         records, rejects = self._records(passed.records), self._rejects(batch, passed.errors)
-        rows = list(heapq.merge(records, rejects, key=lambda row: line_of(row[0].source)) if passed.errors else records)
+        rows = list(
+            heapq.merge(records, rejects, key=lambda row: line_of(row.trace.source)) if passed.errors else records
+        )
         self.spool.add(rows)
         if passed.records:
             self._fields.update(dict.fromkeys(passed.records.fields))
-        return [trace for trace, *_ in rows]
+        return [row.trace for row in rows]
 
     def check(self) -> None:
         """Once the source has ended: raise if the records lack a field, or one cannot be grouped."""
@@ -57,24 +59,21 @@ class Stager:
         if self._grouping:
             self._grouping.place_rejects(self.spool)
 
-    def documents(self) -> Iterator[list[Staged]]:
-        return self.spool.documents(grouped=self._grouping is not None)
-
-    def _records(self, records: Batch) -> Iterator[ToStage]:
-        for record, trace in zip(records.rows, traces(records), strict=True):
+    def _records(self, records: Batch) -> Iterator[Staged]:
+        for record, trace in zip(records.rows, self._tracer.of_records(records), strict=True):
             if trace.original is None and self._needs_rows:
                 problem = "a step returned records without their '_source', so the ledger cannot tell them apart"
                 raise CartageError(problem, "Keep '_source' in each record, or set 'key' on the destination.")
             group = self._grouping.of_record(record, trace) if self._grouping else None
             if self._grouping and group is None:
                 self._ungrouped = self._ungrouped or trace
-            yield trace, record, None, group
+            yield Staged(trace, record, None, key_of(record, self._key), group)
 
-    def _rejects(self, batch: Batch, rejects: list[Reject]) -> Iterator[ToStage]:
+    def _rejects(self, batch: Batch, rejects: list[Reject]) -> Iterator[Staged]:
         for reject in rejects:
             if self._grouping:
                 self._grouping.note_reject(reject)
-            yield trace_reject(batch.origin, reject), None, reject, None
+            yield Staged(self._tracer.of_reject(batch.origin, reject), None, reject, key_of(reject.record, self._key))
 
     def _check_fields(self) -> None:
         found, options = Collector(), self._parts.ledger

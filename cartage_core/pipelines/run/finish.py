@@ -6,16 +6,16 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 from cartage_core.config.secrets.masking import Masker
-from cartage_core.dlt_support.workdir import keeps_source_state, pack_dlt_state
+from cartage_core.dlt_support.workdir import pack_dlt_state
 from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
-from cartage_core.ledger.open_rejects import OpenReject, still_open, write_open_rejects
+from cartage_core.ledger.unloaded import UnloadedRow
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.run.start import Run
-from cartage_core.state.checkpoint import OWN_KEYS, save_checkpoint
+from cartage_core.pipelines.standing import account_of
+from cartage_core.state.checkpoint import save_checkpoint
 from cartage_core.state.history import record_run
 
 
@@ -29,7 +29,7 @@ def save_state(run: Run) -> None:
         run.parts.context.caution(f"the destination did not account for {result.not_sent:,} records")
     is_clean = not result.rejected and not result.in_doubt
     advances = not run.parts.context.retry and (is_clean or run.options.advance_state)
-    _save_rejects(run, passed=advances)  # first: behind the checkpoint, no run would find them again
+    _save_account(run, advances=advances)  # first: behind the checkpoint, no run would find them again
     if advances:
         _advance(run)
 
@@ -101,7 +101,11 @@ def _close(run: Run) -> None:
             folder.store.put(folder.key(f"rejects/{path.name}"), file)
         result.rejects_path = folder.url(f"rejects/{path.name}")
     if run.is_real and result.fatal and run.has_begun:
-        _save_rejects(run, passed=False)
+        _save_account(run, advances=False)
+    if run.is_real and (run.has_begun or not result.fatal):
+        checkpoint = run.state.data if result.state_advanced else run.start_state
+        is_cut_short = bool(result.fatal) if not run.parts.context.retry else None
+        result.account = account_of(run.ledger, run.unloaded, run.parts.source, checkpoint, is_cut_short).to_dict()
     _record(run, ended=True)
 
 
@@ -110,53 +114,21 @@ def _record(run: Run, ended: bool) -> None:
         record_run(run.ledger.folder, run.counts.result, run.kind, ended=ended)
 
 
-def _save_rejects(run: Run, *, passed: bool) -> None:
-    """The run's own, and the earlier ones that stay. `passed` says that state is about to advance beyond them."""
+def _save_account(run: Run, *, advances: bool) -> None:
+    """The rows that are not loaded, and the counts of the others."""
     run.check_lock()
-    earlier = _EarlierRejects(run)
-
-    def merged() -> Iterator[OpenReject]:
-        ids = set()
-        for reject in run.counts.open_rejects():
-            if reject.id not in ids:
-                ids.add(reject.id)
-                yield reject
-        for reject in still_open(run.ledger, in_doubt_too=True):
-            if reject.id not in ids and earlier.stays(reject):
-                yield reject
-
-    write_open_rejects(run.ledger.folder, (replace(one, passed=True) if passed else one for one in merged()))
+    result, unloaded = run.counts.result, run.unloaded
+    unloaded.take_evidence()
+    if run.parts.terms is None:  # no entry closes these
+        for row_id in run.counts.retried:
+            unloaded.drop(row_id)
+        run.units.count_not_sent(result.not_sent)
+    run.units.store()
+    if advances:
+        run.units.end_loads(run.state.data.get("files", {}), resumes=run.resumes)
+        unloaded.change(_as_passed)
+    unloaded.save()
 
 
-class _EarlierRejects:
-    def __init__(self, run: Run) -> None:
-        self._run, self._context = run, run.parts.context
-        self._read_again = run.loads.read_and_their_loads - run.loads.replaced
-        self._in_doubt = {entry["reject"] for entry in run.ledger.retried_rows() if entry["state"] == "in_doubt"}
-
-    def stays(self, reject: OpenReject) -> bool:
-        counts = self._run.counts
-        if counts.result.fatal or reject.id in self._in_doubt:  # a failed run may not have got as far as its row
-            return True
-        if self._context.retry:
-            return reject.id not in counts.retried
-        if reject.file:
-            return reject.file not in self._read_again and not self._was_read_elsewhere(reject)
-        return reject.passed and self._source_resumes and not self._run.options.full_refresh
-
-    @cached_property
-    def _source_resumes(self) -> bool:
-        """A cursor may also be declared in the source's own code."""
-        state = self._run.state
-        in_dlt = state.dlt_dir is not None and keeps_source_state(state.dlt_dir, self._context.run_name)
-        return self._context.incremental or in_dlt or bool(state.data.keys() - OWN_KEYS)
-
-    @cached_property
-    def _files(self) -> set[str]:
-        return {name for name, _ in self._run.parts.source.plan_files({})}
-
-    def _was_read_elsewhere(self, reject: OpenReject) -> bool:
-        """Its file is gone, and this run has loaded or rejected the same row from another."""
-        if reject.file in self._files:
-            return False
-        return self._run.counts.has_rejected(reject.row) or bool(self._run.ledger.posted_since(reject.row, reject.run))
+def _as_passed(row: UnloadedRow) -> UnloadedRow:
+    return replace(row, passed=True)

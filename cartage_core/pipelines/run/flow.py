@@ -8,7 +8,7 @@ from typing import Any
 from cartage_core.contracts.sources import Source
 from cartage_core.contracts.steps import StepResult
 from cartage_core.interrupts import hear_interrupts
-from cartage_core.ledger.lineage import RetryOrigin, trace_reject
+from cartage_core.ledger.lineage import RetryOrigin
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Batch, line_of, without_source
@@ -37,7 +37,7 @@ class RunFlow:
         try:
             passed = self._delivery.through_steps(batch)
         except StepFailed as failure:
-            self._counts.reject(failure.reject, trace := trace_reject(batch.origin, failure.reject))
+            self._counts.reject(failure.reject, trace := self._run.tracer.of_reject(batch.origin, failure.reject))
             reason = self._counts.redactor.reject(failure.reject, trace.original).message
             failure.message += f" at {trace.source or 'a record'}: {reason}"
             raise

@@ -11,11 +11,10 @@ from cartage_core.contracts.sources import Source, SourceCapabilities
 from cartage_core.errors import DecisionNeeded
 from cartage_core.ledger.cells import from_cells
 from cartage_core.ledger.lineage import RetryOrigin
-from cartage_core.ledger.open_rejects import OpenReject, still_open
+from cartage_core.ledger.unloaded import UnloadedRow
 from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Batch, Record, line_of, without_source
 from cartage_core.state.folder import StateFolder
-from cartage_core.state.hashing import row_digest
 from cartage_core.state.history import read_history
 
 
@@ -34,7 +33,9 @@ class RetrySource(Source):
         self.capabilities = SourceCapabilities(dlt_resources=self.original.capabilities.dlt_resources)
         self._run, self._sheet = run, retry.sheet
         _refuse_after_an_unfinished_run(run.ledger.folder)
-        self._rejects = self._chosen(list(still_open(run.ledger)))
+        self._rejects = self._chosen(list(run.unloaded.open_rejects()))
+        for reject in self._rejects:
+            run.unloaded.put(reject)
         self._reread = self._from_the_source()
 
     def read(self, state: dict[str, Any]) -> Iterator[Batch]:
@@ -50,7 +51,7 @@ class RetrySource(Source):
         """For their hints only."""
         return self.original.dlt_resources()
 
-    def _chosen(self, rejects: list[OpenReject]) -> list[OpenReject]:
+    def _chosen(self, rejects: list[UnloadedRow]) -> list[UnloadedRow]:
         """Those of the sheet, and with each the rest of its document."""
         context, result = self._run.parts.context, self._run.counts.result
         if self._sheet is not None:
@@ -72,7 +73,9 @@ class RetrySource(Source):
             result.causes["not retried; see the warnings"] = waiting
         return sorted(usable, key=lambda reject: (reject.file, reject.resource or "", line_of(reject.source)))
 
-    def _obstacle(self, reject: OpenReject) -> str | None:
+    def _obstacle(self, reject: UnloadedRow) -> str | None:
+        if reject.code == "left_unsent":
+            return "rows that left the source before they were sent cannot be retried: put them back, or dismiss them"
         if reject.cells is None:
             return "some rejects stay open because a step hid which rows they are: fix the source and run again"
         if reject.stage == "source":
@@ -81,9 +84,9 @@ class RetrySource(Source):
                 return f"{reject.source} stays open: put its cells under the right columns, or fix the source"
         return None if self._run.options.new_load else self._posted_meanwhile(reject)
 
-    def _posted_meanwhile(self, reject: OpenReject) -> str | None:
+    def _posted_meanwhile(self, reject: UnloadedRow) -> str | None:
         """A later run may have brought the row from another file, or fixed at the source."""
-        for row in (reject.row, row_digest(from_cells(self._cells(reject), reject.types))):
+        for row in (reject.row, self._run.tracer.row(from_cells(self._cells(reject), reject.types or {}))):
             if entry := self._run.ledger.posted_since(row, reject.run):
                 where = entry.get("source", entry["run"])
                 return (
@@ -92,14 +95,14 @@ class RetrySource(Source):
                 )
         return None
 
-    def _cells(self, reject: OpenReject) -> dict[str, str]:
+    def _cells(self, reject: UnloadedRow) -> dict[str, str]:
         """A column that the sheet lacks keeps its value. One that only other rows have is not added empty."""
         cells, fixed = reject.cells or {}, (self._sheet or {}).get(reject.id, {})
         return cells | {name: text for name, text in fixed.items() if text or name in cells}
 
-    def _row(self, reject: OpenReject) -> Record:
+    def _row(self, reject: UnloadedRow) -> Record:
         cells = {n: text for n, text in self._cells(reject).items() if reject.stage != "source" or not _is_surplus(n)}
-        row = from_cells(cells, reject.types)
+        row = from_cells(cells, reject.types or {})
         if not reject.withheld:
             return row
         as_read = self._reread[reject.file, reject.row]
@@ -114,7 +117,7 @@ class RetrySource(Source):
             retried = {(reject.source, reject.row) for reject in self._rejects}
             for batch in self.original.read({}):
                 rows = [without_source(row) for row in batch.rows]
-                keys = [(batch.origin.file or "", row_digest(row)) for row in rows]
+                keys = [(batch.origin.file or "", self._run.tracer.row(row)) for row in rows]
                 found |= {key: row for key, row in zip(keys, rows, strict=True) if key in wanted}
                 if chain.has("unique"):
                     chain.apply(

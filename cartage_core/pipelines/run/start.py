@@ -10,21 +10,26 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline
-from cartage_core.contracts.context import PipelineState
-from cartage_core.dlt_support.workdir import dlt_folder
+from cartage_core.contracts.context import PipelineState, RunContext
+from cartage_core.dlt_support.workdir import dlt_folder, keeps_source_state
+from cartage_core.ledger.fixes import Fixes
 from cartage_core.ledger.ledger import Ledger, open_ledger
+from cartage_core.ledger.lineage import Tracer
 from cartage_core.ledger.loads import Loads
 from cartage_core.ledger.log import LEDGER
-from cartage_core.ledger.open_rejects import rename_files, stored_rejects
 from cartage_core.ledger.repeats import Answer
+from cartage_core.ledger.unloaded import UnloadedRows
 from cartage_core.pipelines.assembly import Parts
 from cartage_core.pipelines.counts import Counts
 from cartage_core.pipelines.environment import LOCAL_FOLDER, Environment
 from cartage_core.pipelines.redaction import Redactor
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.pipelines.run.scope import check_scope, check_token_key, ledger_facts
+from cartage_core.pipelines.run.sealing import open_tracer
+from cartage_core.pipelines.run.units import Units
+from cartage_core.pipelines.standing import open_unloaded
 from cartage_core.results import RunResult
-from cartage_core.state.checkpoint import forget_file, load_checkpoint, save_checkpoint
+from cartage_core.state.checkpoint import OWN_KEYS, forget_file, load_checkpoint, save_checkpoint
 from cartage_core.state.lock import LockCheck, locked
 
 
@@ -37,7 +42,11 @@ class Run:
     is_real: bool  # False for a rehearsal, which takes no lock and stores nothing
     check_lock: LockCheck
     ledger: Ledger
+    unloaded: UnloadedRows
+    tracer: Tracer
     loads: Loads
+    fixes: Fixes
+    units: Units
     counts: Counts
     state: PipelineState
     start_state: dict[str, Any]  # the checkpoint before the source moved it on
@@ -47,6 +56,16 @@ class Run:
     @property
     def kind(self) -> str:
         return "retry" if self.parts.context.retry else "run"
+
+    @property
+    def resumes(self) -> bool:
+        """Whether the source goes on where state stands. A cursor may also be declared in the source's own code."""
+        in_dlt = self.state.dlt_dir is not None and keeps_source_state(self.state.dlt_dir, self.parts.context.run_name)
+        return self.parts.context.incremental or in_dlt or bool(self.state.data.keys() - OWN_KEYS - {"files"})
+
+    def is_elsewhere(self, file: str) -> bool:
+        """Whether the source has the file, and this run does not read it."""
+        return file not in self.loads.read and file in self.parts.source.file_names
 
     @property
     def answer(self) -> Answer:
@@ -73,16 +92,35 @@ def open_run(
             _take_up(environment, pipeline, parts, ledger, checkpoint)
         under = environment.project.root / LOCAL_FOLDER if is_real else None
         workdir = held.enter_context(dlt_folder(folder, under, restore=not options.full_refresh))
-        rejects = environment.rejects_folder(folder.run_name) / f"{result.run_id}.jsonl"
-        counts = Counts(result, rejects, Redactor(environment.references, parts.chain.withheld), environment.services)
-        held.enter_context(closing(counts))
-        state = PipelineState(checkpoint, workdir)
-        run = Run(parts, options, is_real, check or (lambda: None), ledger, Loads(ledger), counts, state, {})
-        _follow_renames(run)
-        run.start_state, run.started = copy.deepcopy(checkpoint), started
-        sum(1 for _ in stored_rejects(folder))  # if that file is damaged, say so before anything is sent
+        unloaded = open_unloaded(ledger)
         if options.full_refresh:
-            _start_over(run)
+            _start_over(ledger, unloaded, context, confirmed=options.resend, is_real=is_real)
+        tracer = open_tracer(environment, parts, ledger, unloaded, is_real=is_real)
+        loads = Loads(ledger, tracer)
+        if new_names := parts.source.follow_renames(checkpoint):
+            _follow_renames(loads, ledger, unloaded, checkpoint, new_names, is_real=is_real)
+        for file in unloaded.files("not_sent"):
+            forget_file(checkpoint, file)
+        rejects = environment.rejects_folder(folder.run_name) / f"{result.run_id}.jsonl"
+        counts = Counts(
+            result, rejects, Redactor(environment.references, parts.chain.withheld), context, unloaded, tracer
+        )
+        run = Run(
+            parts=parts,
+            options=options,
+            is_real=is_real,
+            check_lock=check or (lambda: None),
+            ledger=ledger,
+            unloaded=unloaded,
+            tracer=tracer,
+            loads=loads,
+            fixes=Fixes(ledger, unloaded, tracer, lambda: set() if context.retry else parts.source.file_names),
+            units=Units(unloaded, tracer, parts.source, context),
+            counts=held.enter_context(closing(counts)),
+            state=PipelineState(checkpoint, workdir),
+            start_state=copy.deepcopy(checkpoint),
+            started=started,
+        )
         yield run
 
 
@@ -106,18 +144,29 @@ def _take_up(
         parts.context.caution("this state store has no conditional writes: never start two runs at once")
 
 
-def _follow_renames(run: Run) -> None:
+def _follow_renames(
+    loads: Loads,
+    ledger: Ledger,
+    unloaded: UnloadedRows,
+    checkpoint: dict[str, Any],
+    new_names: dict[str, str],
+    *,
+    is_real: bool,
+) -> None:
     """When a loaded file has got another name, all that is known of it goes along, even if the run does not advance."""
-    if new_names := run.parts.source.follow_renames(run.state.data):
-        run.loads.rename(new_names)
-        if run.is_real:
-            rename_files(run.ledger.folder, new_names)
-            save_checkpoint(run.ledger.folder, run.state.data)
-            if run.ledger.exists:
-                run.ledger.write(renamed={})
+    loads.rename(new_names)
+    unloaded.rename_files(new_names)
+    if is_real:
+        unloaded.save()
+        save_checkpoint(ledger.folder, checkpoint)
+        if ledger.exists:
+            ledger.write(renamed={})
 
 
-def _start_over(run: Run) -> None:
-    if warning := run.ledger.resend_warning(confirmed=run.options.resend or not run.is_real):
-        where = run.ledger.archive(run.parts.context.run_id)
-        run.parts.context.caution(f"{warning}; the ledger is archived as {where}" if run.is_real else warning)
+def _start_over(ledger: Ledger, unloaded: UnloadedRows, context: RunContext, *, confirmed: bool, is_real: bool) -> None:
+    if warning := ledger.resend_warning(confirmed=confirmed or not is_real):
+        where = ledger.archive(context.run_id)
+        context.caution(f"{warning}; the ledger is archived as {where}" if is_real else warning)
+    elif ledger.facts.get("retired"):
+        ledger.archive(context.run_id)
+    unloaded.start_over()

@@ -47,10 +47,12 @@ def test_a_changed_secret_stops_a_run_with_a_key(workspace, orders, mock, ledger
     assert orders.run().code == 0
 
 
-def test_a_ledger_without_a_key_knows_the_rows_as_they_were_read(workspace, orders, mock):
+def test_a_changed_secret_stops_a_run_without_a_key_too(workspace, orders, mock):
     orders.pipeline(transforms=STEPS)
     orders.file(1)
     orders.run()
     workspace.write(".cartage/secrets.yaml", {"anon": "cd" * 32})
     orders.file(1, 2)
+    assert (orders.run().code, len(mock.committed())) == (3, 1)
+    workspace.write(".cartage/secrets.yaml", {"anon": "ab" * 32})
     assert (orders.run().counts("skipped", "ok"), len(mock.committed())) == ((1, 1), 2)

@@ -1,0 +1,75 @@
+"""Where a pipeline anonymizes, the hashes of its rows are sealed with a secret, so that nobody can test guesses."""
+
+from __future__ import annotations
+
+import secrets
+from collections.abc import Callable
+
+from cartage_core.errors import DecisionNeeded
+from cartage_core.ledger.ledger import Ledger
+from cartage_core.ledger.lineage import Tracer
+from cartage_core.ledger.unloaded import UnloadedRow, UnloadedRows
+from cartage_core.pipelines.assembly import Parts
+from cartage_core.pipelines.environment import Environment
+from cartage_core.state.hashing import digest
+from cartage_core.transforms.anonymize.tokens import KEY_VARIABLE
+
+SECRET = "secret"
+"""The file of the state folder with a random secret, for pipelines that anonymize without a key."""
+
+
+def open_tracer(
+    environment: Environment, parts: Parts, ledger: Ledger, unloaded: UnloadedRows, *, is_real: bool
+) -> Tracer:
+    """Hashes that were stored before there was a secret are sealed now, so they are still known."""
+    stored = ledger.facts.get("sealed") if ledger.size else None
+    if not stored and not parts.chain.withheld and not unloaded.sealed:
+        ledger.facts.pop("sealed", None)
+        return Tracer()
+    has_key = any(spec.needs_key for spec, _ in parts.chain.steps)
+    earlier = stored or unloaded.sealed or ""
+    kind = "random" if earlier.startswith("random") or not (has_key or stored) else "key"
+    secret = environment.variable(KEY_VARIABLE) if kind == "key" else _random_secret(ledger, is_real)
+    check, tracer = f"{kind} {digest(['sealed', secret])}", Tracer(secret.encode())
+    if stored and stored != check:
+        raise _other_secret(ledger, kind)
+    if not stored:
+        ledger.rewrite(lambda entry: [tracer.sealed(entry)], sealed=check)
+    if unloaded.sealed is None:
+        unloaded.change(_sealer(tracer))
+        for counts in unloaded.units.values():
+            counts.sample = [tracer.seal(like) for like in counts.sample]
+    elif unloaded.sealed != check:
+        for counts in unloaded.units.values():
+            counts.sample = []
+    unloaded.sealed = check
+    return tracer
+
+
+def _random_secret(ledger: Ledger, is_real: bool) -> str:
+    store, key = ledger.folder.store, ledger.folder.key(SECRET)
+    if stored := store.get(key):
+        return stored.decode()
+    secret = secrets.token_hex(32)
+    if is_real and not (ledger.size and ledger.facts.get("sealed")):
+        store.put(key, secret.encode())
+    return secret
+
+
+def _sealer(tracer: Tracer) -> Callable[[UnloadedRow], UnloadedRow]:
+    def sealed(row: UnloadedRow) -> UnloadedRow:
+        row.row, row.like = tracer.seal(row.row), row.like and tracer.seal(row.like)
+        row.keys = [tracer.seal(key) for key in row.keys]
+        for follower in row.followers or ():
+            follower["row"], follower["like"] = tracer.seal(follower["row"]), tracer.seal(follower["like"])
+        return row
+
+    return sealed
+
+
+def _other_secret(ledger: Ledger, kind: str) -> DecisionNeeded:
+    if kind == "random":
+        return ledger.folder.damaged(SECRET, "it is missing, or is not the one that the ledger was written with")
+    problem = f"the ledger's records were anonymized with another {KEY_VARIABLE}, so they could be posted again"
+    hint = "Put that key back.\nTo send every record again with new tokens, use 'cartage ledger forget'."
+    return DecisionNeeded(problem, hint, code="ledger_mismatch")

@@ -1,0 +1,57 @@
+"""Where a load stands: its account, set against what the source holds now."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from cartage_core.config.project.pipeline import Pipeline, Route
+from cartage_core.contracts.sources import Source
+from cartage_core.errors import CartageError
+from cartage_core.ledger.account import Account, has_reached_its_end, take_account, take_up_version_1
+from cartage_core.ledger.ledger import Ledger, open_ledger
+from cartage_core.ledger.unloaded import UnloadedRows
+from cartage_core.pipelines.assembly import build_source, run_context
+from cartage_core.pipelines.environment import Environment
+from cartage_core.results import RunResult
+from cartage_core.state.checkpoint import load_checkpoint
+from cartage_core.state.history import read_history
+
+
+@contextmanager
+def open_account(
+    environment: Environment, pipeline: Pipeline, route: Route
+) -> Iterator[tuple[Account, Ledger, UnloadedRows]]:
+    """From the state store, with no lock. The source is listed, and no row of it is read."""
+    folder, source = environment.state_folder(route.run_name), None
+    with suppress(CartageError):  # it needs the source's secrets, and whoever signs may not have them
+        source = build_source(environment, pipeline, run_context(environment, pipeline, route, RunResult()))
+    with open_ledger(folder) as ledger:
+        unloaded = open_unloaded(ledger)
+        yield account_of(ledger, unloaded, source, load_checkpoint(folder)), ledger, unloaded
+
+
+def open_unloaded(ledger: Ledger) -> UnloadedRows:
+    unloaded = UnloadedRows(ledger)
+    take_up_version_1(ledger, unloaded, read_history(ledger.folder))
+    return unloaded
+
+
+def account_of(
+    ledger: Ledger,
+    unloaded: UnloadedRows,
+    source: Source | None,
+    checkpoint: dict[str, Any],
+    is_cut_short: bool | None = None,
+) -> Account:
+    """Whether the last run `is_cut_short` comes from the history, unless that run itself says."""
+    unread, marks = None, {name: counts.mark for name, counts in unloaded.units.items() if counts.mark}
+    with suppress(CartageError, OSError):
+        unread = source.unread(checkpoint, marks) if source else None
+    if source and source.capabilities.rereads and not unloaded.version_1:
+        is_cut_short = False  # its files tell
+    elif is_cut_short is None:
+        history = read_history(ledger.folder)
+        is_cut_short = bool(history) and not has_reached_its_end(history)
+    return take_account(ledger, unloaded, unread, is_cut_short=is_cut_short)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from cartage_core.contracts.children import Children
 from cartage_core.results import RunResult
 
 S3ClientFactory = Callable[[Mapping[str, Any]], Any]
@@ -41,6 +42,7 @@ class RunContext:
     incremental: bool = False
     as_dicts: bool = False  # a step turns every row into a dict, which is quickest in small batches
     retry: bool = False  # only fixed rejects are sent, so they add to what is there and replace nothing
+    children: Children = field(default_factory=Children)  # of the source
 
 
 @dataclass

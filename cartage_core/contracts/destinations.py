@@ -20,6 +20,7 @@ class DestinationCapabilities(Capabilities):
     columnar: bool = False  # it takes batches whole, as they were read, and not `batch_size` records at a time
     replaces_file: bool = False  # a run replaces `output_path`, so nothing is delivered until `finish`
     optional_ledger: bool = False  # `ledger: true` makes a direct destination post one document at a time
+    nests: bool = False  # it takes the nested records of a source with `children`
 
 
 class Destination(Adapter):

@@ -9,7 +9,7 @@ from pydantic import Field, PlainValidator, model_validator
 from cartage_core.config.package.anonymize import Anonymize
 from cartage_core.config.project.user_code import FunctionRef
 from cartage_core.config.yaml.blocks import Block, listed, spelling
-from cartage_core.config.yaml.model import Model, Names, Raw, Text, mistake
+from cartage_core.config.yaml.model import ONE_OR_MANY, Model, Names, Raw, Text, mistake
 
 FUNCTION_KINDS = ("map", "filter", "batch", "frame")
 
@@ -41,6 +41,9 @@ AllOrNames = Annotated[
 ]
 PathOrBlock = Annotated[str | Block, PlainValidator(_path_or_block, json_schema_input_type=str | dict[str, Any])]
 Scalar = Annotated[Any, PlainValidator(_scalar, json_schema_input_type=str | float | bool)]
+Difference = Literal["leading_zeros", "case", "spaces"]
+Differences = Annotated[tuple[Difference, ...], ONE_OR_MANY]
+"""The value of `ignore`, which `tables.tolerance` applies."""
 
 
 class Lookup(Model):

@@ -21,6 +21,7 @@ class DestinationCapabilities(Capabilities):
     replaces_file: bool = False  # a run replaces `output_path`, so nothing is delivered until `finish`
     optional_ledger: bool = False  # `ledger: true` makes a direct destination post one document at a time
     nests: bool = False  # it takes the nested records of a source with `children`
+    reads_back: bool = False  # a posting destination whose `read_back` works
 
 
 class Destination(Adapter):

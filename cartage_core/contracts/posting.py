@@ -6,12 +6,13 @@ A document with an intent and no outcome is in doubt. One with neither was not s
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from cartage_core.codes import RejectCode
 from cartage_core.contracts.destinations import Destination, DestinationCapabilities
+from cartage_core.contracts.finding import Finding, Sought
 from cartage_core.records import Record
 
 
@@ -77,4 +78,8 @@ class PostingDestination(Destination):
 
     def post(self, documents: Iterable[Document], journal: Journal, mode: Mode) -> None:
         """Settle every document, or raise. `documents` must be iterated on the calling thread."""
+        raise NotImplementedError
+
+    def read_back(self, sought: Iterable[Sought]) -> Iterator[Finding]:
+        """With `reads_back`: a finding for each document, in their order. It reads in bulk, and changes nothing."""
         raise NotImplementedError

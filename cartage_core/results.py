@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -102,3 +103,10 @@ class RunResult:
         line = {name: value for name, value in vars(self).items() if name not in left_out}
         errors = [error.to_dict() for error in self.errors[:ERRORS_KEPT]]
         return line | {"errors": errors, "causes": dict(self.causes.most_common())}
+
+
+def account_line(account: Mapping[str, int | None]) -> str:
+    """The counts of a load's account in words, such as "10 rows: 8 loaded, 2 open"."""
+    others = [name for name in ("filtered", "dismissed", "open", "in_doubt", "not_sent") if account[name]]
+    states = ", ".join(f"{account[name]:,} {name.replace('_', ' ')}" for name in ["loaded", *others])
+    return f"{account['rows']:,} {'row' if account['rows'] == 1 else 'rows'}: {states}"

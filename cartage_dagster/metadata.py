@@ -15,9 +15,10 @@ from cartage_core.results import RunResult
 from cartage_dagster.columns import SCHEMA
 
 COUNTS = ("read", "added", "filtered", "skipped", "sent", "ok", "warnings", "rejected", "in_doubt", "not_sent")
+ROWS_SHOWN = 100
 _DLT_NAMES = ("dataset_name", "table_name", "destination_name")
 _CAUSES_SHOWN = 25
-_LONGEST_CELL = 500
+_LONGEST_CELL = 2000
 
 
 def run_metadata(result: RunResult, env: str) -> dict[str, Any]:
@@ -72,7 +73,8 @@ def table(rows: Iterable[Mapping[str, Any]]) -> dg.TableMetadataValue:
 
 
 def _cell(value: Any) -> str:
-    return "" if value is None else str(value)[:_LONGEST_CELL]
+    text = "" if value is None else str(value)
+    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
 
 
 class DltMetadata:

@@ -106,7 +106,11 @@ class StepRuntime:
 
     def log(self, level: int, message: str) -> None:
         """A note or a warning of the core's."""
-        self.context.log.log(level, for_dagster(message, self.context.op_def.name, self._config))
+        self.context.log.log(level, self.worded(message))
+
+    def worded(self, message: str) -> str:
+        """A message of the core's, naming this step's run config."""
+        return for_dagster(message, self.context.op_def.name, self._config)
 
     @cached_property
     def env(self) -> str:

@@ -2,29 +2,31 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
 from cartage_core.config.project.pipeline import Pipeline, Route
-from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.results import RunResult
 from cartage_dagster.automation import retry_policy
 from cartage_dagster.columns import destination_columns
-from cartage_dagster.metadata import DltMetadata, rejects_metadata, run_metadata
+from cartage_dagster.metadata import ROWS_SHOWN, DltMetadata, rejects_metadata, run_metadata, table
 from cartage_dagster.packages.file_transfer import download_resource
+from cartage_dagster.pipelines.checks import LOAD_COMPLETE, NONE_IN_DOUBT, RouteChecks, check_specs
 from cartage_dagster.pipelines.specs import route_key, source_key
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import resource_keys
 from cartage_dagster.steps import PipelineConfig, StepRuntime, as_failure
 from cartage_dagster.translator import Specs
 
-NO_REJECTS = "no_rejects"
-NONE_IN_DOUBT = "none_in_doubt"
+if TYPE_CHECKING:
+    from cartage_core.pipelines.commands.state import Standing
+
 _PROGRESS_SECONDS = 30
 _CONFIG = PipelineConfig.to_fields_dict()  # once: inferring it for each asset would double the time to load
 
@@ -40,7 +42,7 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
     @dg.multi_asset(
         name=name,
         specs=[spec],
-        check_specs=_check_specs(spec.key, pipeline, can),
+        check_specs=list(check_specs(spec.key, pipeline, can)),
         can_subset=True,
         config_schema=_CONFIG,
         required_resource_keys=resource_keys(view, connections),
@@ -56,14 +58,6 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
     return run
 
 
-def _check_specs(key: dg.AssetKey, pipeline: Pipeline, can: DestinationCapabilities) -> list[dg.AssetCheckSpec]:
-    """Only a destination that posts records one by one can leave any in doubt."""
-    blocking = pipeline.on_rejects == "error"
-    rejects = dg.AssetCheckSpec(NO_REJECTS, asset=key, description="Fails if a record is rejected.", blocking=blocking)
-    doubt = dg.AssetCheckSpec(NONE_IN_DOUBT, asset=key, description="Fails while a record is in doubt.", blocking=True)
-    return [rejects, doubt] if can.delivery == "posting" or can.optional_ledger else [rejects]
-
-
 class _PipelineStep:
     def __init__(
         self, pipeline: Pipeline, route: Route, key: dg.AssetKey, source: dg.AssetKey, runtime: StepRuntime
@@ -71,6 +65,7 @@ class _PipelineStep:
         self._pipeline, self._route, self._key, self._source = pipeline, route, key, source
         self._runtime, self._context = runtime, runtime.context
         self._selected_checks = {key.name for key in runtime.context.selected_asset_check_keys}
+        self._checks = RouteChecks(key, self._selected_checks, pipeline, runtime)
         self._run = (runtime.project, pipeline, route)
 
     def run(self, config: PipelineConfig) -> Iterator[Any]:
@@ -78,15 +73,17 @@ class _PipelineStep:
 
         options, runtime, destination = self._options(config), self._runtime, self._route.destination
         connection = runtime.project.connection(destination.connection)
-        loaded = DltMetadata(self._context, destination.options, connection.envs)
-        if (read := runtime.project.graph.resource(self._pipeline)) and runtime.transfers_files:
-            download_resource(runtime, *read)
-        services = replace(runtime.services, on_progress=_progress(self._context), on_dlt_load=loaded.record)
+        loaded, progress = DltMetadata(self._context, destination.options, connection.envs), _Progress(self._context)
+        self._fetch_source()
+        services = replace(runtime.services, on_progress=progress.report, on_dlt_load=loaded.record)
         try:
             result = run_route(*self._run, options, services)
-        except FatalRunError as error:
-            if error.result:
-                yield from self._interrupted(error.result)
+        except dg.DagsterExecutionInterruptedError:
+            yield from self._stopped("The run was terminated.", progress.result, options)
+            raise
+        except CartageError as error:
+            if so_far := (error.result if isinstance(error, FatalRunError) else None) or progress.result:
+                yield from self._stopped("A fatal error ended the run.", so_far, options)
             raise
         self._log(result)
         metadata = run_metadata(result, runtime.env)
@@ -95,15 +92,36 @@ class _PipelineStep:
             return
         columns = destination_columns(self._pipeline, destination, self._source, result.columns or None)
         yield dg.MaterializeResult(asset_key=self._key, metadata=metadata | columns | loaded.entries)
-        yield from self._checks(result.rejected, result.unresolved, rejects_metadata(result))
+        standing = self._standing_if_readable()
+        yield from self._checks.results(standing, result)
+        if result.unresolved and NONE_IN_DOUBT not in self._selected_checks:
+            doubt = self._checks.none_in_doubt(standing, result)
+            raise dg.Failure(doubt.description, metadata=doubt.metadata, allow_retries=False)
 
     def check_alone(self) -> Iterator[dg.AssetCheckResult]:
         """From the state store, so that a check turns green once its records are settled."""
+        self._require_lasting_state()
+        if LOAD_COMPLETE in self._selected_checks:
+            with suppress(CartageError):  # the account then says that the source cannot be reached
+                self._fetch_source()
+        yield from self._checks.results(self._standing(), None)
+
+    def _fetch_source(self) -> None:
+        if (read := self._runtime.project.graph.resource(self._pipeline)) and self._runtime.transfers_files:
+            download_resource(self._runtime, *read)
+
+    def _standing(self) -> "Standing":
         from cartage_core.pipelines.commands.state import standing
 
-        self._require_lasting_state()
-        found = standing(*self._run, self._runtime.env, self._runtime.services)
-        yield from self._checks(found.account.open, found.unresolved, {})
+        return standing(*self._run, self._runtime.env, self._runtime.services)
+
+    def _standing_if_readable(self) -> "Standing | None":
+        """After a run, whose outcome must not depend on one more reading of the store."""
+        try:
+            return self._standing()
+        except CartageError as error:
+            self._runtime.log(logging.WARNING, f"The load's account could not be read: {error}")
+            return None
 
     def _options(self, config: PipelineConfig) -> RunOptions:
         self._require_lasting_state()
@@ -127,48 +145,24 @@ class _PipelineStep:
             raise CartageError(problem, remedy, location=self._runtime.project.settings.at("state", env))
         self._context.log.warning(f"Rejects are written to a disk that may not outlive this step. {remedy}")
 
-    def _checks(self, rejected: int, in_doubt: int, metadata: dict[str, Any]) -> Iterator[dg.AssetCheckResult]:
-        if NO_REJECTS in self._selected_checks:
-            export = f"cartage rejects export {self._pipeline.name} -e {self._runtime.env}"
-            remedy = f"Fix them with '{export}' and 'cartage retry'."
-            yield dg.AssetCheckResult(
-                asset_key=self._key,
-                check_name=NO_REJECTS,
-                passed=not rejected,
-                severity=dg.AssetCheckSeverity[self._pipeline.on_rejects.upper()],
-                description=f"{rejected} record(s) rejected. {remedy}" if rejected else None,
-                metadata={"rejected": rejected, **metadata},
-            )
-        if NONE_IN_DOUBT in self._selected_checks:
-            yield self._doubt(in_doubt)
-        elif in_doubt and self._context.selected_asset_keys:
-            raise dg.Failure(self._doubt(in_doubt).description, allow_retries=False)
+    def _stopped(self, why: str, result: RunResult | None, options: RunOptions) -> Iterator[Any]:
+        """What was committed before the end is on record, and so is what it left in doubt."""
+        is_real = options.mode == "post"
+        if result:
+            self._log(result)
+            metadata = run_metadata(result, self._runtime.env) | ({} if is_real else {"mode": options.mode})
+            yield dg.AssetObservation(self._key, why, metadata=metadata)
+        yield from self._checks.still_failing(self._standing_if_readable(), result if is_real else None)
 
-    def _doubt(self, in_doubt: int) -> dg.AssetCheckResult:
-        listing = f"cartage ledger list {self._pipeline.name} -e {self._runtime.env}"
-        remedy = f"Look up what '{listing}' shows, then 'cartage ledger resolve'."
-        return dg.AssetCheckResult(
-            asset_key=self._key,
-            check_name=NONE_IN_DOUBT,
-            passed=not in_doubt,
-            description=f"{in_doubt} record(s) may or may not be committed. {remedy}" if in_doubt else None,
-            metadata={"in_doubt": in_doubt},
-        )
-
-    def _interrupted(self, result: RunResult) -> Iterator[Any]:
-        """What was committed before a fatal error is on record, and so is what it left in doubt."""
-        self._log(result)
-        metadata = run_metadata(result, self._runtime.env)
-        yield dg.AssetObservation(self._key, "A fatal error ended the run.", metadata=metadata)
-        if result.unresolved and NONE_IN_DOUBT in self._selected_checks:
-            yield self._doubt(result.unresolved)
-
-    def _rehearsed(self, result: RunResult, metadata: dict[str, Any]) -> Iterator[dg.AssetObservation]:
-        """Nothing was written, so neither the asset nor its checks get a new result."""
-        yield dg.AssetObservation(self._key, "A rehearsal: nothing was written.", metadata=metadata)
+    def _rehearsed(self, result: RunResult, metadata: dict[str, Any]) -> Iterator[Any]:
+        """Nothing was written, so the asset is not materialized, and no check that fails has been mended."""
+        rows = [{"file:line": one.source, "cause": one.cause, "message": one.message} for one in result.errors]
+        rejects = {"rejects": table(rows[:ROWS_SHOWN])} if rows else {}
+        yield dg.AssetObservation(self._key, "A rehearsal: nothing was written.", metadata=metadata | rejects)
+        yield from self._checks.still_failing(self._standing_if_readable(), None)
         if result.rejected and self._pipeline.on_rejects == "error":
             problem = f"{result.rejected} record(s) would be rejected."
-            raise dg.Failure(problem, metadata=rejects_metadata(result), allow_retries=False)
+            raise dg.Failure(problem, metadata=rejects | rejects_metadata(result), allow_retries=False)
 
     def _log(self, result: RunResult) -> None:
         for note in result.notes:
@@ -178,17 +172,21 @@ class _PipelineStep:
         self._context.log.info(f"{self._runtime.env}: {_counts(result)}")
 
 
-def _progress(context: dg.AssetExecutionContext) -> Callable[[RunResult], None]:
-    last = time.monotonic()
+class _Progress:
+    """Logs a run's counts now and then. It keeps them too, as a run that is terminated returns none."""
 
-    def report(result: RunResult) -> None:
-        nonlocal last
-        if time.monotonic() - last >= _PROGRESS_SECONDS:
-            last = time.monotonic()
-            context.log.info(f"So far: {_counts(result)}")
+    def __init__(self, context: dg.AssetExecutionContext) -> None:
+        self.result: RunResult | None = None  # the run's own, which it goes on updating
+        self._context, self._logged = context, time.monotonic()
 
-    return report
+    def report(self, result: RunResult) -> None:
+        self.result = result
+        if time.monotonic() - self._logged >= _PROGRESS_SECONDS:
+            self._logged = time.monotonic()
+            self._context.log.info(f"So far: {_counts(result)}")
 
 
 def _counts(result: RunResult) -> str:
-    return f"read {result.read}, loaded {result.ok}, skipped {result.skipped}, rejected {result.rejected}"
+    line = f"read {result.read}, loaded {result.ok}, skipped {result.skipped}, rejected {result.rejected}"
+    rest = {"in doubt": result.in_doubt, "not sent": result.not_sent}
+    return line + "".join(f", {label} {count}" for label, count in rest.items() if count)

@@ -54,14 +54,16 @@ def test_the_demo_is_materialized_in_the_browser(page, tmp_path):
         for name, count in {"read": 20, "filtered": 2, "sent": 18, "ok": 16, "rejected": 2}.items():
             sees(page.get_by_role("row", name=f"{name} {count}", exact=True))
         page.get_by_role("tab", name="Checks").click()
-        for text in ("no_rejects", "2 record(s) rejected", "non-blocking", "longer than 40 characters"):
+        sees(page.get_by_text("20 rows: 16 loaded, 2 filtered, 2 open"))
+        page.get_by_text("no_rejects").first.click()
+        for text in ("2 record(s) rejected", "non-blocking", "longer than 40 characters", "file:line"):
             sees(page.get_by_text(text))
 
         page.goto(f"{server.url}/locations/demo/schedules/materials_to_warehouse_schedule")
         sees(page.get_by_text("in environment 'dev'"))
 
         page.goto(graph)
-        sees(page.get_by_text(re.compile(r"1 / 2 Passed")))
+        sees(page.get_by_text(re.compile(r"1 / 3 Passed")))
         expect(page.get_by_text("Materialized", exact=True)).to_have_count(4, timeout=PATIENCE)
         if path := os.environ.get("SCREENSHOT"):
             page.wait_for_timeout(3000)

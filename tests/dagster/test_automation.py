@@ -82,7 +82,7 @@ def test_many_schedules_share_one_job_and_each_runs_only_its_own_assets(workspac
     request = request_of(defs, "p7_schedule")
     result = defs.resolve_job_def("scheduled_job").execute_in_process(asset_selection=request.asset_selection)
     assert [event.asset_key for event in result.get_asset_materialization_events()] == [key("p7")]
-    assert [check.check_name for check in result.get_asset_check_evaluations()] == ["no_rejects"]
+    assert [check.check_name for check in result.get_asset_check_evaluations()] == ["no_rejects", "load_complete"]
 
 
 class Sensor:

@@ -7,14 +7,14 @@ from tests.support.assets import parents, specs
 GRAPH = """\
 local_files/materials_csv [csv, file]
 materials_to_sap [sap] <- local_files/materials_csv
-    op materials_to_sap: no_rejects, none_in_doubt (blocking)
+    op materials_to_sap: load_complete, no_rejects, none_in_doubt (blocking)
 materials_to_warehouse [dlt, duckdb] <- local_files/materials_csv
-    op materials_to_warehouse: no_rejects (blocking)
+    op materials_to_warehouse: load_complete, no_rejects (blocking)
 suppliers/raw/contacts [csv, file, raw]
 suppliers/transformed/contacts [csv, transformed] <- suppliers/raw/contacts
     op suppliers_package: schema_valid (blocking)
 suppliers_to_warehouse [dlt, duckdb] <- materials_to_warehouse, suppliers/transformed/contacts
-    op suppliers_to_warehouse: no_rejects (blocking)
+    op suppliers_to_warehouse: load_complete, no_rejects (blocking)
 jobs: materials_to_warehouse_job
 schedules: materials_to_warehouse_schedule
 sensors: materials_to_sap_sensor

@@ -9,7 +9,7 @@ from typing import Any
 
 from cartage_core.cli.output.printing import say
 from cartage_core.pipelines.run.options import RunOptions
-from cartage_core.results import RunResult
+from cartage_core.results import RunResult, account_line
 
 _CAUSES_SHOWN = 10
 _ALWAYS = ("read", "filtered", "sent", "ok", "rejected")
@@ -45,6 +45,8 @@ def show_result(result: RunResult, options: RunOptions, verbose: bool, *, only_w
         title = f"{result.pipeline} -> {result.destination} ({options.env}{kind}): {result.seconds:.1f} s"
         say(title, color, bold=True)
         say(f"  {counts(result)}")
+        if result.account and not _is_whole_load(result, result.account):
+            say(f"  The whole load has {account_line(result.account)}.")
         for note in result.notes:
             say(f"  {note}")
         _show_rejects(result, verbose)
@@ -56,6 +58,17 @@ def show_result(result: RunResult, options: RunOptions, verbose: bool, *, only_w
         problem = f"{result.unresolved:,} in doubt: sent, with no answer, and never sent again unless you say so."
         hint = f"Look for them in the target\nwith 'cartage ledger list {result.pipeline}'"
         say(f"{problem} {hint}, then run 'cartage ledger resolve'.", "red", err=only_warnings)
+
+
+def _is_whole_load(result: RunResult, account: dict[str, int | None]) -> bool:
+    """Whether the run's own counts are the account."""
+    own = {
+        "rows": result.read + result.added,
+        "loaded": result.ok,
+        "filtered": result.filtered,
+        "open": result.rejected,
+    }
+    return (own | {"in_doubt": result.in_doubt, "not_sent": result.not_sent}).items() <= account.items()
 
 
 def _show_rejects(result: RunResult, verbose: bool) -> None:

@@ -15,6 +15,7 @@ from cartage_core.ledger.account import Account
 from cartage_core.ledger.ledger import locked_ledger, open_ledger
 from cartage_core.ledger.unloaded import UnloadedRow
 from cartage_core.pipelines.assembly import build_source, new_run_id, run_context
+from cartage_core.pipelines.commands.ledger import ledger_lines
 from cartage_core.pipelines.connections import adapter_class
 from cartage_core.pipelines.environment import open_environment
 from cartage_core.pipelines.standing import open_account, open_unloaded
@@ -23,14 +24,17 @@ from cartage_core.state.checkpoint import clear_checkpoint, load_checkpoint
 from cartage_core.state.folder import StateFolder
 from cartage_core.state.history import record_action
 
+_LISTED = 100
+
 
 @dataclass(frozen=True)
 class Standing:
-    """A load's account, its first open rejects, and how many ledger entries are in doubt."""
+    """A load's account, how many ledger entries are in doubt, and the first of its open rejects and of those entries."""
 
     account: Account
     rejects: list[UnloadedRow]
     unresolved: int
+    doubts: list[dict[str, Any]]
 
 
 def pending_files(
@@ -49,7 +53,9 @@ def standing(
         open_environment(project, env, services) as environment,
         open_account(environment, pipeline, route) as (account, ledger, unloaded),
     ):
-        return Standing(account, list(islice(unloaded.open_rejects(), 100)), ledger.count("in_doubt"))
+        rejects = list(islice(unloaded.open_rejects(), _LISTED))
+        doubts = list(islice(ledger_lines(ledger, "in_doubt"), _LISTED))
+        return Standing(account, rejects, ledger.count("in_doubt"), doubts)
 
 
 def resend_warning(folder: StateFolder) -> str | None:

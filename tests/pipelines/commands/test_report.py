@@ -1,11 +1,18 @@
+import shutil
+
 import lxml.html
 
-from tests.support.posting import BAD
+from tests.support.needs import REPOSITORY
+from tests.support.posting import BAD, exported, sheet
 
 
 def page(orders):
     assert orders.cartage("report", "p", "-o", orders.workspace.root / "r.html").code == 0
     return lxml.html.fromstring(orders.workspace.read("r.html"))
+
+
+def texts(html, name):
+    return [" ".join(found.text_content().split()) for found in html.find_class(name)]
 
 
 def test_the_report_shows_what_is_open_and_keeps_data_as_text(stored_orders):
@@ -26,9 +33,12 @@ def test_the_report_shows_what_is_open_and_keeps_data_as_text(stored_orders):
     )
     html = page(orders)
     assert not html.xpath("//script | //link | //*[@src]") and "<script>" in html.text_content()
-    equation = " ".join(html.find_class("equation")[0].text_content().split())
-    assert equation.startswith("3 read + 0 added by steps = 1 loaded + ") and "1 rejected + 1 in doubt" in equation
-    assert [part.get("class") for part in html.find_class("bar")[0]] == ["ok", "rejected", "in_doubt"]
+    assert texts(html, "equation") == [
+        "3 rows = 1 loaded + 0 filtered + 0 dismissed + 1 open + 1 in doubt + 0 not sent"
+    ]
+    assert [part.get("class") for part in html.find_class("bar")[0]] == ["loaded", "open", "in_doubt"]
+    assert [item.text for item in html.find_class("obstacles")[0]] == facts["obstacles"]
+    assert "orders.csv:2" in texts(html, "doubts")[0] and "orders.csv:4" in texts(html, "rejects")[0]
 
 
 def test_a_load_is_complete_only_when_nothing_is_open(orders):
@@ -40,3 +50,40 @@ def test_a_load_is_complete_only_when_nothing_is_open(orders):
     orders.file(1, 2)
     orders.run()
     assert "Complete." in page(orders).text_content()
+
+
+def test_after_a_retry_the_page_and_the_summary_give_the_load_and_not_the_run(orders):
+    orders.file(*range(1, 8), (8, BAD), (9, BAD), (10, BAD))
+    assert "whole load" not in orders.cartage("run", "p").text
+    fix = sheet(orders.workspace, exported(orders.workspace)[:1], material="PUMP")
+    assert "The whole load has 10 rows: 8 loaded, 2 open." in orders.cartage("retry", "p", *fix).out
+    orders.file(11, name="<i>late.csv")
+    html = page(orders)
+    assert texts(html, "equation")[0].startswith("10 rows = 8 loaded + 0 filtered + 0 dismissed + 2 open")
+    assert [part.get("style") for (bar,) in [html.find_class("bar")] for part in bar] == [
+        "flex-grow: 8",
+        "flex-grow: 2",
+    ]
+    assert texts(html, "unread") == ["<i>late.csv"]
+    assert "1 read: 1 loaded." in texts(html, "runs")[0]
+
+
+def test_all_accounts_come_before_any_run(orders):
+    orders.file(1)
+    routes = [{"connection": "exports", "name": name, "format": name} for name in ("csv", "jsonl")]
+    orders.workspace.pipeline(destinations=routes)
+    orders.cartage("run", "p", "--destination", "csv")
+    html = page(orders)
+    assert texts(html, "verdict") == ["Complete.", "Not run yet."]
+    assert [one.get("class").split()[0] for one in html.xpath("//section")] == [
+        "account",
+        "account",
+        "details",
+        "details",
+    ]
+
+
+def test_the_page_says_what_version_1_did_not_record(workspace, orders):
+    shutil.copytree(REPOSITORY / "tests/state/version_1/by_row", workspace.root / ".cartage/state/p/dev")
+    orders.file(1, 2, (3, BAD), (4, BAD))
+    assert "version 1" in texts(page(orders), "not-recorded")[0]

@@ -80,7 +80,7 @@ class RouteChecks:
         return self._result(NONE_IN_DOUBT, f"{count:,} record(s) may or may not be committed.", metadata)
 
     def _no_rejects(self, standing: Standing | None, run: RunResult | None) -> dg.AssetCheckResult:
-        """What earlier runs left open is a warning in a run that rejects nothing, so it does not fail each later run."""
+        """What earlier runs left open only warns in a run that rejects nothing, or each later run would fail."""
         still_open = standing.account.open if standing else 0
         rejected = run.rejected if run else still_open
         metadata: dict[str, Any] = {"rejected": rejected} | ({"open": still_open} if standing else {})

@@ -5,35 +5,23 @@ import re
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from cartage_core.starter import create_project
 from tests.support import needs
 from tests.support.assets import INCREMENTAL, MATERIALS
+from tests.support.browser import PATIENCE, open_page
 from tests.support.dagster_ui import dev_server
 from tests.support.projects import Workspace
 
 pytestmark = pytest.mark.slow
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
-PATIENCE = 180_000
 
 
 @pytest.fixture
 def page():
-    chromium = needs.program("chromium")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-        page = browser.new_page(viewport={"width": 1400, "height": 800})
-        page.set_default_timeout(PATIENCE)
+    with open_page(1400, 800) as page:
         page.add_locator_handler(page.get_by_role("button", name="Skip"), lambda welcome: welcome.click())
         yield page
-        browser.close()
 
 
 def sees(locator):

@@ -29,7 +29,7 @@ _LISTED = 100
 
 @dataclass(frozen=True)
 class Standing:
-    """A load's account, how many ledger entries are in doubt, and the first of its open rejects and of those entries."""
+    """A load's account, its first open rejects, and its ledger entries in doubt: how many, and the first of them."""
 
     account: Account
     rejects: list[UnloadedRow]

@@ -22,7 +22,7 @@ from dlt.common.schema.typing import C_DLT_ID, C_DLT_LOAD_ID
 from dlt.common.schema.utils import dlt_id_column, dlt_load_id_column, normalize_table_identifiers
 from dlt.common.time import normalize_timezone
 
-from cartage_core.errors import FatalRunError
+from cartage_core.dlt_support.columns import refuse_shared_columns
 from cartage_core.records import Batch, Record
 
 _TYPES: dict[Any, str] = {
@@ -113,13 +113,9 @@ def _known_columns(fields: list[str], table: Any) -> dict[str, dict[str, Any]]:
     schema = dlt.current.source_schema()
     table = normalize_table_identifiers(table, schema.naming)
     stored: Any = schema.tables[table["name"]]["columns"] if table["name"] in schema.tables else {}
-    names: dict[str, str] = {}
-    for field in fields:
-        name = schema.naming.normalize_path(_named(field))
-        if names.setdefault(name, field) != field:
-            problem = f"the fields '{names[name]}' and '{field}' would both become the column '{name}'"
-            raise FatalRunError(problem, "Rename one of them in a step, or set 'naming: direct'.", code="dlt_failed")
-    return {field: stored.get(name, {}) | table["columns"].get(name, {}) for name, field in names.items()}
+    names = {field: schema.naming.normalize_path(_named(field)) for field in fields}
+    refuse_shared_columns(names)
+    return {field: stored.get(name, {}) | table["columns"].get(name, {}) for field, name in names.items()}
 
 
 def _named(field: str) -> str:

@@ -11,12 +11,15 @@ from dlt.sources import DltResource
 
 from cartage_core.contracts.engines import Flow, Keeping
 from cartage_core.dlt_support.arrow import ArrowFitter, own_column_hints
+from cartage_core.dlt_support.columns import ColumnNames, LongNumbers
 from cartage_core.dlt_support.destinations import can_merge
 from cartage_core.dlt_support.resources import own_hints
+from cartage_core.engines.dlt.duckdb_file import turn_at_file
 from cartage_core.engines.dlt.pipeline import destination_hints
 from cartage_core.errors import CartageError, FatalRunError, suggest
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.items import route
+from cartage_core.transforms.builtin.fields import with_names
 
 _KEYS = ("primary_key", "merge_key")
 _PARQUET_IS_FASTEST = ("duckdb", "motherduck", "ducklake")
@@ -30,6 +33,7 @@ class DestinationTable:
         self._destination = destination
         self._chosen = destination_hints(flow)
         self._described = False
+        self._long_numbers = LongNumbers(flow.context.caution)
 
     @property
     def hints(self) -> dict[str, Any]:
@@ -55,12 +59,19 @@ class DestinationTable:
         if not batch:
             return None
         resource, table_name = dlt.current.source().resources[self.name], route(read)[1]
+        if self._origin is None:  # a dlt source has dlt's own names, with steps as without
+            batch = with_names(batch, self._names.changed(batch.fields))
+            self._chosen = self._chosen | self._names.hints()
         if not self._described:
             self._describe(resource, read, batch)
         table = resource.compute_table_schema(batch[0]) | ({"name": table_name} if table_name else {})
-        fitter = ArrowFitter(batch, table, self._flow.context.caution)
+        fitter = ArrowFitter(self._long_numbers.kept(batch, table), table, self._flow.context.caution)
         items = fitter.rows() if _needs_rows(self.hints) else fitter.items()
         return dlt.mark.with_table_name(items, table_name) if table_name else items
+
+    @cached_property
+    def _names(self) -> ColumnNames:
+        return ColumnNames(self._chosen.get("table_name", self.name), self._chosen, turn_at_file)
 
     def _describe(self, resource: DltResource, read: Batch, batch: Batch) -> None:
         """A resource's hint is void for a field that the steps removed or gave another type."""

@@ -141,6 +141,45 @@ def test_values_from_steps_get_dlts_types(warehouse, workspace, nested):
     assert warehouse.sql("select count(*), max(d), max(late) from raw.t") == [(3, Decimal("0.333333333"), 5)]
 
 
+def test_names_in_other_scripts_are_spelt_in_latin_letters(warehouse, workspace):
+    warehouse.pipeline(write_disposition="merge", primary_key="名称", columns={"Цена": {"data_type": "bigint"}})
+    for price, flags in enumerate([(), (), ("--full-refresh",)]):
+        workspace.write("data/a.csv", f"名称,单位,Цена,Größe,x\n泵,个,{price},3,4\n")
+        warehouse.load(*flags)
+        assert warehouse.sql("select ming_cheng, dan_wei, tsena, gr_e, x from raw.t") == [("泵", "个", price, "3", "4")]
+
+
+@pytest.mark.parametrize("flags", [(), ("--full-refresh",)])
+def test_a_table_keeps_the_column_that_dlt_named(warehouse, workspace, flags):
+    warehouse.pipeline()
+    for header, more in [("x", ()), ("Название", flags)]:  # dlt makes `x` of both
+        workspace.write("data/a.csv", f"id,{header}\n1,насос\n")
+        warehouse.load(*more)
+    assert warehouse.sql("select x from raw.t") == [("насос",)] * 2
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [["1" * 30], ["1" * 50, "7"], ["2.1", "9007199254740993"], ["0.123456789012345678"], ["1." + "1" * 50], ["1E+400"]],
+)
+def test_long_json_numbers_keep_every_digit(warehouse, workspace, numbers):
+    workspace.write("data/a.jsonl", "".join(f'{{"n": {number}, "list": [{number}]}}\n' for number in numbers))
+    workspace.write("data/b.jsonl", '{"n": 2.5}')
+    warehouse.pipeline({"connection": "files", "path": "*.jsonl"})
+    warehouse.load()
+    rows = warehouse.sql("select n, list ->> 0 from raw.t order by _source")
+    assert rows == [*((number, number) for number in numbers), ("2.5", None)]
+
+
+def test_a_long_number_for_a_column_of_numbers_goes_to_its_variant(warehouse, workspace):
+    warehouse.pipeline({"connection": "files", "path": "*.jsonl"})
+    for x, n in [("0.5", "1"), ("9007199254740993", "1" * 30)]:
+        workspace.write("data/a.jsonl", f'{{"x": {x}, "n": {n}}}')
+        warehouse.load()
+    rows = warehouse.sql("select x, x__v_text, n, n__v_text from raw.t order by x")
+    assert rows == [(0.5, None, 1, None), (9007199254740992.0, "9007199254740993", None, "1" * 30)]
+
+
 def test_fields_that_would_share_a_column_stop_the_run(warehouse, workspace):
     workspace.write("data/a.csv", "unit price,unit_price\n1,2\n")
     warehouse.pipeline()

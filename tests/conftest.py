@@ -18,6 +18,7 @@ from tests.support.posting import Orders
 from tests.support.projects import Workspace
 from tests.support.s3 import Bucket, moto_server
 from tests.support.sap import serve
+from tests.support.sshd import sshd_server
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -32,6 +33,12 @@ def workspace(tmp_path):
 def s3_endpoint():
     with moto_server() as endpoint:
         yield endpoint
+
+
+@pytest.fixture(scope="session")
+def sshd():
+    with sshd_server() as server:
+        yield server
 
 
 @pytest.fixture

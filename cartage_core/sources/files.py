@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import datetime as dt
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path, PurePosixPath
-from typing import Any
+from typing import IO, Any
 
 from pydantic import Field
 
@@ -41,6 +42,20 @@ class ListedFile:
     stamp: str  # changes whenever the content may have
     former_mark: str | None = None  # how Cartage 0.5 would have recorded the file
     changed_at: dt.datetime | None = None
+
+
+def changed_while_read(name: str) -> FatalRunError:
+    return FatalRunError(
+        f"{name} changed while it was being read", "Run again once it is complete.", code="file_changed"
+    )
+
+
+@contextmanager
+def nameless_file() -> Iterator[tuple[IO[bytes], Path]]:
+    """For a download. Where the system offers a path to a file without a name, a killed run leaves no copy behind."""
+    descriptors = Path("/proc/self/fd")
+    with tempfile.TemporaryFile() if descriptors.is_dir() else tempfile.NamedTemporaryFile() as copy:
+        yield copy, descriptors / str(copy.fileno()) if descriptors.is_dir() else Path(copy.name)
 
 
 class FileSource(Source, ABC):

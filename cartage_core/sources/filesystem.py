@@ -1,27 +1,28 @@
-"""Table files in a folder."""
+"""Table files in a folder, on this machine or at a URL."""
 
 from __future__ import annotations
 
 import datetime as dt
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
-from cartage_core.config.yaml.model import Model, Text, parse, parse_both
+from cartage_core.config.yaml.model import Text, parse, parse_both
 from cartage_core.contracts.context import Services
 from cartage_core.errors import CartageError, FatalRunError
-from cartage_core.sources.files import FileOptions, GlobSource, ListedFile
+from cartage_core.sources.files import FileOptions, GlobSource, ListedFile, changed_while_read
+from cartage_core.sources.remote_folder import RemoteFolder, RemoteSettings
 from cartage_core.storage.local import LocalStore
 
 _CONNECTION = "a filesystem connection"
 
 
-class FilesystemSettings(Model):
+class FilesystemSettings(RemoteSettings):
     """The settings of a `filesystem` connection."""
 
     path: Text = Field(".", description="A folder, relative to the project.")
@@ -37,6 +38,7 @@ class FilesystemSource(GlobSource):
         settings, parsed = parse_both(FilesystemSettings, config, FileOptions, options, "a filesystem", "source")
         super().__init__(parsed)
         self._base = root / settings.path
+        self._remote = None if settings.url is None else RemoteFolder(settings, root)
         pattern = Path(parsed.path)
         if pattern.anchor or not pattern.parts or any("**" in part and part != "**" for part in pattern.parts):
             hint = "Write it relative to the connection's path, with ** only as a whole folder: orders/**/*.csv."
@@ -44,27 +46,41 @@ class FilesystemSource(GlobSource):
 
     @classmethod
     def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
-        return f"folder {_existing(root / parse(FilesystemSettings, config, _CONNECTION).path)}"
+        settings = parse(FilesystemSettings, config, _CONNECTION)
+        if settings.url is None:
+            return f"folder {_existing(root / settings.path)}"
+        folder = RemoteFolder(settings, root)
+        folder.check()
+        return f"folder {folder}"
 
     @classmethod
     def state_store(cls, config: Mapping[str, Any], prefix: str, root: Path, services: Services) -> LocalStore:
-        return LocalStore(root / parse(FilesystemSettings, config, _CONNECTION).path / prefix.strip("/"))
+        settings = parse(FilesystemSettings, config, _CONNECTION)
+        if settings.url is not None:
+            problem = "a filesystem connection with a 'url' cannot hold state, because it offers no lock"
+            hint = "Keep state in a folder, or on an s3 connection."
+            raise CartageError(problem, hint, location=settings.at("url"), code="invalid_option")
+        return LocalStore(root / settings.path / prefix.strip("/"))
 
     def local_files(self) -> list[tuple[Path, str]]:
-        return [(self._base, self._options.path)]
+        return [] if self._remote else [(self._base, self._options.path)]
 
     def _list(self) -> list[ListedFile]:
+        if self._remote:
+            return self._matches(self._remote.matching(Path(self._options.path).parts), str(self._remote))
         _refuse_closed_folders(_existing(self._base), Path(self._options.path).parts)
         paths = (path for path in self._base.glob(self._options.path) if path.is_file())
         return self._matches((listed(path, path.relative_to(self._base).as_posix()) for path in paths), str(self._base))
 
+    def _local(self, file: ListedFile) -> AbstractContextManager[Path]:
+        return self._remote.copy_of(file.name) if self._remote else self._in_place(file)
+
     @contextmanager
-    def _local(self, file: ListedFile) -> Iterator[Path]:
+    def _in_place(self, file: ListedFile) -> Iterator[Path]:
         path = self._base / file.name
         yield path
         if listed(path, file.name) != file:
-            problem = f"{file.name} changed while it was being read"
-            raise FatalRunError(problem, "Run again once it is complete.", code="file_changed")
+            raise changed_while_read(file.name)
 
 
 def listed(path: Path, name: str) -> ListedFile:

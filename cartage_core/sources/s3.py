@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,7 +14,7 @@ from pydantic import Field
 
 from cartage_core.config.yaml.model import Model, Text, parse, parse_both
 from cartage_core.contracts.context import RunContext, Services
-from cartage_core.sources.files import FileOptions, GlobSource, ListedFile
+from cartage_core.sources.files import FileOptions, GlobSource, ListedFile, nameless_file
 from cartage_core.storage.s3 import S3Store
 
 _CONNECTION = "an s3 connection"
@@ -78,8 +77,6 @@ class S3Source(GlobSource):
 
     @contextmanager
     def _local(self, file: ListedFile) -> Iterator[Path]:
-        # Where the system offers a path to a file without a name, a killed run leaves no copy of the data behind.
-        nameless = Path("/proc/self/fd")
-        with tempfile.TemporaryFile() if nameless.is_dir() else tempfile.NamedTemporaryFile() as copy:
+        with nameless_file() as (copy, path):
             self._store.download(file.name, file.stamp, copy)
-            yield nameless / str(copy.fileno()) if nameless.is_dir() else Path(copy.name)
+            yield path

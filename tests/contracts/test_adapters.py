@@ -43,4 +43,5 @@ def test_only_an_adapter_that_says_so_holds_state(case):
     case.workspace.connection("holder", case.type, **case.settings or {})
     case.workspace.settings(state={"dev": {"connection": "holder", "prefix": "state"}})
     ran = case.workspace.cartage("state", "show", "p")
-    assert (ran.code, "cannot hold state" in ran.err) == ((0, False) if case.capabilities.holds_state else (2, True))
+    holds_state = case.capabilities.holds_state and "url" not in case.settings
+    assert (ran.code, "cannot hold state" in ran.err) == ((0, False) if holds_state else (2, True))

@@ -1,6 +1,7 @@
 """Schedules, sensors and freshness. That they really launch runs is in acceptance/test_dagster_ui.py."""
 
 import datetime as dt
+import os
 
 import dagster as dg
 import pytest
@@ -122,6 +123,17 @@ def test_the_sensor_asks_once_for_each_version_of_a_file(workspace, sensor):
     workspace.write("data/m.csv", MATERIALS + "M4,Pin,EA\n")
     assert sensor.tick()["cartage/env"] == "dev"
     assert materialize(workspace).made["p"]["ok"] == 1
+    assert sensor.tick() == "No new files."
+
+
+def test_the_sensor_watches_a_folder_on_an_sftp_server(workspace, sensor, sshd):
+    workspace.connection("files", "filesystem", **sshd.settings(workspace.root / "data"))
+    sensor = Sensor(workspace, sensor.instance)
+    assert sensor.tick() == "No new files."
+    os.utime(workspace.write("data/m.csv", MATERIALS), (1e9, 1e9))
+    assert sensor.tick()["cartage/env"] == "dev"
+    assert "have not changed" in sensor.tick()
+    assert materialize(workspace).made["p"]["ok"] == 3
     assert sensor.tick() == "No new files."
 
 

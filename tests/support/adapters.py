@@ -28,18 +28,24 @@ def plugin_entry_points():
 
 
 def types(kind):
-    """Every built-in type of that kind, then every plugin's."""
+    """Every built-in type of that kind and its variants, then every plugin's."""
     built_in = distribution("cartage-dagster").entry_points.select(group=f"cartage.{kind}s")
-    return [*sorted(built_in.names), *plugin_entry_points()[f"cartage.{kind}s"]]
+    variants = [case.variant for case in SourceCase.__subclasses__() if case.variant and case.kind == kind]
+    return [*sorted(built_in.names), *variants, *plugin_entry_points()[f"cartage.{kind}s"]]
 
 
 def case_of(kind, name, request):
-    cases = {(case.kind, case.type): case for base in (SourceCase, DestinationCase) for case in base.__subclasses__()}
+    cases = {
+        (case.kind, case.variant or case.type): case
+        for base in (SourceCase, DestinationCase)
+        for case in base.__subclasses__()
+    }
     assert (kind, name) in cases, f"the {kind} type '{name}' has no case in tests/support/adapters.py"
     return cases[kind, name](request)
 
 
 class Case:
+    variant = None  # the name of a second case for one type
     settings = None  # of its connection, if it has one
     options = None
 
@@ -87,6 +93,17 @@ class FilesystemCase(SourceCase):
 
     def set_up(self, request):
         self.settings, self.options = {"path": "inbox"}, {"path": "*.csv"}
+
+    def fill(self):
+        self.workspace.write("inbox/a.csv", CSV)
+
+
+class SftpCase(SourceCase):
+    type, variant = "filesystem", "sftp"
+
+    def set_up(self, request):
+        self.settings = request.getfixturevalue("sshd").settings(self.workspace.root / "inbox")
+        self.options = {"path": "*.csv"}
 
     def fill(self):
         self.workspace.write("inbox/a.csv", CSV)

@@ -16,7 +16,10 @@ from cartage_core.errors import CartageError, FatalRunError, Problems
 
 MASK = "****"
 _SHORTEST = 4
-_SENSITIVE_KEY = re.compile(r"passw|passphrase|pwd|secret|token|private_key|api_?key|access_key|authorization", re.I)
+_SENSITIVE_KEY = re.compile(
+    r"passw|passphrase|pwd|secret|token|private_key|api_?key|access_key|account_key|connection_string|authorization",
+    re.I,
+)
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^\s]+)@")
 
 

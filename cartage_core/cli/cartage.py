@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -57,13 +58,19 @@ def _global_options(
         ctx.color = False
 
 
+@cache
+def _parser() -> Callable[..., object]:
+    """Calling `app` would build it anew each time, which takes longer than a small run does."""
+    return typer.main.get_command(app)
+
+
 def main(argv: list[str] | None = None) -> None:
     session = Session()
     if argv is None:
         tune_process()
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop ends a run as tidily as Ctrl-C
     try:
-        app(argv, prog_name="cartage", obj=session)
+        _parser()(argv, prog_name="cartage", obj=session)
     except Exception as unexpected:
         from cartage_core.config.secrets.masking import Masker
 

@@ -129,7 +129,9 @@ class Fixes:
         read = {*changes, *map(self._load_of, changes)}
         by_key, by_unit = defaultdict[str, list[UnloadedRow]](list), defaultdict[str, list[UnloadedRow]](list)
         left = [
-            row for row in self._unloaded.unmet() if row.unit in read or not row.file or self._has_vanished(row.file)
+            row
+            for row in self._unloaded.unmet()
+            if row.gone or row.unit in read or not row.file or self._has_vanished(row.file)
         ]
         for row in left:
             if row.was_loaded or (row.forgotten and row.unit in read):

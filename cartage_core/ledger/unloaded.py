@@ -144,6 +144,10 @@ class UnloadedRows:
         sql = "SELECT DISTINCT file FROM unloaded WHERE NOT in_doubt AND state IN (SELECT value FROM json_each(?))"
         return {file for (file,) in self._database.query(sql, as_json(states))}
 
+    def files_ahead_of_state(self) -> set[str]:
+        """Those with an open reject from a reading that state has not advanced past."""
+        return {row.file for row in self._select("state = 'open'") if not row.passed and not row.gone}
+
     def count_by_unit(self) -> dict[str, int]:
         return dict(self._database.query("SELECT unit, count(*) FROM unloaded GROUP BY unit"))
 

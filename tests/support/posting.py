@@ -96,3 +96,12 @@ def sheet(workspace, rows, **changes):
 
 def retry(orders, *flags):
     return orders.run(*flags, command="retry")
+
+
+def report(orders):
+    return orders.cartage("report", "p", "--json").json["destinations"][0]
+
+
+def account(orders):
+    """Less what is zero."""
+    return {name: count for name, count in report(orders)["account"].items() if count}

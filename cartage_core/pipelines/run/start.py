@@ -11,6 +11,7 @@ from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.contracts.context import PipelineState, RunContext
+from cartage_core.contracts.sources import Source
 from cartage_core.dlt_support.workdir import dlt_folder, keeps_source_state
 from cartage_core.ledger.fixes import Fixes
 from cartage_core.ledger.ledger import Ledger, open_ledger
@@ -99,7 +100,7 @@ def open_run(
         loads = Loads(ledger, tracer)
         if new_names := parts.source.follow_renames(checkpoint):
             _follow_renames(loads, ledger, unloaded, checkpoint, new_names, is_real=is_real)
-        for file in unloaded.files("not_sent"):
+        for file in _to_read_again(parts.source, unloaded, checkpoint):
             forget_file(checkpoint, file)
         rejects = environment.rejects_folder(folder.run_name) / f"{result.run_id}.jsonl"
         counts = Counts(
@@ -142,6 +143,13 @@ def _take_up(
     store = ledger.folder.store.capabilities
     if parts.terms and not store.local and not store.conditional_writes:
         parts.context.caution("this state store has no conditional writes: never start two runs at once")
+
+
+def _to_read_again(source: Source, unloaded: UnloadedRows, checkpoint: dict[str, Any]) -> set[str]:
+    """Files with rows that were not sent, and files that were put back as they are loaded after a bad version."""
+    ahead = unloaded.files_ahead_of_state() & checkpoint.get("files", {}).keys()
+    put_back = ahead and ahead - {name for name, is_read in source.plan_files(checkpoint) if is_read}
+    return unloaded.files("not_sent") | put_back
 
 
 def _follow_renames(

@@ -7,14 +7,20 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.posting import BAD, Orders, exported, once
-from tests.support.sap import serve
+from tests.support.posting import BAD, Orders, account, csv, exported, once, report, retry
+from tests.support.sap import MATERIALS, serve
+
+VERSION_1 = Path(__file__).with_name("version_1")
+
+
+def restore(workspace, sample):
+    shutil.copytree(sample, workspace.root / ".cartage/state/p/dev")
 
 
 @pytest.mark.parametrize(("folder", "options"), [("by_row", {}), ("by_key", {"key": "order"})])
 def test_version_1_opens_whole(workspace, folder, options):
     """Order 1 is in doubt, 2 is loaded, 3 was fixed by a retry, and 4 is an open reject."""
-    shutil.copytree(Path(__file__).with_name("version_1") / folder, workspace.root / ".cartage/state/p/dev")
+    restore(workspace, VERSION_1 / folder)
     with serve() as mock:
         orders = Orders(workspace, mock)
         orders.pipeline(**options)
@@ -22,9 +28,43 @@ def test_version_1_opens_whole(workspace, folder, options):
         assert [entry["status"] for entry in orders.entries()] == ["in_doubt", "loaded", "loaded"]
         assert [row["order"] for row in exported(workspace)] == ["4"]
         assert len(orders.cartage("report", "p", "--json").json["destinations"][0]["runs"]) == 3
+        assert account(orders) == {"rows": 4, "loaded": 2, "open": 1, "in_doubt": 1}
+        assert "format version 1" in report(orders)["not_recorded"][0]
         assert orders.run().json["read"] == 0
         orders.file(1, 2, (3, BAD), 4)
         assert (orders.run().counts("in_doubt", "skipped", "ok"), orders.committed) == ((1, 2, 1), once(4))
+        assert account(orders) == {"rows": 4, "loaded": 3, "in_doubt": 1}
+        assert report(orders)["not_recorded"] == []
+
+
+def test_version_1_documents_get_their_rows_back_and_its_sheet_is_retried(workspace, orders):
+    """Order 1 has two rows and is loaded. Order 2 has two rows, one of them bad."""
+    restore(workspace, VERSION_1 / "by_document")
+    orders.pipeline(group_by="order")
+    orders.file(1, (1, "SEAL"), 2, (2, BAD))
+    assert "counts as one" in report(orders)["not_recorded"][1]
+    fixed = (VERSION_1 / "by_document.sheet.csv").read_bytes().replace(f"7,{BAD},".encode(), b"7,SEAL,")
+    assert retry(orders, "--from", workspace.write("fixed.csv", fixed)).json["ok"] == 2
+    assert (orders.run().json["sent"], orders.committed) == (0, once(2))
+    assert (account(orders), report(orders)["complete"]) == ({"rows": 4, "loaded": 4}, True)
+
+
+def test_version_1_updates_are_not_sent_again_until_they_go_back(workspace, orders):
+    restore(workspace, VERSION_1 / "by_update")
+    workspace.pipeline(destination={"connection": "sap", **MATERIALS, "key": "material"})
+    workspace.write("data/m.csv", "material,type\n1,FERT\n1,ROH\n2,FERT\n")
+    assert (orders.run().json["sent"], account(orders)) == (0, {"rows": 3, "loaded": 3})
+    workspace.write("data/m.csv", "material,type\n1,FERT\n2,FERT\n")
+    assert orders.run().json["ok"] == 1
+
+
+def test_version_1_rows_of_an_append_table_are_not_added_again(workspace, orders):
+    restore(workspace, VERSION_1 / "appended")
+    workspace.connection("duck", "dlt", destination="duckdb", credentials="w.duckdb")
+    known = {"lookup": {"field": "material", "values": {"PUMP": "PUMP"}}}
+    workspace.pipeline(engine="dlt", transforms=[known], destination={"connection": "duck", "dataset_name": "raw"})
+    workspace.write("data/orders.csv", csv(1, 2, 3))
+    assert (orders.run().counts("skipped", "ok"), account(orders)) == ((2, 1), {"rows": 3, "loaded": 3})
 
 
 def test_an_archive_cannot_write_outside_its_folder(workspace):

@@ -5,15 +5,20 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from cartage_core.config.yaml.model import parse
 from cartage_core.errors import CartageError, FatalRunError, Location
 from cartage_core.records import in_chunks
 from cartage_core.sources.sheets import REJECT_COLUMNS
 from cartage_core.storage.atomic import Replacement
-from cartage_core.tables.formats import FORMATS
+from cartage_core.tables.cells import LIKE_THOUSANDS
+from cartage_core.tables.formats import FORMATS, has_numbers_as_text
+
+if TYPE_CHECKING:
+    from cartage_core.tables.layout import Layout
 
 ID, REASON, SOURCE, DESTINATION = OWN_COLUMNS = (*REJECT_COLUMNS, "_source", "_destination")
 KEY_COLUMNS = (SOURCE, "_run")
@@ -85,8 +90,8 @@ def _rows(path: Path, encoding: str | None) -> Iterator[tuple[int | None, dict[s
     if ID not in table.columns:
         hint = "Start from a file made by 'cartage rejects export', and keep that column."
         raise CartageError(f"there is no column '{ID}'", hint, location=Location(path.name))
-    if table.format == "xlsx":
-        _refuse_ambiguous_numbers(path)
+    if table.format and has_numbers_as_text(table.format):
+        _refuse_ambiguous_numbers(path, table.format, options.layout(REJECT_COLUMNS))
     unescape = unescape_formula if table.format == "csv" else str
     for batch in table.batches():
         for fault in batch.faults:
@@ -95,15 +100,23 @@ def _rows(path: Path, encoding: str | None) -> Iterator[tuple[int | None, dict[s
             yield line, {unescape(name): unescape(text or "") for name, text in row.items()}
 
 
-def _refuse_ambiguous_numbers(path: Path) -> None:
-    """A number cell is read with a decimal point, and steps written for German text take 1.125 for 1125."""
-    from cartage_core.tables.file import TableFile, split_name
-    from cartage_core.tables.readers.xlsx import open_workbook
+def _refuse_ambiguous_numbers(path: Path, format: str, layout: Layout) -> None:
+    """A number cell is read with a decimal point, and steps written for German text take 1.125 for 1125.
 
-    with open_workbook(TableFile(path, path.name, split_name(path.name)[1])) as book:
-        for line, row in (numbered for sheet in book.sheets for numbered in enumerate(book.rows(sheet), 1)):
-            for value, _ in row:
-                if isinstance(value, float) and re.fullmatch(r"-?\d{1,3}\.\d{3}", f"{value:.15g}"):
+    To tell number cells from text, the sheet is read with a decimal mark that nobody types.
+    """
+    from cartage_core.tables.file import TableFile, split_name
+    from cartage_core.tables.read import read_file
+
+    def marked(value: object, number_format: str, column: str | None) -> str:
+        text = layout.render(value, number_format, column)
+        return text.replace(".", "\0") if isinstance(value, float) else text
+
+    file = TableFile(path, path.name, split_name(path.name)[1])
+    for batch in read_file(file, FORMATS[format], replace(layout, render=marked)).batches():
+        for line, row in zip(batch.origin.lines or (), batch.frame.iter_rows(), strict=True):
+            for number in (text.replace("\0", ".") for text in row if text and "\0" in text):
+                if re.match(LIKE_THOUSANDS, number):
                     hint = "Format the cell as text, and type the value as the source spells it."
-                    problem = f"the number cell {value:.15g} could be taken for thousands"
+                    problem = f"the number cell {number} could be taken for thousands"
                     raise CartageError(problem, hint, location=Location(path.name, line))

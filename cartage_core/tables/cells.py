@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import datetime as dt
 import json
-import re
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
+
+from cartage_core.tables.number_formats import shows_hours, with_zeros
 
 if TYPE_CHECKING:
     from cartage_core.config.package.table_schema import Field
@@ -14,18 +15,16 @@ if TYPE_CHECKING:
 LIKE_THOUSANDS = r"^-?[0-9]{1,3}\.[0-9]{3}$"
 """A number with three decimals, which `groupChar: "."` would read as a thousand times as much."""
 
-_DIGIT_PATTERN = re.compile(r"0[0 -]*0")
-
 
 def as_seen(value: Any, number_format: str) -> str:
     """Numbers keep all their digits, whatever the cell rounds them to, and dates are ISO in every locale."""
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, float):  # Excel shows 15 digits, which hides the noise of 0.1 + 0.2
-        return _zero_padded(format(Decimal(f"{value:.15g}"), "f"), number_format)
+        return with_zeros(format(Decimal(f"{value:.15g}"), "f"), number_format)
     if isinstance(value, int):
-        return _zero_padded(str(value), number_format)
-    if isinstance(value, dt.datetime) and value.time() == dt.time() and "h" not in number_format.lower():
+        return with_zeros(str(value), number_format)
+    if isinstance(value, dt.datetime) and value.time() == dt.time() and not shows_hours(number_format):
         return value.date().isoformat()
     if isinstance(value, dt.timedelta):
         minutes, seconds = divmod(abs(round(value.total_seconds())), 60)
@@ -43,7 +42,7 @@ def as_field(value: Any, number_format: str, field: Field | None) -> str:
         text = str(int(value)) if isinstance(value, float) and value.is_integer() and abs(value) < 1e21 else str(value)
         if field and kind in ("number", "integer"):
             return with_decimal_mark(text, field)
-        return _zero_padded(text, number_format)
+        return with_zeros(text, number_format)
     if isinstance(value, dt.date | dt.time) and field and kind in ("date", "datetime", "time"):
         return _moment(value, field)
     if isinstance(value, dict | list | tuple):
@@ -66,13 +65,3 @@ def _moment(value: dt.date | dt.time, field: Field) -> str:
     if field.type == "datetime" and type(value) is dt.date:
         value = dt.datetime.combine(value, dt.time())
     return value.strftime(field.format.removeprefix("fmt:")) if "%" in field.format else str(value)
-
-
-def _zero_padded(digits: str, number_format: str) -> str:
-    """Codes such as plant 0010 are often stored as numbers, with a format that shows their zeros."""
-    pattern = re.sub(r'[\\"]', "", number_format) if number_format.startswith("0") else ""
-    if not digits.isdigit() or not _DIGIT_PATTERN.fullmatch(pattern):
-        return digits
-    slots = pattern.count("0")
-    padded = digits.zfill(slots)
-    return padded[:-slots] + pattern.replace("0", "{}").format(*padded[-slots:])

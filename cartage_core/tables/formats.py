@@ -65,7 +65,7 @@ _ROWS = (
     Format(
         "xlsx",
         ("xlsx", "xlsm"),
-        "xlsx:read_sheet",
+        "xlsx:read_xlsx",
         "xlsx:WorkbookWriter",
         read_options=GRID_OPTIONS,
         number_cells="as_text",
@@ -135,6 +135,12 @@ _ROWS = (
         number_cells="as_text",
         read_options=GRID_OPTIONS,
         stands_for=("csv", "html", "excel_xml", "xlsx"),
+        icon="excel",
+    ),
+    Format("xlsb", ("xlsb",), "xlsb:read_xlsb", read_options=GRID_OPTIONS, number_cells="as_text", icon="excel"),
+    Format("ods", ("ods",), "ods:read_ods", read_options=GRID_OPTIONS, number_cells="as_text"),
+    Format(
+        "excel_xml", (), "excel_xml:read_excel_xml", read_options=GRID_OPTIONS, number_cells="as_text", icon="excel"
     ),
 )
 FORMATS = {row.name: row for row in _ROWS}

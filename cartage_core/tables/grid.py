@@ -15,7 +15,6 @@ from cartage_core.records import Batch
 from cartage_core.results import Reject
 from cartage_core.tables.detect.header import Header, read_header
 from cartage_core.tables.detect.repeats import Repeat
-from cartage_core.tables.file import TableFile
 from cartage_core.tables.layout import InputTable, Layout, Malformed, Row
 from cartage_core.tables.limits import check_width
 
@@ -172,21 +171,3 @@ def read_values(rows: Callable[[], Iterable[Iterable[Any]]], name: str, layout: 
             yield number, ["" if one is None else layout.render(one, "", names.get(at)) for at, one in enumerate(row)]
 
     return read_grid(lambda header: nullcontext(as_text(header)), name, replace(layout, header_may_repeat=False))
-
-
-def read_by_frictionless(content: bytes, kind: str, control: str, file: TableFile, layout: Layout) -> InputTable:
-    """It gets bytes, so that paths, compression and decoding stay ours."""
-    from frictionless import Dialect, system
-    from frictionless.resources import TableResource
-
-    try:
-        dialect = Dialect.from_descriptor({control: layout.control(control)})
-        source = TableResource(data=content, scheme="buffer", format=kind, encoding="utf-8", dialect=dialect)
-        with system.create_parser(source) as parser:
-            rows = [list(cells) for cells in parser.cell_stream]
-    except Exception:  # its parsers pass on the errors of their libraries, which may quote cells
-        rows = []
-    if not rows:
-        hint = "Check 'format' and the dialect, or save it as csv or xlsx."
-        raise file.error("needs_read_option", f"no table can be read from it as {kind}", hint)
-    return read_items(rows, file.name, layout)

@@ -12,6 +12,16 @@ MAX_SHEET_ROWS = 1_048_576
 MAX_SHEET_CELL = 32_767
 """These three are Excel's own."""
 
+MAX_SHEET_AREA = MAX_SHEET_ROWS * 256
+"""Cells from A1 to a sheet's last row and last column with a value. Each may have to become a cell of a record."""
+
+MAX_REPEATED = 100_000_000
+LEAST_REPEATED = 20
+"""Characters that the repeated rows and cells of an ods sheet may add, and what each cell counts at the least."""
+
+MAX_XLS = 256 * 2**20
+"""Bytes of an xls workbook or an XML Spreadsheet, decompressed. Each is parsed to its end before a row is read."""
+
 MAX_WORKBOOK = 2 * 2**30
 """Bytes of a workbook, decompressed."""
 

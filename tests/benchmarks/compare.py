@@ -1,6 +1,7 @@
 """`make bench`: this project beside cartage 0.5.0, dpetl 0.17.0 and a minimal script. Exits 1 if a target is missed."""
 
 import argparse
+import filecmp
 import json
 import subprocess
 import sys
@@ -68,6 +69,21 @@ def peers(scratch, args):
         else:
             ratio = ours.seconds / script.seconds
             yield row(name, f"{rows:,}", ours, "", script, f"{ratio:.2f}x the script's time", 1.4, met=ratio <= 1.4)
+
+
+def workbook(scratch, args):
+    """The script applies no number format, so its cells differ, and ours are compared with what was written."""
+    header("1,000,000 cells of xlsx", "Cartage for Dagster", "fastexcel", "Ratio (at most 2)")
+    folder = Path(scratch) / "workbook"
+    if not folder.exists():
+        subprocess.run([sys.executable, HERE / "workbook.py", folder], check=True)
+    commands = [[sys.executable, HERE / "floor.py", "workbook"], [BIN / "cartage", "run", "workbook"]]
+    turns = [[measure(command, folder) for command in commands] for _ in range(args.repeat)]
+    if not filecmp.cmp(folder / "output/workbook.jsonl", folder / "expected.jsonl", shallow=False):
+        sys.exit("workbook: the output differs from what the sheet shows")
+    script, ours = map(median, zip(*turns, strict=True))
+    ratio = ours.seconds / script.seconds
+    yield row("to JSON lines", ours, script, f"{ratio:.2f}", met=ratio <= 2)
 
 
 def start(scratch, args):
@@ -155,7 +171,7 @@ def ledger(scratch, args):
     yield row("over 1,000,000 ledger entries", first, both, met=both.megabytes < 1000)
 
 
-PARTS = {part.__name__: part for part in (peers, start, sessions, bookkeeping, rejects, scale, ledger)}
+PARTS = {part.__name__: part for part in (peers, workbook, start, sessions, bookkeeping, rejects, scale, ledger)}
 
 
 def main():

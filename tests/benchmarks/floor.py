@@ -40,6 +40,12 @@ def copy_jsonl():
     text_frame(MATERIALS).write_ndjson("output/copy_jsonl.jsonl")
 
 
+def workbook():
+    import fastexcel
+
+    fastexcel.read_excel("data/materials.xlsx").load_sheet(0).to_polars().write_ndjson("output/workbook.jsonl")
+
+
 def steps_jsonl():
     import orjson
 

@@ -11,6 +11,7 @@ import pytest
 
 from cartage_core.tables.limits import MAX_CELL, MAX_COLUMNS
 from tests.support.tables import workbook
+from tests.support.workbooks import excel_xml_of, ods_of
 
 MEMORY_MIB = 600
 CAPPED = f"""
@@ -62,6 +63,11 @@ def with_sheet(*pieces):
 SHEET = b'<worksheet xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main"><sheetData>'
 END = b"</sheetData></worksheet>"
 ENTITIES = b"".join(b'<!ENTITY e%d "%s">' % (n + 1, b"&e%d;" % n * 10) for n in range(10))
+FILLED_DOWN = (
+    '<table:table table:name="S"><table:table-row table:number-rows-repeated="1000000">'
+    '<table:table-cell table:number-columns-repeated="200"><text:p>x</text:p></table:table-cell>'
+    "</table:table-row></table:table>"
+)
 ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(12))
 
 CASES = {
@@ -73,7 +79,13 @@ CASES = {
     "line.list.gz": (lambda: repeated(b"-----\n|a|b|\n-----\n|", b"x"), ":4: a line is longer than 16,777,216"),
     "columns.list": (lambda: b"-----\n" + b"|a|b|\n" + b"|" * 16_000_000, ":3: a row has more than 16,384 columns"),
     "large.xlsx": (lambda: with_sheet(SHEET, *[b" " * 2**20] * 80, END), "the workbook is larger than 64 MiB"),
-    "rows.xlsx": (lambda: with_sheet(SHEET, b'<row r="2000000000"/>', END), "more than 1,048,576 rows"),
+    "rows.xlsx": (
+        lambda: with_sheet(SHEET, b'<row><c r="A2000000000"><v>1</v></c></row>', END),
+        "more than 1,048,576 rows",
+    ),
+    "area.xlsx": (lambda: with_sheet(SHEET, b'<row><c r="XFD1048576"><v>1</v></c></row>', END), "268,435,456 cells"),
+    "repeated.ods": (lambda: ods_of(FILLED_DOWN), "add more than 100,000,000 characters"),
+    "large.xls.gz": (lambda: repeated(excel_xml_of("")[:-11], b" "), "the workbook is larger than 256 MiB"),
     "entities.xlsx": (
         lambda: with_sheet(b'<!DOCTYPE w [<!ENTITY e0 "x">', ENTITIES, b"]>", SHEET, b"&e10;", END),
         "not a readable xlsx workbook",

@@ -1,0 +1,140 @@
+"""The cell elements in the XML of an xlsx sheet, a block of rows at a time.
+
+Sheets as Excel and most libraries write them are cut up by a pattern, many times as fast as a parser would. At the
+first block that has a cell in any other form, a parser takes over, and spells each cell in the usual form.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Generator
+from functools import lru_cache
+from typing import IO
+from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
+
+import polars as pl
+
+from cartage_core.tables.workbooks.archive import local_name
+from cartage_core.tables.workbooks.book import column_letters, column_number
+
+_BLOCK_SIZE = 4 * 2**20
+_FIRST_BLOCK_SIZE = 2**18
+"""Small, since the header is all that is wanted of the first reading."""
+
+_END = b"</sheetData>"
+_CELL_START = '<c r="'
+_USUAL_CELL = (
+    r'^[A-Z]{1,3}[0-9]{1,10}"(?: [a-z]+="[0-9A-Za-z]*")*>'
+    r"(?:<f(?: [^<>]*)?(?:/>|>[^<]*</f>))?"
+    r'(?:<v ?/>|<v(?: xml:space="preserve")?>[^<]*</v>|<is>(?s:.*?)</is>)?</c>'
+)
+"""What follows `_CELL_START`."""
+
+_UNUSUAL = r"<!|:c>"
+"""Comments, CDATA and cells with a prefix."""
+
+_ADDRESS = re.compile(r"\$?([A-Za-z]{1,3})\$?([0-9]+)")
+
+
+def cell_elements(open_sheet: Callable[[], IO[bytes]]) -> Generator[pl.DataFrame]:
+    """The cells that are not `<c/>`: `row`, `column`, other `attributes`, and as `content` the XML after the tag."""
+    done = 0
+    with open_sheet() as stream:
+        for elements in _matched(stream):
+            if elements is None:
+                break
+            cells = _split(elements)
+            done = cells["row"][-1] if len(cells) else done
+            yield cells
+        else:
+            return
+    with open_sheet() as stream:
+        yield from map(_split, _parsed(stream, done))
+
+
+def _matched(stream: IO[bytes]) -> Generator[pl.Series | None]:
+    """Ends with None if there is more than the pattern can tell."""
+    head, opened, rest = stream.read(_FIRST_BLOCK_SIZE).partition(b"<sheetData>")
+    declared = re.search(rb"""encoding=["']([\w-]+)""", head[:100])
+    if not opened or b"<!" in head or (declared and declared[1].lower() != b"utf-8"):
+        yield None
+        return
+    while _END not in rest:
+        cut = max(rest.rfind(b"<row "), 0)
+        yield _usual_cells(rest[:cut])
+        more = stream.read(_BLOCK_SIZE)
+        if not more or len(rest) - cut > _BLOCK_SIZE:
+            yield None
+            return
+        rest = rest[cut:] + more
+    yield _usual_cells(rest[: rest.index(_END)])
+    while stream.read(_BLOCK_SIZE):  # the checksum is tested at the end
+        pass
+
+
+def _usual_cells(rows: bytes) -> pl.Series | None:
+    """None unless the pattern finds every cell that has an end tag."""
+    text = pl.Series([rows]).cast(pl.String)
+    if text.str.contains(_UNUSUAL).item():
+        return None
+    if not (count := rows.count(b"</c")):
+        return text.clear()
+    pieces = text.str.split(_CELL_START)[0]
+    elements = pieces.filter(pieces.str.contains(_USUAL_CELL))
+    return elements if len(elements) == count else None
+
+
+def _split(elements: pl.Series) -> pl.DataFrame:
+    """Each is in the usual form, whose tag is ASCII, so that its bytes can be counted as characters."""
+    first_digit = elements.str.find("[0-9]")
+    address_end, tag_end = elements.str.find('"', literal=True), elements.str.find(">", literal=True)
+    letters = elements.str.head(first_digit)
+    numbers = {name: column_number(name) for name in letters.unique()}
+    cells = {
+        "row": elements.str.slice(first_digit, address_end - first_digit).cast(pl.Int64),
+        "column": letters.replace_strict(numbers, return_dtype=pl.Int64).cast(pl.Int64),
+        "attributes": elements.str.slice(address_end, tag_end - address_end),
+        "content": elements.str.slice(tag_end + 1),
+    }
+    return pl.DataFrame(cells)
+
+
+def _parsed(stream: IO[bytes], after: int) -> Generator[pl.Series]:
+    """A row or a cell that has no address follows the one before it."""
+    elements: list[str] = []
+    line = size = 0
+    for _, row in ElementTree.iterparse(stream):
+        if _name(row.tag) != "row":
+            continue
+        line, column = int(float(row.get("r") or line + 1)), 0
+        for cell in row.iterfind("{*}c"):
+            address = _ADDRESS.fullmatch(cell.get("r", ""))
+            line, column = (int(address[2]), column_number(address[1].upper())) if address else (line, column + 1)
+            if len(cell) and line > after:
+                elements.append(_in_usual_form(cell, f"{column_letters(column)}{line}"))
+                size += len(elements[-1])
+        row.clear()
+        if size > _BLOCK_SIZE:
+            yield pl.Series(elements, dtype=pl.String)
+            elements, size = [], 0
+    yield pl.Series(elements, dtype=pl.String)
+
+
+_name = lru_cache(256)(local_name)
+
+
+def _in_usual_form(cell: Element, address: str) -> str:
+    parts = {_name(part.tag): part for part in cell}
+    content = "<f/>" if "f" in parts else ""
+    if "is" in parts:
+        runs = [*parts["is"].iterfind("{*}t"), *parts["is"].iterfind("{*}r/{*}t")]
+        content += f"<is><t>{_escaped(''.join(run.text or '' for run in runs))}</t></is>"
+    elif "v" in parts:
+        content += f"<v>{_escaped(parts['v'].text or '')}</v>"
+    style, kind = (re.sub(r"[^0-9A-Za-z]", "", cell.get(name, "")) for name in "st")
+    return f'{address}" s="{style}" t="{kind}">{content}</c>'
+
+
+def _escaped(text: str) -> str:
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("\r", "&#13;")

@@ -1,0 +1,53 @@
+"""The strings of an xlsx workbook, decoded by calamine: rich text, phonetic guides, entities and `_x000D_`."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+
+import fastexcel
+import polars as pl
+
+_ITEM = r"<(?:[0-9A-Za-z]+:)?si[ \t\r\n/>]"
+_OFFICE = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+_LINK = f'<Relationships><Relationship Id="a" Type="{_OFFICE}/%s" Target="%s"/></Relationships>'
+_PARTS = {
+    "_rels/.rels": _LINK % ("officeDocument", "xl/workbook.xml"),
+    "xl/workbook.xml": f'<workbook xmlns:r="{_OFFICE}"><sheets><sheet name="a" r:id="a"/></sheets></workbook>',
+    "xl/_rels/workbook.xml.rels": _LINK % ("worksheet", "worksheets/a.xml"),
+}
+_NOT_EMPTY = '<row><c t="b"><v>1</v></c></row>'
+_AT_ONCE = 1_000_000
+
+
+def shared_strings(table: bytes) -> pl.Series:
+    """The strings in the XML of a shared string table, in order.
+
+    calamine shows strings only as the cells of a sheet, so it gets a workbook whose sheets list each of them once.
+    """
+    count = pl.Series([table]).cast(pl.String).str.count_matches(_ITEM).item()
+    table = table.replace(b"<t>", b'<t xml:space="preserve">')  # or calamine would trim them
+    strings = [_listed(table, start, min(start + _AT_ONCE, count)) for start in range(0, count, _AT_ONCE)]
+    return pl.concat([pl.Series([], dtype=pl.String), *strings], rechunk=True)
+
+
+def inline_strings(items: pl.Series) -> pl.Series:
+    """For the content of each `<is>` element, its string."""
+    distinct = items.unique()
+    table = f"<sst><si>{distinct.str.join('</si><si>').item()}</si></sst>"
+    return items.replace_strict(distinct, shared_strings(table.encode()))
+
+
+def _listed(table: bytes, start: int, stop: int) -> pl.Series:
+    numbers = pl.int_range(start, stop, eager=True).cast(pl.String)
+    before, after = '<row><c t="s"><v>', "</v></c></row>"
+    rows = _NOT_EMPTY + before + numbers.str.join(after + before).item() + after + _NOT_EMPTY
+    sheet = f"<worksheet><sheetData>{rows}</sheetData></worksheet>"
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, content in _PARTS.items():
+            archive.writestr(name, content)
+        archive.writestr("xl/sharedStrings.xml", table)
+        archive.writestr("xl/worksheets/a.xml", sheet)
+    listed = fastexcel.read_excel(stream.getvalue()).load_sheet(0, header_row=None, dtypes="string")
+    return pl.DataFrame(listed).to_series()[1:-1].fill_null("").alias("")

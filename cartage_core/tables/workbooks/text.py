@@ -1,0 +1,98 @@
+"""The text of stored cells. Ordinary numbers get it a column at a time, and the others from the layout's `render`."""
+
+from __future__ import annotations
+
+import datetime as dt
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import polars as pl
+
+from cartage_core.tables.layout import Render
+from cartage_core.tables.number_formats import changes_numbers, time_kind
+from cartage_core.tables.workbooks.book import MOMENT, NUMBER, TEXT, TRUTH
+
+_ORDINARY = r"^(?:0|-?[1-9][0-9]*(?:\.[0-9]+)?|-?0\.0{0,3}[1-9][0-9]*)$"
+_DIGITS = 15
+"""Every `render` gives such a number of up to 15 characters its shortest spelling, apart from the decimal mark."""
+
+_EPOCH_1900, _EPOCH_1904 = dt.datetime(1899, 12, 30), dt.datetime(1904, 1, 1)
+_NO_DATE = "#VALUE!"
+
+
+class CellText:
+    """Makes text of the cells of one sheet. `names` are those of its columns, once they are known."""
+
+    def __init__(self, render: Render, names: Sequence[str | None], *, is_1904: bool) -> None:
+        self._render, self._names, self._is_1904 = render, dict(enumerate(names, 1)), is_1904
+        self._of_cell = lru_cache(2**15)(self._rendered)
+        self._marks = {
+            column: mark for column, name in self._names.items() if (mark := render(0.5, "", name)[1:-1]) != "."
+        }
+
+    def of(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """The `row`, `column` and `text` of each of `cells`."""
+        texts = cells["stored"].clone()
+        typed = cells.with_row_index("at").filter(pl.col("kind") != TEXT)
+        if not typed.is_empty():
+            texts.scatter(typed["at"], self._of_typed(typed))
+        return cells.select("row", "column", text=texts)
+
+    def _of_typed(self, cells: pl.DataFrame) -> pl.Series:
+        special = [shown for shown in cells["format"].unique() if changes_numbers(shown)]
+        texts = cells["stored"].cast(pl.Float64, strict=False).cast(pl.String).str.strip_suffix(".0").fill_null("")
+        is_plain = (cells["kind"] == NUMBER) & ~cells["format"].is_in(special)
+        is_ordinary = is_plain & (texts.str.len_bytes() <= _DIGITS) & texts.str.contains(_ORDINARY)
+        for mark in set(self._marks.values()):
+            has_mark = cells["column"].is_in([column for column, its in self._marks.items() if its == mark])
+            texts = texts.str.replace(".", mark, literal=True).zip_with(has_mark, texts)
+        others = cells.select("column", "kind", "stored", "format").filter(~is_ordinary)
+        if not others.is_empty():
+            distinct = others.unique()
+            rendered = pl.Series(list(map(self._of_cell, *(column.to_list() for column in distinct))), dtype=pl.String)
+            others = others.join(distinct.with_columns(text=rendered), on=others.columns, maintain_order="left")
+            texts.scatter((~is_ordinary).arg_true(), others["text"])
+        return texts
+
+    def _rendered(self, column: int, kind: int, stored: str, number_format: str) -> str:
+        try:
+            value = self._value(kind, stored, number_format)
+        except ValueError:  # some programs write text into a number cell
+            return stored
+        return value if isinstance(value, str) else self._render(value, number_format, self._names.get(column))
+
+    def _value(self, kind: int, stored: str, number_format: str) -> Any:
+        if kind == TRUTH:
+            return stored.strip().lower() in ("1", "true")
+        if kind == MOMENT:
+            return _from_iso(stored.removesuffix("Z"))
+        number = int(stored) if stored.lstrip("-").isdigit() else float(stored)
+        try:
+            if time_kind(number_format) == "duration":
+                return _duration(number)
+            return _moment(number, is_1904=self._is_1904) if time_kind(number_format) else number
+        except OverflowError:
+            return _NO_DATE
+
+
+def _from_iso(stored: str) -> dt.date | dt.time:
+    if "-" not in stored[:5]:
+        return dt.time.fromisoformat(stored)
+    return dt.datetime.fromisoformat(stored) if "T" in stored else dt.date.fromisoformat(stored)
+
+
+def _duration(days: float) -> dt.timedelta:
+    exact = dt.timedelta(days=days)
+    return exact + dt.timedelta(microseconds=round(exact.microseconds, -3) - exact.microseconds)
+
+
+def _moment(days: float, *, is_1904: bool) -> dt.datetime | dt.time:
+    """To the millisecond, which is all that a number of days holds."""
+    whole, fraction = divmod(days, 1)
+    of_day = dt.timedelta(milliseconds=round(fraction * 86_400 * 1000))
+    if whole == 0 and of_day.days == 0:
+        return (dt.datetime.min + of_day).time()
+    if 0 < days < 60 and not is_1904:  # Excel counts a 29 February 1900
+        whole += 1
+    return (_EPOCH_1904 if is_1904 else _EPOCH_1900) + dt.timedelta(days=whole) + of_day

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -73,10 +74,16 @@ class S3Source(GlobSource):
         pattern = self._options.path.lstrip("/")
         etags = self._store.etags(re.split(r"[*?\[]", pattern)[0])
         names = [name for name in etags if fnmatchcase(name, pattern) and not name.endswith("/")]
-        return self._matches((ListedFile(name, etags[name], etags[name]) for name in names), self._store.url(""))
+        return self._matches((_listed(name, *etags[name]) for name in names), self._store.url(""))
 
     @contextmanager
     def _local(self, file: ListedFile) -> Iterator[Path]:
         with nameless_file() as (copy, path):
             self._store.download(file.name, file.stamp, copy)
             yield path
+
+
+def _listed(name: str, etag: str, age: float) -> ListedFile:
+    """S3 rounds its times down to seconds, and dates an upload in parts, whose ETag has a dash, by when it began."""
+    changed_at = None if "-" in etag else dt.datetime.now(dt.UTC) - dt.timedelta(seconds=age - 1)
+    return ListedFile(name, etag, etag, changed_at)

@@ -97,19 +97,26 @@ class S3Store(Store):
         found = self._list("CommonPrefixes", Prefix=self.prefix, Delimiter="/")
         return [item["Prefix"].removeprefix(self.prefix).rstrip("/") for item in found]
 
-    def etags(self, start: str) -> dict[str, str]:
-        """Each object whose key begins with `start`, and its ETag."""
-        found = self._list("Contents", Prefix=self.prefix + start)
-        return {item["Key"].removeprefix(self.prefix): item["ETag"].strip('"') for item in found}
+    def etags(self, start: str) -> dict[str, tuple[str, float]]:
+        """Each object whose key begins with `start`: its ETag, and its age in seconds by the server's clock."""
+        found = {}
+        for page in self._pages(Prefix=self.prefix + start):
+            now = parsedate_to_datetime(page["ResponseMetadata"]["HTTPHeaders"]["date"])
+            for item in page.get("Contents", []):
+                age = (now - item["LastModified"]).total_seconds()
+                found[item["Key"].removeprefix(self.prefix)] = item["ETag"].strip('"'), age
+        return found
 
     def probe(self) -> None:
         with self._reaching(""):
             self._client.list_objects_v2(Bucket=self.bucket, Prefix=self.prefix, MaxKeys=1)
 
     def _list(self, part: str, **query: str) -> list[dict[str, Any]]:
+        return [item for page in self._pages(**query) for item in page.get(part, [])]
+
+    def _pages(self, **query: str) -> list[dict[str, Any]]:
         with self._reaching(""):
-            pages = self._client.get_paginator("list_objects_v2").paginate(Bucket=self.bucket, **query)
-            return [item for page in pages for item in page.get(part, [])]
+            return list(self._client.get_paginator("list_objects_v2").paginate(Bucket=self.bucket, **query))
 
     def _fetch(self, key: str) -> Any:
         try:

@@ -13,6 +13,7 @@ from functools import cache
 from typing import Any
 
 from cartage_core.errors import FatalRunError, Location
+from cartage_core.tables.file import BOM
 from cartage_core.tables.layout import Layout, Malformed, Row
 from cartage_core.tables.limits import MAX_CELL, MAX_COLUMNS, too_long
 
@@ -65,6 +66,11 @@ def holds_rows(cell: str, at: int, width: int, layout: Layout) -> bool:
     return first == width - 1 - at and last == at and 2 * between.count(width - 1) >= len(between)
 
 
+def _has_code(text: str, escape: str) -> bool:
+    """The parser would make `N` of a database's `\\N` for null, and `C:temp` of a path."""
+    return escape in text and any(map(str.isalnum, re.findall(f"{re.escape(escape)}(.)", text, re.DOTALL)))
+
+
 class RowParser:
     """A parser of delimited rows that counts lines.
 
@@ -80,6 +86,9 @@ class RowParser:
         """The rows that start in `lines`. The last of them may go on in `more`."""
         lines, more = iter(lines), iter(more)
         taken: list[str] = []
+        escape = None if self._layout.in_package else self._layout.escape_char  # the standard defines a package's
+        if self._layout.header_rows == ():  # otherwise the mark tells the header of a joined file
+            lines = (line if taken else line.removeprefix(BOM) for line in lines)
 
         def feed() -> Iterator[str]:
             while self.unread:
@@ -97,6 +106,9 @@ class RowParser:
                 for cells in _reader(feed(), self._layout, strict=True):
                     if len(taken) > 1:
                         self._refuse_swallowed(cells, self.line + len(taken))
+                    if escape and _has_code("".join(taken), escape):
+                        detail = f"it may be a code, as {escape}N and {escape}t are, so export the file without them"
+                        cells = Malformed(cells, "the escape character stands before a letter or digit", detail)
                     self.line += len(taken)
                     taken.clear()
                     yield self.line, cells

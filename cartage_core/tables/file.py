@@ -24,6 +24,12 @@ from cartage_core.tables.limits import MAX_CELL, too_long
 
 COMPRESSIONS = ("gz", "bz2", "xz", "zip")
 
+BOM = "\ufeff"
+"""Where files were joined, it starts a line in the middle too."""
+
+END_OF_FILE = "\x1a"
+"""DOS programs write it after the last line."""
+
 
 def split_name(name: str) -> tuple[str, str | None]:
     """The extension and the compression of a file name: `a.CSV.gz` gives ("csv", "gz")."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -15,6 +16,7 @@ from cartage_core.records import Batch
 from cartage_core.results import Reject
 from cartage_core.tables.detect.header import Header, read_header
 from cartage_core.tables.detect.repeats import Repeat
+from cartage_core.tables.file import END_OF_FILE
 from cartage_core.tables.layout import InputTable, Layout, Malformed, Row
 from cartage_core.tables.limits import check_width
 
@@ -84,6 +86,8 @@ class Grid:
             self.rows += 1
             text = "".join(cells)
             if (has_comments and layout.is_comment(self.rows, cells)) or not (text.strip() or layout.keep_blank_rows):
+                continue
+            if text == END_OF_FILE:
                 continue
             if repeat := self._repeats.of(cells):
                 if repeat == "header":
@@ -168,6 +172,11 @@ def read_values(rows: Callable[[], Iterable[Iterable[Any]]], name: str, layout: 
     def as_text(header: Header | None) -> Iterator[Row]:
         names = dict(enumerate(header.names if header else []))
         for number, row in enumerate(rows(), 1):
-            yield number, ["" if one is None else layout.render(one, "", names.get(at)) for at, one in enumerate(row)]
+            yield number, [text_of(one, names.get(at)) for at, one in enumerate(row)]
+
+    def text_of(value: Any, column: str | None) -> str:
+        if isinstance(value, dict | list) and not layout.in_package:
+            return json.dumps(value, ensure_ascii=False, default=str)
+        return "" if value is None else layout.render(value, "", column)
 
     return read_grid(lambda header: nullcontext(as_text(header)), name, replace(layout, header_may_repeat=False))

@@ -14,7 +14,7 @@ _SIGN = re.compile(
 """Whatever may make a number negative. A hyphen inside a word does not. Japanese accounts use triangles."""
 
 _AROUND_DIGITS = re.compile(r"(\D*)(.*\d)(\D*)", re.DOTALL)
-_OPEN, _CLOSE = re.compile(r"[(<\uff08][^)>\uff09]*$"), re.compile(r"[^(<\uff08]*[)>\uff09]")
+_OPEN, _CLOSE = re.compile(r"[(<\[\uff08][^)>\]\uff09]*$"), re.compile(r"[^(<\[\uff08]*[)>\]\uff09]")
 
 
 def with_minus_in_front(cells: pl.Series) -> pl.Series:
@@ -39,6 +39,8 @@ def bare_number(cell: str, decimal_char: str, *, parse: bool) -> str | None:
             return None
     signs = _SIGN.findall(f"{before} {after}")
     in_brackets = _OPEN.search(before) and _CLOSE.match(after)
+    if not in_brackets and ("(" in before[-1:] or after.startswith(")")):  # a narrow column cut the other one off
+        return None
     if not signs and not in_brackets:
         return number
     if not parse:

@@ -126,7 +126,7 @@ def parquet():
     return stream.getvalue()
 
 
-HTML = "<html><body><table><tr><td>a</td><td>b</td></tr><tr><td>1,5</td><td>ação</td></tr><tr><td></td><td>y</td></tr>"
+HTML = "<html><table><tr><td>a</td><td>b</td></tr><tr><td>1,5</td><td>ação</td></tr><tr><td></td><td>y</td></table>"
 
 
 @pytest.mark.parametrize(

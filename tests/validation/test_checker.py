@@ -101,6 +101,7 @@ def test_text_around_a_number_never_hides_its_sign(checker, kind):
     kept = ["-12 €", "$-12", "EUR -12"]
     negative = [*kept, "12-", "12- EUR", "(12)", "($12)", "(12) EUR", "-$12", "\u221212", "- 12", "€ \u221212"]
     doubtful = ["12 CR", "12Cr.", "DR 12", "\u201312", "12 \u2014", "12.-", "12 - net", "(-12)", "<12>", "▲12", "--12"]
+    doubtful += ["[12]", "(12", "12)"]
     field, cells = f"type: {kind}, bareNumber: false", column(*negative, *doubtful)
     parsed = checker(field, parse=True).check(cells)
     assert parsed.frame["a"].to_list() == [-12] * len(negative) + [None] * len(doubtful)

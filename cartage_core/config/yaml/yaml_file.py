@@ -56,6 +56,10 @@ def read_yaml(path: Path, name: str | None = None, *, as_text: bool = False) -> 
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InvalidYaml(f"cannot read it: {error.strerror}", "Check the path.", location=Location(name)) from None
+    return parse_yaml(content, name, as_text=as_text)
+
+
+def parse_yaml(content: bytes, name: str, *, as_text: bool = False) -> Any:
     if len(content) > MAX_BYTES:
         problem = f"the file is larger than {MAX_BYTES >> 20} MiB, the limit for YAML"
         raise InvalidYaml(problem, "Keep data in data files.", location=Location(name))

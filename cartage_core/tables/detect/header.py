@@ -15,6 +15,7 @@ from cartage_core.tables.detect.title_rows import (
     filled,
     find_header,
     folded,
+    is_number,
     is_split_header,
     looks_like_record,
     looks_like_units,
@@ -51,12 +52,14 @@ def read_header(rows: Iterable[Row], name: str, layout: Layout) -> Header:
     last = max(numbers, default=0)
     skipped = _rows_before_data(last, name, layout)
     header = [cells for number, cells in sample if number in numbers]
-    repeats = Repeats(header, top[: min(numbers) - 1]) if numbers and layout.header_may_repeat else Repeats()
+    titles = [*top[: min(numbers, default=1) - 1], *_notes(top[last:skipped], layout)]
+    repeats = Repeats(header, titles) if layout.header_may_repeat else Repeats()
     data = [(number, cells) for number, cells in sample if number > skipped and not repeats.of(cells)]
     below = [cells for _, cells in data if not isinstance(cells, Malformed)]
     if numbers:
         labels = _labels(header, layout.header_join)
     else:
+        _refuse_names_as_record(sample[0][1], Location(name, lines[sample[0][0]]), layout)
         # A package's schema lists the columns in their order. A pipeline's mapping need not.
         declared = layout.columns or (layout.expected if layout.in_package else ())
         labels = [*declared] or [f"field{at + 1}" for at in range(len(sample[0][1]))]
@@ -72,6 +75,19 @@ def read_header(rows: Iterable[Row], name: str, layout: Layout) -> Header:
     if numbers and data:
         recognised += _doubt_rows([(lines[number], cells) for number, cells in data], len(names), layout)
     return Header(names, skipped, recognised + _remarks(labels, names), repeats)
+
+
+def _notes(skipped: list[list[str]], layout: Layout) -> list[list[str]]:
+    """Of the rows that `first_row` skips, those that are no records if they come again: notes, and replaced names."""
+    texts = (cells for cells in skipped if filled(cells) > 1 and not any(map(is_number, cells)))
+    return [cells for cells in texts if tuple(cells) != layout.columns]
+
+
+def _refuse_names_as_record(first: list[str], place: Location, layout: Layout) -> None:
+    if layout.first_row is None and layout.columns and matches(first, layout.columns) == len(layout.columns):
+        problem = "the file is declared to have no header, but this row has the names of the columns"
+        hint = f"Set {layout.option('first_row')} to the row where the records start."
+        raise FatalRunError(problem, hint, location=place, code="needs_read_option")
 
 
 def _keeping_top(rows: Iterable[Row], top: list[list[str]]) -> Iterator[Row]:

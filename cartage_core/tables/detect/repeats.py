@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from cartage_core.tables.detect.title_rows import filled, is_page_title
-
-_BOM = "\ufeff"
+from cartage_core.tables.file import BOM
 
 Repeat = Literal["header", "reordered header", "perhaps data"]
 
@@ -27,7 +26,7 @@ class Repeats:
         for key in filter(filled, self._header | self._titles):
             at = next(at for at, cell in enumerate(key) if cell.strip())
             for text in filter(None, key if key in self._header else [key[at]]):
-                marks[at] |= {text, f"{_BOM}{text}", f'{_BOM}"{text}"'}
+                marks[at] |= {text, f"{BOM}{text}", f'{BOM}"{text}"'}
         self.marks = dict(marks)
 
     def of(self, cells: list[str]) -> Repeat | None:
@@ -38,7 +37,7 @@ class Repeats:
             return None
         key = _key(cells)
         if key in self._header:
-            return "header" if filled(key) > 1 or cells[0].startswith(_BOM) else "perhaps data"
+            return "header" if filled(key) > 1 or cells[0].startswith(BOM) else "perhaps data"
         if tuple(sorted(key)) in self._labels:
             return "reordered header"
         return "perhaps data" if key in self._titles else None
@@ -47,7 +46,7 @@ class Repeats:
 def _key(cells: list[str]) -> tuple[str, ...]:
     """A row less its byte-order mark, its trailing separators and its page number."""
     cells = list(cells)
-    if cells and cells[0].startswith(_BOM):
+    if cells and cells[0].startswith(BOM):
         cells[0] = cells[0][1:].strip('"')  # the mark hid the opening quote from the parser
     while cells and not cells[-1].strip():
         cells.pop()

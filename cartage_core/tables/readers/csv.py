@@ -13,7 +13,7 @@ from cartage_core.records import Batch
 from cartage_core.tables.delimited import RowParser, holds_rows
 from cartage_core.tables.detect.delimiter import recognise_dialect
 from cartage_core.tables.detect.header import Header, read_header
-from cartage_core.tables.file import Lines, TableFile, check_start, open_text
+from cartage_core.tables.file import BOM, Lines, TableFile, check_start, open_text
 from cartage_core.tables.grid import BATCH_SIZE, Grid
 from cartage_core.tables.layout import InputTable, Layout
 
@@ -73,6 +73,8 @@ def _regular_frame(block: str, width: int, layout: Layout) -> pl.DataFrame | Non
     if not (1 < width <= _FAST_COLUMNS and delimiter.isascii() and layout.quote_char == '"' and layout.double_quote):
         return None
     if any(mark and mark in block for mark in (layout.escape_char, layout.comment_char)):
+        return None
+    if layout.header_rows == () and BOM in block:
         return None
     rows = block.encode() if block.endswith("\n") else f"{block}\n".encode()
     if b'"' in rows or layout.skip_initial_space:

@@ -8,13 +8,10 @@ from dataclasses import replace
 from itertools import accumulate, pairwise
 
 from cartage_core.tables.detect.header import Header
-from cartage_core.tables.file import TableFile, open_lines
+from cartage_core.tables.file import BOM, END_OF_FILE, TableFile, open_lines
 from cartage_core.tables.grid import read_grid
 from cartage_core.tables.layout import InputTable, Layout, Malformed, Row
 from cartage_core.tables.limits import MAX_CELL, MAX_COLUMNS
-
-_END_OF_FILE = "\x1a"
-"""DOS programs write it after the last line."""
 
 
 def read_fixed(file: TableFile, layout: Layout) -> InputTable:
@@ -46,10 +43,12 @@ def _rows(lines: Iterable[str], layout: Layout) -> Iterator[Row]:
     columns, end = [slice(*pair) for pair in pairwise(edges)], edges[-1]
     has_short_lines = False
     for number, ended in enumerate(lines, 1):
-        line = ended.rstrip(f"\r\n{_END_OF_FILE}")
+        line = ended.lstrip(f"\f{END_OF_FILE}{BOM}").rstrip(f"\r\n\f{END_OF_FILE}")
         cells = [line[column].strip(" ") for column in columns]
         if surplus := line[end:].strip():
             cells.append(surplus)
+        elif "\t" in line.rstrip() and len(line) < end:
+            cells = Malformed(cells, "the line is padded with tabs", "replace them with spaces, or check 'format'")
         elif 0 < len(line) < end and not has_short_lines:
             if len(line.encode(layout.encoding)) == end and not line.isascii():
                 cause = "the line is padded by bytes"

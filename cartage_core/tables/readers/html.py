@@ -23,6 +23,9 @@ from cartage_core.tables.layout import InputTable, Layout, Row
 from cartage_core.tables.limits import MAX_CELL, MAX_SPANNED, check_width, too_long
 
 _CELLS = ("td", "th")
+_END_OF_PAGE = re.compile(rb"</(?:body|html)\s*>", re.IGNORECASE)
+"""The parser would drop what follows, as in joined pages. A browser shows it."""
+
 _MIME_HEADER = re.compile(rb"[\w-]+:")
 
 
@@ -54,10 +57,14 @@ def _pages(content: bytes) -> Iterator[tuple[Any, str | None]]:
 
 def _parse(page: bytes, charset: str | None, file: TableFile, layout: Layout) -> Any:
     parser = etree.HTMLParser(encoding="utf-8", huge_tree=True, remove_comments=True, remove_pis=True)
-    root = etree.fromstring(_as_utf8(page, charset, file, layout) or b"<p>", parser)
+    text = _as_utf8(page, charset, file, layout)
+    root = etree.fromstring(_END_OF_PAGE.sub(b"", text) or b"<p>", parser)
     if parser.error_log.filter_from_fatals():  # it would go on with the part before
         problem = "the page is nested too deeply, as when tags are never closed"
         raise file.error("over_limit", problem, "Export it as csv or xlsx.")
+    lower = text.lower()
+    if b"<html" in lower and lower.rfind(b"<td") > max(map(lower.rfind, (b"</table", b"</body", b"</html"))):
+        raise file.error("unreadable_file", "the page ends inside a table, so it is cut short", "Fetch it again.")
     if root is not None:
         etree.strip_elements(root, "script", "style", with_tail=False)
     return root
@@ -95,12 +102,19 @@ def _choose(tables: list[Any], file: TableFile, layout: Layout) -> Any:
     found = [_fields_found(table, layout) for table in tables]
     fitting = [table for table, count in zip(tables, found, strict=True) if count == max(found)]
     if not layout.in_package:
-        fitting = [table for table in fitting if len(_first_rows(table)) > 1] or fitting
+        longer = [table for table in fitting if len(_first_rows(table)) > 1]
+        fitting = [one for one in fitting if one in longer or (longer and _may_head(one, longer[0]))] or fitting
     if len(fitting) > 1 and not layout.in_package:
         numbers = ", ".join(str(tables.index(table) + 1) for table in fitting[:10])
         hint = f"Set {layout.option('sheet')} to the number of one: {numbers}."
         raise file.error("needs_read_option", f"the page has {len(fitting)} tables that fit", hint)
     return fitting[0]
+
+
+def _may_head(table: Any, body: Any) -> bool:
+    """Pages that scroll keep the header in a table of its own. The body's first record is then no header."""
+    names, first = ([cell.tag for cell in _parts(_first_rows(one)[0])] for one in (table, body))
+    return names == ["th"] * len(first) and "th" not in first
 
 
 def _fields_found(table: Any, layout: Layout) -> int:

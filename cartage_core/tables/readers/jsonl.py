@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 
 from cartage_core.records import Batch, Record
-from cartage_core.tables.file import TableFile, check_start, open_text
+from cartage_core.tables.file import BOM, TableFile, check_start, open_text
 from cartage_core.tables.grid import read_items
 from cartage_core.tables.layout import InputTable, Layout
 from cartage_core.tables.limits import check_width
@@ -19,7 +19,7 @@ def read_jsonlines(file: TableFile, layout: Layout) -> InputTable:
     """The columns are the keys of the first records. Later ones may have others."""
     with open_text(file, layout.encoding) as text:
         if layout.in_package:
-            items = [parse_json(line, file, layout, before) for before, line in enumerate(text) if line.strip()]
+            items = [parse_json(line, file, layout, number - 1) for number, line in _numbered(text)]
             return read_items(items, file.name, layout)
         first = next((line for line in text if line.strip()), "")
     check_start(first, file, layout.encoding)
@@ -32,9 +32,14 @@ def read_jsonlines(file: TableFile, layout: Layout) -> InputTable:
 
 def _batches(file: TableFile, layout: Layout) -> Generator[Batch]:
     with open_text(file, layout.encoding) as text:
-        lines = ((number, line) for number, line in enumerate(text, 1) if line.strip())
+        lines = _numbered(text)
         while (batch := _next_batch(lines, file, KeySpeller(layout))) is not None:
             yield batch
+
+
+def _numbered(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    unmarked = (line.removeprefix(BOM) for line in lines)
+    return ((number, line) for number, line in enumerate(unmarked, 1) if line.strip())
 
 
 def _next_batch(lines: Iterator[tuple[int, str]], file: TableFile, speller: KeySpeller) -> Batch | None:

@@ -36,21 +36,27 @@ def read_xml(file: TableFile, layout: Layout) -> InputTable:
     def rows() -> Generator[Row]:
         if columns:
             yield 1, columns
-        for line, fields in _Records(file, layout):
+        line = 0
+        for start, fields in _Records(file, layout):
+            line = max(start, line + 1)  # a record is known by its line, and a whole file may be on one
             yield line, [_cell(fields.get(name, "")) for name in columns]
 
     return read_grid(lambda _: closing(rows()), file.name, replace(layout, header_rows=(1,), header_may_repeat=False))
 
 
 def _columns(file: TableFile, layout: Layout) -> list[str]:
-    records, count = _Records(file, layout), 0
+    records, count, has_plain_field = _Records(file, layout), 0, False
     names: dict[str, Any] = {}
     for line, fields in records:
         names |= fields
         check_width(len(names), file.at(line))
         count += 1
-    is_wrapper = count == 1 and any("." in name or isinstance(value, list) for name, value in names.items())
-    if layout.records and not count and len(records.tags) > 1:
+        has_plain_field = has_plain_field or any(isinstance(value, str) for value in fields.values())
+    is_wrapper = (
+        not has_plain_field if count > 1 else any("." in name or isinstance(names[name], list) for name in names)
+    )
+    is_wrapper = is_wrapper or (not count and records.has_text_outside)
+    if layout.records and not count and (len(records.tags) > 1 or records.has_text_outside):
         problem = f"there is no element '{layout.records}'"
         raise file.error("needs_read_option", problem, suggest(layout.records, records.tags))
     if not layout.records and (is_wrapper or len(records.record_tags) > 1):
@@ -69,9 +75,11 @@ class _Element:
     """An open element of a record. `parts` are its attributes and its closed children, by name."""
 
     name: str
+    start: int  # how many pieces of the record's text come before it
     text: list[str] = field(default_factory=list)
     parts: defaultdict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
     has_children: bool = False
+    is_interrupted: bool = False  # by a child in the middle of its text, as <b> is in a sentence
 
     def value(self) -> str | dict[str, Any]:
         """Its text, or else its fields, with its own text under the empty name."""
@@ -104,6 +112,8 @@ class _Records:
     def __init__(self, file: TableFile, layout: Layout) -> None:
         self.tags: dict[str, None] = {}  # the first names in the file, for messages
         self.record_tags: set[str] = set()
+        self.has_text_outside = False  # as a server's <error> has
+        self._texts: list[str] = []  # all those of the open record
         self._file, self._layout = file, layout
         self._wanted = layout.records and _local(layout.records)
         self._open: list[_Element] = []
@@ -151,6 +161,7 @@ class _Records:
             self.tags[name] = None
         if not self._open:
             self._line, self._elements, self._characters = self._parser.CurrentLineNumber, 0, 0
+            self._texts.clear()
             if not (name == self._wanted if self._wanted else self._depth == 2):
                 return
             if len(self.record_tags) < 2:
@@ -160,7 +171,7 @@ class _Records:
         self._elements += 1 + len(attributes)
         if self._elements > MAX_ELEMENTS:
             raise self._over_limit(f"a record has more than {MAX_ELEMENTS:,} elements and attributes")
-        self._open.append(element := _Element(name))
+        self._open.append(element := _Element(name, len(self._texts)))
         for key, value in attributes.items():
             if key != "xmlns" and not key.startswith(("xmlns:", "xsi:", "xml:space")):
                 element.parts[_local(key)].append(value)
@@ -170,6 +181,8 @@ class _Records:
         if not self._open:
             return
         element = self._open.pop()
+        if element.is_interrupted:
+            element.text = self._texts[element.start :]
         value = element.value()
         if self._open:
             self._open[-1].parts[element.name].append(value)
@@ -180,8 +193,14 @@ class _Records:
             self._done.append((self._line, {element.name: value}))
 
     def _text(self, text: str) -> None:
-        if self._open:
-            self._open[-1].text.append(text)
+        if not self._open:
+            self.has_text_outside = self.has_text_outside or not text.isspace()
+            return
+        element = self._open[-1]
+        if element.has_children and not element.is_interrupted and not text.isspace():
+            element.is_interrupted = any(map(str.strip, element.text))
+        element.text.append(text)
+        self._texts.append(text)
 
     def _entity(self, *_declaration: Any) -> NoReturn:
         problem, hint = "the file declares an entity, and none is expanded", "Write its text in its place."

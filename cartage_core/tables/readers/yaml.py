@@ -6,8 +6,8 @@ from typing import Any
 
 from cartage_core.config.package.publishable import jsonable
 from cartage_core.config.yaml.blocks import map_scalars, spelling
-from cartage_core.config.yaml.yaml_file import read_yaml
-from cartage_core.tables.file import TableFile
+from cartage_core.config.yaml.yaml_file import MAX_BYTES, parse_yaml
+from cartage_core.tables.file import TableFile, open_text
 from cartage_core.tables.grid import read_items
 from cartage_core.tables.layout import InputTable, Layout
 from cartage_core.tables.long_numbers import TooManyDigits, read_decimal
@@ -15,7 +15,9 @@ from cartage_core.tables.readers.json import list_of_rows
 
 
 def read_yaml_table(file: TableFile, layout: Layout) -> InputTable:
-    document = jsonable(map_scalars(read_yaml(file.path, file.name), lambda value, _: _with_every_digit(value)))
+    with open_text(file, layout.encoding) as text:
+        content = text.block(MAX_BYTES).encode()
+    document = jsonable(map_scalars(parse_yaml(content, file.name), lambda value, _: _with_every_digit(value)))
     return read_items(list_of_rows(document, "yaml", file, layout), file.name, layout)
 
 

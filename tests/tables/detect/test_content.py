@@ -54,3 +54,18 @@ def test_another_format_is_never_read_as_csv(refusal, format, content):
 @pytest.mark.parametrize("first", ["<id>", "PK", "BZh", "From: x", "<table_name>"])
 def test_a_header_may_start_like_another_format(read, first):
     assert read(f"{first},text\n1,a\n").columns == [first, "text"]
+
+
+@pytest.mark.parametrize("options", [{}, {"format": "fixed", "widths": {"a": 99}}])
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('[\n  {\n    "a": 1\n  }\n]', "set 'format' to json."),
+        ('{"a": 1}\n{"a": 2}\n', "set 'format' to jsonl."),
+        ("<rows>\n<row a='1'/>\n</rows>", "set 'format' to xml."),
+        ("<html>\n404\n</html>", "set 'format' to html."),
+        ("%PDF-1.4\n1 0 obj\n", "a PDF"),
+    ],
+)
+def test_a_document_is_not_read_as_lines_of_text(refusal, content, message, options):
+    assert message in refusal(content, "t.txt", **options)

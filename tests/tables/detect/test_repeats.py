@@ -54,3 +54,26 @@ def test_after_a_byte_order_mark_even_one_name_is_the_header(read):
 def test_columns_do_not_change_places_unseen(refusal):
     content = "id,text\n" + "1,a\n" * 200 + "text,id\nb,2\n"
     assert "t.csv:202: the header comes again, with its columns in another order" in refusal(content)
+
+
+def test_joined_files_with_no_header_keep_no_mark_in_a_cell(read):
+    assert read("\ufeff1,a\n\ufeff2,b\n", columns=["id", "name"]).cells == [["1", "a"], ["2", "b"]]
+    assert read('\ufeff{"a": 1}\n\ufeff{"a": 2}\n', "t.jsonl").cells == [[1], [2]]
+    assert read("id\r\n1\r\n\x1a").cells == [["1"]]
+
+
+@pytest.mark.parametrize(
+    ("top", "options"),
+    [
+        ("Qty,BUn,BUn\n", {"columns": ["qty", "weight", "unit"], "first_row": 2}),
+        ("qty,weight,unit\nrequired,optional,optional\n", {"first_row": 3}),
+    ],
+)
+def test_text_that_first_row_skips_is_no_record_further_down(read, top, options):
+    table = read(f"{top}1,KG,EA\n{top}2,KG,EA\n", **options)
+    assert table.cells == [["1", "KG", "EA"], ["2", "KG", "EA"]]
+    assert [fault.cause for fault in table.faults] == ["the row repeats a title or the header"]
+
+
+def test_the_names_of_the_columns_are_no_record(refusal):
+    assert "Set 'first_row'" in refusal("ID,Name\n1,a\n", columns=["id", "name"])

@@ -323,3 +323,9 @@ def test_a_row_of_units_is_kept_and_pointed_out(read):
     (remark,) = table.recognised
     assert remark.startswith("line 2 is read as a record, though it has text") and "'first_row'" in remark
     assert read("part,weight\nSeal,\nPump,1.5\nValve,2\n").recognised == []
+
+
+def test_an_escape_before_a_letter_is_a_reject(read):
+    table = read("id,text\n1,a\\,b\n2,C:\\\\temp\n3,\\N\n4,C:\\temp\n", escape="\\")
+    assert table.cells == [["1", "a,b"], ["2", "C:\\temp"]]
+    assert [fault.source for fault in table.faults] == ["t.csv:4", "t.csv:5"]

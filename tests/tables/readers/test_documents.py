@@ -134,3 +134,33 @@ def test_a_refusal_names_its_cause(refusal, name, content, options, message):
 def test_a_document_past_the_limit_is_refused_unread(refusal, monkeypatch, name):
     monkeypatch.setattr(documents, "MAX_DOCUMENT", 2**20)
     assert "larger than 1 MiB, the limit" in refusal(gzip.compress(b" " * 2**21), name)
+
+
+def test_xml_text_around_an_element_stays_whole(read):
+    table = read("<r><row><t>a <b>big</b> pump</t><p>5<u>EUR</u></p></row></r>", "t.xml", records="row")
+    assert table.rows == [{"t": "a big pump", "t.b": "big", "p": "5", "p.u": "EUR"}]
+
+
+def test_a_nested_cell_of_a_list_is_json_text(read):
+    assert read('[["a", "b"], [1, {"x": null}]]', "t.json").cells == [["1", '{"x": null}']]
+
+
+def test_yaml_takes_an_encoding(read):
+    assert read("- {a: ü}".encode("cp1252"), "t.yaml", encoding="cp1252").rows == [{"a": "ü"}]
+
+
+TWO_ROWS = "<table><tr><td>a<td>b<tr><td>c<td>d</table>"
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.xml", "<error>Access denied</error>", "Set 'records'"),
+        ("t.xml", "<r>" + "<group><row a='1'/><row a='2'/></group>" * 2 + "</r>", "Set 'records'"),
+        ("t.html", "<html>" + TWO_ROWS.removesuffix("</table>"), "cut short"),
+        ("t.html", f"<html><body>{TWO_ROWS}</body></html>" * 2, "2 tables that fit"),
+        ("t.html", f"<table><tr><th>x<th>y</table>{TWO_ROWS}", "2 tables that fit"),
+    ],
+)
+def test_a_document_is_not_read_in_part_or_as_other_records(refusal, name, content, message):
+    assert message in refusal(content, name)

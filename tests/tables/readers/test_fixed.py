@@ -45,3 +45,9 @@ def test_mistakes(refusal, options, words):
 
 def test_the_wrong_encoding_is_named(refusal):
     assert "Set 'encoding'" in refusal("1   a".encode("utf-16-le"), **FIXED)
+
+
+def test_marks_between_files_and_pages_shift_no_cell(read):
+    table = read("001Pump \n\x1a\ufeff002Seal\n\f003Nut\n4\tPin\n", format="fixed", widths={"id": 3, "name": 5})
+    assert table.cells == [["001", "Pump"], ["002", "Seal"], ["003", "Nut"]]
+    assert [fault.cause for fault in table.faults] == ["the line is padded with tabs"]

@@ -61,3 +61,19 @@ def test_other_text_is_not_an_empty_list(refusal):
 def test_a_list_in_a_cell_stays_there(read):
     cell = listed("", RULE, HEADER, RULE)
     assert read(f'id,text\n1,"{cell}"\n').cells == [["1", cell]]
+
+
+def framed(header, *rows):
+    return "\n".join(["-" * 12, header, "-" * 12, *rows, "-" * 12, ""])
+
+
+def test_a_second_list_is_not_read_as_rows_of_the_first(read, refusal):
+    content = framed("|Sort by|Ascdg|", "|Material|X|") + framed("|MATNR|MAKTX|", "|1|Pump|")
+    assert "t.csv:7: another list starts here" in refusal(content) and "'header_row' to 7" in refusal(content)
+    assert read(content, header_row=7).rows == [{"MATNR": "1", "MAKTX": "Pump"}]
+
+
+def test_a_header_that_columns_replaces_is_no_record_on_later_pages(read):
+    content = "\f".join(f'List "A"\n{framed("|Qty|BUn|BUn|", f"|{page}|KG|EA|")}' for page in "12")
+    table = read(content, columns=["qty", "weight", "unit"], first_row=5)
+    assert (table.cells, table.faults) == ([["1", "KG", "EA"], ["2", "KG", "EA"]], [])

@@ -2,6 +2,7 @@ import datetime as dt
 import io
 import json
 import uuid
+from decimal import Decimal
 
 import polars as pl
 import pyarrow as pa
@@ -112,3 +113,28 @@ def test_long_json_numbers_reach_every_file(workspace, read, source, format):
 
 def test_long_json_numbers_reach_sap():
     assert [as_text(read_decimal(number)) for number in LONG[:2]] == LONG[:2]
+
+
+def parquet_of(**columns):
+    pq.write_table(pa.table(columns), stream := io.BytesIO())
+    return stream.getvalue()
+
+
+def test_parquet_types_that_polars_lacks_keep_their_value(read):
+    long, noon = Decimal("1" * 50 + ".25"), dt.datetime(2026, 1, 1, 12, tzinfo=dt.UTC)
+    content = parquet_of(
+        long=pa.array([long], pa.decimal256(76, 2)),
+        inner=pa.array([[long]], pa.list_(pa.decimal256(76, 2))),
+        time=pa.array([noon], pa.timestamp("ms", "+05:30")),
+    )
+    assert read(content, "t.parquet").rows == [{"long": str(long), "inner": [str(long)], "time": noon}]
+
+
+def test_a_parquet_date_of_infinity_is_a_reject(read):
+    days, times = pa.array([0, 2**31 - 1, None], pa.date32()), pa.array([None, 0, 2**63 - 1], pa.timestamp("us"))
+    table = read(parquet_of(day=days, time=times), "t.parquet")
+    assert table.rows == [{"day": dt.date(1970, 1, 1), "time": None}]
+    assert [(fault.source, fault.original) for fault in table.faults] == [
+        ("t.parquet:2", {"day": "2147483647", "time": "1970-01-01 00:00:00"}),
+        ("t.parquet:3", {"day": "", "time": str(2**63 - 1)}),
+    ]

@@ -18,6 +18,7 @@ ErrorCode = Literal[
     "missing_field",
     "bad_user_code",
     "missing_library",
+    "protected",
     # A run cannot go on: exit 3.
     "run_failed",
     "unreachable",

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal, TypedDict
 
 from cartage_core.codes import ErrorCode, RejectCode
 
@@ -47,6 +47,26 @@ class BatchResult:
     errors: list[Reject] = field(default_factory=list)
 
 
+FileRole = Literal["source", "lookup", "corrections", "fixes"]
+
+
+class FileRead(TypedDict):
+    """A file that a run has read, with the hash of the bytes that it had then."""
+
+    role: FileRole
+    name: str
+    sha256: str
+
+
+class Provenance(TypedDict):
+    """Who started a run, the project's git commit and whether the project differed from it, and the files read."""
+
+    by: str
+    commit: str | None
+    uncommitted: bool
+    files: list[FileRead]
+
+
 @dataclass
 class RunResult:
     """The counts of one run, in rows.
@@ -65,6 +85,7 @@ class RunResult:
     pipeline: str = ""
     destination: str = ""
     rejected: int = 0
+    waiting: int = 0  # of the rejected: those that wait for a parent which is not loaded yet
     added: int = 0
     skipped: int = 0
     in_doubt: int = 0
@@ -78,6 +99,9 @@ class RunResult:
     columns: dict[str, str] = field(default_factory=dict)  # of the records that left the steps: name -> type
     sample: list[dict[str, Any]] = field(default_factory=list)  # the first of them, if RunOptions.sample asks
     account: dict[str, int | None] | None = None  # of the whole load, after a real run
+    provenance: Provenance | None = None
+    too_many_rejects: str | None = None  # why the rejects are more than `on_rejects` tolerates
+    held_back: list[str] = field(default_factory=list)  # in a run of several pipelines: why this one did not start
     fatal: str | None = None
     fatal_code: ErrorCode | None = None
 
@@ -89,6 +113,15 @@ class RunResult:
     @property
     def needs_attention(self) -> bool:
         return bool(self.rejected or self.errors or self.in_doubt or self.unresolved)
+
+    @property
+    def holds_back(self) -> str | None:
+        """Why what depends on this run must not start."""
+        if self.fatal:
+            return "its run failed"
+        if self.unresolved:
+            return f"{self.unresolved:,} {'document is' if self.unresolved == 1 else 'documents are'} in doubt"
+        return self.too_many_rejects
 
     def add_batch(self, batch: BatchResult) -> None:
         self.sent += batch.ok + len(batch.errors)

@@ -65,3 +65,10 @@ def spans_machines(context: dg.AssetExecutionContext) -> bool:
     """An executor that we do not know counts as remote: a wrong guess the other way would post records twice."""
     in_container = any(tag in context.run.tags for tag in _CONTAINER_TAGS)
     return on_dagster_plus() or in_container or context.job_def.executor_def.name not in _LOCAL_EXECUTORS
+
+
+def launched_by(run: dg.DagsterRun) -> str:
+    """Dagster+ tags a run with its `user`. Open-source Dagster has no logins, so there a person can add that tag."""
+    tags = {"user": "", "dagster/schedule_name": "schedule ", "dagster/sensor_name": "sensor "}
+    who = [f"{kind}{run.tags[tag]}" for tag, kind in tags.items() if tag in run.tags]
+    return " in ".join([*who[:1], f"Dagster run {run.run_id}"])

@@ -25,6 +25,12 @@ def run_metadata(result: RunResult, env: str) -> dict[str, Any]:
     metadata: dict[str, Any] = {name: getattr(result, name) for name in COUNTS}
     metadata |= {"duration_seconds": round(float(result.seconds), 3), "environment": env}
     metadata |= {"state_advanced": result.state_advanced, "cartage_run_id": result.run_id}
+    if origin := result.provenance:
+        metadata["run_by"] = origin["by"]
+        if origin["commit"]:
+            metadata |= {"commit": origin["commit"], "uncommitted": origin["uncommitted"]}
+        if origin["files"]:
+            metadata["files"] = table(origin["files"][:ROWS_SHOWN])
     return metadata | rejects_metadata(result) | ({"preview": table(result.sample)} if result.sample else {})
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 
 import dagster as dg
@@ -10,7 +11,7 @@ from pydantic import Field
 
 from cartage_core.config.project.discovery import ENV_VARIABLE
 from cartage_core.errors import CartageError, FatalRunError
-from cartage_dagster.deployment import ENV_TAG, run_env, spans_machines
+from cartage_dagster.deployment import ENV_TAG, launched_by, run_env, spans_machines
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import services_of
 
@@ -30,6 +31,7 @@ class PipelineConfig(dg.Config):
     dry_run: bool = Field(default=False, description="Check every record, and write nothing.")
     simulate: bool = Field(default=False, description="Let SAP check every record, and commit nothing.")
     resend: bool = Field(default=False, description="Confirms a full_refresh that creates documents again.")
+    confirm: str | None = Field(default=None, description="The environment's name, for resend in a protected one.")
     same_load: bool = Field(default=False, description="Rows that repeat loaded ones are those: skip them.")
     new_load: bool = Field(default=False, description="Rows that repeat loaded ones are new: send them.")
     engine: str | None = Field(default=None, description="python or dlt. Default: the pipeline's.")
@@ -101,7 +103,8 @@ class StepRuntime:
     ) -> None:
         self._view, self.context, self._config = view, context, config
         self.project = view.project
-        self.services = services_of(view, context.resources, connections)
+        lent = services_of(view, context.resources, connections)
+        self.services = replace(lent, launched_by=launched_by(context.run))
         self.shared_disk = getattr(context.resources, view.cartage_key).has_shared_disk(not spans_machines(context))
 
     def log(self, level: int, message: str) -> None:

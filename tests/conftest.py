@@ -14,6 +14,7 @@ os.environ.update(
 
 from hypothesis import settings
 
+from tests.support.chain import Chain
 from tests.support.posting import Orders
 from tests.support.projects import Workspace
 from tests.support.s3 import Bucket, moto_server
@@ -55,6 +56,11 @@ def mock():
 @pytest.fixture
 def orders(workspace, mock):
     return Orders(workspace, mock)
+
+
+@pytest.fixture
+def chain(workspace, mock):
+    return Chain(workspace, mock)
 
 
 @pytest.fixture(params=["local", "s3"])

@@ -14,7 +14,7 @@ import typer
 
 from cartage_core.cli.commands import connections, ledger, projects, rejects, runs, sap, state
 from cartage_core.cli.commands.session import Session
-from cartage_core.cli.output.printing import say
+from cartage_core.cli.output.printing import say, say_error
 from cartage_core.cli.process import tune_process
 from cartage_core.errors import CartageError
 from cartage_core.version import __version__
@@ -75,8 +75,5 @@ def main(argv: list[str] | None = None) -> None:
         from cartage_core.config.secrets.masking import Masker
 
         error: CartageError = Masker().mask_error(unexpected)
-        if session.debug:
-            say(error.trace or "", err=True)
-        for problem in error.problems:
-            say(f"error: {problem}", err=True)
+        say_error(error, debug=session.debug)
         sys.exit(error.exit_code)

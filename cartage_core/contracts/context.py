@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cartage_core.contracts.children import Children
-from cartage_core.results import RunResult
+from cartage_core.results import FileRole, RunResult
 
 S3ClientFactory = Callable[[Mapping[str, Any]], Any]
 """Makes an S3 client from `region_name`, `endpoint_url`, `aws_access_key_id` and the like."""
@@ -24,6 +24,7 @@ class Services:
     on_progress: Callable[[RunResult], None] | None = None
     show_withheld: Callable[[str], None] | None = None  # texts that may hold clear values, and must not be stored
     on_dlt_load: Callable[[Any, Any, list[Any]], None] | None = None  # dlt's pipeline, load info and resources
+    launched_by: str | None = None  # who or what had the host start the run
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class RunContext:
     note: Callable[[str], None]
     caution: Callable[[str], None]
     root: Path = Path()
+    has_read: Callable[[FileRole, str, str], None] = lambda role, name, content: None  # a file, with its `file_hash`
     batch_size: int = 100
     incremental: bool = False
     as_dicts: bool = False  # a step turns every row into a dict, which is quickest in small batches

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cartage_core.records import Batch
-from cartage_core.results import Reject
+from cartage_core.results import FileRole, Reject
 
 
 @dataclass
@@ -43,6 +43,7 @@ class StepContext:
     withheld: Collection[str] = ()  # fields, under any of their names, whose clear values no message may quote
     show_withheld: Callable[[str], None] = lambda text: None  # is given what a message leaves out for their sake
     caution: Callable[[str], None] = lambda text: None
+    has_read: Callable[[FileRole, str, str], None] = lambda role, name, content: None  # as in a run's context
 
 
 def apply_steps(records: Any, steps: Any) -> StepResult:

@@ -77,6 +77,26 @@ def take_account(ledger: Ledger, unloaded: UnloadedRows, unread: list[str] | Non
     )
 
 
+@dataclass(frozen=True)
+class Documents:
+    """How many documents a load has, and how many of them are open for a reason other than waiting for a parent."""
+
+    total: int
+    open: int
+
+
+def count_documents(ledger: Ledger, unloaded: UnloadedRows, *, rehearsal: str | None = None) -> Documents:
+    """Of a `rehearsal`, given by its run id, only its own rejects are open.
+
+    Without a ledger it is not known which loaded rows were one document, so all is counted in rows.
+    """
+    counted = [*unloaded.units.values(), unloaded.earlier, unloaded.version_1 or UnitCounts()]
+    without_entry = sum(one.loaded + one.dismissed + one.not_sent for one in counted)
+    posted = ledger.count("loaded") + ledger.count("closed") + ledger.count("in_doubt") + ledger.facts.get("retired", 0)
+    others, still_open = unloaded.count_documents(by_row=bool(without_entry and not posted), run=rehearsal)
+    return Documents(posted + without_entry + others, still_open)
+
+
 def take_up_version_1(ledger: Ledger, unloaded: UnloadedRows, history: list[dict[str, Any]]) -> None:
     """Where version 1 has run, take the counts of its last run that read anything, and of what followed that."""
     if unloaded.is_current:

@@ -136,6 +136,28 @@ class UnloadedRows:
                  WHERE NOT in_doubt AND NOT (was_loaded AND state = 'dismissed') GROUP BY state"""
         return {"open": 0, "dismissed": 0, "not_sent": 0} | dict(self._database.query(sql))
 
+    def count_documents(self, *, by_row: bool, run: str | None = None) -> tuple[int, int]:
+        """How many documents the ledger does not count, and how many are open; with `run`, rejected by that one.
+
+        A document is not open if its only fault is that a row waits for its parent.
+        """
+        sql = """
+            WITH rows AS (
+                SELECT id, was_loaded, state = 'open' AND coalesce(run = ?2, true) AS is_open,
+                       json_extract(CAST(content AS TEXT), '$.document') AS document,
+                       coalesce(json_extract(CAST(content AS TEXT), '$.code'), '') AS code
+                FROM unloaded WHERE NOT in_doubt),
+            documents AS (
+                SELECT count(*) AS rows, max(was_loaded) AS was_loaded, max(is_open) AS is_open,
+                       max(is_open AND code = 'waiting') AND NOT max(is_open AND code NOT IN ('waiting', 'held_back'))
+                       AS waits
+                FROM rows GROUP BY coalesce(document, id))
+            SELECT coalesce(sum(iif(?1, rows, 1) * (NOT was_loaded)), 0),
+                   coalesce(sum(iif(?1, rows, 1) * (is_open AND NOT waits)), 0)
+            FROM documents"""
+        unloaded, still_open = self._database.first(sql, by_row, run)
+        return unloaded, still_open
+
     def counted_twice(self) -> int:
         """Rows that the ledger counts as loaded, and that are now open, in doubt or to be sent again."""
         return int(self._database.first("SELECT count(*) FROM unloaded WHERE was_loaded AND state != 'dismissed'")[0])

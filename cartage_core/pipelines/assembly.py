@@ -25,7 +25,8 @@ from cartage_core.ledger.ledger import open_ledger
 from cartage_core.pipelines.connections import adapter_class
 from cartage_core.pipelines.environment import Environment
 from cartage_core.plugins import WritesAsPosts, load_adapter, load_engine
-from cartage_core.results import RunResult
+from cartage_core.results import FileRole, RunResult
+from cartage_core.state.checkpoint import HASH_PREFIX
 from cartage_core.transforms.chain import Chain
 from cartage_core.transforms.rows import ROW_STEPS
 
@@ -78,6 +79,13 @@ def run_context(
         if text not in lines:
             lines.append(text)
 
+    def has_read(role: FileRole, name: str, content: str) -> None:
+        if result.provenance and (role, name, content) not in files:
+            files.add((role, name, content))
+            shown, sha256 = environment.references.mask(name), content.removeprefix(HASH_PREFIX)
+            result.provenance["files"].append({"role": role, "name": shown, "sha256": sha256})
+
+    files: set[tuple[str, str, str]] = set()
     size, incremental = 100, pipeline.source.options["incremental"]
     with suppress(CartageError, ValueError, TypeError):  # the source reports a bad value, with its line
         size = max(int(environment.references.resolve(pipeline.source.options.get("batch_size", size))), 1)
@@ -91,6 +99,7 @@ def run_context(
         note=partial(add, result.notes),
         caution=partial(add, result.cautions),
         root=environment.project.root,
+        has_read=has_read,
         batch_size=size,
         incremental=_is_on(incremental),
         as_dicts=any(step.kind in ROW_STEPS for step in pipeline.transforms),
@@ -119,6 +128,7 @@ def build_chain(environment: Environment, pipeline: Pipeline, context: RunContex
         environment.variable,
         show_withheld=show_withheld,
         caution=context.caution,
+        has_read=context.has_read,
     )
     return Chain(pipeline.transforms, steps, environment.references)
 

@@ -158,6 +158,8 @@ class FileSource(Source, ABC):
             batches = aligned(table.batches(), self._batch_size)
             yield from small(batches, self._batch_size) if self.context and self.context.as_dicts else batches
             self._marks[file.name] = [hashing.result(), file.stamp]
+            if self.context:
+                self.context.has_read("source", file.name, hashing.result())
             if content:
                 remember_file(state, file.name, content, file.stamp, inherited=False)
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from cartage_core.results import RunResult
+from cartage_core.results import Provenance, RunResult
 from cartage_core.state.folder import VERSION, StateFolder, json_line
+from cartage_core.state.provenance import who
 
 HISTORY = "history.json"
 RUNS_KEPT = 1000
+_LEFT_OUT = ("errors", "notes", "pipeline", "destination", "too_many_rejects", "held_back")
 
 
 def read_history(folder: StateFolder) -> list[dict[str, Any]]:
@@ -25,12 +27,14 @@ def record_run(folder: StateFolder, result: RunResult, kind: str, *, ended: bool
     """`kind` is `run` or `retry`."""
     status = "failed" if result.fatal else "rejects" if result.needs_attention else "ok"
     line = replace(result, errors=[]).to_dict()
-    run = {name: value for name, value in line.items() if name not in ("errors", "notes", "pipeline", "destination")}
+    run = {name: value for name, value in line.items() if name not in _LEFT_OUT}
     runs = [one for one in read_history(folder) if one["run_id"] != result.run_id]
     runs.append(run | {"kind": kind, "status": status if ended else "interrupted"})
-    folder.store.put(folder.key(HISTORY), json_line({"version": VERSION, "runs": runs[-RUNS_KEPT:]}))
+    decisions = [one for one in runs[:-RUNS_KEPT] if one["kind"] not in ("run", "retry")]  # they are signed for
+    folder.store.put(folder.key(HISTORY), json_line({"version": VERSION, "runs": decisions + runs[-RUNS_KEPT:]}))
 
 
 def record_action(folder: StateFolder, run_id: str, kind: str, **counts: Any) -> None:
     """What a person did between runs, such as `dismiss` or `resolve`."""
-    record_run(folder, RunResult(run_id=run_id, **counts), kind)
+    provenance: Provenance = {"by": who(), "commit": None, "uncommitted": False, "files": []}
+    record_run(folder, RunResult(run_id=run_id, provenance=provenance, **counts), kind)

@@ -42,7 +42,7 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
     @dg.multi_asset(
         name=name,
         specs=[spec],
-        check_specs=list(check_specs(spec.key, pipeline, can)),
+        check_specs=list(check_specs(spec.key, view.project.on_rejects(pipeline), can)),
         can_subset=True,
         config_schema=_CONFIG,
         required_resource_keys=resource_keys(view, connections),
@@ -160,8 +160,8 @@ class _PipelineStep:
         rejects = {"rejects": table(rows[:ROWS_SHOWN])} if rows else {}
         yield dg.AssetObservation(self._key, "A rehearsal: nothing was written.", metadata=metadata | rejects)
         yield from self._checks.still_failing(self._standing_if_readable(), None)
-        if result.rejected and self._pipeline.on_rejects == "error":
-            problem = f"{result.rejected} record(s) would be rejected."
+        if result.too_many_rejects:
+            problem = f"{result.rejected} record(s) would be rejected, which 'on_rejects' does not tolerate."
             raise dg.Failure(problem, metadata=rejects | rejects_metadata(result), allow_retries=False)
 
     def _log(self, result: RunResult) -> None:

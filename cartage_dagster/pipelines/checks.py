@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
-from cartage_core.config.project.pipeline import Pipeline
+from cartage_core.config.project.pipeline import OnRejects, Pipeline
 from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.results import RunResult, account_line
 from cartage_dagster.metadata import ROWS_SHOWN, rejects_metadata, table
@@ -21,9 +21,9 @@ NONE_IN_DOUBT = "none_in_doubt"
 LOAD_COMPLETE = "load_complete"
 
 
-def check_specs(key: dg.AssetKey, pipeline: Pipeline, can: DestinationCapabilities) -> Iterator[dg.AssetCheckSpec]:
+def check_specs(key: dg.AssetKey, on_rejects: OnRejects, can: DestinationCapabilities) -> Iterator[dg.AssetCheckSpec]:
     """Only a destination that posts records one by one can leave any in doubt."""
-    blocking = pipeline.on_rejects == "error"
+    blocking = on_rejects != "warn"
     yield dg.AssetCheckSpec(NO_REJECTS, asset=key, description="Fails while a reject is open.", blocking=blocking)
     if can.delivery == "posting" or can.optional_ledger:
         yield dg.AssetCheckSpec(
@@ -39,7 +39,8 @@ class RouteChecks:
     """
 
     def __init__(self, key: dg.AssetKey, selected: Collection[str], pipeline: Pipeline, runtime: StepRuntime) -> None:
-        self._key, self._selected, self._pipeline, self._runtime = key, selected, pipeline, runtime
+        self._key, self._selected, self._runtime = key, selected, runtime
+        self._on_rejects = runtime.project.on_rejects(pipeline)
         self._arguments = f"{pipeline.name} -e {runtime.env}"
 
     def results(self, standing: Standing | None, run: RunResult | None) -> list[dg.AssetCheckResult]:
@@ -80,13 +81,13 @@ class RouteChecks:
         return self._result(NONE_IN_DOUBT, f"{count:,} record(s) may or may not be committed.", metadata)
 
     def _no_rejects(self, standing: Standing | None, run: RunResult | None) -> dg.AssetCheckResult:
-        """What earlier runs left open only warns in a run that rejects nothing, or each later run would fail."""
+        """It fails while any reject is open, and is an error where they are more than `on_rejects` tolerates."""
         still_open = standing.account.open if standing else 0
         rejected = run.rejected if run else still_open
         metadata: dict[str, Any] = {"rejected": rejected} | ({"open": still_open} if standing else {})
-        is_error = self._pipeline.on_rejects == "error"
         if not rejected and not still_open:
-            return self._result(NO_REJECTS, None, metadata, is_error=is_error)
+            return self._result(NO_REJECTS, None, metadata, is_error=self._on_rejects != "warn")
+        too_many = run.too_many_rejects if run and not run.fatal else standing and standing.too_many_rejects
         rows = [
             {
                 "file:line": f"{reject.source or ''} (gone from the source)" if reject.gone else reject.source,
@@ -105,7 +106,9 @@ class RouteChecks:
         problem = f"{rejected:,} record(s) rejected."
         if standing and still_open != rejected:
             problem = f"{rejected:,} record(s) rejected by this run; {still_open:,} open in the load."
-        return self._result(NO_REJECTS, problem, metadata, is_error=is_error and rejected > 0)
+        if too_many and self._on_rejects != "error":
+            problem += f" {too_many}."
+        return self._result(NO_REJECTS, problem, metadata, is_error=bool(too_many))
 
     def _load_complete(self, standing: Standing | None) -> dg.AssetCheckResult:
         if standing is None:

@@ -11,7 +11,20 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.commands.session import AsJson, Destination, Env, PipelineName, one_of, opened, project, selection
+from cartage_core.cli.commands.session import (
+    AsJson,
+    Confirm,
+    Destination,
+    Env,
+    Everything,
+    PipelineName,
+    check_one_or_all,
+    named_environment,
+    one_of,
+    opened,
+    project,
+    selection,
+)
 from cartage_core.cli.output.printing import confirmed, say, say_json, say_table
 from cartage_core.errors import CartageError
 
@@ -136,24 +149,35 @@ def move(
 @app.command()
 def forget(
     ctx: typer.Context,
-    pipeline: Annotated[str, typer.Argument(help="A pipeline, or a run name that no pipeline has any more.")],
+    pipeline: Annotated[str | None, typer.Argument(help="A pipeline, or a run name that none has any more.")] = None,
+    everything: Everything = False,
     env: Env = None,
     destination: Destination = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    confirm: Confirm = None,
 ) -> None:
-    """Archive the ledger and clear the state, as when the mock gives way to a real system."""
-    from cartage_core.pipelines.commands.ledger import forget_ledger, is_former_name
+    """Archive the ledger and clear the state, as when a test system starts afresh."""
+    from cartage_core.pipelines.commands.ledger import all_to_forget, forget_ledger, is_former_name
     from cartage_core.pipelines.environment import open_environment
 
+    check_one_or_all(pipeline, everything, destination)
     with open_environment(project(ctx), env) as environment:
-        is_former = is_former_name(environment, pipeline)
-        name = pipeline if is_former else one_of(selection(ctx, pipeline, destination)[2]).run_name
-    if not yes and not confirmed(f"Forget all that {name} has posted in {environment.name}? It would be sent again."):
-        say("Nothing was changed.")
+        if pipeline is None:
+            names = all_to_forget(environment)
+        elif is_former_name(environment, pipeline):
+            names = [pipeline]
+        else:
+            names = [one_of(selection(ctx, pipeline, destination)[2]).run_name]
+    listed = ", ".join(names)
+    is_named = named_environment(environment.project, environment.name, confirm, f"forgetting {listed}")
+    question = f"Forget all that {listed} {'have' if names[1:] else 'has'} posted in {environment.name}?"
+    if not names or not (yes or is_named or confirmed(f"{question} It would be sent again.")):
+        say("Nothing was changed." if names else f"Nothing has run in {environment.name}.")
         return
     with environment.references.guard():
-        count, archive = forget_ledger(environment.state_folder(name))
-    say(f"Forgot {count:,} entries. They are archived as {archive}")
+        for name in names:
+            count, archive = forget_ledger(environment.state_folder(name))
+            say(f"Forgot {count:,} entries{f' of {name}' if everything else ''}. They are archived as {archive}")
 
 
 def _cell(value: object) -> str:

@@ -11,13 +11,28 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from cartage_core.cli.commands.session import AsJson, Destination, Env, PipelineName, Session, opened, selection
-from cartage_core.cli.output.printing import say, say_json
+from cartage_core.cli.commands.session import (
+    AsJson,
+    Confirm,
+    Destination,
+    Env,
+    Everything,
+    PipelineName,
+    PipelineOrAll,
+    Session,
+    chain,
+    check_one_or_all,
+    named_environment,
+    opened,
+    selection,
+)
+from cartage_core.cli.output.printing import say, say_error, say_json
 from cartage_core.errors import CartageError, FatalRunError, ResendUnconfirmed
 from cartage_core.interrupts import hear_interrupts
 
 if TYPE_CHECKING:
-    from cartage_core.config.project.pipeline import Route
+    from cartage_core.config.project.dependencies import Task
+    from cartage_core.config.project.pipeline import Pipeline, Route
     from cartage_core.contracts.context import Services
     from cartage_core.pipelines.run.options import RunOptions
     from cartage_core.results import RunResult
@@ -54,13 +69,17 @@ def plan(
 
 def run(
     ctx: typer.Context,
-    pipeline: PipelineName,
+    pipeline: PipelineOrAll = None,
+    everything: Everything = False,
+    upstream: Annotated[bool, typer.Option("--upstream", help="First run all that the pipeline depends on.")] = False,
     env: Env = None,
     engine: Engine = None,
     destination: Destination = None,
     advance_state: Annotated[bool, typer.Option("--advance-state", help="Save state despite rejects.")] = False,
     full_refresh: Annotated[bool, typer.Option("--full-refresh", help="Start from empty state.")] = False,
     resend: Annotated[bool, typer.Option("--resend", help="With --full-refresh: create documents again.")] = False,
+    confirm: Confirm = None,
+    tolerate: Annotated[bool, typer.Option("--tolerate", help="Exit 0 if on_rejects tolerates the rejects.")] = False,
     same_load: Annotated[bool, typer.Option("--same-load", help="A file that repeats loaded rows is a fix.")] = False,
     new_load: Annotated[bool, typer.Option("--new-load", help="A file that repeats loaded rows is new.")] = False,
     dry_run: DryRun = False,
@@ -68,12 +87,17 @@ def run(
     show_values: ShowValues = False,
     as_json: AsJson = False,
 ) -> None:
-    """Run a pipeline. Exits 1 after rejects or with records in doubt, 2 for a mistake in the project, 3 if it fails."""
+    """Run a pipeline, or all. Exits 1 after rejects or doubts, 2 for a mistake in the project, 3 if it fails."""
     from cartage_core.pipelines.run.options import RunOptions
     from cartage_core.pipelines.run.preflight import check_before_running
+    from cartage_core.pipelines.run.project import check_tasks
     from cartage_core.pipelines.run.runner import run_route
 
-    found, model, routes = selection(ctx, pipeline, destination)
+    check_one_or_all(pipeline, everything, destination)
+    if pipeline is None or upstream:
+        found, tasks = chain(ctx, pipeline, destination)
+    else:
+        (found, model, routes), tasks = selection(ctx, pipeline, destination), []
     options = RunOptions(
         env=found.environment(env),
         engine=engine,
@@ -86,18 +110,26 @@ def run(
         new_load=new_load,
     )
     try:
-        if len(routes) > 1 or full_refresh:
+        if tasks:
+            check_tasks(found, tasks, options)
+        elif len(routes) > 1 or full_refresh:
             check_before_running(found, model, routes, options)
     except ResendUnconfirmed as question:
         hear_interrupts()
         if not (sys.stdin.isatty() and typer.confirm(f"{question.message}. Go on?", err=True)):
             raise
         options = replace(options, resend=True)
+    if confirm is not None or (options.resend and options.mode == "post"):
+        named = named_environment(found, found.environment(env), confirm, "sending documents again")
+        options = replace(options, confirm=named)
 
-    def one(route: Route, services: Services) -> RunResult:
-        return run_route(found, model, route, options, services)
+    def one(of: Pipeline, route: Route, services: Services) -> RunResult:
+        return run_route(found, of, route, options, services)
 
-    _each(ctx, routes, one, options, _services(show_values), as_json)
+    if tasks:
+        _in_turn(ctx, tasks, one, options, _services(show_values), as_json, tolerate)
+    else:
+        _each(ctx, routes, partial(one, model), options, _services(show_values), as_json, tolerate)
 
 
 def retry(
@@ -136,7 +168,7 @@ def retry(
 
     def one(route: Route, services: Services) -> RunResult:
         sheet = sheets.get(None, {}) | sheets.get(route.destination.key, {}) if fixes else None
-        return run_route(found, model, route, options, services, Retry(sheet))
+        return run_route(found, model, route, options, services, Retry(sheet, fixes))
 
     _each(ctx, routes, one, options, _services(show_values), as_json)
 
@@ -154,27 +186,66 @@ def _each(
     options: RunOptions,
     services: Services,
     as_json: bool,
+    tolerate: bool = False,
 ) -> None:
     """Rejects do not stop later destinations; a fatal error does."""
-    from cartage_core.cli.output.run import progress, show_result
+    from cartage_core.cli.output.run import progress
 
-    def show(result: RunResult) -> None:
-        if as_json:
-            say_json(result.to_dict())
-        show_result(result, options, ctx.ensure_object(Session).verbose, only_warnings=as_json)
-
-    needs_attention = False
+    code = 0
     for route in routes:
         try:
             with progress(route.run_name) as on_progress:
                 result = one(route, replace(services, on_progress=on_progress))
         except FatalRunError as error:
             if error.result is not None:
-                show(error.result)
+                _show(ctx, error.result, options, as_json)
             raise
-        show(result)
-        needs_attention |= result.needs_attention
-    raise typer.Exit(int(needs_attention))
+        _show(ctx, result, options, as_json)
+        code = max(code, _exit_code(result, tolerate))
+    raise typer.Exit(code)
+
+
+def _in_turn(
+    ctx: typer.Context,
+    tasks: list[Task],
+    one: Callable[[Pipeline, Route, Services], RunResult],
+    options: RunOptions,
+    services: Services,
+    as_json: bool,
+    tolerate: bool,
+) -> None:
+    """Several pipelines. The exit code is the highest of theirs."""
+    from cartage_core.cli.output.run import progress, show_overview
+    from cartage_core.pipelines.run.project import run_tasks
+
+    def with_progress(pipeline: Pipeline, route: Route) -> RunResult:
+        with progress(route.run_name) as on_progress:
+            return one(pipeline, route, replace(services, on_progress=on_progress))
+
+    code, results = 0, {}
+    for task, (result, error) in zip(tasks, run_tasks(tasks, with_progress), strict=False):
+        _show(ctx, result, options, as_json)
+        if error:
+            say_error(error, debug=ctx.ensure_object(Session).debug)
+        if not as_json:
+            say()
+        code = max(code, error.exit_code if error else _exit_code(result, tolerate))
+        results[task.route.run_name] = result
+    if not as_json:
+        show_overview(results, options)
+    raise typer.Exit(code)
+
+
+def _show(ctx: typer.Context, result: RunResult, options: RunOptions, as_json: bool) -> None:
+    from cartage_core.cli.output.run import show_result
+
+    if as_json:
+        say_json(result.to_dict())
+    show_result(result, options, ctx.ensure_object(Session).verbose, only_warnings=as_json)
+
+
+def _exit_code(result: RunResult, tolerate: bool) -> int:
+    return int(bool(result.held_back or (result.holds_back if tolerate else result.needs_attention)))
 
 
 def report(

@@ -14,8 +14,10 @@ import typer
 from cartage_core.cli.output.printing import say
 from cartage_core.config.project.discovery import ENV_VARIABLE
 from cartage_core.errors import CartageError, suggest
+from cartage_core.interrupts import hear_interrupts
 
 if TYPE_CHECKING:
+    from cartage_core.config.project.dependencies import Task
     from cartage_core.config.project.pipeline import Pipeline, Route
     from cartage_core.config.project.project import Project
     from cartage_core.pipelines.environment import Environment
@@ -77,6 +79,36 @@ def opened(
         yield environment, pipeline, routes
 
 
+def chain(ctx: typer.Context, name: str | None = None, destination: str | None = None) -> tuple[Project, list[Task]]:
+    """A pipeline and all that it depends on; without a name, the whole project."""
+    if name is None:
+        found = project(ctx)
+        if not (tasks := found.graph.tasks()):
+            raise CartageError("there are no pipelines in pipelines/", "Check the path of the project.")
+        return found, tasks
+    found, _, routes = selection(ctx, name, destination)
+    return found, found.graph.tasks([route.run_name for route in routes])
+
+
+def check_one_or_all(name: str | None, everything: bool, destination: str | None = None) -> None:
+    if (name is not None) == everything:
+        raise CartageError("name a pipeline, or pass --all", "Give exactly one of them.")
+    if everything and destination:
+        raise CartageError("--destination is for one pipeline", "Name the pipeline in place of --all.")
+
+
+def named_environment(found: Project, env: str, confirm: str | None, deed: str) -> str | None:
+    """The environment's name as the person gave it. A protected one is asked for, whatever else was confirmed."""
+    if confirm is None and env in found.settings.protected:
+        hear_interrupts()
+        try:
+            confirm = typer.prompt(f"'{env}' is protected. Type its name to go on with {deed}", err=True)
+        except typer.Abort:
+            say(err=True)
+    found.check_confirmed(env, confirm, deed)
+    return confirm
+
+
 def one_of(routes: list[Route]) -> Route:
     if len(routes) > 1:
         names = ", ".join(route.destination.key for route in routes)
@@ -104,6 +136,11 @@ complete_envs = _completer(lambda found: found.settings.environments)
 PipelineName = Annotated[
     str, typer.Argument(help="A pipeline's file, file name or name.", autocompletion=complete_pipelines)
 ]
+PipelineOrAll = Annotated[
+    str | None, typer.Argument(help="A pipeline's file, file name or name.", autocompletion=complete_pipelines)
+]
+Everything = Annotated[bool, typer.Option("--all", help="Every pipeline of the project.")]
+Confirm = Annotated[str | None, typer.Option(metavar="ENV", help="The name of a protected environment.")]
 PipelineNames = Annotated[list[str] | None, typer.Argument(help="Default: all.", autocompletion=complete_pipelines)]
 Env = Annotated[
     str | None, typer.Option("--env", "-e", help="The environment. Default: default_env.", autocompletion=complete_envs)

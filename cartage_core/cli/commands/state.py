@@ -6,7 +6,15 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.commands.session import Destination, Env, PipelineName, opened, selection
+from cartage_core.cli.commands.session import (
+    Confirm,
+    Destination,
+    Env,
+    PipelineName,
+    named_environment,
+    opened,
+    selection,
+)
 from cartage_core.cli.output.printing import confirmed, say, say_json
 
 app = typer.Typer(help="Show or reset how far a pipeline has read its source.")
@@ -29,6 +37,7 @@ def reset(
     env: Env = None,
     destination: Destination = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", "--resend", help="Do not ask.")] = False,
+    confirm: Confirm = None,
 ) -> None:
     """Forget what was loaded, so that the next run sends everything. The ledger is archived."""
     from cartage_core.pipelines.commands.state import resend_warning, reset_state
@@ -38,7 +47,8 @@ def reset(
         warnings = [] if yes else [resend_warning(folder) for folder in folders]
     for warning in filter(None, warnings):
         say(warning, "yellow")
-    if not yes and not confirmed(f"Reset the state of {model.name} in {environment.name}?"):
+    is_named = named_environment(environment.project, environment.name, confirm, f"resetting {model.name}")
+    if not (yes or is_named or confirmed(f"Reset the state of {model.name} in {environment.name}?")):
         say("Nothing was changed.")
         return
     with environment.references.guard():

@@ -24,6 +24,13 @@ def say(text: str = "", color: str | None = None, *, err: bool = False, bold: bo
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
+def say_error(error: CartageError, *, debug: bool) -> None:
+    if debug:
+        say(error.trace or "", err=True)
+    for problem in error.problems:
+        say(f"error: {problem}", err=True)
+
+
 def confirmed(question: str) -> bool:
     try:
         return typer.confirm(question)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from cartage_core.cli.output.printing import say
+from cartage_core.cli.output.printing import say, say_table
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.results import RunResult, account_line
 
@@ -39,7 +39,10 @@ def counts(result: RunResult) -> str:
 
 
 def show_result(result: RunResult, options: RunOptions, verbose: bool, *, only_warnings: bool) -> None:
-    if not only_warnings:
+    if result.held_back:
+        title = f"{result.pipeline} -> {result.destination} ({options.env})"
+        say(f"{title}: held back by {'; '.join(result.held_back)}", "yellow", bold=True, err=only_warnings)
+    elif not only_warnings:
         kind = {"post": "", "dry_run": ", dry run", "simulate": ", simulation"}[options.mode]
         color = "red" if result.fatal else "yellow" if result.needs_attention else "green"
         title = f"{result.pipeline} -> {result.destination} ({options.env}{kind}): {result.seconds:.1f} s"
@@ -58,6 +61,19 @@ def show_result(result: RunResult, options: RunOptions, verbose: bool, *, only_w
         problem = f"{result.unresolved:,} in doubt: sent, with no answer, and never sent again unless you say so."
         hint = f"Look for them in the target\nwith 'cartage ledger list {result.pipeline}'"
         say(f"{problem} {hint}, then run 'cartage ledger resolve'.", "red", err=only_warnings)
+
+
+def show_overview(results: Mapping[str, RunResult], options: RunOptions) -> None:
+    """After several pipelines, whose summaries have scrolled away: a line for each, by its run name."""
+    rows = []
+    for name, result in results.items():
+        outcome = "failed" if result.fatal else "needs attention" if result.needs_attention else "ok"
+        rows.append(
+            [name, "held back", "; ".join(result.held_back)] if result.held_back else [name, outcome, counts(result)]
+        )
+    say_table(["pipeline", "result", ""], rows)
+    if options.mode == "post":
+        say(f"'cartage status -e {options.env}' shows what to do next.")
 
 
 def _is_whole_load(result: RunResult, account: dict[str, int | None]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import graphlib
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -26,6 +26,15 @@ class Dependency:
     on: Pipeline | Package | str
     location: Location | None
     routes: tuple[Route, ...] = ()
+
+
+@dataclass(frozen=True)
+class Task:
+    """One route in a run of several pipelines, with the run names of the routes that must come before it."""
+
+    pipeline: Pipeline
+    route: Route
+    after: tuple[str, ...]
 
 
 class DependencyGraph:
@@ -89,6 +98,21 @@ class DependencyGraph:
         Collector(error for pipeline in self._pipelines for error in self.mistakes(pipeline)).raise_any()
         packages = [one for one in members if not isinstance(one, Pipeline)]
         return [*packages, *(self._named[name] for name in graphlib.TopologicalSorter(self._before).static_order())]
+
+    def tasks(self, wanted: Collection[str] | None = None) -> list[Task]:
+        """All routes, each after those that it depends on. Or only those `wanted`, and all that they need."""
+        tasks = []
+        for pipeline in (one for one in self.in_order() if isinstance(one, Pipeline)):
+            after = dict.fromkeys(route.run_name for one in self.dependencies(pipeline) for route in one.routes)
+            tasks += [Task(pipeline, route, tuple(after)) for route in pipeline.routes]
+        if wanted is None:
+            return tasks
+        if outside := sorted(set(wanted) - self._by_run_name.keys()):
+            raise CartageError(f"'{outside[0]}' is not one of the project's pipelines", "Move it into pipelines/.")
+        needed = set(wanted)
+        for task in reversed(tasks):
+            needed.update(task.after if task.route.run_name in needed else ())
+        return [task for task in tasks if task.route.run_name in needed]
 
     def _awaited(self, name: str) -> Pipeline | Package | str | None:
         if name in self._named:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self, cast
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator, PrivateAttr, model_validator
 
 from cartage_core.config.project.steps import StepSpec
-from cartage_core.config.yaml.blocks import Block
+from cartage_core.config.yaml.blocks import Block, spelling
 from cartage_core.config.yaml.model import Model, Names, Raw, Text, mistake
 
 
@@ -18,6 +19,34 @@ def _check_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise mistake(f"'{name}' cannot be a pipeline's name", "Use letters, digits and _, and no digit first.")
     return name
+
+
+def _percentage(value: Any) -> Decimal:
+    """The sign is required, as 0.05 and 5 could each mean five percent."""
+    found = re.fullmatch(r"([0-9]{1,3}(?:\.[0-9]{1,9})?) ?%", str(value))
+    if found is None or Decimal(found[1]) > 100:
+        raise mistake("expected a percentage here", "Write a number from 0 to 100 with its sign: 5% or 0.5%.")
+    return Decimal(found[1])
+
+
+class FailAbove(Model):
+    """A share of open documents that is tolerated."""
+
+    fail_above: Annotated[Decimal, PlainValidator(_percentage, json_schema_input_type=str)] = Field(
+        description="What depends on the pipeline runs unless more than this share of its documents is open: 5%."
+    )
+
+
+def _on_rejects(value: Any) -> OnRejects:
+    if isinstance(value, dict):
+        return FailAbove.model_validate(value)
+    if value == "error" or value == "warn":
+        return cast(OnRejects, str(value))
+    raise mistake(f"'on_rejects' cannot be '{spelling(value)}'", "Write error, warn, or {fail_above: 5%}.")
+
+
+OnRejects = Literal["error", "warn"] | FailAbove
+OnRejectsSetting = Annotated[OnRejects, PlainValidator(_on_rejects, json_schema_input_type=OnRejects)]
 
 
 class SourceSpec(Model):
@@ -87,7 +116,7 @@ class Pipeline(Model):
     group: Text | None = Field(None, description="The Dagster asset group.")
     owners: Names = Field((), description="E-mail addresses, or team:<name>.")
     depends_on: Names = Field((), description="Pipelines, or Dagster asset keys as a/b, that come first.")
-    on_rejects: Literal["error", "warn"] = Field("error", description="The severity of the Dagster check for rejects.")
+    on_rejects: OnRejectsSetting | None = Field(None, description="When rejects hold back what depends on it.")
     source: SourceSpec
     transforms: Annotated[tuple[StepSpec, ...], BeforeValidator(lambda steps: () if steps is None else steps)] = ()
     destination: DestinationSpec | None = None

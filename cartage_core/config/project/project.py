@@ -12,9 +12,9 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from cartage_core.config.project.dependencies import DependencyGraph
 from cartage_core.config.project.discovery import PROJECT_FILE, find_descriptors, find_root
-from cartage_core.config.project.pipeline import Pipeline, Route
+from cartage_core.config.project.pipeline import OnRejects, OnRejectsSetting, Pipeline, Route
 from cartage_core.config.yaml.blocks import Block
-from cartage_core.config.yaml.model import M, Model, Raw, Text, mistake, parse
+from cartage_core.config.yaml.model import M, Model, Names, Raw, Text, mistake, parse
 from cartage_core.config.yaml.yaml_file import read_yaml
 from cartage_core.errors import CartageError, Collector, Location, suggest
 
@@ -28,6 +28,7 @@ class Defaults(Model):
     """What holds for pipelines that do not say otherwise."""
 
     engine: Text = Field("python", description="The engine of pipelines that name none.")
+    on_rejects: OnRejectsSetting = Field("error", description="When rejects hold back what depends on a pipeline.")
 
 
 class StateSettings(Model):
@@ -51,13 +52,16 @@ class ProjectSettings(Model):
     project: Text = Field(description="The project's name.")
     environments: tuple[Text, ...] = Field(min_length=1, description="For example: [dev, prd].")
     default_env: Text = Field(description="The environment used without --env.")
+    protected: Names = Field((), description="Environments in which forgetting or resending needs their name.")
     defaults: Annotated[Defaults, _EMPTY_IF_BLANK] = Field(default_factory=lambda: Defaults.model_validate({}))
     state: Annotated[dict[str, StateSettings], _EMPTY_IF_BLANK] = Field({}, description="Where state is kept, by env.")
     orchestrators: Raw = Field(default_factory=Block, description="Defaults for the pipelines' schedule blocks.")
 
     @model_validator(mode="after")
     def _known_environments(self) -> Self:
-        for env, keys in [(self.default_env, ["default_env"]), *((env, ["state", env]) for env in self.state)]:
+        named: list[tuple[str, list[str | int]]] = [(self.default_env, ["default_env"])]
+        named += [(env, ["protected", at]) for at, env in enumerate(self.protected)]
+        for env, keys in [*named, *((env, ["state", env]) for env in self.state)]:
             if env not in self.environments:
                 raise mistake(f"'{env}' is not listed in 'environments'", suggest(env, self.environments), *keys)
         return self
@@ -93,6 +97,18 @@ class Project:
             problem = f"unknown environment '{name}'"
             raise CartageError(problem, hint, location=self.settings.at("environments"), code="unknown_name")
         return name or self.settings.default_env
+
+    def check_confirmed(self, env: str, confirm: str | None, deed: str) -> None:
+        """Raise unless `deed` may be done in `env`. A name that is given must be the right one, protected or not."""
+        if confirm is not None and confirm != env:
+            problem = f"'{confirm}' was confirmed, but the environment is '{env}', so nothing was changed"
+            raise CartageError(problem, "Check which environment you mean.", code="protected")
+        if confirm is None and env in self.settings.protected:
+            problem, hint = f"'{env}' is protected, so {deed} needs its name", f"Pass --confirm with the value {env}."
+            raise CartageError(problem, hint, location=self.settings.at("protected"), code="protected")
+
+    def on_rejects(self, pipeline: Pipeline) -> OnRejects:
+        return pipeline.on_rejects or self.settings.defaults.on_rejects
 
     def connection(self, name: str) -> Connection:
         if name not in self.connections:

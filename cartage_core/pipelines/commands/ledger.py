@@ -9,17 +9,19 @@ from typing import Any
 from cartage_core.errors import CartageError, DecisionNeeded, suggest
 from cartage_core.ledger.entries import Entry, State, as_loaded, as_not_loaded
 from cartage_core.ledger.ledger import Ledger, locked_ledger
+from cartage_core.ledger.log import LEDGER
 from cartage_core.ledger.unloaded import OPEN_REJECTS
 from cartage_core.pipelines.assembly import new_run_id
 from cartage_core.pipelines.environment import Environment
 from cartage_core.state.checkpoint import (
+    STATE,
     clear_checkpoint,
     forget_file,
     load_checkpoint,
     save_checkpoint,
 )
 from cartage_core.state.folder import StateFolder
-from cartage_core.state.history import record_action
+from cartage_core.state.history import HISTORY, record_action
 
 
 def ledger_lines(ledger: Ledger, state: State) -> Iterator[dict[str, Any]]:
@@ -83,15 +85,35 @@ def _read_again(folder: StateFolder, entries: list[Entry]) -> None:
 def forget_ledger(folder: StateFolder) -> tuple[int, str]:
     """Start from nothing, as for another system. Returns the number of entries, and where they are archived."""
     with locked_ledger(folder, "ledger forget") as ledger:
-        if doubts := ledger.count("in_doubt"):
-            hint = "Settle them first with 'cartage ledger resolve'."
-            raise DecisionNeeded(f"{doubts:,} records of {folder.run_name} are in doubt", hint)
+        _check_settled(ledger)
         clear_checkpoint(folder)
         folder.store.delete(folder.key(OPEN_REJECTS))
         record_action(folder, new_run_id(), "forget")
         count, where = ledger.count("loaded"), ledger.archive(new_run_id())
         ledger.claim()
         return count, where
+
+
+def all_to_forget(environment: Environment) -> list[str]:
+    """The run names that have any state, those that depend on others first. Raises unless all can be forgotten."""
+    project, names = environment.project, []
+    if environment.name in project.settings.protected:
+        problem = f"'{environment.name}' is protected, so its ledgers cannot all be forgotten at once"
+        hint = "Name one pipeline at a time."
+        raise CartageError(problem, hint, location=project.settings.at("protected"), code="protected")
+    for task in reversed(project.graph.tasks()):
+        folder = environment.state_folder(task.route.run_name)
+        if any(folder.store.get(folder.key(name)) is not None for name in (HISTORY, STATE, LEDGER)):
+            with locked_ledger(folder, "ledger forget") as ledger:
+                _check_settled(ledger)
+            names.append(folder.run_name)
+    return names
+
+
+def _check_settled(ledger: Ledger) -> None:
+    if doubts := ledger.count("in_doubt"):
+        hint = "Settle them first with 'cartage ledger resolve'."
+        raise DecisionNeeded(f"{doubts:,} records of {ledger.folder.run_name} are in doubt", hint)
 
 
 def is_former_name(environment: Environment, name: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any, cast
 
@@ -11,13 +12,14 @@ from cartage_core.config.project.project import Project
 from cartage_core.contracts.context import Services
 from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.dlt_support.workdir import cursors, dlt_folder
-from cartage_core.ledger.account import Account
+from cartage_core.ledger.account import Account, count_documents
 from cartage_core.ledger.ledger import locked_ledger, open_ledger
 from cartage_core.ledger.unloaded import UnloadedRow
 from cartage_core.pipelines.assembly import build_source, new_run_id, run_context
 from cartage_core.pipelines.commands.ledger import ledger_lines
 from cartage_core.pipelines.connections import adapter_class
 from cartage_core.pipelines.environment import open_environment
+from cartage_core.pipelines.on_rejects import too_many_rejects
 from cartage_core.pipelines.standing import open_account, open_unloaded
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import clear_checkpoint, load_checkpoint
@@ -35,6 +37,7 @@ class Standing:
     rejects: list[UnloadedRow]
     unresolved: int
     doubts: list[dict[str, Any]]
+    too_many_rejects: str | None  # why those that are open are more than `on_rejects` tolerates
 
 
 def pending_files(
@@ -55,7 +58,10 @@ def standing(
     ):
         rejects = list(islice(unloaded.open_rejects(), _LISTED))
         doubts = list(islice(ledger_lines(ledger, "in_doubt"), _LISTED))
-        return Standing(account, rejects, ledger.count("in_doubt"), doubts)
+        too_many = too_many_rejects(
+            project.on_rejects(pipeline), account.open, partial(count_documents, ledger, unloaded)
+        )
+        return Standing(account, rejects, ledger.count("in_doubt"), doubts, too_many)
 
 
 def resend_warning(folder: StateFolder) -> str | None:

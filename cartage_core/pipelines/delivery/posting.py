@@ -15,6 +15,7 @@ from cartage_core.pipelines.delivery.staging import Stager
 from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Batch
 from cartage_core.state.checkpoint import clear_checkpoint, inherited_files
+from cartage_core.state.history import record_run
 
 
 class PostingDelivery(Delivery):
@@ -87,6 +88,8 @@ class PostingDelivery(Delivery):
                 run.parts.context.caution(problem)
             run.ledger.write(key=list(run.parts.key))
         run.has_begun = True
+        if run.is_real:  # so that a run which is killed still tells which files it posted from
+            record_run(run.ledger.folder, run.counts.result, run.kind, ended=False)
         if run.is_real and self._has_ledger:
             run.check_lock()
             run.units.store()

@@ -11,6 +11,7 @@ from pathlib import Path
 from cartage_core.config.secrets.masking import Masker
 from cartage_core.dlt_support.workdir import pack_dlt_state
 from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
+from cartage_core.ledger.account import Documents, count_documents
 from cartage_core.ledger.unloaded import UnloadedRow
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.run.start import Run
@@ -52,6 +53,14 @@ def recorded(run: Run, delivery: Delivery, masker: Masker) -> Iterator[None]:
             raise
         raise failure from None
     _close(run)
+
+
+def documents_of(run: Run) -> Documents:
+    """The documents of the load once the run has ended. After a rehearsal, as a real run would have left them."""
+    result = run.counts.result
+    if run.is_real or run.parts.terms:
+        return count_documents(run.ledger, run.unloaded, rehearsal=None if run.is_real else result.run_id)
+    return Documents(result.read + result.added - result.filtered, result.rejected - result.waiting)
 
 
 def _as_failure(error: BaseException, run: Run, masker: Masker) -> CartageError | None:

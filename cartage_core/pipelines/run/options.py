@@ -19,6 +19,7 @@ class RunOptions:
     dry_run: bool = False
     simulate: bool = False
     resend: bool = False
+    confirm: str | None = None  # the environment's name, which `resend` needs where that is protected
     same_load: bool = False
     new_load: bool = False
     sample: int = 0  # how many records, as they left the steps, to keep in RunResult.sample

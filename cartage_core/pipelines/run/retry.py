@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
 from cartage_core.contracts.sources import Source, SourceCapabilities
@@ -16,6 +17,7 @@ from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Batch, Record, line_of, without_source
 from cartage_core.state.folder import StateFolder
 from cartage_core.state.history import read_history
+from cartage_core.validation.stats import file_hash
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,7 @@ class Retry:
     """Which open rejects to send: those of a fixed `sheet`, which has their cells by their id, or else all."""
 
     sheet: Mapping[str, Mapping[str, str]] | None = None
+    file: Path | None = None  # that the sheet was read from
 
 
 class RetrySource(Source):
@@ -33,6 +36,8 @@ class RetrySource(Source):
         self.capabilities = SourceCapabilities(dlt_resources=self.original.capabilities.dlt_resources)
         self._run, self._sheet = run, retry.sheet
         _refuse_after_an_unfinished_run(run.ledger.folder)
+        if retry.file:
+            run.parts.context.has_read("fixes", retry.file.name, file_hash([retry.file]))
         self._rejects = self._chosen(list(run.unloaded.open_rejects()))
         for reject in self._rejects:
             run.unloaded.put(reject)

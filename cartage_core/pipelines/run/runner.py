@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
 from cartage_core.contracts.context import Services
@@ -12,13 +14,15 @@ from cartage_core.pipelines.delivery.direct import DirectDelivery
 from cartage_core.pipelines.delivery.dlt_load import DltDelivery
 from cartage_core.pipelines.delivery.posting import PostingDelivery
 from cartage_core.pipelines.environment import open_environment
-from cartage_core.pipelines.run.finish import recorded, save_state
+from cartage_core.pipelines.on_rejects import too_many_rejects
+from cartage_core.pipelines.run.finish import documents_of, recorded, save_state
 from cartage_core.pipelines.run.flow import RunFlow
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.pipelines.run.preflight import check_route
 from cartage_core.pipelines.run.retry import Retry, RetrySource
 from cartage_core.pipelines.run.start import open_run
 from cartage_core.results import RunResult
+from cartage_core.state.provenance import new_provenance
 
 _DELIVERIES: dict[str, type[Delivery]] = {"direct": DirectDelivery, "dlt_load": DltDelivery, "posting": PostingDelivery}
 
@@ -37,6 +41,9 @@ def run_route(
     """
     result = RunResult(pipeline=pipeline.name, destination=route.destination.key, run_id=new_run_id())
     with open_environment(project, options.env, services) as environment:
+        if options.resend and options.mode == "post":
+            project.check_confirmed(environment.name, options.confirm, "sending documents again")
+        result.provenance = new_provenance(project.root, environment.services)
         context = run_context(environment, pipeline, route, result, retry=retry is not None)
         parts = assemble(environment, pipeline, route, context, options.engine)
         check_route(environment, pipeline, parts)
@@ -49,4 +56,6 @@ def run_route(
                 parts.engine.drive(RunFlow(run, source, delivery))
                 delivery.finish()
                 save_state(run)
+            rule = project.on_rejects(pipeline)
+            result.too_many_rejects = too_many_rejects(rule, result.rejected, partial(documents_of, run))
     return result

@@ -21,6 +21,7 @@ from cartage_core.tables.formats import has_numbers_as_text
 from cartage_core.tables.layout import ReadOptions
 from cartage_core.tables.read import read_table
 from cartage_core.transforms.builtin.fields import Fields, matching, quoted, rejecting, text_of, with_cells
+from cartage_core.validation.stats import file_hash
 
 Key = tuple[str, ...]
 ValueMap = dict[Key, str | None]
@@ -43,6 +44,7 @@ class ApplyLookup(Step):
         self._numbers: frozenset[str] = frozenset()
         if spec.lookup.file:
             self._declared, self._numbers = _file_map(spec.lookup, context.root)
+            context.has_read("lookup", spec.lookup.file, file_hash([context.root / spec.lookup.file]))
 
     def apply(self, batch: Batch) -> StepResult:
         lookup = self._lookup

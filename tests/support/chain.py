@@ -1,0 +1,38 @@
+"""A project of four pipelines: partners <- orders <- invoices, and plants, which depends on nothing."""
+
+from tests.support.posting import BAD, csv
+from tests.support.sap import ORDERS
+
+ORDER = ["partners", "plants", "orders", "invoices"]
+
+
+class Chain:
+    """The names sort the other way round than they depend on each other. `partners` and `orders` post documents."""
+
+    def __init__(self, workspace, mock):
+        self.workspace, self.mock, self.cartage = workspace, mock, workspace.cartage
+        workspace.connection("sap", "sap", transport="mock", client="100", url=mock.url)
+        self.partners(good=4)
+        self.posting("orders", csv(101, 102), depends_on="partners")
+        for name, keys in {"invoices": {"depends_on": "orders"}, "plants": {}}.items():
+            workspace.write(f"data/{name}.csv", "n\n1\n")
+            workspace.pipeline(name, source={"connection": "files", "path": f"{name}.csv"}, **keys)
+
+    def partners(self, good, bad=0, **keys):
+        self.posting("partners", csv(*range(1, good + 1), *((good + n + 1, BAD) for n in range(bad))), **keys)
+
+    def posting(self, name, text, **keys):
+        self.workspace.write(f"data/{name}.csv", text)
+        source = {"connection": "files", "path": f"{name}.csv", "incremental": True}
+        destination = {"connection": "sap", **ORDERS, "group_by": "order"}
+        self.workspace.pipeline(name, source=source, destination=destination, **keys)
+
+    def run(self, *arguments):
+        """The exit code, and the names of the pipelines that started."""
+        self.ran = self.cartage("run", *arguments, "--json")
+        return self.ran.code, [line["pipeline"] for line in self.ran.lines if not line["held_back"]]
+
+    @property
+    def posted(self):
+        """How many documents the mock has."""
+        return sum(document["times"] for document in self.mock.committed())

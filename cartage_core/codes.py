@@ -48,6 +48,7 @@ RejectCode = Literal[
     "step_error",
     "not_a_record",
     "invalid_value",
+    "expression_failed",
     "unmapped",
     "duplicate",
     # By the ledger.

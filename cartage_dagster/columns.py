@@ -11,6 +11,8 @@ from cartage_core.config.package.table_schema import Field, Schema
 from cartage_core.config.project.pipeline import DestinationSpec, Pipeline
 from cartage_core.config.project.steps import StepSpec
 from cartage_core.config.yaml.blocks import listed
+from cartage_core.tables.detect.title_rows import folded
+from cartage_core.transforms.flow_of_fields import made_by, origins
 from cartage_dagster.translator import LINEAGE
 
 SCHEMA = "dagster/column_schema"
@@ -18,8 +20,8 @@ Types = Mapping[str, str]
 """The type of each column, in order."""
 
 
-def lineage(upstream: dg.AssetKey, origins: Mapping[str, Iterable[str]]) -> dict[str, Any]:
-    deps = {column: [dg.TableColumnDep(upstream, name) for name in names] for column, names in origins.items()}
+def lineage(upstream: dg.AssetKey, behind: Mapping[str, Iterable[str]]) -> dict[str, Any]:
+    deps = {column: [dg.TableColumnDep(upstream, name) for name in names] for column, names in behind.items()}
     return {LINEAGE: dg.TableColumnLineage(deps)} if deps else {}
 
 
@@ -47,11 +49,10 @@ def destination_columns(
     if mapped := _mapped_fields(destination):
         columns, fields = dict.fromkeys(mapped, "string"), mapped
     else:
-        named = [name for step in pipeline.transforms for name in _made_by(step)] if columns is None else columns
-        fields = {name: [name] for name in named}
-    origins = {column: _origins(pipeline.transforms, names) for column, names in fields.items()}
+        fields = {name: [name] for name in (_made(pipeline.transforms) if columns is None else columns)}
+    behind = {column: origins(pipeline.transforms, names) for column, names in fields.items()}
     schema = {SCHEMA: dg.TableSchema.from_name_type_dict(columns)} if columns else {}
-    return schema | lineage(source, origins)
+    return schema | lineage(source, behind)
 
 
 def _mapped_fields(destination: DestinationSpec) -> dict[str, list[str]]:
@@ -77,20 +78,19 @@ def after_steps(steps: Sequence[StepSpec], columns: Types | None) -> Types | Non
             columns = {step.rename.get(name, name): kind for name, kind in columns.items()}
         elif step.schema_:
             columns = dict.fromkeys(columns, "unknown")
+        elif step.drop:
+            columns = {name: kind for name, kind in columns.items() if folded(name) not in map(folded, step.drop)}
         else:
-            columns = {**columns, **dict.fromkeys([*_made_by(step), *(step.anonymize or ())], "string")}
+            spelt = {folded(name): name for name in columns}
+            written = [spelt.get(folded(name), name) for name in (*dict(made_by(step)), *(step.anonymize or ()))]
+            columns = {**columns, **dict.fromkeys(written, "unknown" if step.derive else "string")}
     return columns
 
 
-def _made_by(step: StepSpec) -> list[str]:
-    return [step.lookup.result] if step.lookup else list((step.rename or {}).values())
-
-
-def _origins(steps: Sequence[StepSpec], names: list[str]) -> list[str]:
-    """The source's columns behind `names`. A Python step is taken to keep the names that it gets."""
-    for step in reversed(steps):
-        before: dict[str, Sequence[str]] = {new: [old] for old, new in (step.rename or {}).items()}
-        if step.lookup:
-            before[step.lookup.result] = step.lookup.field
-        names = [origin for name in names for origin in before.get(name, [name])]
-    return list(dict.fromkeys(names))
+def _made(steps: Sequence[StepSpec]) -> list[str]:
+    """The fields that steps make and leave, for a source whose own columns are not known."""
+    names: list[str] = []
+    for step in steps:
+        gone = set(map(folded, step.drop or step.rename or ()))
+        names = [name for name in names if folded(name) not in gone] + [name for name, _ in made_by(step)]
+    return names

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from cartage_core.contracts.sources import Source
 from cartage_core.records import Batch
 from cartage_core.results import FileRole, Reject
 
@@ -44,6 +45,7 @@ class StepContext:
     show_withheld: Callable[[str], None] = lambda text: None  # is given what a message leaves out for their sake
     caution: Callable[[str], None] = lambda text: None
     has_read: Callable[[FileRole, str, str], None] = lambda role, name, content: None  # as in a run's context
+    build_source: Callable[[Mapping[str, Any]], Source] | None = None  # from an unresolved `source` block
 
 
 def apply_steps(records: Any, steps: Any) -> StepResult:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, cast
 
-from cartage_core.config.project.pipeline import LedgerOptions, Pipeline, Route
+from cartage_core.config.project.pipeline import LedgerOptions, Pipeline, Route, SourceSpec
 from cartage_core.config.secrets.masking import MASK
 from cartage_core.config.yaml.blocks import Block, plain
 from cartage_core.config.yaml.model import parse
@@ -129,6 +129,7 @@ def build_chain(environment: Environment, pipeline: Pipeline, context: RunContex
         show_withheld=show_withheld,
         caution=context.caution,
         has_read=context.has_read,
+        build_source=partial(build_side_source, environment, context),
     )
     return Chain(pipeline.transforms, steps, environment.references)
 
@@ -148,6 +149,21 @@ def _created_keys(environment: Environment, pipeline: str) -> dict[tuple[str, ..
 def build_source(environment: Environment, pipeline: Pipeline, context: RunContext) -> Source:
     spec = pipeline.source
     source: Source = _adapter(environment, "source", spec.connection, spec.type, spec.options, spec.at, context)
+    return source
+
+
+def build_side_source(environment: Environment, context: RunContext, block: Mapping[str, Any]) -> Source:
+    """A source that a run consults, such as a lookup's. It is read whole each time, and keeps no state."""
+    spec = parse(SourceSpec, block, "a source")
+    if spec.incremental:
+        problem, hint = "this source is read whole by every run", "Remove 'incremental'."
+        raise CartageError(problem, hint, location=spec.at("incremental"), code="invalid_option")
+
+    def has_read(_: FileRole, name: str, content: str) -> None:
+        context.has_read("lookup", name, content)
+
+    whole = replace(context, incremental=False, as_dicts=False, retry=False, has_read=has_read)
+    source: Source = _adapter(environment, "source", spec.connection, spec.type, spec.options, spec.at, whole)
     return source
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -44,7 +44,8 @@ class Environment:
     @cached_property
     def variables(self) -> References:
         """Like `references`, but it sees `.env` too. References in a pipeline's YAML do not."""
-        return References(self.project.root, self.services.secret, read_variables(self.project.root))
+        root = self.project.root
+        return References(root, self.services.secret, read_variables(root), self.references.values)
 
     def variable(self, name: str) -> str:
         return self.variables.variable(name)
@@ -55,7 +56,9 @@ class Environment:
         The host's connections are not for it, and what it resolves is not masked in this one's records.
         """
         services = replace(self.services, connections={}, secret=None)
-        return Environment(self.project, name, services, References(self.project.root, None))
+        return Environment(
+            self.project, name, services, References(self.project.root, values=self.project.values(name))
+        )
 
     def state_folder(self, run_name: str) -> StateFolder:
         return StateFolder(self.store, run_name, self.name, self.project.state_settings(self.name).lease_seconds)
@@ -81,9 +84,14 @@ class Environment:
 
 
 @contextmanager
-def open_environment(project: Project, env: str | None, services: Services | None = None) -> Iterator[Environment]:
-    """Inside, the project's modules can be imported, and no error gets out with a secret in it."""
-    services = services or Services()
-    references = References(project.root, services.secret)
+def open_environment(
+    project: Project, env: str | None, services: Services | None = None, values: Mapping[str, str] | None = None
+) -> Iterator[Environment]:
+    """Inside, the project's modules can be imported, and no error gets out with a secret in it.
+
+    `values` are a run's own, such as `{"var:table": "T001"}`. They are laid over the environment's `vars`.
+    """
+    services, name = services or Services(), project.environment(env)
+    references = References(project.root, services.secret, values={**project.values(name), **(values or {})})
     with references.guard(), project_imports(project.root):
-        yield Environment(project, project.environment(env), services, references)
+        yield Environment(project, name, services, references)

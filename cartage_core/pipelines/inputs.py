@@ -16,7 +16,7 @@ from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.secrets.references import SECRETS_FILE
 from cartage_core.contracts.sources import SourceCapabilities
 from cartage_core.errors import CartageError, Location
-from cartage_core.pipelines.assembly import build_source, run_context
+from cartage_core.pipelines.assembly import build_side_source, build_source, run_context
 from cartage_core.pipelines.environment import LOCAL_FOLDER, Environment
 from cartage_core.plugins import load_adapter
 from cartage_core.results import RunResult
@@ -120,6 +120,11 @@ def _data_of(environment: Environment, pipeline: Pipeline) -> Iterator[Input]:
                 file = environment.project.root / environment.references.resolve(lookup.file)
                 what = f"is the lookup file at {lookup.at('file')}"
                 yield Input(file.parent, glob.escape(file.name), what, "lookup", pipeline)
+        if lookup and lookup.source:
+            with suppress(CartageError):
+                context = run_context(environment, pipeline, pipeline.routes[0], RunResult())
+                for folder, pattern in build_side_source(environment, context, lookup.source).local_files():
+                    yield Input(folder, pattern, f"matches the lookup at {lookup.at('source')}", "lookup", pipeline)
     with suppress(CartageError):
         adapter = load_adapter("source", environment.project.source_type(pipeline))
         if cast(SourceCapabilities, adapter.capabilities).local_files:

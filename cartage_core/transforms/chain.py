@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import Any
 
 from cartage_core.codes import ErrorCode
 from cartage_core.config.project.steps import StepSpec
@@ -14,6 +15,7 @@ from cartage_core.errors import Collector, DecisionNeeded, located
 from cartage_core.records import Batch
 from cartage_core.results import Reject
 from cartage_core.transforms.builtin import build_builtin
+from cartage_core.transforms.flow_of_fields import withheld_fields
 from cartage_core.transforms.rows import ROW_STEPS
 from cartage_core.transforms.source_column import SourceColumn
 
@@ -36,18 +38,19 @@ class Chain:
     """A pipeline's steps, built for one run and applied in their order."""
 
     def __init__(self, specs: Sequence[StepSpec], context: StepContext, references: References) -> None:
-        self.withheld = _withheld(specs)
         self.steps: list[tuple[StepSpec, Step]] = []
         self.secrets: set[str] = set()  # those that the steps are given, and so could write into a record
         self.source_column = SourceColumn(specs, context.caution)
-        found = Collector()
+        found, resolved = Collector(), []
         for spec in specs:
             with found.attempt(), located(spec.at(spec.kind)):
-                block = references.resolve(spec.block)
-                references.hide_literals(block.get("with"))
-                self.secrets |= {references.resolve(f"${{secret:{key}}}") for key in referenced(spec.block, "secret")}
-                resolved = parse(StepSpec, block, "a step")
-                self.steps.append((resolved, _build(resolved, replace(context, withheld=self.withheld))))
+                resolved.append(_resolved(spec, references))
+                given = spec.lookup.block.without("source") if spec.lookup else spec.block
+                self.secrets |= {references.resolve(f"${{secret:{key}}}") for key in referenced(given, "secret")}
+        self.withheld = withheld_fields(resolved)
+        for spec in resolved:
+            with found.attempt(), located(spec.at(spec.kind)):
+                self.steps.append((spec, _build(spec, replace(context, withheld=self.withheld))))
         found.raise_any()
 
     def has(self, *kinds: str) -> bool:
@@ -84,9 +87,18 @@ def _build(spec: StepSpec, context: StepContext) -> Step:
     return build_builtin(spec, context)
 
 
-def _withheld(specs: Sequence[StepSpec]) -> set[str]:
-    if not any(spec.anonymize for spec in specs):
-        return set()
-    from cartage_core.transforms.builtin.anonymize import withheld_fields
-
-    return withheld_fields(specs)
+def _resolved(spec: StepSpec, references: References) -> StepSpec:
+    """A lookup's source is left for whoever builds it, so that nothing is resolved twice."""
+    block = spec.block
+    if spec.where is not None:
+        kept: dict[str, Any] = {"where": references.resolve_in_sql(spec.where)}
+    elif spec.derive:
+        kept = {"derive": references.resolve_in_sql(block["derive"])}
+    elif spec.lookup and spec.lookup.source:
+        own = references.resolve(spec.lookup.block.without("source"))
+        kept = {"lookup": own.holding({**own, "source": spec.lookup.source})}
+    else:
+        kept = {}
+    block = block.holding({**references.resolve(block.without(*kept)), **kept})
+    references.hide_literals(block.get("with"))
+    return parse(StepSpec, block, "a step")

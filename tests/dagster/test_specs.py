@@ -78,6 +78,21 @@ def test_lineage_follows_renames_lookups_and_the_mapping(workspace):
     )
 
 
+def test_lineage_follows_derived_fields_and_several_results(workspace):
+    steps = [
+        {"rename": {"NAME1": "name"}},
+        {"lookup": {"field": "zip", "file": "m.csv", "to": {"city": "city", "land": "country"}}},
+        {"derive": {"short": "left(name, ${var:width})", "label": "short || City || '${var:mark}'", "one": "1"}},
+        {"drop": ["short", "city", "name"]},
+    ]
+    workspace.pipeline(transforms=steps)
+    assert origins(load(workspace)["p"]) == {
+        "country": ["files/csv.zip"],
+        "label": ["files/csv.NAME1", "files/csv.zip"],
+        "one": [],
+    }
+
+
 def test_a_package_is_raw_transformed_and_published(workspace):
     workspace.write("datapackages/hr/datapackage.yaml", PEOPLE)
     defs = build_definitions(workspace.root)

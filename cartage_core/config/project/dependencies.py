@@ -52,6 +52,8 @@ class DependencyGraph:
                 routes = other.routes if isinstance(other, Pipeline) else ()
                 yield Dependency(other, pipeline.at("depends_on", at), routes)
         for lookup in filter(None, (step.lookup for step in pipeline.transforms)):
+            if lookup.source.get("type") == "datapackage" and (package := self._package_at(lookup.source)):
+                yield Dependency(package, lookup.at("source"))
             if lookup.pipeline in self._by_run_name or lookup.pipeline in self._named:
                 other, routes = self.looked_up(lookup.pipeline)
                 if other.name != pipeline.name:
@@ -68,8 +70,7 @@ class DependencyGraph:
         """The resource that the pipeline reads, if it belongs to one of the project's packages."""
         if pipeline.source.type != "datapackage":
             return None
-        path = Path(os.path.normpath(self._project.root / str(pipeline.source.options.get("descriptor"))))
-        if (package := self._by_descriptor.get(path.with_suffix(""))) is None:
+        if (package := self._package_at(pipeline.source.options)) is None:
             return None
         try:
             return package, package.resource(spelling(pipeline.source.options.get("resource", "")))
@@ -113,6 +114,10 @@ class DependencyGraph:
         for task in reversed(tasks):
             needed.update(task.after if task.route.run_name in needed else ())
         return [task for task in tasks if task.route.run_name in needed]
+
+    def _package_at(self, source: Mapping[str, object]) -> Package | None:
+        path = Path(os.path.normpath(self._project.root / str(source.get("descriptor"))))
+        return self._by_descriptor.get(path.with_suffix(""))
 
     def _awaited(self, name: str) -> Pipeline | Package | str | None:
         if name in self._named:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,7 +56,23 @@ class ProjectSettings(Model):
     protected: Names = Field((), description="Environments in which forgetting or resending needs their name.")
     defaults: Annotated[Defaults, _EMPTY_IF_BLANK] = Field(default_factory=lambda: Defaults.model_validate({}))
     state: Annotated[dict[str, StateSettings], _EMPTY_IF_BLANK] = Field({}, description="Where state is kept, by env.")
+    vars: Annotated[dict[str, Annotated[dict[str, Text], _EMPTY_IF_BLANK]], _EMPTY_IF_BLANK] = Field(
+        {}, description="Values that are no secret, by env, for ${var:name}."
+    )
     orchestrators: Raw = Field(default_factory=Block, description="Defaults for the pipelines' schedule blocks.")
+
+    @model_validator(mode="after")
+    def _usable_vars(self) -> Self:
+        for env, values in self.vars.items():
+            if env not in self.environments:
+                raise mistake(f"'{env}' is not listed in 'environments'", suggest(env, self.environments), "vars", env)
+            for name, value in values.items():
+                if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
+                    raise mistake(f"'{name}' cannot name a var", "Use A to Z, digits, _, . and -.", "vars", env, name)
+                if "${" in value:
+                    hint = "Write the value here, or the reference where the value is used."
+                    raise mistake("a var cannot hold a reference", hint, "vars", env, name)
+        return self
 
     @model_validator(mode="after")
     def _known_environments(self) -> Self:
@@ -126,13 +143,18 @@ class Project:
         return connection.envs[env]
 
     def connections_used(self, pipeline: Pipeline | None = None, routes: Iterable[Route] = ()) -> list[str]:
-        """Those of the pipeline's source and of `routes`, and those that hold the state of any environment."""
+        """Those of the pipeline's source and lookups, of `routes`, and of the state of any environment."""
         names = [pipeline.source.connection if pipeline else None, *(route.destination.connection for route in routes)]
+        names += [step.connection for step in (pipeline.transforms if pipeline else ())]
         names += [state.connection for state in self.settings.state.values() if state.connection in self.connections]
         return list(filter(None, names))
 
     def source_type(self, pipeline: Pipeline) -> str:
         return pipeline.source.type or self.connection(pipeline.source.connection or "").type
+
+    def values(self, env: str) -> dict[str, str]:
+        """The environment's `vars`, each under its reference."""
+        return {f"var:{name}": value for name, value in self.settings.vars.get(env, {}).items()}
 
     def state_settings(self, env: str) -> StateSettings:
         return self.settings.state.get(env) or StateSettings.model_validate({})

@@ -10,6 +10,7 @@ from cartage_core.config.package.anonymize import Anonymize
 from cartage_core.config.project.user_code import FunctionRef
 from cartage_core.config.yaml.blocks import Block, listed, spelling
 from cartage_core.config.yaml.model import ONE_OR_MANY, Model, Names, Raw, Text, mistake
+from cartage_core.records import SOURCE
 
 FUNCTION_KINDS = ("map", "filter", "batch", "frame")
 
@@ -35,6 +36,16 @@ def _scalar(value: Any) -> Any:
     return value
 
 
+def _one_or_several(value: Any) -> Any:
+    names = {column: spelling(field) for column, field in value.items()} if isinstance(value, dict) else spelling(value)
+    if not names or not all(isinstance(name, str) for name in (names.values() if isinstance(names, dict) else [names])):
+        raise mistake("'to' is a column, or columns with their fields", "For example: to: {city: city, land: country}")
+    return names
+
+
+OneOrSeveral = Annotated[
+    str | dict[str, str], PlainValidator(_one_or_several, json_schema_input_type=str | dict[str, str])
+]
 AllOrNames = Annotated[
     Literal[True] | tuple[str, ...],
     PlainValidator(_all_or_names, json_schema_input_type=Literal[True] | str | list[str]),
@@ -53,24 +64,33 @@ class Lookup(Model):
     target: Text | None = Field(None, description="The field that gets the result. Default: field.")
     values: dict[str, Text | None] | None = Field(None, description="The map, inline: old value to new value.")
     file: Text | None = Field(None, description="A table file with the map, relative to the project.")
+    source: Raw = Field(default_factory=Block, description="A source with the map, written like a pipeline's.")
     pipeline: Text | None = Field(None, description="A pipeline whose ledger maps old keys to created keys.")
-    from_: Names = Field((), alias="from", description="The file's columns with the old values. Default: the first.")
-    to: Text | None = Field(None, description="The file's column, or the created key, with the new value.")
+    from_: Names = Field((), alias="from", description="The map's columns with the old values. Default: the first.")
+    to: OneOrSeveral | None = Field(
+        None, description="The map's column, or the created key, with the new value. Or several, each with its field."
+    )
+    ignore: Differences = Field((), description="Differences in spelling that do not count.")
     read: Raw = Field(default_factory=Block, description="How to read the file: encoding, delimiter, sheet and so on.")
     unmapped: Literal["reject", "keep"] = Field("reject", description="What to do with a value that is not in the map.")
     default: Text | None = Field(None, description="The result for values that are not in the map.")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if [self.values, self.file, self.pipeline].count(None) != 2:
-            raise mistake("a lookup has one of 'values', 'file' and 'pipeline'", "Give exactly one of them.")
-        for key, given in {"from": self.from_, "read": self.read, "to": self.to and not self.pipeline}.items():
-            if given and not self.file:
+        if [self.values, self.file, self.source or None, self.pipeline].count(None) != 3:
+            raise mistake("a lookup has one of 'values', 'file', 'source' and 'pipeline'", "Give exactly one of them.")
+        has_columns = self.file or self.source
+        meant = {"from": has_columns, "read": self.file, "to": has_columns or self.pipeline}
+        for key, given in {"from": self.from_, "read": self.read, "to": self.to}.items():
+            if given and not meant[key]:
                 raise mistake(f"'{key}' has no meaning for this kind of lookup", f"Remove '{key}'.", key)
         if self.has_default and "unmapped" in self.model_fields_set:
             raise mistake("a lookup has either 'default' or 'unmapped'", "Remove one of them.", "default")
-        if len(self.field) > 1 and (self.values is not None or self.target is None or self.unmapped == "keep"):
-            hint = "Give it a 'target', and a 'file' or 'pipeline'. It cannot keep unmapped values."
+        if self.has_several_results and self.target:
+            raise mistake("'to' names the fields that get the results", "Remove 'target'.", "target")
+        has_one_place = self.target is not None and self.unmapped != "keep"
+        if len(self.field) > 1 and (self.values is not None or not (has_one_place or self.has_several_results)):
+            hint = "Give it a 'target', and a 'file', 'source' or 'pipeline'. It cannot keep unmapped values."
             raise mistake("this lookup has several fields", hint, "field")
         if self.from_ and len(self.from_) != len(self.field):
             raise mistake("'from' and 'field' differ in length", "Name one column of the file for each field.", "from")
@@ -81,8 +101,18 @@ class Lookup(Model):
         return "default" in self.model_fields_set
 
     @property
-    def result(self) -> str:
-        return self.target or self.field[0]
+    def has_several_results(self) -> bool:
+        return isinstance(self.to, dict)
+
+    @property
+    def columns(self) -> list[str]:
+        """Those of the map that `to` names."""
+        return [self.to] if isinstance(self.to, str) else list(self.to or ())
+
+    @property
+    def results(self) -> list[str]:
+        """The fields that it writes."""
+        return list(self.to.values()) if isinstance(self.to, dict) else [self.target or self.field[0]]
 
 
 class StepSpec(Model):
@@ -94,6 +124,9 @@ class StepSpec(Model):
     frame: FunctionRef | None = Field(None, description="module:function that takes and returns a Polars DataFrame.")
     rename: dict[str, Text] | None = Field(None, min_length=1, description="Old name to new name.")
     select: Names | None = Field(None, min_length=1, description="The fields to keep, in this order.")
+    drop: Names | None = Field(None, min_length=1, description="The fields to leave out.")
+    where: Text | None = Field(None, description="An SQL condition; records for which it is true are kept.")
+    derive: dict[str, Text] | None = Field(None, min_length=1, description="Field to the SQL expression for it.")
     trim: AllOrNames | None = Field(None, description="Strip surrounding spaces: true for all text, or some fields.")
     defaults: dict[str, Scalar] | None = Field(None, min_length=1, description="Field to the value of its empty cells.")
     schema_: PathOrBlock | None = Field(None, alias="schema", description="A Table Schema, inline or a file's path.")
@@ -117,7 +150,11 @@ class StepSpec(Model):
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
-        names = list(self.rename.values()) if self.rename else list(self.select or ())
+        if SOURCE in (*(self.drop or ()), *(self.derive or ()), *(self.lookup.results if self.lookup else ())):
+            raise mistake(
+                f"'{SOURCE}' is a record's file and line, which no step changes", "Use another name.", self.kind
+            )
+        names = list(self.rename.values()) if self.rename else self.lookup.results if self.lookup else self.select or ()
         for at, name in enumerate(names):
             if name in names[:at]:
                 raise mistake(f"two fields would be called '{name}'", "Use each name once.", self.kind)
@@ -126,6 +163,12 @@ class StepSpec(Model):
     @property
     def kind(self) -> str:
         return self._kinds()[0]
+
+    @property
+    def connection(self) -> str | None:
+        """The one from which a lookup reads its map."""
+        name = spelling(self.lookup.source.get("connection")) if self.lookup else None
+        return name if isinstance(name, str) else None
 
     @property
     def needs_key(self) -> bool:

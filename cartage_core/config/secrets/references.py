@@ -1,4 +1,4 @@
-"""`${secret:KEY}`, `${env:NAME}`, `${env:NAME:-default}` and `${airflow:CONNECTION.FIELD}`."""
+"""`${secret:KEY}`, `${var:NAME}`, `${env:NAME}`, `${env:NAME:-default}` and `${airflow:CONNECTION.FIELD}`."""
 
 from __future__ import annotations
 
@@ -12,31 +12,57 @@ from typing import Any
 from cartage_core.config.secrets.masking import Masker
 from cartage_core.config.yaml.blocks import map_scalars
 from cartage_core.config.yaml.yaml_file import read_yaml
-from cartage_core.errors import CartageError, Collector, Location, located
+from cartage_core.errors import CartageError, Collector, Location, located, suggest
 
 SECRETS_FILE = ".cartage/secrets.yaml"
-_REFERENCE = re.compile(r"\$\{(?:(secret|env|airflow):([\w.-]+)|env:([\w.-]+):-([^}]*))\}", re.ASCII)
+_REFERENCE = re.compile(r"\$\{(?:(secret|env|airflow|var|partition):([\w.-]+)|env:([\w.-]+):-([^}]*))\}", re.ASCII)
+_SQL_TEXT = re.compile(r"'(?:[^']|'')*'|\"(?:[^\"]|\"\")*\"")
 _AIRFLOW_KEY = re.compile(r"[^.]+\.(host|login|password|schema|port|extra(\.[^.]+)+)")
 
 
 class References(Masker):
-    """The resolver of a project's references. It masks from then on what it has resolved."""
+    """The resolver of a project's references. It masks from then on what it has resolved.
+
+    `values` are no secret, and are not masked. Each stands under its whole reference, such as `var:plant`.
+    """
 
     def __init__(
-        self, root: Path, lookup: Callable[[str], str | None] | None = None, environ: Mapping[str, str] | None = None
+        self,
+        root: Path,
+        lookup: Callable[[str], str | None] | None = None,
+        environ: Mapping[str, str] | None = None,
+        values: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__()
         self._root = root
         self._lookup = lookup
         self.environ = os.environ if environ is None else environ
+        self.values = values or {}
 
     def resolve(self, data: Any) -> Any:
         """A copy of `data` with its references replaced. All that cannot be resolved are reported together."""
+        return self._replaced(data, lambda text: _REFERENCE.sub(self._value, text))
+
+    def resolve_in_sql(self, data: Any) -> Any:
+        """Like `resolve`, for SQL. Between quotes a value stays text, whatever quotes it has itself."""
+
+        def in_sql(text: str) -> str:
+            quoted = [found.span() for found in _SQL_TEXT.finditer(text)]
+
+            def value(match: re.Match[str]) -> str:
+                mark = next((text[start] for start, end in quoted if start < match.start() < end), None)
+                return self._value(match).replace(mark, mark * 2) if mark else self._value(match)
+
+            return _REFERENCE.sub(value, text)
+
+        return self._replaced(data, in_sql)
+
+    def _replaced(self, data: Any, change: Callable[[str], str]) -> Any:
         missing = Collector()
 
         def replace(value: Any, location: Location | None) -> Any:
             with missing.attempt(), located(location):
-                return _REFERENCE.sub(self._value, value) if isinstance(value, str) else value
+                return change(value) if isinstance(value, str) else value
 
         resolved = map_scalars(data, replace)
         missing.raise_any()
@@ -48,11 +74,21 @@ class References(Masker):
 
     def _value(self, match: re.Match[str]) -> str:
         kind, key, name, default = match.groups()
+        if kind in ("var", "partition"):
+            return self._plain(kind, key)
         if name and not self.environ.get(name):
             return default
         value = self.environ[name] if name else self._required(kind, key)
         self.hide(value, secret=kind == "secret" or (kind == "airflow" and key.endswith(".password")))
         return value
+
+    def _plain(self, kind: str, key: str) -> str:
+        if f"{kind}:{key}" in self.values:
+            return self.values[f"{kind}:{key}"]
+        known = [name.removeprefix("var:") for name in self.values if name.startswith("var:")]
+        hint = f"Add '{key}' under 'vars' in cartage.yaml, for this environment. {suggest(key, known) if known else ''}"
+        hint = hint.strip() if kind == "var" else "Only the run of a partition has one."
+        raise CartageError(f"${{{kind}:{key}}} has no value", hint, code="unresolved_reference")
 
     def _required(self, kind: str, key: str) -> str:
         if kind == "secret":

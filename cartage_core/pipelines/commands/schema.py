@@ -21,7 +21,7 @@ from cartage_core.storage.atomic import Replacement
 FOLDER = ".schemas"
 Schema = dict[str, Any]
 
-_REFERENCE = {"type": "string", "pattern": r"\$\{(secret|env|airflow):"}
+_REFERENCE = {"type": "string", "pattern": r"\$\{(secret|env|airflow|var|partition):"}
 
 
 def write_schemas(root: Path, folder: Path | None = None) -> list[Path]:

@@ -7,10 +7,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cartage_core.config.project.pipeline import Pipeline, Route
+from cartage_core.config.project.pipeline import DestinationSpec, Pipeline, Route
 from cartage_core.config.project.project import Project
+from cartage_core.config.project.steps import StepSpec
 from cartage_core.config.schedule.scheduled import check_schedules
 from cartage_core.config.secrets.masking import MASK
+from cartage_core.config.secrets.references import referenced
 from cartage_core.dlt_support.workdir import dlt_folder
 from cartage_core.errors import Collector, Problems, located
 from cartage_core.ledger.ledger import open_ledger
@@ -70,7 +72,16 @@ def _verdict(project: Project, path: Path, env: str | None, writers: dict[Path, 
     if verdict.checks[-1].ok:
         with open_environment(project, env) as environment:
             _check_parts(environment, pipeline, verdict, writers)
+        verdict.warnings += _vars_lacking(project, pipeline, project.environment(env))
     return verdict
+
+
+def _vars_lacking(project: Project, pipeline: Pipeline, checked: str) -> Iterator[str]:
+    """In the other environments: a var that `prd` lacks should not wait for go-live."""
+    settings = project.settings
+    for name in sorted(referenced(pipeline.block, "var") & settings.vars.get(checked, {}).keys()):
+        if lacking := [env for env in settings.environments if name not in settings.vars.get(env, {})]:
+            yield f"{settings.at('vars')}: ${{var:{name}}} has no value in {', '.join(lacking)}"
 
 
 def _check_parts(environment: Environment, pipeline: Pipeline, verdict: Verdict, writers: dict[Path, Route]) -> None:
@@ -91,7 +102,11 @@ def _check_parts(environment: Environment, pipeline: Pipeline, verdict: Verdict,
                 _check_state(environment, route)
         with found.attempt(), guard():
             check_outputs(environment, pipeline, writers)
-        for name in {pipeline.source.connection, *(route.destination.connection for route in pipeline.routes)}:
+        users: list[DestinationSpec | StepSpec] = [
+            *(route.destination for route in pipeline.routes),
+            *pipeline.transforms,
+        ]
+        for name in {pipeline.source.connection, *(one.connection for one in users)}:
             if name and name in environment.project.connections:
                 with found.attempt():
                     _check_connection(environment, name, verdict, found)

@@ -14,6 +14,9 @@ from cartage_core.errors import located
 _CLASSES = {
     "rename": ("shaping", "Rename"),
     "select": ("shaping", "Select"),
+    "drop": ("shaping", "Drop"),
+    "where": ("computed", "Where"),
+    "derive": ("computed", "Derive"),
     "trim": ("shaping", "Trim"),
     "defaults": ("shaping", "FillDefaults"),
     "schema": ("schema", "ApplySchema"),

@@ -1,8 +1,8 @@
-"""`anonymize`: the methods and tokens of data packages, and where the clear values travel."""
+"""`anonymize`: the methods and tokens of data packages."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import polars as pl
 
@@ -70,25 +70,3 @@ def _also_read(rule: Anonymize) -> Iterator[str]:
         with located(rule.at("filter")):
             columns = Condition(rule.filter).columns
         yield from columns
-
-
-def withheld_fields(specs: Sequence[StepSpec]) -> set[str]:
-    """Each anonymized field, and each field that a rename or a lookup ties to one before it is anonymized.
-
-    The names are spelt as in the steps. The data may spell them in another case, or with spaces around them.
-    """
-    last = max((at for at, spec in enumerate(specs) if spec.anonymize), default=0)
-    ties = [tie for spec in specs[:last] for tie in _ties(spec)]
-    names = {name for spec in specs for name in spec.anonymize or ()}
-    while True:
-        known = set(map(folded, names))
-        tied = {name for tie in ties if known.intersection(map(folded, tie)) for name in tie}
-        if tied <= names:
-            return names
-        names |= tied
-
-
-def _ties(spec: StepSpec) -> Iterator[tuple[str, ...]]:
-    yield from (spec.rename or {}).items()
-    if spec.lookup:
-        yield (*spec.lookup.field, spec.lookup.result)

@@ -118,20 +118,20 @@ def text_of(batch: Batch, name: str, speller: Callable[[Any], str] = spell) -> p
     return pl.Series(name, [one if one is None or type(one) is str else speller(one) for one in values], pl.String)
 
 
-def with_cells(batch: Batch, columns: Iterable[pl.Series]) -> Batch:
-    """The batch with these fields replaced or added. A dict that lacks a field does not gain a null."""
+def with_cells(batch: Batch, columns: Iterable[pl.Series], *, adds_nulls: bool = False) -> Batch:
+    """The batch with these fields replaced or added. A dict that lacks a field gains a null only with `adds_nulls`."""
     if batch.is_columnar:
         return batch.with_data(batch.frame.with_columns(columns))
-    return with_values(batch, {cells.name: cells.to_list() for cells in columns})
+    return with_values(batch, {cells.name: cells.to_list() for cells in columns}, adds_nulls=adds_nulls)
 
 
-def with_values(batch: Batch, fields: dict[str, list[Any]]) -> Batch:
+def with_values(batch: Batch, fields: dict[str, list[Any]], *, adds_nulls: bool = False) -> Batch:
     rows = [dict(row) for row in batch.rows]
     for name, values in fields.items():
         for row, value in zip(rows, values, strict=True):
             if name in row:
                 row[name] = value
-            elif value is not None:
+            elif value is not None or adds_nulls:
                 source = {SOURCE: row.pop(SOURCE)} if SOURCE in row else {}
                 row.update({name: value}, **source)
     return batch.with_data(rows)

@@ -22,7 +22,7 @@ from cartage_core.transforms.builtin.fields import Fields, rejecting, spell, tex
 from cartage_core.validation.checker import TableChecker
 from cartage_core.validation.report import RowFinding
 
-_OTHER_STEPS = {"target": "rename", "anonymize": "anonymize", "drop": "select"}
+_OTHER_STEPS = {"target": "rename", "anonymize": "anonymize", "drop": "drop"}
 _TEMPORAL = {"date": pl.Date, "datetime": pl.Datetime, "time": pl.Time}
 
 

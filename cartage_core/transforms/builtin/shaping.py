@@ -1,4 +1,4 @@
-"""`rename`, `select`, `trim` and `defaults`: the steps that tidy records and reject none."""
+"""`rename`, `select`, `drop`, `trim` and `defaults`: the steps that tidy records and reject none."""
 
 from __future__ import annotations
 
@@ -56,6 +56,21 @@ class Select(Step):
         absent = pl.repeat(None, len(batch), dtype=pl.String, eager=True)
         columns = {name: batch.frame.get_column(field, default=absent) for name, field in found.items()}
         return StepResult(batch.with_data(pl.DataFrame(columns)))
+
+
+class Drop(Step):
+    """The `drop` step."""
+
+    def __init__(self, spec: StepSpec, context: StepContext) -> None:
+        self._fields, self._names = Fields(spec, context), spec.drop or ()
+
+    def apply(self, batch: Batch) -> StepResult:
+        dropped = set(self._fields.find(batch, self._names).values())
+        if dropped.issuperset(batch.fields):
+            raise CartageError("this step drops every field", "Keep at least one.", code="invalid_option")
+        if batch.is_columnar:
+            return StepResult(batch.with_data(batch.frame.drop(dropped, strict=False)))
+        return StepResult(batch.with_data([{name: row[name] for name in row if name not in dropped} for row in batch]))
 
 
 class Trim(Step):

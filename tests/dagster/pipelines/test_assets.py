@@ -46,6 +46,19 @@ def test_counts_of_zero_are_recorded_and_a_preview_is_opt_in(workspace):
     assert counts(materialize(workspace).made["p"], "read", "ok", "rejected") == (0, 0, 0)
 
 
+def test_a_lookups_connection_is_a_resource_and_vars_are_those_of_the_environment(workspace):
+    workspace.settings(vars={"dev": {"map": "units.csv"}})
+    workspace.connection("maps", "filesystem", path="./nowhere")
+    workspace.write("elsewhere/units.csv", "old,new\nEA,ST\n")
+    workspace.write("data/m.csv", MATERIALS)
+    workspace.pipeline(
+        transforms=[{"lookup": {"field": "uom", "source": {"connection": "maps", "path": "${var:map}"}}}]
+    )
+    run = materialize(workspace, resources={"maps": CartageConnection(settings={"path": "./elsewhere"})})
+    assert run.success, run.failures
+    assert {row["uom"] for row in workspace.jsonl("output/p.jsonl")} == {"ST"}
+
+
 def test_rejects_block_what_comes_after_and_are_not_retried(workspace):
     workspace.write("data/m.csv", TWO_BAD)
     workspace.pipeline(destination=TO_SAP, schedule=RETRIES)

@@ -6,7 +6,7 @@ from cartage_core.config.project.steps import StepSpec
 from cartage_core.config.yaml.model import parse
 from cartage_core.errors import CartageError
 from cartage_core.records import Batch
-from cartage_core.transforms.builtin.anonymize import withheld_fields
+from cartage_core.transforms.flow_of_fields import withheld_fields
 
 KEY = "ANONYMIZE_SECRET_KEY"
 

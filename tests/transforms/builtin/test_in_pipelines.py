@@ -77,3 +77,62 @@ def test_a_workbooks_decimal_point_is_not_taken_for_a_german_group_mark(workspac
     workspace.pipeline(source={"connection": "files", "path": "a.xlsx"}, transforms=[{"schema": {"fields": [field]}}])
     ran = workspace.cartage("run", "p")
     assert "loaded 2, rejected 1" in ran.text and "a.xlsx:2: 'kg': '1.125' may have three decimals" in ran.text
+
+
+def test_a_field_derived_from_an_anonymized_one_is_withheld(workspace):
+    workspace.write("data/a.csv", "id,name,n\n1,Marguerite,1\n2,Marguerite,1\n3,Bartholomew,x\n")
+    steps = [
+        {"derive": {"label": "upper(reverse(name)) || id", "initials": "left(upper(name), 6)"}},
+        {"anonymize": {"name": {"method": "sha256"}}},
+        {"rename": {"initials": "short"}},
+        {"derive": {"size": "length(label) + cast(n as int)"}},
+        {"unique": "short"},
+        {"drop": ["label", "short", "size"]},
+    ]
+    workspace.pipeline(transforms=steps)
+    ran = workspace.cartage("run", "p")
+    assert "loaded 1, rejected 2" in ran.text
+    (rejects,) = (workspace.root / ".cartage/rejects").rglob("*.jsonl")
+    everything = (ran.text + workspace.cartage("plan", "p", "-n", 3).text + rejects.read_text()).upper()
+    assert [value for value in ("MARGUE", "ETIREU", "BARTHO", "WEMOLO") if value in everything] == []
+    assert '"ID":"3"' in everything.replace(" ", "")
+
+
+@pytest.mark.parametrize("engine", ["python", "dlt"])
+@pytest.mark.parametrize("source", [{"connection": "maps", "path": "*.csv"}, {"type": "dlt", "ref": "erp:units"}])
+def test_a_lookup_from_a_source(workspace, engine, source):
+    workspace.connection("maps", "filesystem", path="./maps")
+    workspace.write("maps/a.csv", "old,new\nPCS,ST\n")
+    workspace.write("maps/b.csv", "NEW,OLD\nKG,7\n")
+    rows = [{"old": "PCS", "new": "ST"}, {"old": 7, "new": "KG"}]
+    workspace.write("erp.py", f"import dlt\n\n@dlt.resource\ndef units():\n    yield {rows}\n")
+    workspace.write("data/a.csv", "uom\nPCS\n7\nBOX\n")
+    workspace.pipeline(transforms=[{"lookup": {"field": "uom", "source": source}}], engine=engine)
+    assert workspace.run().counts("read", "ok", "rejected") == (3, 2, 1)
+    assert workspace.jsonl("output/p.jsonl") == [{"uom": "ST"}, {"uom": "KG"}]
+
+
+def test_a_lookups_source_is_checked_by_validate_read_by_a_run_and_never_overwritten(workspace):
+    def use(**source):
+        lookup = {"field": "uom", "source": {"connection": "maps", "path": "units.csv", **source}}
+        workspace.pipeline(transforms=[{"lookup": lookup}], destination={"connection": "exports", "format": "csv"})
+
+    workspace.connection("maps", "filesystem", path="./output")
+    workspace.write("output/other.txt", "")
+    workspace.write("data/a.csv", "uom\nST\nBOX\n")
+    for wrong, problem in [
+        ({"shet": 1}, "'sheet'"),
+        ({"connection": "map"}, "'maps'"),
+        ({"incremental": True}, "whole"),
+    ]:
+        use(**wrong)
+        ran = workspace.cartage("validate")
+        assert ran.code == 2 and problem in ran.text
+    use()
+    assert workspace.cartage("validate").code == 0
+    ran = workspace.cartage("run", "p")
+    assert ran.code == 2 and "the lookup's source has no entry" in ran.text
+    workspace.write("output/units.csv", "unit\nST\n")
+    assert workspace.run().counts("ok", "rejected") == (1, 1)
+    use(path="*.csv")
+    assert "it matches the lookup at" in workspace.cartage("run", "p").text

@@ -94,3 +94,30 @@ def test_a_padded_key_is_found_as_the_ledger_keeps_it(step, batch):
 def test_a_single_precision_float_is_spelt_as_it_was_written(step):
     read = Batch.of(pl.DataFrame({"rate": pl.Series([0.1], dtype=pl.Float32)}))
     assert step("lookup: {field: rate, values: {0.1: low}}").apply(read).records.rows == [{"rate": "low"}]
+
+
+@pytest.mark.parametrize(
+    ("option", "last"), [("", []), ("unmapped: keep", [("9", "Old", None)]), ("default: x", [("9", "x", "x")])]
+)
+def test_several_results(step, batch, workspace, option, last):
+    workspace.write("m.csv", "City,zip,land\nUlm,1,DE\nAtlantis,2,\n")
+    built = step(f"lookup: {{field: zip, file: m.csv, to: {{city: city, land: country}}, {option}}}")
+    result = built.apply(batch(zip=["1", "2", "", "9"], city=["Old"] * 4))
+    rows = [(row["zip"], row["city"], row["country"]) for row in result.records]
+    assert rows == [("1", "Ulm", "DE"), ("2", "Atlantis", ""), ("", "Old", None), *last]
+
+
+def test_ignored_differences_apply_to_both_sides_and_the_summary_has_the_spelling(step, batch):
+    built = step("lookup: {field: a, values: {00a 1: x, 0: zero}, ignore: [leading_zeros, case, spaces]}")
+    assert column(built.apply(batch(a=["A1", " 0a1", "000", "", "0b"])), "a") == ["x", "x", "zero", ""]
+    assert built.summary() == ["unmapped values of 'a': '0b' (1)"]
+
+
+@pytest.mark.parametrize(
+    ("where", "place"), [("file: m.csv", "m.csv:3"), ("values: {010: a, 0010: b}", "step.yaml:1"), ("pipeline: p", "")]
+)
+def test_entries_that_collide_once_differences_are_ignored(step, batch, workspace, where, place):
+    workspace.write("m.csv", "old,new\n010,a\n10,b\n")
+    created = {"p": {("010",): {"N": "a"}, ("10",): {"N": "b"}}}
+    with pytest.raises(CartageError, match=f"{place}.*ignor"):
+        step(f"lookup: {{field: a, {where}, ignore: leading_zeros}}", created).apply(batch(a=["1"]))

@@ -115,7 +115,7 @@ def test_an_ambiguous_name_stops(step, batch):
         ({"map": "m:f", "optional": "a"}, "takes no 'optional'"),
         ({"defaults": {"a": [1]}}, "a single value"),
         ({"schema": ["a"]}, "a file or a mapping"),
-        ({"lookup": {"field": "a"}}, "one of 'values', 'file' and 'pipeline'"),
+        ({"lookup": {"field": "a"}}, "one of 'values', 'file', 'source' and 'pipeline'"),
         ({"lookup": {"field": "a", "valus": {}}}, "Did you mean 'values'"),
         ({"lookup": {"field": "a", "values": {}, "to": "b"}}, "'to' has no meaning"),
         ({"lookup": {"field": ["a", "b"], "file": "f"}}, "several fields"),

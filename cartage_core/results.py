@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypedDict
 
@@ -94,6 +94,7 @@ class RunResult:
     run_id: str = ""
     seconds: float = 0.0
     causes: Counter[str] = field(default_factory=Counter)
+    warning_causes: dict[str, dict[str, Any]] = field(default_factory=dict)  # cause -> `documents` and an `example`
     notes: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)  # of the records that left the steps: name -> type
@@ -136,6 +137,16 @@ class RunResult:
         line = {name: value for name, value in vars(self).items() if name not in left_out}
         errors = [error.to_dict() for error in self.errors[:ERRORS_KEPT]]
         return line | {"errors": errors, "causes": dict(self.causes.most_common())}
+
+
+def commonest_warnings(runs: Iterable[Mapping[str, Mapping[str, Any]]]) -> list[dict[str, Any]]:
+    """The `warning_causes` of some runs together: each `cause` with its `documents` and its first `example`."""
+    found: dict[str, dict[str, Any]] = {}
+    for causes in runs:
+        for cause, one in causes.items():
+            found.setdefault(cause, {"documents": 0, "cause": cause, "example": one["example"]})
+            found[cause]["documents"] += one["documents"]
+    return sorted(found.values(), key=lambda one: -one["documents"])
 
 
 def account_line(account: Mapping[str, int | None]) -> str:

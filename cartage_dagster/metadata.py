@@ -11,7 +11,7 @@ import dagster as dg
 from cartage_core.config.secrets.references import referenced
 from cartage_core.config.yaml.blocks import Block
 from cartage_core.datapackages.results import ExtractedResource, Loaded, TransformedResource
-from cartage_core.results import RunResult
+from cartage_core.results import RunResult, commonest_warnings
 from cartage_dagster.columns import SCHEMA
 
 COUNTS = ("read", "added", "filtered", "skipped", "sent", "ok", "warnings", "rejected", "in_doubt", "not_sent")
@@ -31,6 +31,8 @@ def run_metadata(result: RunResult, env: str) -> dict[str, Any]:
             metadata |= {"commit": origin["commit"], "uncommitted": origin["uncommitted"]}
         if origin["files"]:
             metadata["files"] = table(origin["files"][:ROWS_SHOWN])
+    if result.warning_causes:
+        metadata["warnings_by_cause"] = table(commonest_warnings([result.warning_causes])[:_CAUSES_SHOWN])
     return metadata | rejects_metadata(result) | ({"preview": table(result.sample)} if result.sample else {})
 
 

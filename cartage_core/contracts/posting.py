@@ -35,6 +35,14 @@ class Document:
 
 
 @dataclass(frozen=True, slots=True)
+class Notice:
+    """A warning that the system gave about a document which it took. `cause` is `message` less its particulars."""
+
+    message: str
+    cause: str
+
+
+@dataclass(frozen=True, slots=True)
 class Outcome:
     """What is known to have become of a document.
 
@@ -48,8 +56,9 @@ class Outcome:
     cause: str | None = None
     details: list[dict[str, Any]] = field(default_factory=list)
     created: Mapping[str, str] = field(default_factory=dict)
-    warned: bool = False
+    warned: bool = False  # for a destination that does not tell its `warnings`
     code: RejectCode = "refused"
+    warnings: Sequence[Notice] = ()
 
 
 class Journal(Protocol):

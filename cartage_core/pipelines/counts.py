@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
 from cartage_core.contracts.context import RunContext
+from cartage_core.contracts.posting import Notice
 from cartage_core.ledger.cells import to_cells
 from cartage_core.ledger.lineage import Trace, Tracer
 from cartage_core.ledger.unloaded import UnloadedRow, UnloadedRows
 from cartage_core.pipelines.redaction import Redactor
+from cartage_core.records import SOURCE, Record
 from cartage_core.results import ERRORS_KEPT, Reject, RunResult
 from cartage_core.state.folder import json_line
 from cartage_core.state.hashing import key_text
@@ -54,6 +56,16 @@ class Counts:
             self._write(safe)
             shown = key and [key_text(value) for value in self.redactor.record(dict(key)).values()]
             self._unloaded.put(replace(self._as_open(safe, trace), key=shown or None, **about))
+
+    def warn(self, notices: Sequence[Notice], record: Record) -> None:
+        """Count the warnings of one document, whose first record this is, once for each cause."""
+        kept = self.result.warning_causes
+        for notice in {notice.cause: notice for notice in notices}.values():
+            safe = self.redactor.reject(Reject("destination", notice.message, record=record, cause=notice.cause), None)
+            cause = safe.cause or ""
+            cause = cause if cause in kept or len(kept) < _CAUSES_KEPT else "other causes"
+            example = f"{record[SOURCE]}: {safe.message}" if record.get(SOURCE) else safe.message
+            kept.setdefault(cause, {"documents": 0, "example": example})["documents"] += 1
 
     def skip_dismissed(self) -> None:
         self.result.skipped += 1

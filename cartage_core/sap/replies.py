@@ -7,9 +7,15 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from cartage_core.contracts.posting import Notice
+
 Message = dict[str, Any]
 
 _FAILING = frozenset("EAX")
+_SUMMARIES = {
+    "RW 609",  # Error in document
+    "BAPI 001",  # No instance of object type & has been created
+}
 _VARIABLES = ("MESSAGE_V1", "MESSAGE_V2", "MESSAGE_V3", "MESSAGE_V4")
 
 
@@ -22,21 +28,21 @@ class Reply:
     created: dict[str, str] = field(default_factory=dict)
 
     @property
-    def warned(self) -> bool:
-        return any(str(row["TYPE"]).strip() == "W" for row in self.messages)
+    def warnings(self) -> list[Notice]:
+        return [Notice(_text(row), _cause(row)) for row in self.messages if str(row["TYPE"]).strip() == "W"]
+
+    @property
+    def leading_error(self) -> Message:
+        """The first that says what is wrong, and not just that something is."""
+        return next((error for error in self.errors if message_id(error) not in _SUMMARIES), self.errors[0])
 
     @property
     def text(self) -> str:
-        return str(self.errors[0].get("MESSAGE") or "").strip() or f"SAP message {message_id(self.errors[0])}"
+        return _text(self.leading_error)
 
     @property
     def cause(self) -> str:
-        """The first error less its variables, so that the same error on other records reads the same."""
-        text = re.sub(r"'.*'", "'...'", self.text)
-        for variable in sorted((str(self.errors[0].get(name) or "").strip() for name in _VARIABLES), key=len)[::-1]:
-            if variable:
-                text = re.sub(rf"(?<!\w)0*{re.escape(variable.lstrip('0') or '0')}(?!\w)", "...", text)
-        return f"{message_id(self.errors[0])} {text}".strip()
+        return _cause(self.leading_error)
 
     def is_locked(self, locks: Collection[str]) -> bool:
         return any(message_id(error) in locks for error in self.errors)
@@ -68,3 +74,16 @@ def message_id(row: Message) -> str:
 def error_reply(text: str) -> Reply:
     """A failure that came in another way than as a message row."""
     return Reply(errors=[{"TYPE": "E", "MESSAGE": text}])
+
+
+def _text(row: Message) -> str:
+    return str(row.get("MESSAGE") or "").strip() or f"SAP message {message_id(row)}"
+
+
+def _cause(row: Message) -> str:
+    """A message less its variables, so that the same one about other records reads the same."""
+    text = re.sub(r"'.*'", "'...'", _text(row))
+    for variable in sorted((str(row.get(name) or "").strip() for name in _VARIABLES), key=len)[::-1]:
+        if variable:
+            text = re.sub(rf"(?<!\w)0*{re.escape(variable.lstrip('0') or '0')}(?!\w)", "...", text)
+    return f"{message_id(row)} {text}".strip()

@@ -9,7 +9,7 @@ from typing import Any
 
 from cartage_core.cli.output.printing import say, say_table
 from cartage_core.pipelines.run.options import RunOptions
-from cartage_core.results import RunResult, account_line
+from cartage_core.results import RunResult, account_line, commonest_warnings
 
 _CAUSES_SHOWN = 10
 _ALWAYS = ("read", "filtered", "sent", "ok", "rejected")
@@ -52,6 +52,7 @@ def show_result(result: RunResult, options: RunOptions, verbose: bool, *, only_w
             say(f"  The whole load has {account_line(result.account)}.")
         for note in result.notes:
             say(f"  {note}")
+        _show_warnings(result, verbose)
         _show_rejects(result, verbose)
         for line in _next_steps(result, options):
             say(line)
@@ -85,6 +86,17 @@ def _is_whole_load(result: RunResult, account: dict[str, int | None]) -> bool:
         "open": result.rejected,
     }
     return (own | {"in_doubt": result.in_doubt, "not_sent": result.not_sent}).items() <= account.items()
+
+
+def _show_warnings(result: RunResult, verbose: bool) -> None:
+    causes = commonest_warnings([result.warning_causes])
+    if causes:
+        say("\nDocuments with a warning, by cause:")
+    for one in causes[: None if verbose else _CAUSES_SHOWN]:
+        say(f"  {one['documents']:>7,}  {one['cause']}")
+        say(f"           {one['example']}")
+    if not verbose and len(causes) > _CAUSES_SHOWN:
+        say(f"  ... and {len(causes) - _CAUSES_SHOWN} more causes; pass -v before the command to see all.")
 
 
 def _show_rejects(result: RunResult, verbose: bool) -> None:

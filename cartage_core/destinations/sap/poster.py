@@ -143,7 +143,7 @@ class BapiPoster:
 
     def _refused(self, call: Call, reply: Reply) -> Outcome:
         """In a document of several rows, the message also says which one SAP meant, if SAP said."""
-        records, error, message = call.document.records, reply.errors[0], reply.text
+        records, error, message = call.document.records, reply.leading_error, reply.text
         if len(records) > 1:
             source = self._setup.payloads.source_of(records, error.get("PARAMETER"), error.get("ROW"))
             message = f"{message} (at {source})" if source else message
@@ -163,7 +163,7 @@ class BapiPoster:
         commit = self._commit(calls, replies) if self._commits else Reply()
         status: Literal["loaded", "rehearsed"] = "loaded" if self._commits else "rehearsed"
         outcomes = [
-            Outcome(call.document, status, created=reply.created, warned=reply.warned or commit.warned)
+            Outcome(call.document, status, created=reply.created, warnings=reply.warnings + commit.warnings)
             for call, reply in zip(calls, replies, strict=True)
         ]
         self._journal.settle(_not_committed(calls, commit) if commit.errors else outcomes)

@@ -12,6 +12,7 @@ from cartage_core.ledger.account import has_reached_its_end
 from cartage_core.pipelines.commands.ledger import ledger_lines
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.standing import open_account
+from cartage_core.results import commonest_warnings
 from cartage_core.state.history import read_history
 from cartage_core.storage.atomic import Replacement
 from cartage_core.version import __version__
@@ -65,10 +66,17 @@ def _destination(environment: Environment, pipeline: Pipeline, route: Route) -> 
             "ledger_loaded": ledger.count("loaded") if ledger.exists else None,
             "runs": runs,
             "causes": dict(causes.most_common()),
+            "warnings": _warnings(runs),
             "open_reject_count": causes.total(),
             "open_rejects": listed,
             "in_doubt": doubts,
         }
+
+
+def _warnings(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Those of a ledger that was forgotten belong to an earlier load."""
+    start = max((at for at, run in enumerate(runs) if run["kind"] == "forget"), default=0)
+    return commonest_warnings(run.get("warning_causes", {}) for run in runs[start:])
 
 
 def _when(run_id: str) -> str:

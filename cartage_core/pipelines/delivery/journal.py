@@ -95,7 +95,8 @@ class LedgerJournal:
             self._dispatch.reject(ticket, outcome.code, outcome.message, outcome.cause, outcome.details)
         else:
             result.skipped += len(ticket.twins)
-            result.warnings += rows if outcome.warned else 0
+            result.warnings += rows if outcome.warned or outcome.warnings else 0
+            self._counts.warn(outcome.warnings, outcome.document.records[0])
         if outcome.status == "loaded" and ticket.is_follower:
             result.skipped += rows
             return

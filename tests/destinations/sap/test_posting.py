@@ -48,7 +48,10 @@ def test_per_record_commits_or_rolls_back_each_call():
 def test_return_is_a_structure_or_a_table(shape, kind):
     with scripted(on("SAVEDATA", {"RETURN": shape({"TYPE": kind, "MESSAGE": "m"})})) as server:
         outcome = Journal([material(1)]).post(destination(MATERIALS, server.url))[0]
-    assert (outcome.status, outcome.warned) == ("rejected" if kind in ("E", "A", "X") else "loaded", kind == "W")
+    assert (outcome.status, bool(outcome.warnings)) == (
+        "rejected" if kind in ("E", "A", "X") else "loaded",
+        kind == "W",
+    )
 
 
 def test_the_cause_is_the_message_less_its_variables():

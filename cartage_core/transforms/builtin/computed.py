@@ -64,6 +64,7 @@ class Derive(Step):
 
     def __init__(self, spec: StepSpec, context: StepContext) -> None:
         self._formulas: dict[str, _Formula] = {}
+        self._decimals: dict[str, int] = {}
         found = Collector()
         for name, text in (spec.derive or {}).items():
             with found.attempt():
@@ -76,9 +77,18 @@ class Derive(Step):
             cells, failures = formula.compute(after)
             problems = dict(formula.problems(after, failures)) | problems
             target = matching(name, after.fields, formula.location) or name
-            cells = (cells.cast(pl.String) if cells.dtype == pl.Null else cells).alias(target)
-            after = with_cells(after, [cells], adds_nulls=True)
+            after = with_cells(after, [self._as_written(name, cells).alias(target)], adds_nulls=True)
         return rejecting(batch, after, "expression_failed", problems)
+
+    def _as_written(self, name: str, cells: pl.Series) -> pl.Series:
+        """As after a `schema` step, numbers have as many decimals as the longest so far has needed."""
+        if cells.dtype != EXACT:
+            return cells.cast(pl.String) if cells.dtype == pl.Null else cells
+        decimals = self._decimals.get(name, 0)
+        while (cells.round(decimals) != cells).any():
+            decimals += 1
+        self._decimals[name] = decimals
+        return cells.cast(pl.Decimal(38, decimals))
 
 
 def _cells(batch: Batch, field: str) -> pl.Series:

@@ -113,13 +113,13 @@ class _Rows:
 
     def choice(self, test: Node, result: Node, otherwise: Node, *more: Node) -> pl.Series:
         """Pairs of a test and its result, and last the result for all other rows."""
-        *pairs, last = (test, result, otherwise, *more)
+        nodes = [test, result, otherwise, *more]
         left, results = self._all(), []
-        for test, result in zip(pairs[::2], pairs[1::2], strict=True):
+        for test, result in zip(nodes[:-1:2], nodes[1::2], strict=True):
             taken = truth(self._value_where(left, test)).fill_null(False)
             results.append(self._value_where(taken, result))
             left = left & ~taken
-        return _first([*results, self._value_where(left, last)])
+        return _first([*results, self._value_where(left, nodes[-1])])
 
     def first_filled(self, first: Node, *others: Node) -> pl.Series:
         *tried, last = (first, *others)

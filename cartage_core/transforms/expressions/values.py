@@ -15,7 +15,7 @@ from cartage_core.errors import CartageError
 Kind = Literal["text", "a number", "a date", "true or false"]
 
 EXACT = pl.Decimal(38, 18)
-"""What the `schema` step makes of a number."""
+"""The type of all calculations. It holds any number that the `schema` step can make."""
 
 _NUMBER = r"^[+-]?([0-9]+\.?[0-9]{0,18}|\.[0-9]{1,18})0*$"
 _TRUTHS = {"true": True, "false": False, "1": True, "0": False}

@@ -173,10 +173,10 @@ def test_derived_fields_build_on_each_other_and_a_reject_has_its_first_cause(ste
     assert [(error.record["qty"], error.cause[:6]) for error in result.errors] == [("x", "'Qty' "), ("0", "'half'")]
 
 
-def test_a_fields_type_does_not_depend_on_the_branches_that_a_batch_takes(step):
+def test_a_number_has_the_decimals_that_its_field_has_needed_so_far(step):
     built = step("derive: {x: 'case when a > 5 then a / 2 else 0 end'}")
-    types = {built.apply(Batch.of(pl.DataFrame({"a": [a]}))).records.frame["x"].dtype for a in (1, 9)}
-    assert types == {pl.Decimal(38, 18)}
+    made = [built.apply(Batch.of(pl.DataFrame({"a": [a]}))).records[0]["x"] for a in (1, 9, 8)]
+    assert list(map(repr, made)) == ["Decimal('0')", "Decimal('4.5')", "Decimal('4.0')"]
 
 
 def test_drop(step, batch):

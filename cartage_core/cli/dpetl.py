@@ -17,6 +17,7 @@ _SWITCHES = {
     ("-q", "--quiet"): "Log warnings and errors only.",
 }
 _COMMANDS = {
+    "init": "Draft datapackage.yaml for the raw files in a folder.",
     "extract": "Fetch the resources from APIs, commands and mail.",
     "validate": "Check the inputs, and write nothing.",
     "transform": "Rename, anonymize, validate and write the resources.",
@@ -35,6 +36,10 @@ def main(argv: list[str] | None = None) -> NoReturn:
 
         print(f"{KEY_VARIABLE}={new_key()}")
         sys.exit(0)
+    if arguments.command == "init":
+        from cartage_core.cli.commands.dpetl_init import run_init
+
+        sys.exit(0 if run_init(arguments) else 1)
     from cartage_core.cli.commands.dpetl_phases import run_phase
 
     sys.exit(0 if run_phase(arguments) else 1)
@@ -47,12 +52,16 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("-d", "--descriptor", action="append", default=[], metavar="PATH", help=_DESCRIPTOR)
     _add_switches(parser, default=False)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    extract, validate, transform, load = (
+    init, extract, validate, transform, load = (
         commands.add_parser(name, help=text, description=text, allow_abbrev=False) for name, text in _COMMANDS.items()
     )
+    init.add_argument("folder", metavar="FOLDER", help="The folder of the raw files, inside the working directory.")
+    init.add_argument("--update", action="store_true", help="Add new files and columns to the descriptor.")
+    init.add_argument("--header-row", type=_whole, metavar="N", help="For files whose header is in doubt. 0 is none.")
+    _add_switches(init, default=argparse.SUPPRESS)
     extract.add_argument("-t", "--today-email", action="store_true", help="Only mail that arrived today.")
     extract.add_argument("-a", "--add-package-name", action="store_true", help="Subjects are <package>_<file stem>.")
-    extract.add_argument("--delay", type=_seconds, default=0, metavar="N", help="Seconds to wait after each resource.")
+    extract.add_argument("--delay", type=_whole, default=0, metavar="N", help="Seconds to wait after each resource.")
     extract.add_argument("-d", action=_DelayOrDescriptor, metavar="N|PATH", help="--delay if whole, else --descriptor.")
     transform.add_argument("action", nargs="?", choices=["keygen"], help="Print a new ANONYMIZE_SECRET_KEY instead.")
     load.add_argument("--dry-run", action="store_true", help="Show what would change, and change nothing.")
@@ -81,12 +90,14 @@ def _parse(argv: list[str] | None) -> argparse.Namespace:
         parser.error("--validate-before does not apply to extract, which has no input to validate")
     if arguments.no_validate and arguments.command == "validate":
         parser.error("--no-validate does not apply to validate")
+    if arguments.command == "init" and arguments.descriptor:
+        parser.error("--descriptor does not apply to init, which writes in the working directory")
     return arguments
 
 
-def _seconds(text: str) -> int:
+def _whole(text: str) -> int:
     if not text.isdecimal():
-        raise argparse.ArgumentTypeError("give a whole number of seconds")
+        raise argparse.ArgumentTypeError("give a whole number")
     return int(text)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import polars as pl
@@ -29,10 +29,11 @@ class TypeInference:
     A type is chosen only if every cell that is not empty has it. Otherwise the column is a string.
     """
 
-    def __init__(self, names: Iterable[str]) -> None:
-        self._left = {name: list(range(len(_CANDIDATES))) for name in names}
+    def __init__(self, names: Iterable[str], candidates: Sequence[dict[str, str]] = _CANDIDATES) -> None:
+        self._candidates = candidates
+        self._left = {name: list(range(len(candidates))) for name in names}
         self._filled: set[str] = set()
-        self._tests = [_test(candidate) for candidate in _CANDIDATES] if self._left else []
+        self._tests = [_test(candidate) for candidate in candidates] if self._left else []
 
     def see(self, frame: pl.DataFrame) -> None:
         for name, left in self._left.items():
@@ -41,9 +42,13 @@ class TypeInference:
                 self._filled.add(name)
                 left[:] = [at for at in left if cells.select(self._tests[at]).item()]
 
+    def fitting(self, name: str) -> list[dict[str, str]]:
+        """The candidates that no cell has ruled out."""
+        return [self._candidates[at] for at in self._left[name]]
+
     def field(self, name: str) -> dict[str, Any]:
-        left = self._left[name] if name in self._filled else []
-        return {"name": name, **(_CANDIDATES[left[0]] if left else {"type": "string"})}
+        fitting = self.fitting(name) if name in self._filled else []
+        return {"name": name, **(fitting[0] if fitting else {"type": "string"})}
 
 
 def _test(candidate: dict[str, str]) -> pl.Expr:

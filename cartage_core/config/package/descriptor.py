@@ -19,7 +19,7 @@ from cartage_core.config.package.publishable import Json, Published, requests_an
 from cartage_core.config.package.table_schema import Schema, refuse_stray_drop
 from cartage_core.config.project.discovery import written_for
 from cartage_core.config.yaml.blocks import Block
-from cartage_core.config.yaml.model import Raw, Text, mistake, parse
+from cartage_core.config.yaml.model import Names, Raw, Text, mistake, parse
 from cartage_core.errors import CartageError, Location, suggest
 
 Phase = Literal["extract", "transform", "load"]
@@ -196,6 +196,7 @@ class Package(_Licensed):
     transform: Annotated[Transform | None, SWITCH] = Field(None, alias="dpetl_transform")
     load: Annotated[Load | None, SWITCH] = Field(None, alias="dpetl_load")
     schedule: Raw = Field(default_factory=Block, alias="dpetl_schedule")
+    draft: dict[Text, Names] = Field(default_factory=dict, alias="dpetl_draft")
     _path: Path = PrivateAttr()
 
     @property

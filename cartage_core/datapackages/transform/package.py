@@ -148,5 +148,6 @@ def _descriptor(package: Package, built: Mapping[str, BuiltResource]) -> bytes:
     resources = [built[resource.name].entry for resource in package.resources]
     now = dt.datetime.now().isoformat(timespec="seconds")
     descriptor = package.descriptor() | {"resources": resources, "updated_at": now}
+    descriptor.pop("dpetl_draft", None)  # it may name dropped fields
     remove_credentials(descriptor)
     return json.dumps(descriptor, indent=2, ensure_ascii=False).encode()

@@ -77,7 +77,7 @@ def test_a_union_has_the_schemas_columns(folder):
 
 
 @pytest.mark.parametrize("flags", [(), ("--no-stop",), ("--no-validate",)])
-@pytest.mark.parametrize(("content", "shown"), [("a,b,c\n1,2,Ana\n", "'c'"), ("Ana,2\nBo,3\n", "1, 2")])
+@pytest.mark.parametrize(("content", "shown"), [("a,b,c\n1,2,Ana\n", "'c'"), ("Ana,x\nBo,y\n", "1, 2")])
 def test_a_column_that_the_schema_lacks_is_an_error_in_a_union(folder, flags, content, shown):
     text = monthly(folder, {"m_1.csv": "a\n1\n", "m_2.csv": content}, ["a", "b"], dpetl_transform=UNION).refused(*flags)
     assert f"raw/m_2.csv: column {shown} is not in the schema" in text and "Ana" not in text

@@ -1,0 +1,130 @@
+"""Read every cell of a file, to learn how it is laid out and what its columns hold."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from charset_normalizer import from_bytes
+
+from cartage_core.config.package.descriptor import Resource
+from cartage_core.datapackages.draft.columns import Column
+from cartage_core.datapackages.draft.headers import judge_header
+from cartage_core.errors import FatalRunError, Location
+from cartage_core.tables.detect.content import format_by_content, with_compression
+from cartage_core.tables.detect.title_rows import MAX_TITLE_ROWS
+from cartage_core.tables.file import TableFile, split_name
+from cartage_core.tables.layout import InputTable, Layout
+from cartage_core.tables.parts import first_text_beyond_ascii, is_utf8
+from cartage_core.tables.read import format_to_read
+from cartage_core.tables.resources import ResourceFiles
+
+_ENCODINGS = ["cp1252", "utf_16", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949"]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What one file is like. It holds no cell, except for the labels of a header."""
+
+    path: str
+    columns: dict[str, Column]
+    misfits: int  # rows that do not fit the header, whose cells were not seen
+    encoding: str | None = None  # None if any will do
+    delimiter: str | None = None
+    header_row: int = 1  # 0 if there is none
+    is_header_told: bool = False  # by the steward, as no reader would find it
+
+
+def survey_new_file(path: str, folder: Path, known: Collection[str], header_row: int | None) -> Survey:
+    """`header_row` is the steward's answer for a file whose header cannot be told."""
+    encoding = _encoding(path, folder)
+
+    def read(row: int | None) -> InputTable:
+        dialect: dict[str, Any] = {} if row is None else {"headerRows": [row]} if row else {"header": False}
+        resource = Resource.model_validate({"name": "draft", "path": path, "encoding": encoding, "dialect": dialect})
+        return ResourceFiles(resource, folder).table()
+
+    def survey(row: int, *, is_told: bool = False) -> Survey:
+        table = read(row)
+        return Survey(path, *_columns(table), encoding, table.delimiter, row, is_told)
+
+    found = _recognised_row(read)
+    headed = survey(found or 1, is_told=found is None) if found or _labels(read, 1) else None
+    verdict = judge_header(list(headed.columns.values()), known) if headed else "unsure"
+    if headed and verdict == "header" and (found or not headed.misfits):
+        return headed
+    if verdict == "data" and found in (1, None) and not header_row:
+        return survey(0)
+    if header_row is None:
+        read(0)  # a file that cannot be read at all says why
+        raise _unsure(path, f"cannot tell whether row {found or 1} is a header or somebody's data")
+    return survey(header_row, is_told=True)
+
+
+def _recognised_row(read: Callable[[int | None], InputTable]) -> int | None:
+    """The row that the reader takes for the header by itself: declared as the header, it gives the same labels."""
+    labels = _labels(read, None)
+    return next((row for row in range(1, 2 * MAX_TITLE_ROWS) if labels and _labels(read, row) == labels), None)
+
+
+def _labels(read: Callable[[int | None], InputTable], row: int | None) -> list[str]:
+    try:
+        return read(row).columns
+    except FatalRunError:
+        return []
+
+
+def survey_part(resource: Resource, path: str, folder: Path, *, is_header_told: bool) -> Survey:
+    """A file of a resource that has a schema, read as the resource says."""
+    assert resource.table_schema
+    alone = resource.with_parts([path])
+    if alone.transform:
+        alone = alone.model_copy(update={"transform": alone.transform.model_copy(update={"parts": "same"})})
+    survey = Survey(path, *_columns(ResourceFiles(alone, folder).table()))
+    names = {field.name for field in resource.table_schema.fields if not field.drop}
+    known = {field.name for field in resource.table_schema.fields}
+    if survey.columns.keys() <= known:
+        return survey
+    if names.isdisjoint(survey.columns):
+        problem = f"its header has none of the fields of '{resource.name}'"
+        hint = "Check the file against the resource's 'dialect', or keep it out of the resource's 'path'."
+        raise FatalRunError(problem, hint, location=Location(path), code="needs_read_option")
+    if not is_header_told and judge_header(list(survey.columns.values()), known) != "header":
+        raise _unsure(path, "cannot tell whether its new columns are headed by names or by somebody's data")
+    return survey
+
+
+def _columns(table: InputTable) -> tuple[dict[str, Column], int]:
+    columns = {
+        label: Column(label, is_named=label != f"field{at}", has_number_cells=table.delimiter is None)
+        for at, label in enumerate(table.columns, 1)
+    }
+    misfits = 0
+    for batch in table.batches():
+        misfits += len(batch.faults)
+        for column in columns.values():
+            column.see(batch.frame)
+    return columns, misfits
+
+
+def _unsure(path: str, problem: str) -> FatalRunError:
+    hint = "Run again with --header-row N if row N has the names of the columns, or --header-row 0 if no row has."
+    return FatalRunError(problem, hint, location=Location(path), code="needs_read_option")
+
+
+def _encoding(path: str, folder: Path) -> str | None:
+    """No library tells the Latin encodings apart reliably, and Windows' western one is the likeliest."""
+    file = TableFile(folder / path, path, split_name(path)[1])
+    named = format_to_read(file.extension())
+    if format_by_content(with_compression(file, named), named, Layout()).name not in ("csv", "sap_list"):
+        return None
+    if not (text := first_text_beyond_ascii(file)) or is_utf8(text):
+        return "utf-8" if text else None
+    is_wide = b"\0" in text
+    telling = text[: 2**12] if is_wide else b"".join(line for line in text.splitlines(True) if not line.isascii())
+    best = from_bytes(telling, cp_isolation=_ENCODINGS).best()
+    if best is None or {"cp1252", "cp1250"} & set(best.could_be_from_charset):
+        return "cp1252" if text.decode("cp1252", "ignore") == text.decode("cp1252", "replace") else "cp1250"
+    return best.encoding.replace("_", "-")

@@ -47,14 +47,14 @@ class Condition:
     def __init__(self, expression: str) -> None:
         self._tree = _parse(expression)
         self.columns = list(dict.fromkeys(_free_names(self._tree, frozenset())))
-        self._mentions_none = any(map(_is_none, ast.walk(self._tree)))
+        self.mentions_none = any(map(_is_none, ast.walk(self._tree)))
         self._tested_for_none = set(_tested_for_none(self._tree))
         operators = simpleeval.DEFAULT_OPERATORS | _COMPARISONS
         self._evaluator = simpleeval.EvalWithCompoundTypes(operators, dict(FUNCTIONS), {}, {str: METHODS})
 
     def holds(self, row: Mapping[str, str]) -> bool:
         try:
-            return self._holds_for_any_reading(row) if self._mentions_none else self._evaluate(row)
+            return self._holds_for_any_reading(row) if self.mentions_none else self._evaluate(row)
         except CartageError:
             raise
         except Exception as error:

@@ -33,7 +33,10 @@ class Anonymization:
             if field.anonymize and (not field.drop or field.name in read):
                 with mistakes.attempt():
                     visible, missing = _visible(schema, at), self._left_alone(field)
-                    self._columns[field.name] = ColumnAnonymizer(field.name, field.anonymize, visible, environ, missing)
+                    earlier = {one.name: ("", *self._left_alone(one)) for one in schema.fields[:at] if one.anonymize}
+                    self._columns[field.name] = ColumnAnonymizer(
+                        field.name, field.anonymize, visible, environ, missing, earlier
+                    )
         mistakes.raise_any()
 
     @property

@@ -38,6 +38,7 @@ class ColumnAnonymizer:
     Nulls and `missing_values` are left as they are. No error quotes a cell.
 
     `visible` maps the names that `filter` and `context` may use to columns of the frame. Columns are text.
+    `earlier` has the missing values of the columns that are anonymized before this one.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class ColumnAnonymizer:
         visible: Mapping[str, str],
         environ: Mapping[str, str],
         missing_values: Collection[str] = ("",),
+        earlier: Mapping[str, Collection[str]] | None = None,
     ) -> None:
         self.fully_masked = 0
         self._column = column
@@ -56,7 +58,7 @@ class ColumnAnonymizer:
         with located(rule.at("context")):
             context = [_column_of(rule.context, visible, "context")] if rule.context is not None else []
         with located(rule.at("filter")):
-            self._filter = None if rule.filter is None else _Filter(rule.filter, visible)
+            self._filter = None if rule.filter is None else _Filter(rule.filter, visible, earlier or {})
         self._method = _method(rule, environ)
         self._inputs = [column, *context] if rule.method == "aes_siv" else [column]
         self._outputs = OncePerDistinct(self._conceal, {"output": pl.String, "pattern": pl.UInt16})
@@ -87,12 +89,14 @@ class ColumnAnonymizer:
 
 
 class _Filter:
-    def __init__(self, expression: str, visible: Mapping[str, str]) -> None:
+    def __init__(self, expression: str, visible: Mapping[str, str], earlier: Mapping[str, Collection[str]]) -> None:
         from cartage_core.transforms.conditions import Condition, as_identifier
 
         self._condition = condition = Condition(expression)
         names = {as_identifier(name): column for name, column in visible.items()} | dict(visible)
         self._columns = [_column_of(name, names, "filter") for name in condition.columns]
+        # dpetl may have made a token of such a cell, so what its test for None went on to find is not known.
+        self._unknown = [earlier.get(column, ()) if condition.mentions_none else () for column in self._columns]
         self._verdicts = OncePerDistinct(self._verdict, {"holds": pl.Boolean})
         self._latest: tuple[str, ...] = ()
 
@@ -108,6 +112,8 @@ class _Filter:
 
     def _verdict(self, *cells: str) -> list[bool]:
         self._latest = cells
+        if any(cell in unknown for cell, unknown in zip(cells, self._unknown, strict=True)):
+            return [True]
         return [self._condition.holds(dict(zip(self._condition.columns, cells, strict=True)))]
 
 

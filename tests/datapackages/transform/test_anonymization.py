@@ -276,3 +276,12 @@ def test_a_test_for_none_hides_what_dpetl_hides_in_either_format(folder, kind, c
     fields = [{"name": "name", "anonymize": {"method": "[X]", "filter": condition}}, {"name": "age", "type": "integer"}]
     folder.table(content, fields, path=f"raw/t.{kind}", schema={"missingValues": ["", "NA"]}).transform()
     assert "".join(row[0] for row in folder.rows()[1:]) == hidden
+
+
+def test_a_test_for_none_hides_the_row_where_dpetl_saw_a_token(folder):
+    """dpetl hashes an empty cell of a workbook, and a missing value of the schema."""
+    rule = {"method": "[X]", "filter": "doc is not None and doc not in ('', 'NA')"}
+    fields = [{"name": "doc", "anonymize": SHA}, {"name": "name", "anonymize": rule}]
+    content = workbook(["doc", "name"], ["1", "-"], [None, "-"], ["NA", "-"])
+    folder.table(content, fields, path="raw/t.xlsx", schema={"missingValues": ["", "NA"]}).transform()
+    assert folder.rows()[1:] == [[sha("1"), "X"], ["", "X"], ["NA", "X"]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +22,9 @@ from cartage_core.tables.parts import first_text_beyond_ascii, is_utf8
 from cartage_core.tables.read import format_to_read
 from cartage_core.tables.resources import ResourceFiles
 
-_ENCODINGS = ["cp1252", "utf_16", "cp1250", "cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949"]
+_OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949"]
+_BEYOND_ASCII, _WHOLE_WORDS = re.compile(rb"[\x80-\xff]"), re.compile(rb"[\x80-\xff]{3,}")
+"""Accented Latin letters stand alone or in pairs. Other scripts fill whole words."""
 
 
 @dataclass(frozen=True)
@@ -122,9 +125,13 @@ def _encoding(path: str, folder: Path) -> str | None:
         return None
     if not (text := first_text_beyond_ascii(file)) or is_utf8(text):
         return "utf-8" if text else None
-    is_wide = b"\0" in text
-    telling = text[: 2**12] if is_wide else b"".join(line for line in text.splitlines(True) if not line.isascii())
-    best = from_bytes(telling, cp_isolation=_ENCODINGS).best()
-    if best is None or {"cp1252", "cp1250"} & set(best.could_be_from_charset):
+    if b"\0" in text:
+        best = from_bytes(text[: 2**12], cp_isolation=["utf_16", "utf_16_le", "utf_16_be"]).best()
+    elif 2 * sum(map(len, _WHOLE_WORDS.findall(text))) > len(_BEYOND_ASCII.findall(text)):
+        telling = b"".join(line for line in text.splitlines(keepends=True) if not line.isascii())
+        best = from_bytes(telling, cp_isolation=_OTHER_SCRIPTS).best()
+    else:
+        best = None
+    if best is None:
         return "cp1252" if text.decode("cp1252", "ignore") == text.decode("cp1252", "replace") else "cp1250"
     return best.encoding.replace("_", "-")

@@ -99,11 +99,12 @@ def is_utf8(text: bytes) -> bool:
     return True
 
 
-def refuse_utf8_part(file: TableFile, encoding: str) -> None:
-    """All parts share one `encoding`, and most others would read a part in UTF-8 as wrong letters, without an error."""
-    if not codecs.lookup(encoding).name.startswith("utf") and (text := first_text_beyond_ascii(file)) and is_utf8(text):
-        hint = f"Save it as {encoding}, or save the other parts as UTF-8 and change 'encoding'."
-        raise file.error("needs_read_option", f"this part is in UTF-8, and the resource's encoding is {encoding}", hint)
+def encoding_of_part(file: TableFile, declared: str) -> str:
+    """Excel saves a corrected month as UTF-8, which most other encodings would read as wrong letters, with no error."""
+    if codecs.lookup(declared).name.startswith("utf"):
+        return declared
+    text = first_text_beyond_ascii(file)
+    return "utf-8" if text and is_utf8(text) else declared
 
 
 def _missing(schema: Schema, field: Field) -> str:
@@ -117,7 +118,7 @@ def _differs(resource: Resource, name: str, first_name: str, lacking: list[str])
     shown = ", ".join(repr(column) for column in lacking if column in fields or not resource.withholds)
     difference = f"lacks {shown or 'some'}" if lacking else "has more"
     problem = f"its columns differ from those of {first_name}: it {difference}"
-    hint = "Give every part the same header, or list all columns in the schema and set 'parts: union'."
+    hint = "Give every part the same header, or set 'parts: union' and all fields, as 'dpetl init --update' does."
     return FatalRunError(problem, hint, location=Location(name), code="unreadable_file")
 
 

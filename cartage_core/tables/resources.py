@@ -18,7 +18,7 @@ from cartage_core.tables.file import COMPRESSIONS, TableFile, split_name
 from cartage_core.tables.formats import find_format
 from cartage_core.tables.grid import read_items
 from cartage_core.tables.layout import PARTICULAR_OPTIONS, InputTable, Layout
-from cartage_core.tables.parts import by_source_names, joined, refuse_utf8_part
+from cartage_core.tables.parts import by_source_names, encoding_of_part, joined
 from cartage_core.tables.read import format_to_read, read_file
 
 
@@ -44,9 +44,6 @@ def read_resource(resource: Resource, base: Path, files: Sequence[Path] | None =
     paths = files or [base / part for part in resource.parts]
     stored = [_table_file(resource, path, part) for path, part in zip(paths, resource.parts, strict=True)]
     tables = [by_source_names(resource, layout, partial(_read_part, resource, file)) for file in stored]
-    for file, table in zip(stored, tables, strict=True):
-        if table.delimiter and (resource.extrapaths or resource.matched):
-            refuse_utf8_part(file, layout.encoding)
     return joined(resource, list(zip(resource.parts, tables, strict=True)))
 
 
@@ -118,6 +115,8 @@ def _declared_format(resource: Resource) -> str:
 def _read_part(resource: Resource, file: TableFile, layout: Layout) -> InputTable:
     word = _declared_format(resource) or file.extension()
     layout = replace(layout, delimiter=layout.delimiter or ("\t" if word == "tsv" else None))
+    if resource.extrapaths or resource.matched:
+        layout = replace(layout, encoding=encoding_of_part(file, layout.encoding))
     return read_file(file, format_to_read(word), layout)
 
 

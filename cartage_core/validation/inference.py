@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any
 
 import polars as pl
@@ -33,7 +34,7 @@ class TypeInference:
         self._candidates = candidates
         self._left = {name: list(range(len(candidates))) for name in names}
         self._filled: set[str] = set()
-        self._tests = [_test(candidate) for candidate in candidates] if self._left else []
+        self._tests = [_test(**candidate) for candidate in candidates] if self._left else []
 
     def see(self, frame: pl.DataFrame) -> None:
         for name, left in self._left.items():
@@ -51,7 +52,8 @@ class TypeInference:
         return {"name": name, **(fitting[0] if fitting else {"type": "string"})}
 
 
-def _test(candidate: dict[str, str]) -> pl.Expr:
+@cache
+def _test(**candidate: str) -> pl.Expr:
     fast_type = fast_type_of(Field.model_validate({"name": "cell", **candidate}))
     fits = fast_type.value.is_not_null() if fast_type else pl.lit(False)
     return (fits & ~CELL.str.contains(_CODE) if candidate["type"] in ("integer", "number") else fits).all()

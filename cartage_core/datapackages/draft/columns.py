@@ -37,7 +37,7 @@ class Column:
     def __init__(self, label: str, *, is_named: bool, has_number_cells: bool) -> None:
         self.label, self.is_named, self.has_number_cells = label, is_named, has_number_cells
         self.holds: set[str] = set()  # kinds of personal values
-        self.repeats_label = False
+        self.repeats_label = self.has_leading_zeros = False
         self.shapes: set[str] = set()  # of its first cells
         self._inference = TypeInference([label], _TYPES)
         self._may_be_days = True
@@ -47,6 +47,7 @@ class Column:
         self._inference.see(frame)
         self.holds |= personal_values(cells) | ({"names"} if mostly_names(self.label, cells) else set())
         self.repeats_label |= bool((cells == self.label).any())
+        self.has_leading_zeros |= cells.str.contains("^0[0-9]+$").any()
         self.shapes = self.shapes or set(shapes_of(cells.head(1000)))
         self._may_be_days &= cells.str.contains("^(19|20)").all()
 
@@ -71,9 +72,9 @@ class Suggestion:
     doubt: str = ""
 
 
-def suggest_field(columns: Sequence[Column]) -> Suggestion:
+def suggest_field(label: str, columns: Sequence[Column]) -> Suggestion:
     """For the columns with one label in a resource's files. What is anonymized is text, whatever it looks like."""
-    label, text = columns[0].label, {"type": "string"}
+    text = {"type": "string"}
     fitting = [one for one in _TYPES if all(one in column.types for column in columns)]
     is_empty = not any(column.shapes for column in columns)
     if holds := sorted({kind for column in columns for kind in column.holds}):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import json
 import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
@@ -73,6 +74,19 @@ class Document:
             resource["dpetl_transform"]["parts"] = "union"
         else:
             resource.insert(_position(resource, "schema"), "dpetl_transform", _inline({"parts": "union"}))
+
+    def dialect_without(self, at: int, keys: Collection[str]) -> dict[str, Any] | None:
+        """None unless it is written in the resource and has them all. A header of several rows cannot be found."""
+        dialect = self._root["resources"][at].get("dialect")
+        if not isinstance(dialect, CommentedMap) or dialect.anchor.value or not set(keys) <= set(dialect):
+            return None
+        if "headerRows" in keys and len(dialect["headerRows"]) != 1:
+            return None
+        return {key: value for key, value in json.loads(json.dumps(dialect)).items() if key not in keys}
+
+    def remove_from_dialect(self, at: int, keys: Collection[str]) -> None:
+        for key in keys:
+            del self._root["resources"][at]["dialect"][key]
 
     def has_own_fields(self, at: int) -> bool:
         """False if they are in another file, or shared with another resource through an anchor."""

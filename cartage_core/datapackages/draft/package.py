@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from cartage_core.config.package.descriptor import Package, Resource, load_package
+from cartage_core.config.package.dialect import Dialect
 from cartage_core.config.package.globs import matching_files, would_match
+from cartage_core.config.package.table_schema import Schema
 from cartage_core.config.project.discovery import SOURCE_NAMES, WRITTEN_NAMES, descriptor_in
 from cartage_core.datapackages.draft import families
 from cartage_core.datapackages.draft.columns import Suggestion, suggest_field
 from cartage_core.datapackages.draft.document import Document
-from cartage_core.datapackages.draft.survey import Survey, survey_new_file, survey_part
+from cartage_core.datapackages.draft.survey import Survey, survey_new_file, survey_part, with_first_spellings
 from cartage_core.datapackages.transform.plan import input_files
 from cartage_core.errors import CartageError, Collector, FatalRunError, Location
 from cartage_core.tables.resources import is_table
@@ -93,7 +95,7 @@ class _Draft:
                 self._update(at, resource, [survey.path for survey in joining])
         for group in self._grouped(unclaimed):
             with self._mistakes.attempt():
-                self._add_resource(group)
+                self._add_resource(with_first_spellings(group))
         self._mistakes.raise_any()
 
     def _new_files(self) -> list[str]:
@@ -176,8 +178,8 @@ class _Draft:
         if (schema := resource.table_schema) is None:
             self._warn(f"{resource.name}: it has no schema, so its columns were not looked at.")
             return
-        told = bool(self._header_row)
-        surveys = [survey_part(resource, file, self._workdir, is_header_told=told) for file in files]
+        surveys = with_first_spellings(self._survey_parts(at, resource, files))
+        self._warn_of_lost_zeros(resource.name, schema, surveys)
         for file in joining:
             self.document.add_part(at, file)
             self.new_paths.append(file)
@@ -198,6 +200,32 @@ class _Draft:
             self._warn(f"{resource.name}: not every part has every column, so it now has 'parts: union'.")
         if flagged and (recorded := self._recorded_as(resource.parts)):
             self.document.record(recorded[0], flagged)
+
+    def _survey_parts(self, at: int, resource: Resource, files: list[str]) -> list[Survey]:
+        """If a month has another delimiter or more title rows, the reader is left to find them in each file."""
+
+        def survey_all(resource: Resource) -> list[Survey]:
+            return [survey_part(resource, file, self._workdir, is_header_told=bool(self._header_row)) for file in files]
+
+        try:
+            return survey_all(resource)
+        except FatalRunError:
+            for keys in (["headerRows"], ["delimiter"], ["headerRows", "delimiter"]):
+                if (dialect := self.document.dialect_without(at, keys)) is not None:
+                    with suppress(FatalRunError):
+                        surveys = survey_all(resource.model_copy(update={"dialect": Dialect.model_validate(dialect)}))
+                        self.document.remove_from_dialect(at, keys)
+                        removed = " and ".join(map(repr, keys))
+                        self._warn(f"{resource.name}: the parts differ in {removed}, which is now found in each.")
+                        return surveys
+            raise
+
+    def _warn_of_lost_zeros(self, name: str, schema: Schema, surveys: list[Survey]) -> None:
+        """`0010` is a valid integer, so no validation would tell."""
+        padded = {label for one in surveys for label, column in one.columns.items() if column.has_leading_zeros}
+        for field in schema.published_fields:
+            if field.name in padded and field.type in ("integer", "number") and not field.anonymize:
+                self._warn(f"{name}: '{field.name}' has leading zeros. If it is a code, give it 'type: string'.")
 
     def _add_fields(self, at: int, name: str, suggestions: list[Suggestion], taken: Sequence[str]) -> list[str]:
         """Returns the labels of those that got a rule."""
@@ -237,8 +265,13 @@ class _Draft:
         for survey in surveys:
             if survey.misfits:
                 self._warn(f"{survey.path}: {survey.misfits} row(s) do not fit the header; see 'dpetl validate'.")
+            if survey.has_sheets:
+                remedy = "Name it with 'dialect: {excel: {sheet: N}}', and add a resource for each other one."
+                self._warn(f"{survey.path} has several sheets, and only one is read. {remedy}")
         labels = dict.fromkeys(label for survey in surveys for label in survey.columns)
-        return [suggest_field([one.columns[label] for one in surveys if label in one.columns]) for label in labels]
+        return [
+            suggest_field(label, [one.columns[label] for one in surveys if label in one.columns]) for label in labels
+        ]
 
     def _warn(self, text: str) -> None:
         self.remarks.append((logging.WARNING, text))
@@ -253,6 +286,8 @@ def _share_columns(labels: Iterable[str], survey: Survey) -> bool:
 def _layout(surveys: list[Survey]) -> dict[str, Any]:
     """What all files agree on. The reader recognises the rest in each of them, except for the encoding."""
     encodings = {survey.encoding: survey.path for survey in surveys if survey.encoding}
+    if not any(name.startswith("utf-16") for name in encodings) and len(encodings) > 1:
+        encodings.pop("utf-8", None)  # the reader knows such a part
     if len(encodings) > 1:
         (one, first), (other, second), *_ = encodings.items()
         problem = f"it is in {other}, and {first} is in {one}"

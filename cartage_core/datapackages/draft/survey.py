@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +15,14 @@ from cartage_core.datapackages.draft.columns import Column
 from cartage_core.datapackages.draft.headers import judge_header
 from cartage_core.errors import FatalRunError, Location
 from cartage_core.tables.detect.content import format_by_content, with_compression
-from cartage_core.tables.detect.title_rows import MAX_TITLE_ROWS
+from cartage_core.tables.detect.title_rows import MAX_TITLE_ROWS, folded
 from cartage_core.tables.file import TableFile, split_name
 from cartage_core.tables.layout import InputTable, Layout
-from cartage_core.tables.parts import first_text_beyond_ascii, is_utf8
+from cartage_core.tables.parts import encoding_of_part, first_text_beyond_ascii, is_utf8
 from cartage_core.tables.read import format_to_read
-from cartage_core.tables.resources import ResourceFiles
+from cartage_core.tables.resources import ResourceFiles, read_resource
 
+_WORKBOOKS = ("xlsx", "xlsm", "xlsb", "xls", "ods")
 _OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949"]
 _BEYOND_ASCII, _WHOLE_WORDS = re.compile(rb"[\x80-\xff]"), re.compile(rb"[\x80-\xff]{3,}")
 """Accented Latin letters stand alone or in pairs. Other scripts fill whole words."""
@@ -38,6 +39,18 @@ class Survey:
     delimiter: str | None = None
     header_row: int = 1  # 0 if there is none
     is_header_told: bool = False  # by the steward, as no reader would find it
+    has_sheets: bool = False  # several, and nobody has said which to read
+
+
+def with_first_spellings(surveys: list[Survey]) -> list[Survey]:
+    """The reader takes `ID` and `id` in two files for one column, so they must become one field."""
+    if any(len(set(map(folded, survey.columns))) < len(survey.columns) for survey in surveys):
+        return surveys
+    first: dict[str, str] = {}
+    return [
+        replace(survey, columns={first.setdefault(folded(label), label): one for label, one in survey.columns.items()})
+        for survey in surveys
+    ]
 
 
 def survey_new_file(path: str, folder: Path, known: Collection[str], header_row: int | None) -> Survey:
@@ -51,7 +64,7 @@ def survey_new_file(path: str, folder: Path, known: Collection[str], header_row:
 
     def survey(row: int, *, is_told: bool = False) -> Survey:
         table = read(row)
-        return Survey(path, *_columns(table), encoding, table.delimiter, row, is_told)
+        return Survey(path, *_columns(table), encoding, table.delimiter, row, is_told, _has_sheets(path, folder))
 
     found = _recognised_row(read)
     headed = survey(found or 1, is_told=found is None) if found or _labels(read, 1) else None
@@ -85,7 +98,11 @@ def survey_part(resource: Resource, path: str, folder: Path, *, is_header_told: 
     alone = resource.with_parts([path])
     if alone.transform:
         alone = alone.model_copy(update={"transform": alone.transform.model_copy(update={"parts": "same"})})
-    survey = Survey(path, *_columns(ResourceFiles(alone, folder).table()))
+    if alone.encoding and (resource.extrapaths or resource.matched or path not in resource.parts):
+        file = TableFile(folder / path, path, split_name(path)[1])
+        alone = alone.model_copy(update={"encoding": encoding_of_part(file, alone.encoding)})
+    has_sheets = "sheet" not in resource.dialect.excel.model_fields_set and _has_sheets(path, folder)
+    survey = Survey(path, *_columns(ResourceFiles(alone, folder).table()), has_sheets=has_sheets)
     names = {field.name for field in resource.table_schema.fields if not field.drop}
     known = {field.name for field in resource.table_schema.fields}
     if survey.columns.keys() <= known:
@@ -112,6 +129,17 @@ def _columns(table: InputTable) -> tuple[dict[str, Column], int]:
     return columns, misfits
 
 
+def _has_sheets(path: str, folder: Path) -> bool:
+    """Whether it is a workbook with a second sheet. An empty one, as Excel used to add, does not count."""
+    if split_name(path)[0] not in _WORKBOOKS:
+        return False
+    try:
+        keys = {"name": "draft", "path": path, "dialect": {"header": False, "excel": {"sheet": 2}}}
+        return bool(read_resource(Resource.model_validate(keys), folder).columns)
+    except FatalRunError:
+        return False
+
+
 def _unsure(path: str, problem: str) -> FatalRunError:
     hint = "Run again with --header-row N if row N has the names of the columns, or --header-row 0 if no row has."
     return FatalRunError(problem, hint, location=Location(path), code="needs_read_option")
@@ -128,8 +156,8 @@ def _encoding(path: str, folder: Path) -> str | None:
     if b"\0" in text:
         best = from_bytes(text[: 2**12], cp_isolation=["utf_16", "utf_16_le", "utf_16_be"]).best()
     elif 2 * sum(map(len, _WHOLE_WORDS.findall(text))) > len(_BEYOND_ASCII.findall(text)):
-        telling = b"".join(line for line in text.splitlines(keepends=True) if not line.isascii())
-        best = from_bytes(telling, cp_isolation=_OTHER_SCRIPTS).best()
+        telling = b" ".join(cell for cell in re.split(rb"[\t\r\n,;]", text) if not cell.isascii())
+        best = from_bytes(telling, cp_isolation=_OTHER_SCRIPTS, threshold=1).best()
     else:
         best = None
     if best is None:

@@ -2,7 +2,9 @@
 
 import datetime as dt
 import gzip
+import io
 
+import openpyxl
 import pytest
 
 from tests.support.transforming import workbook
@@ -100,6 +102,22 @@ def test_the_months_of_one_export_are_one_resource(steward, files, paths):
     assert sum(resource["rows"] for resource in steward.json()["resources"]) == len(files)
 
 
+def test_a_month_that_was_saved_again_has_the_same_fields(steward):
+    steward.init({"t_1.csv": "id;Straße\n1;a\n".encode("cp1252"), "t_2.csv": "ID ,straße\n2,b\n".encode("utf-8-sig")})
+    assert list(steward.fields) == ["id", "Straße"] and "dpetl_transform" not in steward.resources[0]
+    steward.succeeds("transform")
+    assert "no change" in steward.init({}, "--update")
+
+
+def test_a_second_sheet_is_not_passed_over_in_silence(steward):
+    book = openpyxl.Workbook()
+    for sheet in (book.active, book.create_sheet()):
+        sheet.append(["id", "amount"])
+        sheet.append([1, 2])
+    book.save(content := io.BytesIO())
+    assert "raw/t.xlsx has several sheets" in steward.init({"t.xlsx": content.getvalue()})
+
+
 def test_numbered_files_with_other_columns_are_not(steward):
     steward.init({"t1.csv": ROWS, "t2.csv": "code,price\nA,1\n"})
     assert [resource["path"] for resource in steward.resources] == ["raw/t1.csv", "raw/t2.csv"]
@@ -133,7 +151,7 @@ def test_the_outputs_are_not_in_what_git_ignores(steward, raw, ignored, output):
         ({"raw/t.csv": ROWS}, ["raw", "--update"], "there is no datapackage.yaml"),
         ({"raw/t.csv": ROWS, "datapackage.yml": "mine"}, ["raw"], "exists already"),
         ({"raw/t.csv": ROWS, "datapackage.json": "{}"}, ["raw"], "would overwrite datapackage.json"),
-        ({"raw/1.csv": "id,city\n1,Köln\n", "raw/2.csv": b"id,city\n1,K\xf6ln\n"}, ["raw"], "in one encoding"),
+        ({"raw/1.csv": "id,no\n1,2\n".encode("utf-16"), "raw/2.csv": b"id,no\n1,\xf6\n"}, ["raw"], "in one encoding"),
     ],
 )
 def test_a_refusal_writes_nothing(steward, files, arguments, message):

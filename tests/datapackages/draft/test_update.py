@@ -58,6 +58,22 @@ def test_an_old_column_gets_its_rule_once(steward):
     assert steward.anonymized == ["Name"]
 
 
+@pytest.mark.parametrize(
+    ("february", "dialect"),
+    [("id;amount\n3;4\n5;6\n", {"delimiter": ";"}), ("Report\n\nid,amount\n3,4\n5,6\n", {"headerRows": [3]})],
+)
+def test_a_month_that_is_laid_out_otherwise(steward, february, dialect):
+    steward.init({"t_2026-01.csv": "Report\n\nid;amount\n1;2\n"})
+    assert "now found in each" in steward.init({"t_2026-02.csv": february}, "--update")
+    steward.succeeds("transform")
+    assert steward.resources[0]["dialect"] == dialect and steward.json()["resources"][0]["rows"] == 3
+
+
+def test_an_integer_that_turns_out_to_be_a_code(steward):
+    steward.init({"t_2026-01.csv": "id,unit\n1,1000\n"})
+    assert "'unit' has leading zeros" in steward.init({"t_2026-02.csv": "id,unit\n2,0010\n"}, "--update")
+
+
 def test_a_resource_that_was_removed_does_not_come_back(steward):
     steward.init(JANUARY | {"u.csv": "id,amount\n1,2\n"})
     steward.edit(steward.text[steward.text.index("  - name: u") : steward.text.index("dpetl_draft")], "")

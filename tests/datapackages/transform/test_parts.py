@@ -63,8 +63,9 @@ def test_a_copy_of_a_part_is_pointed_out(folder):
 
 
 def test_a_part_in_utf8_is_not_read_as_cp1252(folder):
-    files = {"m_1.csv": "a\nMüller\n".encode("cp1252"), "m_2.csv": "a\nMüller\n"}
-    assert "raw/m_2.csv: this part is in UTF-8" in monthly(folder, files, ["a"], encoding="cp1252").refused()
+    files = {f"m_{encoding}.csv": "ä\nMüller\n".encode(encoding) for encoding in ("cp1252", "utf-8", "utf-8-sig")}
+    monthly(folder, files, ["ä"], encoding="cp1252").transform()
+    assert folder.rows() == [["ä"], ["Müller"], ["Müller"], ["Müller"]]
 
 
 def test_a_union_has_the_schemas_columns(folder):

@@ -75,6 +75,9 @@ class Document:
         else:
             resource.insert(_position(resource, "schema"), "dpetl_transform", _inline({"parts": "union"}))
 
+    def set_encoding(self, at: int, encoding: str) -> None:
+        self._root["resources"][at]["encoding"] = encoding
+
     def dialect_without(self, at: int, keys: Collection[str]) -> dict[str, Any] | None:
         """None unless it is written in the resource and has them all. A header of several rows cannot be found."""
         dialect = self._root["resources"][at].get("dialect")

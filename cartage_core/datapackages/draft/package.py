@@ -19,12 +19,20 @@ from cartage_core.config.project.discovery import SOURCE_NAMES, WRITTEN_NAMES, d
 from cartage_core.datapackages.draft import families
 from cartage_core.datapackages.draft.columns import Suggestion, suggest_field
 from cartage_core.datapackages.draft.document import Document
-from cartage_core.datapackages.draft.survey import Survey, survey_new_file, survey_part, with_first_spellings
+from cartage_core.datapackages.draft.survey import (
+    Survey,
+    guess_encoding,
+    survey_new_file,
+    survey_part,
+    with_first_spellings,
+)
 from cartage_core.datapackages.transform.plan import input_files
 from cartage_core.errors import CartageError, Collector, FatalRunError, Location
 from cartage_core.tables.resources import is_table
 
 Log = Callable[[int, str], None]
+
+_GUESS = "a guess: check the accented letters in the output"
 
 
 def draft_package(workdir: Path, folder: Path, log: Log, *, update: bool, header_row: int | None) -> Path | None:
@@ -158,8 +166,8 @@ class _Draft:
         keys |= {"dpetl_transform": settings} if settings else {}
         comments = {}
         if not keys.get("encoding", "utf").startswith("utf"):
-            comments["encoding"] = "a guess: check the accented letters in the output"
-            self._warn(f"{name}: the encoding {keys['encoding']} is {comments['encoding']}.")
+            comments["encoding"] = _GUESS
+            self._warn(f"{name}: the encoding {keys['encoding']} is {_GUESS}.")
         if not surveys[0].header_row:
             self._warn(f"{name}: there is no header, so give the fields their names.")
         at = self.document.add_resource(keys, comments)
@@ -178,6 +186,7 @@ class _Draft:
         if (schema := resource.table_schema) is None:
             self._warn(f"{resource.name}: it has no schema, so its columns were not looked at.")
             return
+        resource = self._with_encoding_for(at, resource, files)
         surveys = with_first_spellings(self._survey_parts(at, resource, files))
         self._warn_of_lost_zeros(resource.name, schema, surveys)
         for file in joining:
@@ -200,6 +209,17 @@ class _Draft:
             self._warn(f"{resource.name}: not every part has every column, so it now has 'parts: union'.")
         if flagged and (recorded := self._recorded_as(resource.parts)):
             self.document.record(recorded[0], flagged)
+
+    def _with_encoding_for(self, at: int, resource: Resource, files: list[str]) -> Resource:
+        """The first months may have had no accent to tell by. Parts in UTF-8 are still read as such."""
+        if resource.encoding != "utf-8" or len(files) < 2:
+            return resource
+        others = {guess_encoding(file, self._workdir) or "utf-8" for file in files} - {"utf-8"}
+        if len(others) != 1 or (encoding := others.pop()).startswith("utf"):
+            return resource
+        self.document.set_encoding(at, encoding)
+        self._warn(f"{resource.name}: the encoding is now {encoding}, which is {_GUESS}.")
+        return resource.model_copy(update={"encoding": encoding})
 
     def _survey_parts(self, at: int, resource: Resource, files: list[str]) -> list[Survey]:
         """If a month has another delimiter or more title rows, the reader is left to find them in each file."""

@@ -20,6 +20,7 @@ _PATTERNS = {
         r"|(?:^|[^\w./-])(?:[0-9]{3}[-. ][0-9]{3}[-. ][0-9]{4}|[0-9]{2} 9?[0-9]{4}-[0-9]{4}|0[0-9](?:[ .][0-9]{2}){4}"
         r"|0[1-9][0-9]{1,3}[ /-](?:[0-9]{6,8}|[0-9]{3,4} [0-9]{3,4}))(?:$|[^\w/-])"
     ),
+    "names": r"\b(?:Mr|Mrs|Ms|Dr|Dra|Sr|Sra|Herrn?|Frau|Mme|Mlle)\.? \p{Lu}\p{Ll}",
     # So punctuated, a number of Brazil, the USA, Switzerland or Chile is known even with a wrong check digit.
     "tax numbers": (
         r"\b(?:[0-9]{3}\.[0-9]{3}\.[0-9]{3}-[0-9]{2}|[0-9]{2}\.[0-9]{3}\.[0-9]{3}/[0-9]{4}-[0-9]{2}"
@@ -56,6 +57,7 @@ def words_of(label: str) -> set[str]:
 
 def is_personal_label(label: str) -> bool:
     words = words_of(label)
+    words |= {word.rstrip("0123456789") for word in words}
     if words & vocabulary.PERSONAL or vocabulary.PERSONAL_PARTS.search(slug(label)):
         return True
     return bool(words & vocabulary.PEOPLE) and not words & vocabulary.THINGS
@@ -76,7 +78,8 @@ def mostly_names(label: str, cells: pl.Series) -> bool:
     distinct = cells.filter(cells != "").unique()
     if distinct.is_empty() or words_of(label) & vocabulary.THINGS:
         return False
-    return 2 * (distinct.str.contains(NAME_SHAPE) | _given_names(distinct)).sum() >= len(distinct)
+    first_words = distinct.str.extract(r"^(\p{L}+)(?: [\p{L} .'’-]+)?$").fill_null("")
+    return 2 * (distinct.str.contains(NAME_SHAPE) | _given_names(first_words)).sum() >= len(distinct)
 
 
 def _given_names(texts: pl.Series) -> pl.Series:

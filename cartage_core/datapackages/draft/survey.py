@@ -55,7 +55,7 @@ def with_first_spellings(surveys: list[Survey]) -> list[Survey]:
 
 def survey_new_file(path: str, folder: Path, known: Collection[str], header_row: int | None) -> Survey:
     """`header_row` is the steward's answer for a file whose header cannot be told."""
-    encoding = _encoding(path, folder)
+    encoding = guess_encoding(path, folder)
 
     def read(row: int | None) -> InputTable:
         dialect: dict[str, Any] = {} if row is None else {"headerRows": [row]} if row else {"header": False}
@@ -145,7 +145,7 @@ def _unsure(path: str, problem: str) -> FatalRunError:
     return FatalRunError(problem, hint, location=Location(path), code="needs_read_option")
 
 
-def _encoding(path: str, folder: Path) -> str | None:
+def guess_encoding(path: str, folder: Path) -> str | None:
     """No library tells the Latin encodings apart reliably, and Windows' western one is the likeliest."""
     file = TableFile(folder / path, path, split_name(path)[1])
     named = format_to_read(file.extension())

@@ -30,8 +30,18 @@ def written_package(run: PackageRun) -> Package:
     if not path.is_file():
         raise CartageError(f"there is no {path.name} yet", _FIRST, location=given.at())
     written = given if path == given.path else load_package(path, run.context.workdir)
-    _check_anonymized(written, given if source == given.path else load_package(source, run.context.workdir))
+    current = given if source == given.path else load_package(source, run.context.workdir)
+    _check_anonymized(written, current)
+    _check_destination(given, current)
     return written
+
+
+def _check_destination(given: Package, source: Package) -> None:
+    """The JSON still has the `dpetl_load` of its transform, and would publish where the steward no longer wants."""
+    old, new = (package.load or Load.model_validate({}) for package in (given, source))
+    if any(getattr(old, key) != getattr(new, key) for key in Load.model_fields):
+        problem = f"'dpetl_load' is not that of {given.path.name}"
+        raise CartageError(problem, _FIRST, location=source.at("dpetl_load"))
 
 
 def _check_anonymized(written: Package, source: Package) -> None:

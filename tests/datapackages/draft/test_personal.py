@@ -15,7 +15,7 @@ VALUES = [
     *("DE89370400440532013000", "pay to DE89 3704 0044 0532 0130 00 today", "4111 1111 1111 1111"),
     *("ana@example.com", "ask <bo@example.org>", "+55 31 98765-4321", "+4915112345678", "(555) 010-0199"),
     *("call 555-010-0199.", "030 1234567", "Maria da Silva", "LIMA, ANA", "see CPF:529.982.247-25, thanks"),
-    *("signed by João Souza", "paid 52998224725 late"),
+    *("signed by João Souza", "paid 52998224725 late", "Frau Özdemir", "josé da silva"),
 ]
 
 
@@ -55,7 +55,17 @@ def test_ordinary_columns_stay_clear(steward):
 
 
 def test_labels():
-    personal = ["Name", "NOME_SERVIDOR", "customerName", "E-Mail", "Nº do CPF", "Geburtsdatum", "tax id", "Телефон"]
+    personal = [
+        "Name",
+        "NOME_SERVIDOR",
+        "customerName",
+        "E-Mail",
+        "Nº do CPF",
+        "Geburtsdatum",
+        "tax id",
+        "CPF2",
+        "Телефон",
+    ]
     assert [label for label in personal if not is_personal_label(label)] == []
     assert not any(map(is_personal_label, ["Product name", "Nome do Órgão", "tax amount", "customer group", "hotel"]))
 

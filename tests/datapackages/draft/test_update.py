@@ -1,6 +1,7 @@
 """`dpetl init --update`."""
 
 import difflib
+import gzip
 
 import pytest
 
@@ -67,6 +68,13 @@ def test_a_month_that_is_laid_out_otherwise(steward, february, dialect):
     assert "now found in each" in steward.init({"t_2026-02.csv": february}, "--update")
     steward.succeeds("transform")
     assert steward.resources[0]["dialect"] == dialect and steward.json()["resources"][0]["rows"] == 3
+
+
+def test_the_first_month_with_an_accent_settles_the_encoding(steward):
+    steward.init({"t_2026-01.csv": "id,city\n1,Bonn\n"})
+    assert "is now cp1252" in steward.init({"t_2026-02.csv": "id,city\n2,Köln\n".encode("cp1252")}, "--update")
+    steward.succeeds("transform")
+    assert "2,Köln" in gzip.decompress(steward.read("data/t.csv.gz")).decode()
 
 
 def test_an_integer_that_turns_out_to_be_a_code(steward):

@@ -235,6 +235,15 @@ def test_an_output_from_before_an_anonymize_rule_is_not_published(folder, github
     folder.succeeds("load")
 
 
+@pytest.mark.parametrize("change", [{"repo": "other"}, {"path": "hr"}, {"enabled": False}])
+def test_nothing_goes_to_a_destination_that_was_changed_after_the_transform(folder, github, change):
+    folder.write("raw/t.csv", GOOD)
+    folder.package(table(), dpetl_load=TARGET)
+    folder.succeeds("transform")
+    folder.package(table(), dpetl_load=TARGET | change)
+    assert "'dpetl_load' is not that of datapackage.json" in folder.fails("load") and not github.requests
+
+
 def test_instructions_and_credentials_are_not_published(folder, github):
     folder.write("t.csv", GOOD)
     folder.write(

@@ -10,6 +10,7 @@ from tests.support.guides import run_guide
 from tests.support.needs import REPOSITORY
 
 PAGES = {
+    "docs/package-draft.md": [],
     "docs/anonymization.md": [Anonymize],
     "docs/package-transform.md": [Transform, TransformCommands, DataPackageOptions],
 }

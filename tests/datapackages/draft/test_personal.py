@@ -15,7 +15,7 @@ VALUES = [
     *("DE89370400440532013000", "pay to DE89 3704 0044 0532 0130 00 today", "4111 1111 1111 1111"),
     *("ana@example.com", "ask <bo@example.org>", "+55 31 98765-4321", "+4915112345678", "(555) 010-0199"),
     *("call 555-010-0199.", "030 1234567", "Maria da Silva", "LIMA, ANA", "see CPF:529.982.247-25, thanks"),
-    *("signed by João Souza", "paid 52998224725 late", "Frau Özdemir", "josé da silva"),
+    *("signed by João Souza", "paid 52998224725 late", "Frau Özdemir"),
 ]
 
 
@@ -33,6 +33,11 @@ def test_and_so_is_one_in_the_last_line_of_a_long_file(steward, monkeypatch):
 
 def test_names_that_no_list_has(steward):
     steward.init({"t.csv": "id,by,city\n1,Oluwaseun Adeyemi,Belo Horizonte\n2,NGUYEN VAN THANH,São Paulo\n"})
+    assert steward.anonymized == ["by"]
+
+
+def test_names_in_lower_case(steward):
+    steward.init({"t.csv": "id,by\n1,josé da silva\n2,maria souza\n"})
     assert steward.anonymized == ["by"]
 
 

@@ -20,6 +20,7 @@ class Entry(TypedDict):
     run: NotRequired[str]
     file: NotRequired[str]
     source: NotRequired[str]  # file:line when it was sent
+    read: NotRequired[str]  # of a retry: the run that found the row at `source`
     created: NotRequired[dict[str, str]]
     closes: NotRequired[list[str]]  # the ids that its rows had while they were not loaded
     like: NotRequired[str]  # hash of the key, or of the row, less its spelling
@@ -96,6 +97,11 @@ def as_retired(entry: Entry) -> Entry:
 
 def deleted(entry: Entry) -> Entry:
     return {"id": entry["id"], "state": "gone"}
+
+
+def was_read_since(entry: Entry, run: str) -> bool:
+    """Whether its `source` is a line of the file as that has been since `run`. A retry reads no file."""
+    return entry.get("read", "" if "fixed_row" in entry else entry["run"]) >= run
 
 
 def rows_in(entry: Entry) -> int:

@@ -7,8 +7,9 @@ are, if that file is still the same load. A row with no fix stays open.
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import orjson
 
@@ -30,6 +31,7 @@ class UnitChange:
     """How a file or a resource differs from when it was last read."""
 
     is_same_load: bool
+    keeps_rows: bool  # it still has good rows that it had before
     growth: int | None  # in rows, where no ledger can tell which of them are new
     more_filtered: int
 
@@ -51,6 +53,7 @@ class Fixes:
         self._tracer, self._files = tracer, files
         self._units: set[str] = set()
         self._keys: set[str] = set()
+        self._owed: dict[tuple[str, str | None], str] = {}  # loaded rows to send again: the hash by unit and `like`
         self._may_move = False
         self._fields: set[Sequence[str]] = set()
         self._database.execute(
@@ -59,6 +62,8 @@ class Fixes:
         for row in unloaded.unmet():
             self._units.add(row.unit)
             self._keys.update(row.keys)
+            if row.was_loaded and row.state == "not_sent":
+                self._owed[row.unit, row.like] = row.row
             self._may_move |= row.state != "dismissed" and (bool(row.keys) or self._has_vanished(row.file))
 
     @property
@@ -82,8 +87,10 @@ class Fixes:
 
     def claim(self, trace: Trace) -> UnloadedRow | None:
         """The unloaded row that this very row is. Each answers for one, so that two identical lines stay two."""
-        found = None
-        for row in self._unloaded.same_row(trace.row, trace.part) if self.expected else ():
+        found, hashed = None, trace.row
+        if self._owed:  # these are owed however they are now spelt
+            hashed = self._owed.get((trace.unit, self._tracer.like_of(trace)), hashed)
+        for row in self._unloaded.same_row(hashed, trace.part) if self.expected else ():
             if row.unit == trace.unit:
                 found = row
                 break
@@ -91,6 +98,7 @@ class Fixes:
                 found = row
         if found:
             found.file, found.source, found.gone, found.forgotten = trace.file, trace.source, False, False
+            found.row = trace.row
             self._unloaded.put(found)
             trace.id = found.id
         return found
@@ -174,29 +182,30 @@ class Fixes:
             name = f"the document {', '.join(first.key)}" if first.key else f"the document of {first.source}"
             if not _is_a_fix(name, len(gone), len(new), answer):
                 return
-        for row, fix in _pairs(gone, new, only_alike=False):
+        for row, fix in _pairs(gone, new):
             self._take_place(row, fix)
 
     def _settle_unit(self, gone: list[UnloadedRow], changes: Mapping[str, UnitChange], answer: Answer | None) -> None:
         """`changes` has the file, and its fixed copies."""
         same = {name: change for name, change in changes.items() if change.is_same_load}
         new = [one for name in same for one in self._new_rows("unit = ? AND NOT filtered", name)]
+        is_alike = partial(_is_alike, is_an_edit=any(change.keeps_rows for change in same.values()))
         just_gone = [row for row in gone if not row.gone]
         unseen = sum(
             max(one.more_filtered, 0) if one.growth is None else one.growth + len(just_gone) for one in same.values()
         )
         if not any(row.state != "dismissed" for row in just_gone):  # nobody is waiting for a fix, so nothing is asked
             just_gone = just_gone or gone
-            pairs = _pairs(just_gone, new, only_alike=True) if len(new) == len(just_gone) else []
+            pairs = _pairs(just_gone, new, is_alike) if len(new) == len(just_gone) else []
         elif len(new) + unseen <= 0:
             return
         else:
-            pairs, is_even = _pairs(just_gone, new, only_alike=True), len(new) + unseen == len(just_gone)
+            pairs, is_even = _pairs(just_gone, new, is_alike), len(new) + unseen == len(just_gone)
             if not (is_even and len(pairs) == len(new)):
                 if not _is_a_fix(gone[0].unit or "the source", len(just_gone), len(new) + unseen, answer):
                     return
                 if is_even:
-                    pairs = _pairs(just_gone, new, only_alike=False)
+                    pairs = _pairs(just_gone, new)
             paired = {row.id for row, _ in pairs}
             if len(just_gone) - len(paired) <= unseen:
                 for row in just_gone:
@@ -250,7 +259,9 @@ def _is_a_fix(what: str, gone: int, new: int, answer: Answer | None) -> bool:
     return answer == "same_load"
 
 
-def _pairs(gone: list[UnloadedRow], new: list[_NewRow], *, only_alike: bool) -> list[tuple[UnloadedRow, _NewRow]]:
+def _pairs(
+    gone: list[UnloadedRow], new: list[_NewRow], may_pair: Callable[[UnloadedRow, _NewRow], bool] | None = None
+) -> list[tuple[UnloadedRow, _NewRow]]:
     """Those that differ least go together. Too many to compare go by their order."""
     cells = [_cells_of(row) for row in gone]
     if len(gone) * len(new) > _MOST_COMPARISONS:
@@ -260,7 +271,7 @@ def _pairs(gone: list[UnloadedRow], new: list[_NewRow], *, only_alike: bool) -> 
     pairs: dict[int, int] = {}
     taken = set()
     for _, at, other in choices:
-        if at not in pairs and other not in taken and (not only_alike or _is_alike(gone[at], cells[at], new[other])):
+        if at not in pairs and other not in taken and (may_pair is None or may_pair(gone[at], new[other])):
             pairs[at] = other
             taken.add(other)
     return [(gone[at], new[other]) for at, other in pairs.items()]
@@ -270,9 +281,10 @@ def _cells_of(row: UnloadedRow) -> frozenset[str]:
     return frozenset(map(loose_cell, (row.cells or {}).values())) - {""}
 
 
-def _is_alike(row: UnloadedRow, cells: Collection[str], new: _NewRow) -> bool:
-    """A fix keeps all of a row's values but one, or at least most of them."""
+def _is_alike(row: UnloadedRow, new: _NewRow, *, is_an_edit: bool) -> bool:
+    """A fix keeps all of a row's values but one. Most of them will do only in a file that is known to be an edit."""
     if row.state == "not_sent" or row.code == "left_unsent":
         return False
-    changed = sum(cell not in new.cells for cell in cells)
-    return changed <= (2 if row.stage == "source" else 1) or 2 * changed < len(cells)
+    cells = _cells_of(row)
+    changed = len(cells - new.cells)
+    return changed <= (2 if row.stage == "source" else 1) or (is_an_edit and 2 * changed < len(cells))

@@ -92,6 +92,14 @@ class Ledger:
         earlier = self.select("owner = ? AND row IS NULL", entry_id) if current.get("nth") else ()
         return [*sorted(earlier, key=lambda update: update.get("nth", 0)), as_replaced(current)]
 
+    def fixed_rows_of(self, entry_id: str) -> dict[str, str]:
+        """For each row that a retry has changed under a key: its `like` in the source, by its `like` as fixed."""
+        return dict(
+            self.database.query(
+                "SELECT fixed_like, like FROM entries WHERE owner = ? AND fixed_like IS NOT NULL", entry_id
+            )
+        )
+
     @property
     def size(self) -> int:
         return self._count("true")

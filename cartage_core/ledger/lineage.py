@@ -115,6 +115,7 @@ class Tracer:
         if trace.id:
             entry["closes"] = [trace.id]
         if trace.fix:
+            entry["read"] = trace.fix.run
             entry["fixed_row"], entry["fixed_like"] = self.row(trace.original or {}), self.like(trace.original or {})
         return entry
 

@@ -13,7 +13,7 @@ from typing import Any
 import orjson
 
 from cartage_core.ledger.database import as_json
-from cartage_core.ledger.entries import Entry, Facts, as_retired, rows_in
+from cartage_core.ledger.entries import Entry, Facts, as_retired, rows_in, was_read_since
 from cartage_core.ledger.ledger import Ledger
 from cartage_core.ledger.lineage import Tracer
 from cartage_core.records import Batch, Origin, Record, line_of
@@ -91,8 +91,9 @@ class Loads:
         for file in self.missing():
             if since := unchanged_since(file):
                 self._database.execute("CREATE INDEX IF NOT EXISTS seen_by_line ON seen (file, line)")
-                found = self._database.query("SELECT entry FROM missing WHERE file = ? AND run >= ?", file, since)
-                self._ledger.write_many(self._by_line(file, (orjson.loads(entry) for (entry,) in found)))
+                found = self._database.query("SELECT entry FROM missing WHERE file = ?", file)
+                entries = (orjson.loads(entry) for (entry,) in found)
+                self._ledger.write_many(self._by_line(file, (one for one in entries if was_read_since(one, since))))
 
     def respelt(self, file: str) -> int:
         """How many loaded rows of its load the file has in another spelling."""

@@ -15,6 +15,7 @@ from cartage_core.state.hashing import digest
 
 Answer = Literal["ask", "same_load", "new_load"]
 
+_FILES_NAMED = 20
 _FOR_GOOD = "To settle it for good, set 'key' or 'on_repeat' on the destination."
 
 
@@ -48,11 +49,12 @@ def find_questions(ledger: Ledger, loads: Loads, inherited: set[str], open_files
 
 def settle(loads: Loads, questions: list[Question], answer: Answer) -> None:
     if unsettled := [one for one in questions if answer == "ask" or (answer == "same_load" and not one.can_be_same)]:
-        first = unsettled[0]
-        more = f" ({len(unsettled) - 1} more files raise such a question)" if len(unsettled) > 1 else ""
-        raise DecisionNeeded(
-            f"{first.problem}{more}; nothing was sent", f"{first.choices}\n{_FOR_GOOD}", code="repeated_rows"
-        )
+        first, others = unsettled[0], unsettled[1:]
+        hint = [first.choices, _FOR_GOOD]
+        if others:
+            hint.append(f"A flag also answers for {len(others):,} more files. Move aside those that need the other:")
+            hint += [f"  {other.problem}" for other in others[:_FILES_NAMED]]
+        raise DecisionNeeded(f"{first.problem}; nothing was sent", "\n".join(hint), code="repeated_rows")
     for question in questions:
         if answer == "new_load":
             loads.start_anew(question.file)

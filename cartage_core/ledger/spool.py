@@ -10,7 +10,7 @@ from typing import Any
 
 import orjson
 
-from cartage_core.ledger.entries import Entry
+from cartage_core.ledger.entries import Entry, was_read_since
 from cartage_core.ledger.ledger import Ledger
 from cartage_core.ledger.lineage import Trace
 from cartage_core.records import Record
@@ -84,7 +84,7 @@ class Spool:
         sql = "SELECT number FROM staged WHERE source = ? AND NOT rejected AND key NOT IN (SELECT id FROM entries)"
         found = []
         for entry in self._ledger.select(where):
-            if (since := unchanged_since(entry["file"])) and entry["run"] >= since:
+            if (since := unchanged_since(entry["file"])) and was_read_since(entry, since):
                 self._database.execute("CREATE INDEX IF NOT EXISTS staged_by_source ON staged (source)")
                 if staged := self._database.first(sql, entry.get("source")):
                     found.append(Respelling(self._row(staged[0]), entry["id"], tuple(entry["key"]), is_loaded=True))

@@ -21,6 +21,8 @@ from cartage_core.state.folder import StateFolder, json_line
 from cartage_core.state.hashing import digest
 
 OPEN_REJECTS = "rejects.jsonl"
+MOST_KNOWN_FILTERED = 1000
+"""How many of a file's filtered rows are known one by one. The others are only counted."""
 _VERSION = 2
 
 Fate = Literal["open", "dismissed", "not_sent"]
@@ -73,12 +75,26 @@ class UnitCounts:
     mark: list[str] | None = None  # the hash of a file's content, and its stamp
     since: str | None = None  # the first run that read this content
     sample: list[str] = field(default_factory=list)  # a few good rows, to tell an edit from another export
+    filtered_as: list[str] = field(default_factory=list)  # a hash for each of the first filtered rows
+
+    @property
+    def signs(self) -> list[str]:
+        """Hashes by which the file is known again under another name."""
+        return self.sample + (self.mark or [])[:1]
+
+    def has_content_of(self, other: UnitCounts) -> bool:
+        return bool(self.mark and other.mark and self.mark[0] == other.mark[0])
 
     def absorb(self, other: UnitCounts) -> None:
         """Take over its counts, which then stand for rows that will not be read again."""
         for name in ("rows", "loaded", "filtered", "not_sent", "dismissed"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
             setattr(other, name, 0)
+        self.filtered_as, other.filtered_as = (other.filtered_as + self.filtered_as)[:MOST_KNOWN_FILTERED], []
+
+    def known_filtered(self) -> UnitCounts:
+        """The filtered rows that are known one by one."""
+        return UnitCounts(rows=len(self.filtered_as), filtered=len(self.filtered_as), filtered_as=self.filtered_as)
 
 
 _DEFAULTS = {one.name: one.default for one in fields(UnloadedRow) if one.default is not MISSING}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from cartage_core.contracts.engines import DltLoad, Keeping
 from cartage_core.contracts.steps import StepResult
+from cartage_core.ledger.filtered import filtered_positions
 from cartage_core.ledger.lineage import Trace
 from cartage_core.ledger.repeats import find_questions, settle
 from cartage_core.ledger.unloaded import UnloadedRow
@@ -42,14 +43,13 @@ class Delivery:
         run, origin = self.run, batch.origin
         if run.parts.context.retry:
             return
-        if run.units.add(batch, passed, keeping, has_entries) and keeping == "replace":
+        if run.units.add(batch, passed, keeping, key, has_entries) and keeping == "replace":
             run.fixes.forget(
                 lambda row: row.unit == origin.unit and (bool(row.file) or not self._is_behind_a_cursor(row))
             )
-        if not passed.filtered or not run.fixes.concern(origin.unit) or None in passed.records.positions:
+        if not passed.filtered or not run.fixes.concern(origin.unit):
             return
-        kept = {*passed.records.positions, *(reject.position for reject in passed.errors)}
-        for trace in (run.tracer.of_row(origin, position) for position in batch.positions if position not in kept):
+        for trace in (run.tracer.of_row(origin, position) for position in filtered_positions(batch, passed)):
             if earlier := run.fixes.claim(trace):
                 run.unloaded.drop(earlier.id)
                 run.units.filtered_again(trace.unit)
@@ -93,6 +93,10 @@ class Delivery:
     def settle_repeats(self, *, asks: bool) -> set[str]:
         """Tell edits from new loads, among the files whose rows were noted. Returns those that count as loaded."""
         run, loads = self.run, self.run.loads
+        if renamed := run.units.renamed():  # before state had advanced past them
+            for new, old in renamed.items():
+                loads.join(new, old)
+            loads.take_hold()
         loads.follow_readings(run.units.unchanged_since)
         unfinished = {*run.ledger.facts["unfinished"], *run.unloaded.files("open", "not_sent")}
         inherited = inherited_files(run.start_state) if run.parts.terms else set()
@@ -103,6 +107,9 @@ class Delivery:
             for file in loads.missing():
                 loads.respell(file)
         settle(loads, questions, run.answer)
+        if asks and not run.ledger.facts["key"]:
+            for file in loads.lacking():  # a new export that raised no question now must not raise one later
+                loads.let_go(file)
         adopted = {question.file for question in questions if question.inherited and run.answer == "same_load"}
         for file in adopted:
             run.parts.context.caution(f"every row of {file} counts as loaded by Cartage 0.5, and none was sent")

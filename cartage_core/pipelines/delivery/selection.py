@@ -55,13 +55,14 @@ class Selection:
         self._run, self._ledger, self._result = run, run.ledger, run.counts.result
         self._destination, self._spool, self._adopted = destination, spool, adopted
         self._key, self._updates = run.parts.key, destination.terms().updates
-        self._earlier: dict[int, UnloadedRow] = {}
+        self._earlier: dict[int, UnloadedRow] = {}  # of the present key: what earlier runs left of its rows
+        self._waiting = Counter[str]()  # and its rows that wait behind one in doubt
         self._changes: list[Entry] = []
         self.takes_over = bool(self._key and run.parts.ledger.ledger and not run.ledger.facts["key"])
 
     def choose(self) -> None:
         for entry_id, documents in self._spool.documents_by_key():
-            self._earlier = {}
+            self._earlier, self._waiting = {}, Counter()
             for rows in documents:
                 if self.takes_over and all(row.known == "loaded" for row in rows):
                     self._keep_by_key(Ticket(rows, self._key_of(rows), entry_id))
@@ -153,14 +154,22 @@ class Selection:
 
     def _recognise_rows(self, ticket: Ticket, entry: Entry) -> None:
         """The document differs from its entry. Tell the rows that the entry has from those that are new."""
+        file = entry.get("file", "")
+        is_from_another_file = file != ticket.rows[0].trace.file and file in self._run.parts.source.file_names
+        if self._updates and entry["state"] == "in_doubt" and is_from_another_file and not entry.get("split"):
+            return  # an equal row is one more update
         unmatched, had = Counter(entry.get("rows", ())), []
-        for row in ticket.rows:
-            if unmatched[like := self._run.tracer.like_of(row.trace)] > 0:
+        for row, like in zip(ticket.rows, _likes(self._run, ticket, ticket.rows), strict=True):
+            if unmatched[like] > 0:
                 unmatched[like] -= 1
                 had.append(row)
-        has_others = any(row.known for row in ticket.rows) or len(had) < len(ticket.rows)
-        is_a_part = entry.get("split") and unmatched.total() > 0
-        is_settled = entry["state"] == "in_doubt" or (not self._updates and (has_others or is_a_part))
+        was_retried, has_new_rows = any(row.known for row in ticket.rows), len(had) < len(ticket.rows)
+        if entry["state"] == "in_doubt":
+            is_settled = True
+        elif self._updates:  # the source differs only in lacking some of a retry's fixes
+            is_settled = was_retried and not has_new_rows and not unmatched.total()
+        else:
+            is_settled = was_retried or has_new_rows or (entry.get("split", False) and unmatched.total() > 0)
         for row in had:
             if is_settled:
                 row.known = row.known or entry["state"]
@@ -219,7 +228,7 @@ class Selection:
         is_same_key = digest(ticket.key) == entry["id"]
         key = run.parts.stored_key(ticket.key or ()) if is_same_key else entry["key"]
         if len(rows) > len(entry.get("rows", ())) or key != entry["key"]:
-            self._changes.append(entry | {"key": key, "rows": [run.tracer.like_of(row.trace) for row in rows]})
+            self._changes.append(entry | {"key": key, "rows": _likes(run, ticket, rows)})
 
     def _pass(self, rows: list[Staged]) -> None:
         """Rows that are loaded, in doubt or dismissed."""
@@ -239,8 +248,13 @@ class Selection:
     def _wait(self, ticket: Ticket, entry: Entry) -> None:
         """Nothing is sent under a key that is in doubt."""
         self._result.in_doubt += len(ticket.rows)
-        had = {like for update in self._ledger.updates_of(entry["id"]) for like in update.get("rows", ())}
-        ticket.rows = [row for row in ticket.rows if self._run.tracer.like_of(row.trace) not in had]
+        sent = [one for one in self._ledger.updates_of(entry["id"]) if not self._run.is_elsewhere(one.get("file", ""))]
+        had = Counter(like for update in sent for like in update.get("rows", ()))
+        rows, ticket.rows = ticket.rows, []
+        for row, like in zip(rows, _likes(self._run, ticket, rows), strict=True):
+            self._waiting[like] += 1
+            if self._waiting[like] > had[like]:  # it is new, if only as an update back to an earlier value
+                ticket.rows.append(row)
         if "rows" in entry:
             self._enter(ticket)
 
@@ -329,16 +343,24 @@ def keyed_entry(run: Run, destination: PostingDestination, ticket: Ticket) -> En
     }
     entry["key"] = run.parts.stored_key(ticket.key or ())
     entry["payloads"] = [ticket.payload or digest(destination.content(ticket.records))]
-    entry["rows"] = [run.tracer.like_of(row.trace) for row in rows]
+    entry["rows"] = _likes(run, ticket, rows)
     entry["closes"] = [row.trace.id for row in rows if row.trace.id]
     if first.source:
         entry["source"] = first.source
+    if first.fix:
+        entry["read"] = first.fix.run
     if any(row.trace.file != first.file for row in rows):
         entry["split"] = True
     if ticket.update is None:
         entry["like"] = loose_key(ticket.key or ())
         entry["payload_like"] = digest(loose_value(destination.content(ticket.records)))
     return entry
+
+
+def _likes(run: Run, ticket: Ticket, rows: list[Staged]) -> list[str]:
+    """The hashes by which the ticket's entry knows rows. A row and a retry's fix of it are the same."""
+    fixed = run.ledger.fixed_rows_of(ticket.entry_id or "")
+    return [fixed.get(like := run.tracer.like_of(row.trace), like) for row in rows]
 
 
 def document_of(row: Staged) -> str | None:

@@ -37,11 +37,12 @@ def open_tracer(
         ledger.rewrite(lambda entry: [tracer.sealed(entry)], sealed=check)
     if unloaded.sealed is None:
         unloaded.change(_sealer(tracer))
-        for counts in unloaded.units.values():
+        for counts in (*unloaded.units.values(), unloaded.earlier):
             counts.sample = [tracer.seal(like) for like in counts.sample]
+            counts.filtered_as = [tracer.seal(hashed) for hashed in counts.filtered_as]
     elif unloaded.sealed != check:
-        for counts in unloaded.units.values():
-            counts.sample = []
+        for counts in (*unloaded.units.values(), unloaded.earlier):
+            counts.sample, counts.filtered_as = [], []
     unloaded.sealed = check
     return tracer
 

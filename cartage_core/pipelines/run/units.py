@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
 
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.engines import Keeping
 from cartage_core.contracts.sources import Source
 from cartage_core.contracts.steps import StepResult
+from cartage_core.ledger.filtered import FilteredRows
 from cartage_core.ledger.fixes import UnitChange
 from cartage_core.ledger.lineage import Tracer
 from cartage_core.ledger.unloaded import UnitCounts, UnloadedRows
@@ -37,6 +38,8 @@ class Units:
         self._unloaded, self._tracer, self._source = unloaded, tracer, source
         self._run_id, self._is_retry = context.run_id, context.retry
         self._unloaded_before = unloaded.count_by_unit()
+        self._filtered = FilteredRows(unloaded, tracer)
+        self._has_key = False
         self._readings: dict[str, _Reading] = {}
         self._replaced: Collection[str] = ()
         self._is_stored = False
@@ -45,7 +48,7 @@ class Units:
     def replaces_all(self) -> bool:
         return bool(self._readings) and all(one.keeping == "replace" for one in self._readings.values())
 
-    def add(self, batch: Batch, passed: StepResult, keeping: Keeping, has_entries: bool) -> bool:
+    def add(self, batch: Batch, passed: StepResult, keeping: Keeping, key: Sequence[str], has_entries: bool) -> bool:
         """Returns whether it is the unit's first batch."""
         name, records = batch.origin.unit, passed.records
         is_first = name not in self._readings
@@ -54,6 +57,9 @@ class Units:
         reading.now.filtered += passed.filtered
         if keeping == "replace" or not batch.origin.file:
             return is_first
+        if has_entries:
+            self._has_key = bool(key)
+            self._filtered.add(batch, passed, key, reading.now)
         if records:
             reading.now.sample, reading.last = reading.now.sample or self._sample(records, 1), records
         if reading.before and reading.before.sample and not reading.has_earlier_rows:
@@ -93,10 +99,19 @@ class Units:
     def unchanged_since(self, file: str) -> str | None:
         """As a run id: from when on the file is known to have had the bytes that it has now."""
         before, mark = self._unloaded.units.get(file), self._source.marks().get(file)
-        times = [before.since] if before and before.mark and mark and before.mark[0] == mark[0] else []
-        if changed := self._source.changed_at(file):
-            times.append(run_id_at(changed))
-        return min(filter(None, times), default=None)
+        if mark is None:  # this run has not read it, as a retry never does
+            return None
+        if before and before.mark:  # its content is better evidence than another machine's clock
+            return before.since if before.mark[0] == mark[0] else None
+        changed = self._source.changed_at(file)
+        return run_id_at(changed) if changed else None
+
+    def renamed(self) -> dict[str, str]:
+        """For each new file with the very bytes of one that has gone, that one's name."""
+        known, files = self._unloaded.units, self._source.file_names
+        gone = {one.mark[0]: name for name, one in known.items() if one.mark and name not in files}
+        marks = self._source.marks().items()
+        return {name: gone.pop(mark[0]) for name, mark in marks if name not in known and mark[0] in gone}
 
     def changes(self, replaced: Collection[str]) -> dict[str, UnitChange]:
         """Once the source has ended. `replaced` are the files that the ledger takes for a new load."""
@@ -109,7 +124,7 @@ class Units:
             before = reading.before or UnitCounts()
             growth = None if self.tells_new_rows(name) else reading.now.rows - before.rows
             more_filtered = reading.now.filtered - reading.filtered_again - before.filtered
-            changes[name] = UnitChange(self._is_same_load(name), growth, more_filtered)
+            changes[name] = UnitChange(self._is_same_load(name), reading.has_earlier_rows, growth, more_filtered)
         return changes
 
     def store(self) -> None:
@@ -121,14 +136,22 @@ class Units:
         if self.replaces_all:
             stored.earlier = UnitCounts()
             stored.units = {name: UnitCounts(mark=one.mark) for name, one in stored.units.items() if name in files}
-        vanished = {like: name for name, one in stored.units.items() if name not in files for like in one.sample}
+        vanished = {name: one for name, one in stored.units.items() if name not in files and name not in self._readings}
+        former_names = {sign: name for name, one in vanished.items() for sign in one.signs}
+        if self._has_key:
+            for counts in (*vanished.values(), stored.earlier):
+                self._filtered.take_out(counts)
         for name, reading in self._readings.items():
             if reading.last:
                 reading.now.sample += self._sample(reading.last, -1)
-            if reading.before and reading.keeping != "replace" and not self._is_same_load(name):
-                stored.earlier.absorb(replace(reading.before))
-            for former in {vanished[like] for like in reading.now.sample if like in vanished} - self._readings.keys():
-                stored.units.pop(former, None)  # the same file under another name
+            if reading.before and reading.keeping != "replace":
+                self._keep_what_has_left(reading, reading.before, is_same_load=self._is_same_load(name))
+            for former in {
+                former_names[sign] for sign in reading.now.signs if sign in former_names
+            } & stored.units.keys():
+                renamed = stored.units.pop(former)
+                if self._has_key and not renamed.has_content_of(reading.now):
+                    stored.earlier.absorb(renamed.known_filtered())
             stored.units[name] = reading.now
         if self._readings and files <= self._readings.keys():
             stored.version_1 = None
@@ -144,6 +167,15 @@ class Units:
         for name in [name for name, one in stored.units.items() if name not in files and not one.rows]:
             del stored.units[name]
 
+    def _keep_what_has_left(self, reading: _Reading, before: UnitCounts, *, is_same_load: bool) -> None:
+        """Without a key, a filtered row that has gone from among known rows was edited, and counts as it now is."""
+        if self._has_key or is_same_load:
+            self._filtered.take_out(before)
+        if not is_same_load:
+            self._unloaded.earlier.absorb(before)
+        elif not before.has_content_of(reading.now) and (self._has_key or not reading.has_earlier_rows):
+            self._unloaded.earlier.absorb(before.known_filtered())
+
     def _reading(self, name: str, keeping: Keeping, has_entries: bool) -> _Reading:
         if name not in self._readings:
             self._readings[name] = _Reading(keeping, has_entries, self._unloaded.units.get(name))
@@ -157,7 +189,7 @@ class Units:
         if before is None or not before.sample or reading.has_earlier_rows:
             return True
         had_no_good_row = before.rows - before.filtered <= self._unloaded_before.get(name, 0)
-        return had_no_good_row or bool(before.mark and reading.now.mark and before.mark[0] == reading.now.mark[0])
+        return had_no_good_row or before.has_content_of(reading.now)
 
     def _sample(self, records: Batch, step: int) -> list[str]:
         positions = (position for position in records.positions[::step] if position is not None)

@@ -35,10 +35,10 @@ def zipped(**files):
     return stream.getvalue()
 
 
-def workbook(*, hidden=(), **sheets):
+def workbook(*, hidden=(), formulas=True, **sheets):
     """Each sheet is a list of rows. A cell is a value, or a tuple of a value and its number format."""
     stream = io.BytesIO()
-    with xlsxwriter.Workbook(stream, {"in_memory": True}) as book:
+    with xlsxwriter.Workbook(stream, {"in_memory": True, "strings_to_formulas": formulas}) as book:
         for name, rows in sheets.items():
             sheet = book.add_worksheet(name)
             sheet.hide() if name in hidden else sheet.activate()

@@ -4,6 +4,7 @@ import io
 import re
 import struct
 import zipfile
+from functools import partial
 from xml.sax.saxutils import escape, quoteattr
 
 import xlwt
@@ -162,7 +163,7 @@ def excel_xml(*, hidden=(), **sheets):
     return excel_xml_of(content)
 
 
-WRITERS = {"xlsx": workbook, "xls": xls, "xlsb": xlsb, "ods": ods, "excel_xml": excel_xml}
+WRITERS = {"xlsx": partial(workbook, formulas=False), "xls": xls, "xlsb": xlsb, "ods": ods, "excel_xml": excel_xml}
 NAMES = {format: f"t.{format}" for format in WRITERS} | {"excel_xml": "t.xls"}
 
 

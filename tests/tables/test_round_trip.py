@@ -6,6 +6,7 @@ import html
 import io
 import json
 from email.message import EmailMessage
+from functools import partial
 from xml.etree import ElementTree
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ from hypothesis import strategies as st
 
 from cartage_core.tables.formats import FORMATS
 from tests.support.transforming import Folder
+from tests.support.workbooks import WRITERS
 
 NAMES = ["id", "text", "Größe"]
 TRICKY = ["0010", "7-", "1.234,50-", "1e5", "NA", "null", "true", "2026-12-31", "=1+1", '5"', '"a', "&amp;", "<b>", "*"]
@@ -75,6 +77,10 @@ def as_parquet(rows):
     return stream.getvalue()
 
 
+def as_workbook(format, rows):
+    return WRITERS[format](Sheet=[NAMES, *rows])
+
+
 CASES = {  # the file's name: its format, its cells, its writer, and the options as a source and a dialect spell them
     "t.csv": ("csv", ANY_TEXT, lambda rows: as_csv([NAMES, *rows]), {"quote": '"'}, {"quoteChar": '"'}),
     "escaped.csv": (
@@ -94,6 +100,7 @@ CASES = {  # the file's name: its format, its cells, its writer, and the options
     "t.mhtml": ("html", ONE_LINE, as_mhtml, {}, {}),
     "fixed.txt": ("fixed", ONE_LINE, as_fixed, *[{"widths": dict.fromkeys(NAMES, WIDTH)}] * 2),
     "list.txt": ("sap_list", ONE_LINE, as_sap_list, {}, {}),
+    **{f"t.{format}": (format, ANY_TEXT, partial(as_workbook, format), {}, {}) for format in WRITERS},
 }
 
 
@@ -101,9 +108,8 @@ def encoded(content):
     return content if isinstance(content, bytes) else content.encode()
 
 
-def test_every_format_but_the_workbooks_has_a_case():
-    others = {name for name, row in FORMATS.items() if row.reader} - {case[0] for case in CASES.values()}
-    assert others <= {"xlsx", "xls", "xlsb", "ods", "excel_xml"}
+def test_every_format_has_a_case():
+    assert {name for name, row in FORMATS.items() if row.reader} == {case[0] for case in CASES.values()}
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -79,15 +79,13 @@ class XlsxWorkbook(Workbook):
     def _stored(self, sheet: str) -> Generator[pl.DataFrame]:
         """`stored` is still XML, or the number of a shared string."""
         content = pl.col("content")
-        value = content.str.slice(len("<v>"), content.str.find("</", literal=True) - len("<v>"))
+        value = content.str.strip_prefix("<v>").str.splitn("<", 2).struct[0]
         with open_archive(self.file) as archive:
             for cells in cell_elements(lambda: archive.open(self._parts[sheet])):
                 meanings = pl.DataFrame(map(self._meaning, cells["attributes"].unique()), _MEANINGS, orient="row")
                 cells = cells.join(meanings, on="attributes", maintain_order="left")
                 cells = cells.with_columns(stored=value, is_formula=content.str.starts_with("<f"))
-                xml = cells["content"].str
-                is_ascii = xml.len_bytes() == xml.len_chars()  # `find` counts bytes, and `slice` characters
-                others = (~(xml.starts_with("<v>") & is_ascii)).arg_true()
+                others = (~cells["content"].str.starts_with("<v>")).arg_true()
                 if len(others):
                     inner = cells["content"].gather(others).str.extract(_INNER)
                     cells = cells.with_columns(cells["stored"].scatter(others, inner.fill_null("")))

@@ -10,6 +10,7 @@ import polars as pl
 
 from cartage_core.errors import suggest
 from cartage_core.records import Batch
+from cartage_core.tables.ahead import ahead
 from cartage_core.tables.detect.header import Header, read_header, take_sample
 from cartage_core.tables.detect.title_rows import filled, matches
 from cartage_core.tables.grid import Grid
@@ -90,7 +91,7 @@ def _batches(book: Workbook, sheet: str, header: Header, layout: Layout) -> Gene
         return
     text = CellText(layout.render, header.names, is_1904=book.is_1904)
     by_rows = layout.comment_char or layout.comment_rows or width >= _WIDE
-    with closing(_calculated(book, sheet)) as blocks:
+    with closing(ahead(_calculated(book, sheet), lambda block: block)) as blocks:
         for span in _spans(blocks, text, header.rows, _BATCH_CELLS, width):
             if span.cells.is_empty() and not layout.keep_blank_rows:
                 grid.rows += len(span.lines)

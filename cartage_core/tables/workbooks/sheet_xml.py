@@ -7,6 +7,7 @@ first block that has a cell in any other form, a parser takes over, and spells e
 from __future__ import annotations
 
 import re
+import string
 from collections.abc import Callable, Generator
 from functools import lru_cache
 from typing import IO
@@ -86,16 +87,17 @@ def _usual_cells(rows: bytes) -> pl.Series | None:
 
 
 def _split(elements: pl.Series) -> pl.DataFrame:
-    """Each is in the usual form, whose tag is ASCII, so that its bytes can be counted as characters."""
-    first_digit = elements.str.find("[0-9]")
-    address_end, tag_end = elements.str.find('"', literal=True), elements.str.find(">", literal=True)
-    letters = elements.str.head(first_digit)
-    numbers = {name: column_number(name) for name in letters.unique()}
+    """Each is in the usual form."""
+    tags, contents = elements.str.splitn(">", 2).struct.unnest()
+    addresses, attributes = tags.str.splitn('"', 2).struct.unnest()
+    letters = addresses.str.strip_chars_end(string.digits)
+    base_36 = letters.str.to_integer(base=36)  # quicker to look up than text
+    numbers = {base_36[at]: column_number(letters[at]) for at in base_36.arg_unique()}
     cells = {
-        "row": elements.str.slice(first_digit, address_end - first_digit).cast(pl.Int64),
-        "column": letters.replace_strict(numbers, return_dtype=pl.Int64).cast(pl.Int64),
-        "attributes": elements.str.slice(address_end, tag_end - address_end),
-        "content": elements.str.slice(tag_end + 1),
+        "row": addresses.str.strip_prefix(letters).cast(pl.Int64),
+        "column": base_36.replace_strict(numbers, return_dtype=pl.Int64),
+        "attributes": attributes,
+        "content": contents,
     }
     return pl.DataFrame(cells)
 

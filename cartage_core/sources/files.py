@@ -17,9 +17,10 @@ from pydantic import Field
 
 from cartage_core.config.yaml.model import Text
 from cartage_core.contracts.sources import Source, SourceCapabilities
-from cartage_core.errors import FatalRunError
+from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.records import Batch
 from cartage_core.sources.alignment import aligned, small
+from cartage_core.sources.sheets import REJECT_COLUMNS, has_columns
 from cartage_core.state.checkpoint import forget_file, inherited_files, remember_file
 from cartage_core.tables.formats import VALUES
 from cartage_core.tables.layout import InputTable, ReadOptions
@@ -85,6 +86,15 @@ class FileSource(Source, ABC):
     @abstractmethod
     def _table(self, file: ListedFile, path: Path) -> InputTable: ...
 
+    def _data(self, file: ListedFile, path: Path) -> InputTable | None:
+        """Its table, unless it is no data but a sheet of rejects."""
+        return self._table(file, path)
+
+    def _is_sheet(self, file: ListedFile) -> bool:
+        with suppress(CartageError), self._local(file) as path:
+            return self._data(file, path) is None
+        return False
+
     def expect(self, fields: Collection[str]) -> None:
         self._expected = fields
 
@@ -98,7 +108,10 @@ class FileSource(Source, ABC):
 
     def plan_files(self, state: dict[str, Any]) -> list[tuple[str, bool]]:
         renamed = self._renamed(state)
-        return [(file.name, file.name not in renamed and not self._is_loaded(file, state)) for file in self._files]
+        new = {file for file in self._files if file.name not in renamed and not self._is_loaded(file, state)}
+        if self.capabilities.local_files:  # no other file is fetched just for this
+            new = {file for file in new if not self._is_sheet(file)}
+        return [(file.name, file in new) for file in self._files]
 
     def pending(self, state: dict[str, Any]) -> list[tuple[str, str]]:
         """The files that a run would read, each with a mark that changes with its content."""
@@ -111,9 +124,8 @@ class FileSource(Source, ABC):
     def unread(self, state: dict[str, Any], marks: Mapping[str, list[str]]) -> list[str]:
         contents = {content for content, _ in marks.values()} | set(state.get("files", {}).values())
         touched = [file for file in self._files if marks.get(file.name, ["", ""])[1] != file.stamp]
-        return [
-            one.name for one in touched if not self._is_loaded(one, state) and self._content(one, state) not in contents
-        ]
+        new = [one for one in touched if not self._is_loaded(one, state) and self._content(one, state) not in contents]
+        return [file.name for file in new if not self._is_sheet(file)]
 
     def changed_at(self, file: str) -> dt.datetime | None:
         return self._changes.get(file)
@@ -152,7 +164,9 @@ class FileSource(Source, ABC):
             content = hashing.result() if self._incremental else None
             if content and names.setdefault(content, file.name) != file.name:
                 self.caution(f"{file.name} has the very content of {names[content]}, and counts as a new file")
-            table = self._table(file, path)
+            if (table := self._data(file, path)) is None:
+                self.caution(f"{file.name} is a sheet of rejects, and is passed over; 'cartage retry' sends its fixes")
+                return
             if table.recognised and self.context:
                 self.context.note(f"{file.name}: {', '.join(table.recognised)}")
             batches = aligned(table.batches(), self._batch_size)
@@ -198,6 +212,19 @@ class GlobSource(FileSource):
         from cartage_core.tables.read import read_table
 
         return read_table(path, file.name, self._options, expected=self._expected)
+
+    def _data(self, file: ListedFile, path: Path) -> InputTable | None:
+        """A sheet is written in one way, whatever options the source reads its own files with."""
+        has_options = self._options.model_fields_set & ReadOptions.model_fields.keys()
+        if has_options and has_columns(path, file.name, REJECT_COLUMNS):
+            return None
+        try:
+            table = self._table(file, path)
+        except FatalRunError:
+            if has_columns(path, file.name, REJECT_COLUMNS):
+                return None
+            raise
+        return None if set(REJECT_COLUMNS) <= {name.lower() for name in table.columns} else table
 
     def format_of(self, file: str) -> str | None:
         """Only for an archive, or a name that several formats go by, does it take the file itself to tell."""

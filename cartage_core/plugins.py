@@ -125,8 +125,8 @@ def _placed(batch: Batch, reject: Reject) -> Reject:
 class WritesAsPosts(PostingDestination):
     """A direct destination under the ledger. Each write is taken to create a document, and to commit by itself."""
 
-    def __init__(self, destination: DirectDestination, scope: Mapping[str, str]) -> None:
-        self._destination, self._scope = destination, scope
+    def __init__(self, destination: DirectDestination, terms: PostingTerms) -> None:
+        self._destination, self._terms = destination, terms
         self.preview_label, self.preview_syntax = destination.preview_label, destination.preview_syntax
 
     def preview(self, records: list[Record]) -> list[Any]:
@@ -136,7 +136,7 @@ class WritesAsPosts(PostingDestination):
         self._destination.finish(ok)
 
     def terms(self) -> PostingTerms:
-        return PostingTerms(self._scope)
+        return self._terms
 
     def content(self, records: list[Record]) -> Any:
         return [without_source(record) for record in records]

@@ -23,6 +23,8 @@ class PostingTerms:
     scope: Mapping[str, str]  # which system, client and operation; never a secret
     updates: bool = False  # posting the same thing twice is harmless
     commits: bool = True  # False where nothing is ever committed, so neither state nor the ledger may advance
+    # Tells apart systems of one scope, when a first run looks for an earlier ledger. None: it ends with the process.
+    address: str | None = ""
 
 
 @dataclass(eq=False, slots=True)

@@ -55,6 +55,10 @@ class Store:
         """With `lists_folders`: the names at the top level."""
         return []
 
+    def keys(self, folder: str) -> list[str]:
+        """With `lists_folders`: all the keys in a folder, at any depth. Its name ends in a slash."""
+        return []
+
     def path(self, key: str) -> Path:
         """Of a local store."""
         raise NotImplementedError

@@ -54,6 +54,7 @@ class Facts(TypedDict, total=False):
     pipeline_file: str
     scope: dict[str, str]  # which system, client and operation, with secrets masked
     scope_hash: str  # of the same, unmasked
+    address: str  # a hash of what tells apart systems of one scope
     creates: bool  # posting twice makes two documents
     key: list[str]  # the fields that identify a document
     token_key: str  # a check value of the anonymization key

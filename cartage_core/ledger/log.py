@@ -5,8 +5,10 @@ from __future__ import annotations
 import io
 import os
 import secrets
+import shutil
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from itertools import count
 from typing import IO, Any, Protocol
 
@@ -43,6 +45,40 @@ class Log(Protocol):
 
 def open_log(folder: StateFolder, check: LockCheck) -> Log:
     return FileLog(folder) if folder.store.capabilities.local else SegmentLog(folder, check)
+
+
+def is_part_of_the_log(name: str) -> bool:
+    """Of a file in a state folder."""
+    return name == LEDGER or name.startswith("ledger/")
+
+
+def replace_log(folder: StateFolder, check: LockCheck, snapshot: IO[bytes]) -> None:
+    """Put a whole ledger in the place of the stored one, all at once."""
+
+    def copy(file: IO[bytes], more: dict[str, Any]) -> None:
+        snapshot.seek(0)
+        file.write(orjson.dumps(orjson.loads(snapshot.readline()) | more) + b"\n")
+        shutil.copyfileobj(snapshot, file)
+
+    with closing(open_log(folder, check)) as log:
+        if sum(1 for _ in log.lines()):
+            log.claim()
+        log.compact(copy)
+
+
+class NoLog:
+    """For a ledger that is stored only afterwards, as a whole."""
+
+    def lines(self) -> Iterator[tuple[str, bytes]]:
+        return iter(())
+
+    def append(self, line: bytes, durable: bool) -> None: ...
+
+    def claim(self) -> None: ...
+
+    def compact(self, snapshot: Snapshot) -> None: ...
+
+    def close(self) -> None: ...
 
 
 class FileLog:

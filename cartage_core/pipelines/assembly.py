@@ -22,11 +22,12 @@ from cartage_core.contracts.sources import Source
 from cartage_core.contracts.steps import StepContext
 from cartage_core.errors import CartageError, Collector, Location, located
 from cartage_core.ledger.ledger import open_ledger
-from cartage_core.pipelines.connections import adapter_class
+from cartage_core.pipelines.connections import adapter_class, shown
 from cartage_core.pipelines.environment import Environment
 from cartage_core.plugins import WritesAsPosts, load_adapter, load_engine
 from cartage_core.results import FileRole, RunResult
 from cartage_core.state.checkpoint import HASH_PREFIX
+from cartage_core.state.hashing import digest
 from cartage_core.transforms.chain import Chain
 from cartage_core.transforms.rows import ROW_STEPS
 
@@ -56,8 +57,7 @@ class Parts:
     @property
     def terms(self) -> PostingTerms | None:
         """Of a destination that posts documents."""
-        posts = self.destination.capabilities.delivery == "posting"
-        return cast(PostingDestination, self.destination).terms() if posts else None
+        return _terms(self.destination)
 
 
 def new_run_id() -> str:
@@ -255,7 +255,18 @@ def _under_the_ledger(environment: Environment, destination: Any, route: Route) 
     options, name = ledger_options(environment, destination.capabilities, route), route.destination.connection
     if destination.capabilities.delivery == "posting" or not options.ledger:
         return destination, options
-    return WritesAsPosts(destination, {"type": environment.project.connection(name).type, "connection": name}), options
+    scope = {"type": environment.project.connection(name).type, "connection": name}
+    address = digest(shown(environment.connection(name)))  # the name is the same in every environment
+    return WritesAsPosts(destination, PostingTerms(scope, address=address)), options
+
+
+def posting_terms(environment: Environment, route: Route, context: RunContext) -> PostingTerms | None:
+    """As `Parts.terms`, without the source and the steps."""
+    return _terms(_under_the_ledger(environment, build_destination(environment, route, context), route)[0])
+
+
+def _terms(destination: Destination) -> PostingTerms | None:
+    return cast(PostingDestination, destination).terms() if destination.capabilities.delivery == "posting" else None
 
 
 def ledger_options(environment: Environment, can: DestinationCapabilities, route: Route) -> LedgerOptions:

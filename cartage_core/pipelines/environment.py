@@ -23,6 +23,7 @@ from cartage_core.state.folder import StateFolder
 from cartage_core.storage.local import LocalStore
 
 LOCAL_FOLDER = ".cartage"
+DEFAULT_STATE = f"{LOCAL_FOLDER}/state"
 
 
 @dataclass
@@ -70,7 +71,7 @@ class Environment:
     def store(self) -> Store:
         settings, root = self.project.state_settings(self.name), self.project.root
         if settings.connection is None:
-            return LocalStore(root / (settings.path or f"{LOCAL_FOLDER}/state"))
+            return LocalStore(root / (settings.path or DEFAULT_STATE))
         with located(settings.at("connection")):
             holder, config = self._holder(settings.connection), self.connection(settings.connection)
             return holder.state_store(config, settings.prefix, root, self.services)

@@ -17,7 +17,7 @@ from cartage_core.config.secrets.references import SECRETS_FILE
 from cartage_core.contracts.sources import SourceCapabilities
 from cartage_core.errors import CartageError, Location
 from cartage_core.pipelines.assembly import build_side_source, build_source, run_context
-from cartage_core.pipelines.environment import LOCAL_FOLDER, Environment
+from cartage_core.pipelines.environment import DEFAULT_STATE, Environment
 from cartage_core.plugins import load_adapter
 from cartage_core.results import RunResult
 from cartage_core.state.folder import StateFolder
@@ -155,10 +155,10 @@ def _project_files(environment: Environment, path: Path) -> Iterator[Input]:
         yield from (_file(root / f"{ref.partition(':')[0].replace('.', '/')}.py", what) for ref in refs)
     yield from (_file(file, "holds a schema") for file in _schema_files(environment))
     what = "lies in the state store"
-    yield Input(root / LOCAL_FOLDER / "state", "**/*", what)
+    yield Input(root / DEFAULT_STATE, "**/*", what)
     for other in [environment, *map(environment.beside, project.settings.environments)]:
         with suppress(CartageError):
-            if other.store.capabilities.local and other.store.path("") != root / LOCAL_FOLDER / "state":
+            if other.store.capabilities.local and other.store.path("") != root / DEFAULT_STATE:
                 routes = [route for pipeline in project.readable_pipelines() for route in pipeline.routes]
                 keys = [StateFolder(other.store, route.run_name, other.name).key("") for route in routes]
                 yield from (Input(other.store.path(key), "**/*", what) for key in keys)

@@ -42,5 +42,9 @@ class LocalStore(Store):
     def delete(self, key: str) -> None:
         (self.base / key).unlink(missing_ok=True)
 
+    def keys(self, folder: str) -> list[str]:
+        found = (path for path in (self.base / folder).rglob("*") if path.is_file())
+        return sorted(path.relative_to(self.base).as_posix() for path in found)
+
     def folders(self) -> list[str]:
         return sorted(path.name for path in self.base.glob("*") if path.is_dir())

@@ -97,6 +97,9 @@ class S3Store(Store):
         found = self._list("CommonPrefixes", Prefix=self.prefix, Delimiter="/")
         return [item["Prefix"].removeprefix(self.prefix).rstrip("/") for item in found]
 
+    def keys(self, folder: str) -> list[str]:
+        return [key for key in self.etags(folder) if not key.endswith("/")]
+
     def etags(self, start: str) -> dict[str, tuple[str, float]]:
         """Each object whose key begins with `start`: its ETag, and its age in seconds by the server's clock."""
         found = {}

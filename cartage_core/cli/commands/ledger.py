@@ -134,15 +134,17 @@ def move(
     ctx: typer.Context,
     pipeline: PipelineName,
     former: Annotated[str | None, typer.Option("--from", help="The former run name, after a rename.")] = None,
+    from_env: Annotated[str | None, typer.Option(help="The environment that has it, also a former one.")] = None,
+    from_path: Annotated[Path | None, typer.Option(help="The former state folder, relative to the project.")] = None,
     env: Env = None,
     destination: Destination = None,
 ) -> None:
-    """Keep a ledger after its pipeline was renamed, or its system got a new address."""
-    from cartage_core.pipelines.commands.move import move_ledger
+    """Keep a ledger after its pipeline or environment was renamed, its state moved, or its system got a new address."""
+    from cartage_core.pipelines.commands.move import Former, move_ledger
 
     with opened(ctx, pipeline, env, destination) as (environment, model, routes):
         route = one_of(routes)
-        count = move_ledger(environment, model, route, former)
+        count = move_ledger(environment, model, route, Former(former, from_env, from_path))
     say(f"The ledger's {count:,} entries now count for {route.run_name} in {environment.name}, as it is set up now.")
 
 

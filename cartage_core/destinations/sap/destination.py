@@ -67,7 +67,8 @@ class SapDestination(PostingDestination):
 
     def terms(self) -> PostingTerms:
         scope = {"system": self._settings.system, "client": self._settings.client or "", "bapi": self._bapi.function}
-        return PostingTerms(scope, self._bapi.updates, self._options.commit != "none")
+        address = self._settings.url and self._settings.url.rstrip("/") if self._settings.transport == "mock" else ""
+        return PostingTerms(scope, self._bapi.updates, self._options.commit != "none", address)
 
     def content(self, records: list[Record]) -> Any:
         return self._payloads.content(records)

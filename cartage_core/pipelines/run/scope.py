@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from cartage_core.config.project.pipeline import DestinationSpec, Pipeline
-from cartage_core.errors import DecisionNeeded
+import shlex
+
+from cartage_core.config.project.pipeline import Pipeline, Route
+from cartage_core.errors import CartageError, DecisionNeeded
 from cartage_core.ledger.entries import Facts
 from cartage_core.ledger.ledger import Ledger, open_ledger
 from cartage_core.ledger.log import LEDGER
 from cartage_core.pipelines.assembly import Parts
+from cartage_core.pipelines.elsewhere import other_folders
 from cartage_core.pipelines.environment import Environment
 from cartage_core.state.hashing import digest
 from cartage_core.transforms.anonymize.tokens import KEY_VARIABLE
@@ -22,6 +25,7 @@ def ledger_facts(environment: Environment, pipeline: Pipeline, parts: Parts) -> 
         "pipeline_file": environment.project.relative(pipeline.path),
         "scope": environment.references.mask(scope),
         "scope_hash": digest(scope),  # the scope itself may be masked in part
+        "address": digest(terms.address if terms else None),
         "creates": terms is not None and not terms.updates,
         "key": list(parts.key),
     }
@@ -29,7 +33,7 @@ def ledger_facts(environment: Environment, pipeline: Pipeline, parts: Parts) -> 
 
 def _table(environment: Environment, pipeline: Pipeline, run_name: str) -> dict[str, str]:
     """Where a dlt destination appends, as the YAML says it. Credentials are left out, since they rotate."""
-    spec = _destination(pipeline, run_name)
+    spec = _route(pipeline, run_name).destination
     declared = {**environment.project.connection_settings(spec.connection, environment.name), **spec.options}
     named: dict[str, str] = {
         name: str(declared[name]) for name in ("destination", "dataset_name", "table_name") if name in declared
@@ -37,13 +41,17 @@ def _table(environment: Environment, pipeline: Pipeline, run_name: str) -> dict[
     return {"connection": spec.connection, **named}
 
 
-def _destination(pipeline: Pipeline, run_name: str) -> DestinationSpec:
-    return next(route.destination for route in pipeline.routes if route.run_name == run_name)
+def _route(pipeline: Pipeline, run_name: str) -> Route:
+    return next(route for route in pipeline.routes if route.run_name == run_name)
+
+
+def _as_arguments(pipeline: Pipeline, run_name: str) -> str:
+    key = _route(pipeline, run_name).destination.key
+    return pipeline.name + (f" --destination {key}" if len(pipeline.routes) > 1 else "")
 
 
 def check_scope(environment: Environment, ledger: Ledger, facts: Facts, pipeline: Pipeline, *, posts: bool) -> None:
-    key = _destination(pipeline, ledger.folder.run_name).key
-    name = pipeline.name + (f" --destination {key}" if len(pipeline.routes) > 1 else "")
+    name = _as_arguments(pipeline, ledger.folder.run_name)
     known, move = ledger.facts, f"cartage ledger move {name} --env {environment.name}"
     forget = f"cartage ledger forget {name} --env {environment.name}"
     if not ledger.size:
@@ -76,6 +84,39 @@ def _check_former_names(environment: Environment, ledger: Ledger, facts: Facts, 
                 f"{folder.url(LEDGER)} holds {entries:,} entries under '{name}', a run name that no pipeline has now",
                 f"If this pipeline was renamed, run '{move} --from {name}'.\n"
                 f"If that ledger is done with, run 'cartage ledger forget {name} --env {environment.name}'.",
+                code="ledger_mismatch",
+            )
+
+
+def check_elsewhere(
+    environment: Environment, pipeline: Pipeline, parts: Parts, facts: Facts, *, has_state: bool
+) -> None:
+    """Before a first run: this very system may have a ledger under another environment, or where state was before."""
+    run_name, terms = parts.context.run_name, parts.terms
+    if terms and terms.address is None:
+        return
+    if not terms and (has_state or not parts.context.incremental):  # other dlt loads may never need a ledger
+        return
+    for other in other_folders(environment, run_name, parts.context.caution):
+        if other.user and not terms:  # only credentials tell its warehouse from ours, and they are not recorded
+            continue
+        folder = other.folder
+        try:
+            with open_ledger(folder) as found:
+                theirs, entries = found.facts, found.size
+        except (CartageError, OSError) as error:
+            parts.context.caution(f"{folder.url(LEDGER)} was passed over: {str(error).splitlines()[0]}")
+            continue
+        if entries and other.is_about(theirs, facts, pipeline, _route(pipeline, run_name)):
+            move = f"cartage ledger move {_as_arguments(pipeline, run_name)} --env {environment.name}"
+            if folder.store.capabilities.local and folder.store.url("") != environment.store.url(""):
+                move += f" --from-path {shlex.quote(environment.project.relative(folder.store.path('')))}"
+            if folder.env != environment.name or not folder.store.capabilities.local:
+                move += f" --from-env {folder.env}"
+            raise DecisionNeeded(
+                f"{run_name} has no ledger in {environment.name}, but {folder.url(LEDGER)} holds {entries:,} entries "
+                f"about {_words(facts['scope'])}",
+                f"To go on with that ledger, run '{move}'.\nTo send every record again, pass --new-load.",
                 code="ledger_mismatch",
             )
 

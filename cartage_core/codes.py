@@ -36,6 +36,7 @@ ErrorCode = Literal[
     "step_failed",
     "interrupted",
     "repeated_rows",
+    "load_in_doubt",
     "resend_unconfirmed",
     "ledger_mismatch",
     "damaged_state",

@@ -27,6 +27,7 @@ class PipelineConfig(dg.Config):
     """The run config of a pipeline's step: the flags of `cartage run`."""
 
     full_refresh: bool = Field(default=False, description="Start from empty state, and archive the ledger.")
+    replace: bool = Field(default=False, description="A full_refresh that replaces the dlt tables that append.")
     advance_state: bool = Field(default=False, description="Save the state even if records were rejected.")
     dry_run: bool = Field(default=False, description="Check every record, and write nothing.")
     simulate: bool = Field(default=False, description="Let SAP check every record, and commit nothing.")
@@ -40,7 +41,7 @@ class PipelineConfig(dg.Config):
     @property
     def forgets(self) -> bool:
         """Whether a second run with these flags would send again what the first one has sent."""
-        return self.full_refresh or self.new_load
+        return self.full_refresh or self.replace or self.new_load
 
 
 class PackageConfig(dg.Config):

@@ -22,6 +22,7 @@ class Services:
     secret: Callable[[str], str | None] | None = None  # asked after the environment and secrets.yaml
     connections: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # settings laid over the YAML's
     on_progress: Callable[[RunResult], None] | None = None
+    on_warning: Callable[[str], None] | None = None  # for a caution that should not wait for the summary
     show_withheld: Callable[[str], None] | None = None  # texts that may hold clear values, and must not be stored
     on_dlt_load: Callable[[Any, Any, list[Any]], None] | None = None  # dlt's pipeline, load info and resources
     launched_by: str | None = None  # who or what had the host start the run
@@ -45,6 +46,14 @@ class RunContext:
     as_dicts: bool = False  # a step turns every row into a dict, which is quickest in small batches
     retry: bool = False  # only fixed rejects are sent, so they add to what is there and replace nothing
     children: Children = field(default_factory=Children)  # of the source
+    full_refresh: bool = False
+    replace: bool = False  # dlt's tables that append are replaced in this run
+
+    def warn(self, text: str) -> None:
+        """A caution that is also shown at once, while there is time to stop the run."""
+        self.caution(text)
+        if self.services.on_warning:
+            self.services.on_warning(text)
 
 
 @dataclass

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
 from cartage_core.contracts.context import PipelineState, RunContext
@@ -14,6 +15,9 @@ from cartage_core.records import Batch
 
 Keeping = Literal["replace", "append", "keyed"]
 """What becomes of an earlier load's rows: they are replaced, they pile up, or a row that comes again is the same."""
+
+LoadFate = Literal["loaded", "absent", "removed", "unknown"]
+"""What became of a dlt load that was cut short. One that had arrived in part is `removed`."""
 
 
 class Flow(Protocol):
@@ -48,6 +52,12 @@ class DltLoad(Protocol):
     def extracted(self) -> None:
         """The source has ended, and nothing is loaded yet. It may raise a question."""
 
+    def loading(self, load_id: str, tables: Sequence[str]) -> None:
+        """dlt is about to load this package, which appends to these tables."""
+
+    def nothing_appended(self) -> None:
+        """The load has failed, and has added no row to any of them."""
+
     def loaded(self) -> None:
         """dlt has loaded all that it was given. Call this before any `after_load` hook."""
 
@@ -65,3 +75,12 @@ class Engine:
 
     def drive(self, flow: Flow) -> None:
         raise NotImplementedError
+
+    def settle_load(
+        self, context: RunContext, destination: Any, dlt_dir: Path, load_id: str, tables: Sequence[str]
+    ) -> LoadFate:
+        """Ask the destination about an earlier run's load, whose dlt state is in `dlt_dir`."""
+        return "unknown"
+
+    def after_load(self, context: RunContext, destination: Any, dlt_dir: Path) -> None:
+        """Run the destination's hooks for such a load."""

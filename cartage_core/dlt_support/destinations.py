@@ -33,7 +33,7 @@ def as_destination(made: Any) -> Any:
     return Destination.from_reference(made) if isinstance(made, Destination | str) or callable(made) else None
 
 
-def can_merge(name: str, table_format: Any) -> bool:
-    """Whether the destination that is being extracted for can merge into such a table."""
+def can_merge(name: str, table_format: Any, destination: Any) -> bool:
+    """Whether the destination can merge into such a table."""
     table = new_table(name, write_disposition="merge", table_format=table_format or "native")
-    return bool(resolve_merge_strategy({name: table}, table))
+    return bool(resolve_merge_strategy({name: table}, table, destination.capabilities()))

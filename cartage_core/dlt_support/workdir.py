@@ -17,6 +17,7 @@ from cartage_core.state.checkpoint import ARCHIVE
 from cartage_core.state.folder import StateFolder
 
 _STATE = "state.json"
+_PACKAGES = ("load", "normalize")
 _TYPE_MARKERS = "".join(map(chr, range(0xF026, 0xF036)))
 """dlt's JSON starts a date, a time or a decimal with one of these private-use characters."""
 
@@ -66,11 +67,15 @@ def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, workdir: Path) -
 
 
 def pack_dlt_state(folder: StateFolder, workdir: Path) -> None:
+    """Cursors and schemas only, even while dlt has records there."""
     if not any(workdir.iterdir()):
         return
     packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
-        archive.add(workdir, arcname=".")
+    with tempfile.TemporaryDirectory() as copy, tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        packages = {workdir / folder.run_name: _PACKAGES}
+        shutil.copytree(workdir, copy, ignore=lambda at, _: packages.get(Path(at), ()), dirs_exist_ok=True)
+        _tidy(Path(copy, folder.run_name))
+        archive.add(copy, arcname=".")
     folder.store.put(folder.key(ARCHIVE), packed.getvalue())
 
 
@@ -127,7 +132,7 @@ def pipelines_folder(kept: Path | None, name: str) -> Iterator[Path]:
 
 def _tidy(folder: Path) -> None:
     """Drop records, the trace, and the paths by which dlt would look for a DuckDB file where it first ran."""
-    for packages in ("load", "normalize"):
+    for packages in _PACKAGES:
         if (folder / packages).exists():
             shutil.rmtree(folder / packages)
     (folder / "trace.pickle").unlink(missing_ok=True)

@@ -13,7 +13,7 @@ import orjson
 from cartage_core.errors import CartageError, ResendUnconfirmed
 from cartage_core.ledger.database import Database, as_json
 from cartage_core.ledger.entries import Entry, Facts, State, as_replaced, rows_in
-from cartage_core.ledger.log import LEDGER, LEDGER_VERSION, Log, open_log
+from cartage_core.ledger.log import LEDGER, LEDGER_VERSION, Log, NoLog, open_log
 from cartage_core.ledger.version_1 import upgraded
 from cartage_core.records import in_chunks
 from cartage_core.state.checkpoint import STATE
@@ -192,6 +192,24 @@ class Ledger:
                 self._log.compact(self._snapshot)
             if self._unwritten:
                 self.write(**self._unwritten)
+
+    @contextmanager
+    def diverted(self, folder: StateFolder) -> Iterator[None]:
+        """Inside, this is the ledger of another, empty `folder`. After that it stores nothing more.
+
+        Its own log stays as it was, for `replace_log` to bring up to date.
+        """
+        own, self.folder = self.folder, folder
+        self._log, self._claimed = NoLog(), False
+        try:
+            yield
+            if self.exists:
+                with tempfile.TemporaryFile() as copy:
+                    self._snapshot(copy, {})
+                    copy.seek(0)
+                    folder.store.put(folder.key(LEDGER), copy)
+        finally:
+            self.folder, self._log, self._claimed = own, None, False
 
     def archive(self, name: str) -> str:
         """Copy the ledger aside, and keep only the entries in doubt. Returns where the copy is.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline, Route
@@ -16,7 +17,9 @@ from cartage_core.pipelines.assembly import build_source, run_context
 from cartage_core.pipelines.environment import Environment
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import load_checkpoint
+from cartage_core.state.folder import StateFolder
 from cartage_core.state.history import read_history
+from cartage_core.state.pending import PendingLoad, pending_folder, read_pending
 
 
 @contextmanager
@@ -46,6 +49,24 @@ def account_of(
     is_cut_short: bool | None = None,
 ) -> Account:
     """Whether the last run `is_cut_short` comes from the history, unless that run itself says."""
+    if load := read_pending(ledger.folder):
+        return pending_account(ledger.folder, load, source)
+    return _account(ledger, unloaded, source, checkpoint, is_cut_short)
+
+
+def pending_account(folder: StateFolder, load: PendingLoad, source: Source | None) -> Account:
+    """As it will be if that load has arrived, but with its rows in doubt."""
+    pending = pending_folder(folder)
+    with open_ledger(pending) as ledger:
+        checkpoint = load_checkpoint(pending) or load_checkpoint(folder)
+        account = _account(ledger, open_unloaded(ledger), source, checkpoint, is_cut_short=False)
+    rows = min(load.rows, account.loaded)  # a merge counts a row that comes twice once
+    return replace(account, loaded=account.loaded - rows, in_doubt=account.in_doubt + rows)
+
+
+def _account(
+    ledger: Ledger, unloaded: UnloadedRows, source: Source | None, checkpoint: dict[str, Any], is_cut_short: bool | None
+) -> Account:
     unread, marks = None, {name: counts.mark for name, counts in unloaded.units.items() if counts.mark}
     with suppress(CartageError, OSError):
         unread = source.unread(checkpoint, marks) if source else None

@@ -10,6 +10,7 @@ import json
 from typing import Any
 
 from cartage_core.state.folder import VERSION, StateFolder
+from cartage_core.state.pending import discard_pending
 
 STATE = "state.json"
 ARCHIVE = "dlt.tar.gz"
@@ -31,6 +32,7 @@ def save_checkpoint(folder: StateFolder, state: dict[str, Any]) -> None:
 
 
 def clear_checkpoint(folder: StateFolder) -> None:
+    discard_pending(folder)  # or the next run would put that one in its place
     folder.store.delete(folder.key(STATE))
     folder.store.delete(folder.key(ARCHIVE))
 

@@ -75,7 +75,12 @@ class _PipelineStep:
         connection = runtime.project.connection(destination.connection)
         loaded, progress = DltMetadata(self._context, destination.options, connection.envs), _Progress(self._context)
         self._fetch_source()
-        services = replace(runtime.services, on_progress=progress.report, on_dlt_load=loaded.record)
+        services = replace(
+            runtime.services,
+            on_progress=progress.report,
+            on_dlt_load=loaded.record,
+            on_warning=self._context.log.warning,
+        )
         try:
             result = run_route(*self._run, options, services)
         except dg.DagsterExecutionInterruptedError:
@@ -126,7 +131,7 @@ class _PipelineStep:
     def _options(self, config: PipelineConfig) -> RunOptions:
         self._require_lasting_state()
         if config.forgets and (self._context.retry_number or "dagster/retry_number" in self._context.run.tags):
-            problem = "an automatic retry of a run with full_refresh or new_load would send its records again"
+            problem = "an automatic retry of a run with full_refresh, replace or new_load would send its records again"
             raise DecisionNeeded(problem, "Launch a run without that run config: it sends what is missing.")
         flags = config.model_dump(exclude={"preview"})
         return RunOptions(

@@ -78,6 +78,7 @@ def test_a_rerun_replaces_its_own_output_also_where_another_pipeline_reads_it(pr
 
 
 def test_a_reader_that_depends_on_the_writer_lets_it_have_the_file(project):
+    assert project.run().code == 0  # into another file
     write_to(project, "other/b.csv")
     assert "depends_on: [p]" in project.run().err
     project.pipeline("q", source={"connection": "others", "path": "*.csv"}, depends_on=["p"])

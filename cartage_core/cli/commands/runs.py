@@ -77,6 +77,9 @@ def run(
     destination: Destination = None,
     advance_state: Annotated[bool, typer.Option("--advance-state", help="Save state despite rejects.")] = False,
     full_refresh: Annotated[bool, typer.Option("--full-refresh", help="Start from empty state.")] = False,
+    replace_tables: Annotated[
+        bool, typer.Option("--replace", help="A full refresh that replaces the dlt tables that runs append to.")
+    ] = False,
     resend: Annotated[bool, typer.Option("--resend", help="With --full-refresh: create documents again.")] = False,
     confirm: Confirm = None,
     tolerate: Annotated[bool, typer.Option("--tolerate", help="Exit 0 if on_rejects tolerates the rejects.")] = False,
@@ -102,6 +105,7 @@ def run(
         env=found.environment(env),
         engine=engine,
         full_refresh=full_refresh,
+        replace=replace_tables,
         advance_state=advance_state,
         dry_run=dry_run,
         simulate=simulate,
@@ -112,7 +116,7 @@ def run(
     try:
         if tasks:
             check_tasks(found, tasks, options)
-        elif len(routes) > 1 or full_refresh:
+        elif len(routes) > 1 or options.full_refresh:
             check_before_running(found, model, routes, options)
     except ResendUnconfirmed as question:
         hear_interrupts()
@@ -195,7 +199,7 @@ def _each(
     for route in routes:
         try:
             with progress(route.run_name) as on_progress:
-                result = one(route, replace(services, on_progress=on_progress))
+                result = one(route, replace(services, on_progress=on_progress, on_warning=partial(_warn, ctx)))
         except FatalRunError as error:
             if error.result is not None:
                 _show(ctx, error.result, options, as_json)
@@ -220,7 +224,7 @@ def _in_turn(
 
     def with_progress(pipeline: Pipeline, route: Route) -> RunResult:
         with progress(route.run_name) as on_progress:
-            return one(pipeline, route, replace(services, on_progress=on_progress))
+            return one(pipeline, route, replace(services, on_progress=on_progress, on_warning=partial(_warn, ctx)))
 
     code, results = 0, {}
     for task, (result, error) in zip(tasks, run_tasks(tasks, with_progress), strict=False):
@@ -236,12 +240,19 @@ def _in_turn(
     raise typer.Exit(code)
 
 
+def _warn(ctx: typer.Context, text: str) -> None:
+    ctx.ensure_object(Session).warned.append(text)
+    say(f"warning: {text}", "yellow", err=True)
+
+
 def _show(ctx: typer.Context, result: RunResult, options: RunOptions, as_json: bool) -> None:
     from cartage_core.cli.output.run import show_result
 
     if as_json:
         say_json(result.to_dict())
-    show_result(result, options, ctx.ensure_object(Session).verbose, only_warnings=as_json)
+    session = ctx.ensure_object(Session)
+    result = replace(result, cautions=[text for text in result.cautions if text not in session.warned])
+    show_result(result, options, session.verbose, only_warnings=as_json)
 
 
 def _exit_code(result: RunResult, tolerate: bool) -> int:

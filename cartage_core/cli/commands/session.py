@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,11 +25,12 @@ if TYPE_CHECKING:
 
 @dataclass
 class Session:
-    """The options that come before the command's name."""
+    """The options that come before the command's name, and what the command has warned of."""
 
     project_dir: Path = Path()
     verbose: bool = False
     debug: bool = False
+    warned: list[str] = field(default_factory=list)  # shown during a run, so its summary leaves them out
     has_named_env: bool = False
 
 

@@ -48,7 +48,7 @@ class DltDestination(DltLoadedDestination):
             return self._factory()
 
     def after_load(self, pipeline: Any) -> None:
-        hint = "The data is loaded, but the state was not saved: the next run loads it again."
+        hint = "The data is loaded. Run again once that is mended: no row is appended twice."
         for hook, function in self._hooks:
             with dlt_failures(f"after_load {hook.ref}", hint, hook.at("ref") or self._options.at("after_load")):
                 function(pipeline, **plain(hook.with_))

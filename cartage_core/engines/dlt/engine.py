@@ -2,8 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.destinations import Destination
-from cartage_core.contracts.engines import Engine, Flow
+from cartage_core.contracts.engines import Engine, Flow, LoadFate
 from cartage_core.contracts.sources import Source
 from cartage_core.engines.python import PythonEngine
 
@@ -15,6 +20,10 @@ class DltEngine(Engine):
         """It serves every pair."""
 
     def drive(self, flow: Flow) -> None:
+        if flow.context.full_refresh and not flow.dlt_load and flow.destination.capabilities.delivery == "dlt_load":
+            from cartage_core.engines.dlt.load import warn_in_a_rehearsal
+
+            warn_in_a_rehearsal(flow)
         if flow.dlt_load:
             from cartage_core.engines.dlt.load import load
 
@@ -25,3 +34,16 @@ class DltEngine(Engine):
             feed(flow)
         else:
             PythonEngine().drive(flow)
+
+    def settle_load(
+        self, context: RunContext, destination: Any, dlt_dir: Path, load_id: str, tables: Sequence[str]
+    ) -> LoadFate:
+        from cartage_core.engines.dlt.earlier import settle
+
+        return settle(context, destination, dlt_dir, load_id, tables)
+
+    def after_load(self, context: RunContext, destination: Any, dlt_dir: Path) -> None:
+        from cartage_core.engines.dlt.earlier import run_hooks
+
+        if destination.capabilities.delivery == "dlt_load":
+            run_hooks(context, destination, dlt_dir)

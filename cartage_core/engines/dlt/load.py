@@ -6,37 +6,41 @@ import itertools
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import Any
 
 import dlt
 from dlt.sources import DltResource, DltSource
 
 from cartage_core.contracts.engines import DltLoad, Flow
+from cartage_core.dlt_support.loads import appended_tables
 from cartage_core.dlt_support.resources import count_rows, own_hints, source_of
 from cartage_core.dlt_support.runtime import dlt_failures
 from cartage_core.engines.dlt.duckdb_file import bounded_memory, name_clash_explained, turn_at_file
 from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, users_source
 from cartage_core.engines.dlt.tables import DestinationTable, keeping_of, table_resources
-from cartage_core.errors import DecisionNeeded, FatalRunError
+from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.items import batches
 
 _NOTHING_LOADED = "Nothing was loaded, and the state was not saved."
-_PARTLY_LOADED = "The state was not saved. dlt loads a table at a time, so check the tables that append before a rerun."
+_PARTLY_LOADED = "The state was not saved. Run again: that finds out what has arrived, and appends no row twice."
 
 
 def load(flow: Flow, report: DltLoad) -> None:
     with opened_pipeline(flow) as pipeline:
         with dlt_failures("dlt's extract step", _NOTHING_LOADED), closing(_read(flow)) as read:
-            source = _source(flow, report, pipeline, read)
+            source, tables = _source(flow, pipeline, read)
             pipeline.extract(source, loader_file_format=flow.destination.loader_file_format)
+        for table in tables:
+            table.check_replaced()
         report.extracted()
         with dlt_failures("dlt's normalize step", _NOTHING_LOADED):
             pipeline.normalize()
         with turn_at_file(pipeline):
+            for load_id in pipeline.list_normalized_load_packages():  # one source makes one package at most
+                report.loading(load_id, appended_tables(pipeline, load_id))
             with (
                 name_clash_explained(pipeline),
-                _no_retry_once_appended(pipeline),
+                _failure_told(pipeline, report),
                 dlt_failures("dlt's load step", _PARTLY_LOADED),
                 bounded_memory(pipeline),
             ):
@@ -49,48 +53,67 @@ def load(flow: Flow, report: DltLoad) -> None:
 
 
 @contextmanager
-def _no_retry_once_appended(pipeline: dlt.Pipeline) -> Iterator[None]:
-    """A scheduler may repeat a load that never got through, but not one that has added rows to a table."""
+def _failure_told(pipeline: dlt.Pipeline, report: DltLoad) -> Iterator[None]:
+    """Say so if a load has failed before any row was appended: not every destination could tell that later."""
     try:
         yield
-    except FatalRunError as error:
-        tables = pipeline.default_schema.data_tables()
-        appending = {table["name"] for table in tables if table.get("write_disposition", "append") == "append"}
+    except FatalRunError:
         packages = [*pipeline.list_normalized_load_packages(), *pipeline.list_completed_load_packages()]
-        done = [job for one in packages for job in pipeline.get_load_package_info(one).jobs["completed_jobs"]]
-        if any(job.job_file_info.table_name in appending for job in done):
-            raise DecisionNeeded(error.message, error.hint, location=error.location, code=error.code) from error
+        if not any(appended_tables(pipeline, one, ("started_jobs", "completed_jobs")) for one in packages):
+            report.nothing_appended()
         raise
 
 
-def _source(flow: Flow, report: DltLoad, pipeline: dlt.Pipeline, read: Iterator[Batch]) -> DltSource:
+def _source(flow: Flow, pipeline: dlt.Pipeline, read: Iterator[Batch]) -> tuple[DltSource, list[DestinationTable]]:
     """In a retry `read` gives the fixed rejects, and the real source gives only its hints."""
     if not flow.source.capabilities.dlt_resources:
-        return source_of(pipeline, _from_records(flow, pipeline.destination, read))
+        table = DestinationTable(flow, pipeline.destination, flow.context.pipeline)
+        return source_of(pipeline, _from_records(flow, table, read)), [table]
     source = users_source(flow, pipeline)
+    tables = [DestinationTable(flow, pipeline.destination, *named) for named in source.selected_resources.items()]
+    warn_of_doubling(flow, tables)
     if not flow.context.retry:
         if not flow.has_steps:
-            return _untouched(flow, report, source)
+            return _untouched(flow, source, tables), tables
         read = batches(source, flow.context.batch_size)
-    tables = [DestinationTable(flow, pipeline.destination, *named) for named in source.selected_resources.items()]
-    return source_of(pipeline, table_resources(read, tables))
+    return source_of(pipeline, table_resources(read, tables)), tables
 
 
-def _untouched(flow: Flow, report: DltLoad, source: DltSource) -> DltSource:
+def _untouched(flow: Flow, source: DltSource, tables: list[DestinationTable]) -> DltSource:
     hints = destination_hints(flow)
-    for resource in source.selected_resources.values():
+    for resource, table in zip(source.selected_resources.values(), tables, strict=True):
         resource.apply_hints(**hints)
-        count_rows(resource, partial(report.pass_through, resource.name, keeping_of(own_hints(resource))))
+        count_rows(resource, partial(table.pass_through, keeping_of(own_hints(resource))))
+        if table.is_replaced_once:
+            resource.apply_hints(write_disposition="replace")
     return source
 
 
-def _from_records(flow: Flow, destination: Any, read: Iterator[Batch]) -> list[DltResource]:
-    table, first = DestinationTable(flow, destination, flow.context.pipeline), next(read, None)
-    if first is None:  # with nothing to read, dlt would empty a table that it replaces
+def _from_records(flow: Flow, table: DestinationTable, read: Iterator[Batch]) -> list[DltResource]:
+    if (first := next(read, None)) is None:  # with nothing to read, dlt would empty a table that it replaces
         return [dlt.resource([], name=table.name)]
-    if flow.context.incremental and table.hints.get("write_disposition") == "replace":
+    warn_of_doubling(flow, [table])
+    if flow.context.incremental and not table.is_replaced_once and table.hints.get("write_disposition") == "replace":
         flow.context.caution("the source is incremental and the table is replaced: it will hold only the new rows")
     return table_resources(itertools.chain([first], read), [table])
+
+
+def warn_of_doubling(flow: Flow, tables: list[DestinationTable]) -> None:
+    if flow.context.full_refresh and not flow.context.replace and any(table.appends for table in tables):
+        flow.context.warn(
+            "--full-refresh does not empty a table that is appended to: the rows that it holds will be there twice. "
+            "--replace replaces it in this one run"
+        )
+
+
+def warn_in_a_rehearsal(flow: Flow) -> None:
+    """As the load would. The tables' hints come from the source, which is made for that but not read."""
+    with opened_pipeline(flow) as pipeline:
+        destination = flow.destination.dlt_destination()
+        named: list[tuple[str, DltResource | None]] = [(flow.context.pipeline, None)]
+        if flow.source.capabilities.dlt_resources:
+            named = list(users_source(flow, pipeline).selected_resources.items())
+        warn_of_doubling(flow, [DestinationTable(flow, destination, *one) for one in named])
 
 
 def _read(flow: Flow) -> Generator[Batch]:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
 import dlt
 from dlt.sources import DltSource
 
+from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.destinations import DltLoadedDestination
 from cartage_core.contracts.engines import Flow
 from cartage_core.dlt_support.resources import keeping_cursors, selected_resources, source_of
@@ -21,15 +22,21 @@ _ALWAYS = {"RESTORE_FROM_DESTINATION": "false"}
 """Our state store is the truth, so that --full-refresh really starts from nothing."""
 
 
+def opened_pipeline(flow: Flow) -> AbstractContextManager[dlt.Pipeline]:
+    return dlt_pipeline(flow.context, _loaded_by_dlt(flow), flow.state.dlt_dir, loads=flow.dlt_load is not None)
+
+
 @contextmanager
-def opened_pipeline(flow: Flow) -> Iterator[dlt.Pipeline]:
-    """Unless the run loads natively, its destination is dlt's dummy and is never used."""
-    context, variables = flow.context, {**_loaded_by_dlt(flow).dlt_env, **_ALWAYS}
-    with dlt_runtime(context.root, variables), pipelines_folder(flow.state.dlt_dir, context.run_name) as folder:
+def dlt_pipeline(
+    context: RunContext, destination: DltLoadedDestination, dlt_dir: Path | None, *, loads: bool
+) -> Iterator[dlt.Pipeline]:
+    """Unless it `loads`, its destination is dlt's dummy and is never used."""
+    variables = {**destination.dlt_env, **_ALWAYS}
+    with dlt_runtime(context.root, variables), pipelines_folder(dlt_dir, context.run_name) as folder:
         with dlt_failures("setting up dlt", "Check the destination's settings, or reset the pipeline's state."):
-            destination = flow.destination.dlt_destination() if flow.dlt_load else dlt.destinations.dummy()
-            dataset = _loaded_by_dlt(flow).dataset_name or context.pipeline
-            pipeline = dlt.pipeline(context.run_name, str(folder), destination=destination, dataset_name=dataset)
+            made = destination.dlt_destination() if loads else dlt.destinations.dummy()
+            dataset = destination.dataset_name or context.pipeline
+            pipeline = dlt.pipeline(context.run_name, str(folder), destination=made, dataset_name=dataset)
         try:
             yield pipeline
         finally:

@@ -16,7 +16,7 @@ from cartage_core.dlt_support.destinations import can_merge
 from cartage_core.dlt_support.resources import own_hints
 from cartage_core.engines.dlt.duckdb_file import turn_at_file
 from cartage_core.engines.dlt.pipeline import destination_hints
-from cartage_core.errors import CartageError, FatalRunError, suggest
+from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError, suggest
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.items import route
 from cartage_core.transforms.builtin.fields import with_names
@@ -34,10 +34,19 @@ class DestinationTable:
         self._chosen = destination_hints(flow)
         self._described = False
         self._long_numbers = LongNumbers(flow.context.caution)
+        self.read = self.handed = 0  # rows from the source, and rows to dlt
 
     @property
     def hints(self) -> dict[str, Any]:
         """The resource's own, overlaid with the destination's."""
+        return self._declared | {"write_disposition": "replace"} if self.is_replaced_once else self._declared
+
+    @property
+    def is_replaced_once(self) -> bool:
+        return self._flow.context.replace and self.appends
+
+    @property
+    def _declared(self) -> dict[str, Any]:
         hints = self._own | self._chosen
         return _for_retry(hints) if self._flow.context.retry else hints
 
@@ -56,6 +65,7 @@ class DestinationTable:
         """What dlt must load of a batch, or None."""
         assert self._flow.dlt_load is not None
         batch = self._flow.dlt_load.select(read, self._flow.apply(read), keeping=self._keeping, key=self._key)
+        self.read, self.handed = self.read + len(read), self.handed + len(batch)
         if not batch:
             return None
         resource, table_name = dlt.current.source().resources[self.name], route(read)[1]
@@ -68,6 +78,21 @@ class DestinationTable:
         fitter = ArrowFitter(self._long_numbers.kept(batch, table), table, self._flow.context.caution)
         items = fitter.rows() if _needs_rows(self.hints) else fitter.items()
         return dlt.mark.with_table_name(items, table_name) if table_name else items
+
+    def pass_through(self, keeping: Keeping, rows: int) -> None:
+        """Count rows that go from the user's resource to dlt untouched."""
+        assert self._flow.dlt_load is not None
+        self.read, self.handed = self.read + rows, self.handed + rows
+        self._flow.dlt_load.pass_through(self.name, keeping, rows)
+
+    def check_replaced(self) -> None:
+        """dlt empties a table only if it has rows for it. Rejects that are mended later would join the old rows."""
+        if not self.is_replaced_once or self.handed:
+            return
+        if self.read:
+            problem = f"--replace cannot replace '{self.name}', since none of its {self.read:,} rows passed the steps"
+            raise DecisionNeeded(problem, "Nothing was loaded. --dry-run shows why; mend that, and run it again.")
+        self._flow.context.caution(f"the source has no rows for '{self.name}', so that table was not replaced")
 
     @cached_property
     def _names(self) -> ColumnNames:
@@ -92,7 +117,15 @@ class DestinationTable:
 
     @cached_property
     def _keeping(self) -> Keeping:
-        return "append" if self._appends else keeping_of(self.hints)
+        """A key that is only a column's hint may be void after the steps, so the ledger does not count on it."""
+        if _disposition(self._declared) != "merge" or (self._can_merge and self._has_key):
+            return keeping_of(self._declared)
+        if self.appends:
+            reason = (
+                "has no 'primary_key' or 'merge_key'" if self._can_merge else "is in a destination that cannot merge"
+            )
+            self._flow.context.caution(f"'{self.name}' is to be merged but {reason}, so its rows are appended")
+        return "append"
 
     @cached_property
     def _key(self) -> tuple[str, ...]:
@@ -100,18 +133,20 @@ class DestinationTable:
         return (key,) if isinstance(key, str) else tuple(key) if isinstance(key, list | tuple) else ()
 
     @cached_property
-    def _appends(self) -> bool:
-        """dlt appends in a merge that has no key, or that the destination cannot do."""
-        hints = self.hints
+    def appends(self) -> bool:
+        """As it is declared. dlt also appends in a merge that has no key, or that the destination cannot do."""
+        hints = self._declared
         if _disposition(hints) != "merge":
             return bool(_disposition(hints) != "replace")
-        merges = can_merge(self.name, hints.get("table_format"))
-        if merges and (_needs_rows(hints) or any(map(hints.get, _KEYS))):
-            return False
-        if not (merges and any(map(_has_key_column, (self._own, self._chosen)))):
-            reason = "has no 'primary_key' or 'merge_key'" if merges else "is in a destination that cannot merge"
-            self._flow.context.caution(f"'{self.name}' is to be merged but {reason}, so its rows are appended")
-        return True
+        return not self._can_merge or not (self._has_key or any(map(_has_key_column, (self._own, self._chosen))))
+
+    @property
+    def _can_merge(self) -> bool:
+        return can_merge(self.name, self._declared.get("table_format"), self._destination)
+
+    @property
+    def _has_key(self) -> bool:
+        return _needs_rows(self._declared) or any(map(self._declared.get, _KEYS))
 
 
 def keeping_of(hints: Mapping[str, Any]) -> Keeping:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from cartage_core.config.project.pipeline import Pipeline, Route
-from cartage_core.errors import CartageError
+from cartage_core.errors import CartageError, DecisionNeeded
 from cartage_core.ledger.cells import to_cells
 from cartage_core.ledger.ledger import locked_ledger, open_ledger
 from cartage_core.ledger.unloaded import UnloadedRows
@@ -17,6 +17,7 @@ from cartage_core.pipelines.sheets import DESTINATION, ID, OWN_COLUMNS, REASON, 
 from cartage_core.pipelines.standing import open_unloaded
 from cartage_core.state.folder import StateFolder
 from cartage_core.state.history import record_action
+from cartage_core.state.pending import read_pending
 
 
 def export_rejects(
@@ -61,6 +62,9 @@ def dismiss_rejects(folder: StateFolder, ids: Collection[str] | None) -> set[str
     The other rows of their documents go with them. Returns their ids.
     """
     with locked_ledger(folder, "rejects dismiss") as ledger:
+        if read_pending(folder):
+            problem = f"the last load of {folder.run_name} has not been settled, so it is not known what is open"
+            raise DecisionNeeded(problem, "Run the pipeline first.", code="load_in_doubt")
         unloaded = open_unloaded(ledger)
         if closed := unloaded.dismiss(ids):
             unloaded.save()

@@ -12,14 +12,17 @@ import tempfile
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from cartage_core.contracts.engines import Keeping
 from cartage_core.contracts.steps import StepResult
 from cartage_core.errors import FatalRunError
 from cartage_core.ledger.appended import AppendedRows
 from cartage_core.pipelines.delivery.base import Delivery
+from cartage_core.pipelines.run.finish import save_as_pending
 from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Batch
+from cartage_core.state.pending import discard_pending, write_pending
 
 
 class DltDelivery(Delivery):
@@ -64,9 +67,33 @@ class DltDelivery(Delivery):
     def extracted(self) -> None:
         self.settle_fixes(can_ask=bool(self._appends) or not self.run.is_real)
 
+    def loading(self, load_id: str, tables: Sequence[str]) -> None:
+        run, rows = self.run, self._handed.total()
+        if tables or run.options.replace:
+            save_as_pending(run, load_id, tables, self._count_as_loaded)
+            run.has_begun = True
+            run.counts.result.sent = run.counts.result.in_doubt = rows
+
+    def nothing_appended(self) -> None:
+        run = self.run
+        if run.pending and not run.pending.replaces:
+            discard_pending(run.ledger.folder)
+            run.pending, run.has_begun = None, False
+            run.counts.result.sent = run.counts.result.in_doubt = 0
+
     def loaded(self) -> None:
         run, result = self.run, self.run.counts.result
         run.has_begun = True
+        if run.pending:
+            result.ok, result.in_doubt = result.in_doubt, 0
+            write_pending(run.ledger.folder, replace(run.pending, is_loaded=True))
+            return
+        if run.options.replace:  # of an earlier one that did not end
+            discard_pending(run.ledger.folder)
+        self._count_as_loaded()
+
+    def _count_as_loaded(self) -> None:
+        run, result = self.run, self.run.counts.result
         result.sent = result.ok = self._handed.total()
         recorded = self._recorded()
         if recorded:
@@ -105,7 +132,7 @@ class DltDelivery(Delivery):
 
 
 class _AppendingRows:
-    """The rows that were handed to tables that append, in case the ledger has to learn them after the load.
+    """The rows that were handed to tables that append, in case the ledger has to learn them.
 
     Files can be read again. Other sources may not give the same rows twice, so theirs are kept on disk.
     """
@@ -132,7 +159,7 @@ class _AppendingRows:
             again = self._run.parts.source.read(copy.deepcopy(self._run.start_state))
             for (length, positions), batch in zip(self._to_reread, again, strict=False):
                 if len(batch) != length:
-                    hint = "The rows are loaded, but which ones could not be recorded: a rerun would add them again."
+                    hint = "Nothing was loaded. Run again once it is complete."
                     raise FatalRunError(f"{batch.origin.file} changed during the load", hint, code="file_changed")
                 yield Batch([], batch.origin, positions)
         self._kept.seek(0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,10 +14,12 @@ from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
 from cartage_core.ledger.account import Documents, count_documents
 from cartage_core.ledger.unloaded import UnloadedRow
 from cartage_core.pipelines.delivery.base import Delivery
+from cartage_core.pipelines.run.recovery import put_in_place
 from cartage_core.pipelines.run.start import Run
 from cartage_core.pipelines.standing import account_of
 from cartage_core.state.checkpoint import save_checkpoint
 from cartage_core.state.history import record_run
+from cartage_core.state.pending import PendingLoad, discard_pending, pending_folder, write_pending
 
 
 def save_state(run: Run) -> None:
@@ -26,6 +28,9 @@ def save_state(run: Run) -> None:
     run.counts.balance()
     if not run.is_real:
         return
+    if run.pending:
+        _save_pending_load(run, run.pending)
+        return
     if result.not_sent:
         run.parts.context.caution(f"the destination did not account for {result.not_sent:,} records")
     is_clean = not result.rejected and not result.in_doubt
@@ -33,6 +38,43 @@ def save_state(run: Run) -> None:
     _save_account(run, advances=advances)  # first: behind the checkpoint, no run would find them again
     if advances:
         _advance(run)
+
+
+def save_as_pending(run: Run, load_id: str, tables: Sequence[str], count_as_loaded: Callable[[], None]) -> None:
+    """Before dlt appends: store all that the run would save after that, where it does not count yet."""
+    result, folder = run.counts.result, run.ledger.folder
+    pending = pending_folder(folder)
+    run.check_lock()
+    discard_pending(folder)
+    try:
+        with run.ledger.diverted(pending):
+            count_as_loaded()
+            save_state(run)
+        if run.state.dlt_dir and not result.state_advanced:  # whoever finishes the load needs its schema
+            pack_dlt_state(pending, run.state.dlt_dir)
+        counts = {name: value for name, value in vars(result).items() if isinstance(value, int | str)}
+        load = PendingLoad(
+            load_id=load_id,
+            scope_hash=run.ledger.facts["scope_hash"],
+            rows=result.ok,
+            tables=list(tables),
+            kind=run.kind,
+            counts=counts | {"provenance": result.provenance},
+            replaces=run.options.replace,
+            is_snapshot=result.state_advanced and not run.resumes,
+        )
+    finally:
+        result.sent, result.ok, result.state_advanced = 0, 0, False
+    write_pending(folder, load)
+    run.pending = load
+
+
+def _save_pending_load(run: Run, load: PendingLoad) -> None:
+    folder, advances = run.ledger.folder, load.counts["state_advanced"]
+    if advances and run.state.dlt_dir:  # as the load and the hooks have left it
+        pack_dlt_state(pending_folder(folder), run.state.dlt_dir)
+    put_in_place(folder, run.check_lock)
+    run.counts.result.state_advanced = advances
 
 
 @contextmanager
@@ -73,11 +115,6 @@ def _as_failure(error: BaseException, run: Run, masker: Masker) -> CartageError 
         return None
     failure = masker.mask_error(error)
     if isinstance(failure, FatalRunError):
-        if failure.retryable and run.counts.result.ok and run.parts.destination.capabilities.delivery == "dlt_load":
-            # dlt has taken these rows, and nothing would keep a scheduler's retry from appending them again.
-            trace = failure.trace
-            failure = DecisionNeeded(failure.message, failure.hint, location=failure.location, code=failure.code)
-            failure.trace = trace
         failure.result = run.counts.result
     return failure
 
@@ -109,7 +146,7 @@ def _close(run: Run) -> None:
         with path.open("rb") as file:
             folder.store.put(folder.key(f"rejects/{path.name}"), file)
         result.rejects_path = folder.url(f"rejects/{path.name}")
-    if run.is_real and result.fatal and run.has_begun:
+    if run.is_real and result.fatal and run.has_begun and not run.pending:
         _save_account(run, advances=False)
     if run.is_real and (run.has_begun or not result.fatal):
         checkpoint = run.state.data if result.state_advanced else run.start_state

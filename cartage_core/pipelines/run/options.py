@@ -15,6 +15,7 @@ class RunOptions:
     env: str | None = None
     engine: str | None = None
     full_refresh: bool = False
+    replace: bool = False  # a full refresh that also replaces the dlt tables that other runs append to
     advance_state: bool = False
     dry_run: bool = False
     simulate: bool = False
@@ -26,6 +27,8 @@ class RunOptions:
     rejects_in_store: bool = False  # for machines whose disk does not outlive the run
 
     def __post_init__(self) -> None:
+        if self.replace:
+            object.__setattr__(self, "full_refresh", True)
         if self.same_load and self.new_load:
             raise CartageError("--same-load and --new-load contradict each other", "Pass one of them.")
 

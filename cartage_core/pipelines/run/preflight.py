@@ -23,8 +23,12 @@ from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.plugins import load_adapter
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import STATE
+from cartage_core.state.folder import VERSION, json_line
+from cartage_core.state.hashing import digest
 from cartage_core.state.history import HISTORY
 from cartage_core.transforms.chain import Chain
+
+OUTPUT = "output.json"
 
 
 def check_route(environment: Environment, pipeline: Pipeline, parts: Parts) -> None:
@@ -37,6 +41,13 @@ def check_route(environment: Environment, pipeline: Pipeline, parts: Parts) -> N
         check_inputs_stay(environment, pipeline, parts)
         if len(pipeline.routes) > 1:
             check_outputs(environment, pipeline, {})
+
+
+def check_replace(parts: Parts, options: RunOptions) -> None:
+    can = parts.destination.capabilities
+    if options.replace and can.delivery != "dlt_load":
+        problem = f"--replace is for dlt's tables, and {parts.context.run_name} loads none"
+        raise CartageError(problem, "Use --full-refresh, or name one of several destinations.", code="invalid_option")
 
 
 def check_lookups(environment: Environment, chain: Chain) -> None:
@@ -61,7 +72,7 @@ def _check_ledgers(environment: Environment, name: str) -> None:
 def check_inputs_stay(environment: Environment, pipeline: Pipeline, parts: Parts, *, connect: bool = True) -> None:
     """A destination's file is none of its own pipeline's inputs, or of the project's files.
 
-    It may be written for another pipeline to read. But a file that is there before this one has ever run is not its
+    It may be written for another pipeline to read. But a file that this one did not write last time is not its
     output, unless the reader's `depends_on` says so. Without `connect`, a remote state store is not asked about that.
     """
     path, run_name = parts.destination.output_path(), parts.context.run_name
@@ -69,7 +80,8 @@ def check_inputs_stay(environment: Environment, pipeline: Pipeline, parts: Parts
     place = next(route.destination.at() for route in pipeline.routes if route.run_name == run_name)
     if own := own_input(environment, pipeline, path):
         raise own.refusal(name, "Set another 'file', or another 'path' on the connection.", place)
-    if not path.exists() or not (connect or environment.store.capabilities.local) or _has_run(environment, run_name):
+    may_ask = connect or environment.store.capabilities.local
+    if not path.exists() or not may_ask or _has_written(environment, run_name, path):
         return
     for other in others_inputs(environment, path):
         if other.reader is None or {pipeline.name, pipeline.path.stem}.isdisjoint(other.reader.depends_on):
@@ -78,11 +90,32 @@ def check_inputs_stay(environment: Environment, pipeline: Pipeline, parts: Parts
             raise other.refusal(name, hint, place)
 
 
-def _has_run(environment: Environment, run_name: str) -> bool:
-    """In any environment that has the same store, since they often share an output folder too."""
+def note_output(environment: Environment, parts: Parts) -> None:
+    """Before a run writes its file: so that later runs know it for their own."""
+    if parts.destination.capabilities.replaces_file and not parts.context.retry:
+        folder = environment.state_folder(parts.context.run_name)
+        noted = _noted(environment, parts.destination.output_path())
+        if folder.store.get(folder.key(OUTPUT)) != noted:
+            folder.store.put(folder.key(OUTPUT), noted)
+
+
+def _noted(environment: Environment, path: Path) -> bytes:
+    return json_line({"version": VERSION, "file": digest(environment.project.relative(path))})
+
+
+def _has_written(environment: Environment, run_name: str, path: Path) -> bool:
+    """In any environment with the same store, since they often share an output folder too.
+
+    Earlier releases did not note their file, so any run of theirs counts.
+    """
     own = environment.state_folder(run_name)
-    folders = (replace(own, env=env) for env in (own.env, *environment.project.settings.environments))
-    return any(own.store.get(folder.key(name)) is not None for folder in folders for name in (STATE, HISTORY))
+    for folder in (replace(own, env=env) for env in environment.project.settings.environments):
+        noted = own.store.get(folder.key(OUTPUT))
+        if noted == _noted(environment, path):
+            return True
+        if noted is None and any(own.store.get(folder.key(name)) is not None for name in (STATE, HISTORY)):
+            return True
+    return False
 
 
 def check_outputs(environment: Environment, pipeline: Pipeline, writers: dict[Path, Route]) -> None:
@@ -117,6 +150,7 @@ def check_before_running(project: Project, pipeline: Pipeline, routes: list[Rout
                 context = run_context(environment, pipeline, route, RunResult())
                 parts = assemble(environment, pipeline, route, context, options.engine)
                 check_route(environment, pipeline, parts)
+                check_replace(parts, options)
                 if options.full_refresh and options.mode == "post" and not options.resend:
                     meanings.append(_documents_at_stake(environment, parts))
         found.raise_any()

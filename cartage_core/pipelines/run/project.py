@@ -49,6 +49,8 @@ def check_tasks(project: Project, tasks: Sequence[Task], options: RunOptions) ->
     if options.same_load or options.new_load:
         problem = "--same-load and --new-load answer the question of one pipeline"
         raise CartageError(problem, "Run that pipeline alone with the flag, and then all of them without it.")
+    if options.replace:
+        raise CartageError("--replace empties the tables of one pipeline", "Run that pipeline alone with the flag.")
     at_stake = []
     for task in tasks if options.full_refresh else ():
         try:

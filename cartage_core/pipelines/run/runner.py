@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from cartage_core.config.project.pipeline import Pipeline, Route
@@ -18,7 +19,7 @@ from cartage_core.pipelines.on_rejects import too_many_rejects
 from cartage_core.pipelines.run.finish import documents_of, recorded, save_state
 from cartage_core.pipelines.run.flow import RunFlow
 from cartage_core.pipelines.run.options import RunOptions
-from cartage_core.pipelines.run.preflight import check_route
+from cartage_core.pipelines.run.preflight import check_replace, check_route
 from cartage_core.pipelines.run.retry import Retry, RetrySource
 from cartage_core.pipelines.run.start import open_run
 from cartage_core.results import RunResult
@@ -43,19 +44,26 @@ def run_route(
     with open_environment(project, options.env, services) as environment:
         if options.resend and options.mode == "post":
             project.check_confirmed(environment.name, options.confirm, "sending documents again")
+        if options.replace and options.mode == "post":
+            project.check_confirmed(environment.name, options.confirm, "replacing tables")
         result.provenance = new_provenance(project.root, environment.services)
         context = run_context(environment, pipeline, route, result, retry=retry is not None)
+        context = replace(context, full_refresh=options.full_refresh, replace=options.replace)
         parts = assemble(environment, pipeline, route, context, options.engine)
         check_route(environment, pipeline, parts)
+        check_replace(parts, options)
         if options.simulate and parts.terms is None:
             raise CartageError("--simulate needs a destination with a test run, such as SAP", "Use --dry-run.")
         with open_run(environment, pipeline, parts, options, result) as run:
             source = RetrySource(run, retry) if retry else parts.source
             delivery = _DELIVERIES[parts.destination.capabilities.delivery](run)
             with recorded(run, delivery, environment.references):
-                parts.engine.drive(RunFlow(run, source, delivery))
-                delivery.finish()
-                save_state(run)
+                if retry or not run.has_finished_a_load:
+                    parts.engine.drive(RunFlow(run, source, delivery))
+                    delivery.finish()
+                    save_state(run)
+                else:
+                    delivery.abandon()
             rule = project.on_rejects(pipeline)
             result.too_many_rejects = too_many_rejects(rule, result.rejected, partial(documents_of, run))
     return result

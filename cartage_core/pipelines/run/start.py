@@ -13,6 +13,7 @@ from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.contracts.context import PipelineState, RunContext
 from cartage_core.contracts.sources import Source
 from cartage_core.dlt_support.workdir import dlt_folder, keeps_source_state
+from cartage_core.ledger.entries import Facts
 from cartage_core.ledger.fixes import Fixes
 from cartage_core.ledger.ledger import Ledger, open_ledger
 from cartage_core.ledger.lineage import Tracer
@@ -25,13 +26,16 @@ from cartage_core.pipelines.counts import Counts
 from cartage_core.pipelines.environment import LOCAL_FOLDER, Environment
 from cartage_core.pipelines.redaction import Redactor
 from cartage_core.pipelines.run.options import RunOptions
-from cartage_core.pipelines.run.scope import check_scope, check_token_key, ledger_facts
+from cartage_core.pipelines.run.preflight import note_output
+from cartage_core.pipelines.run.recovery import recover
+from cartage_core.pipelines.run.scope import check_elsewhere, check_scope, check_token_key, ledger_facts
 from cartage_core.pipelines.run.sealing import open_tracer
 from cartage_core.pipelines.run.units import Units
 from cartage_core.pipelines.standing import open_unloaded
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import OWN_KEYS, forget_file, load_checkpoint, save_checkpoint
 from cartage_core.state.lock import LockCheck, locked
+from cartage_core.state.pending import PendingLoad
 
 
 @dataclass
@@ -51,6 +55,8 @@ class Run:
     counts: Counts
     state: PipelineState
     start_state: dict[str, Any]  # the checkpoint before the source moved it on
+    has_finished_a_load: bool  # an earlier run's, whose rows the source would only give again
+    pending: PendingLoad | None = None  # its own load, once all that it would save is stored as pending
     has_begun: bool = False  # whether the destination may have changed
     started: float = field(default_factory=time.monotonic)
 
@@ -87,10 +93,16 @@ def open_run(
     with ExitStack() as held:
         purpose = f"{'retry' if context.retry else 'run'} {result.run_id}"
         check = held.enter_context(locked(folder, purpose)) if is_real else None
+        facts = ledger_facts(environment, pipeline, parts)
+        has_finished_a_load = recover(folder, check, parts, options, facts["scope_hash"])
+        if is_real:
+            note_output(environment, parts)
         ledger = held.enter_context(open_ledger(folder, check, stored=has_ledger))
         checkpoint = {} if options.full_refresh else load_checkpoint(folder)
         if has_ledger:
-            _take_up(environment, pipeline, parts, ledger, checkpoint)
+            if not (ledger.exists or options.new_load or options.replace):
+                check_elsewhere(environment, pipeline, parts, facts, has_state=bool(checkpoint))
+            _take_up(environment, pipeline, parts, ledger, facts, checkpoint)
         under = environment.project.root / LOCAL_FOLDER if is_real else None
         workdir = held.enter_context(dlt_folder(folder, under, restore=not options.full_refresh))
         unloaded = open_unloaded(ledger)
@@ -120,18 +132,18 @@ def open_run(
             counts=held.enter_context(closing(counts)),
             state=PipelineState(checkpoint, workdir),
             start_state=copy.deepcopy(checkpoint),
+            has_finished_a_load=has_finished_a_load,
             started=started,
         )
         yield run
 
 
 def _take_up(
-    environment: Environment, pipeline: Pipeline, parts: Parts, ledger: Ledger, checkpoint: dict[str, Any]
+    environment: Environment, pipeline: Pipeline, parts: Parts, ledger: Ledger, facts: Facts, checkpoint: dict[str, Any]
 ) -> None:
     """Go on with the stored ledger only if it speaks for this destination."""
     if checkpoint.get("has_ledger") and not ledger.exists:
         raise ledger.folder.damaged(LEDGER, "it is missing")
-    facts = ledger_facts(environment, pipeline, parts)
     check_scope(environment, ledger, facts, pipeline, posts=parts.terms is not None)
     if token_key := check_token_key(environment, ledger, parts):
         facts["token_key"] = token_key

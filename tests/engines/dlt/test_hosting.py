@@ -108,8 +108,8 @@ def test_the_manual_has_every_key():
     assert [key for key in keys if f"`{key}`" not in page] == []
 
 
-@pytest.mark.parametrize(("failing", "retryable"), [("a b", True), ("b", False)])
-def test_a_load_that_has_appended_to_one_table_is_not_retried(workspace, failing, retryable):
+@pytest.mark.parametrize(("failing", "code"), [("a b", "dlt_failed"), ("b", "load_in_doubt")])
+def test_a_destination_that_cannot_be_asked_gets_no_load_again_that_it_has_in_part(workspace, failing, code):
     workspace.write(
         "halfway.py",
         f"""
@@ -132,5 +132,7 @@ def test_a_load_that_has_appended_to_one_table_is_not_retried(workspace, failing
     project = load_project(workspace.root)
     with pytest.raises(FatalRunError, match="load step") as raised:
         run_route(project, pipeline := project.pipeline("p"), pipeline.routes[0], RunOptions())
-    assert raised.value.retryable is retryable
-    assert (type(raised.value).retryable, raised.value.code) == (retryable, "dlt_failed")
+    assert (raised.value.retryable, raised.value.code) == (True, "dlt_failed")
+    with pytest.raises(FatalRunError) as raised:
+        run_route(project, pipeline, pipeline.routes[0], RunOptions())
+    assert (raised.value.retryable, raised.value.code) == (code == "dlt_failed", code)

@@ -26,7 +26,7 @@ _MARKUP = {
     "html": rb"(?i)(?:<\?xml[^>]*>\s*)?<(?:!doctype html|!--|(?:html|head|meta|body|style|table|div)[\s>])"
     rb"|(?:[\w-]+:.*\n(?:[ \t].*\n)*){0,9}mime-version: *1\.0",
     "xml": rb"<\?xml\s|<[\w:.-]+(?:\s[^<>]*)?>\s*<\w",
-    "json": rb'\[\s*\{\s*"[^"\n]*"\s*:|\{\s*\n\s*"[^"\n]*"\s*:',
+    "json": rb'\[\s*\{\s*"[^"\n]*"\s*:|\{ *\r?\n\s*"[^"\n]*"\s*:',
     "jsonl": rb'\{ *"[^"\n]*" *:',
 }
 _WORKBOOK_ELEMENT = re.compile(rb"(?:<[?!][^>]*>\s*)*<(?:\w+:)?Workbook\s")

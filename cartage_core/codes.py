@@ -52,6 +52,10 @@ RejectCode = Literal[
     "expression_failed",
     "unmapped",
     "duplicate",
+    # By the linking of children.
+    "orphan",
+    "no_child",
+    "parent_repeated",
     # By the ledger.
     "held_back",
     "empty_key",

@@ -31,6 +31,7 @@ class Origin:
     lines: Sequence[int] | None = None
     resource: str | None = None  # of a dlt source
     format: str | None = None  # of the file, by its name in the table of formats
+    table: str | None = None  # which of the source's children it is
 
     def __len__(self) -> int:
         return len(self.data)
@@ -57,7 +58,9 @@ class Origin:
 
     def batch(self, data: Any, lines: Sequence[int] | None, faults: Sequence[Reject] = ()) -> Batch:
         """A fresh batch of rows from the same file, for a source that cuts, joins or renames what it has read."""
-        return Batch.of(data, self.file, lines, resource=self.resource, format=self.format, faults=faults)
+        return Batch.of(
+            data, self.file, lines, resource=self.resource, format=self.format, table=self.table, faults=faults
+        )
 
     def label(self, position: int) -> str | None:
         """The `_source` of a row."""
@@ -90,6 +93,7 @@ class Batch(Sequence[Record]):
         *,
         resource: str | None = None,
         format: str | None = None,
+        table: str | None = None,
         faults: Sequence[Reject] = (),
     ) -> Batch:
         """A fresh batch from dicts, or from a Polars, Arrow or pandas table."""
@@ -97,11 +101,11 @@ class Batch(Sequence[Record]):
             return data
         if isinstance(data, dict | list | tuple):
             rows = to_rows(data)
-            origin = Origin(rows, file, lines, resource, format)
+            origin = Origin(rows, file, lines, resource, format, table)
             copies = [_working_copy(row, origin.label(at)) for at, row in enumerate(rows)]
             return cls(copies, origin, range(len(rows)), list(faults))
         frame = _to_frame(data)
-        return cls(frame, Origin(frame, file, lines, resource, format), range(len(frame)), list(faults))
+        return cls(frame, Origin(frame, file, lines, resource, format, table), range(len(frame)), list(faults))
 
     @property
     def is_columnar(self) -> bool:

@@ -12,6 +12,8 @@ from cartage_core.codes import ErrorCode, RejectCode
 ERRORS_KEPT = 1000
 """How many rejects a result holds. All of them are in the rejects file."""
 
+DOCUMENT_FATES = ("skipped", "ok", "rejected", "in_doubt")
+
 
 @dataclass
 class Reject:
@@ -31,11 +33,13 @@ class Reject:
     cause: str | None = field(default=None, kw_only=True)
     id: str | None = field(default=None, kw_only=True)
     withheld: list[str] = field(default_factory=list, kw_only=True)
+    table: str | None = field(default=None, kw_only=True)  # which of the source's children has the row
     position: int | None = field(default=None, kw_only=True, compare=False)  # the row of its batch's origin
 
     def to_dict(self) -> dict[str, Any]:
         """A line of the rejects file."""
-        return {name: value for name, value in vars(self).items() if name != "position"} | {"version": 1}
+        left_out = ("position",) if self.table else ("position", "table")
+        return {name: value for name, value in vars(self).items() if name not in left_out} | {"version": 1}
 
 
 @dataclass
@@ -99,6 +103,7 @@ class RunResult:
     cautions: list[str] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)  # of the records that left the steps: name -> type
     sample: list[dict[str, Any]] = field(default_factory=list)  # the first of them, if RunOptions.sample asks
+    documents: dict[str, int] | None = None  # the same counts in documents, where several rows make one
     account: dict[str, int | None] | None = None  # of the whole load, after a real run
     provenance: Provenance | None = None
     too_many_rejects: str | None = None  # why the rejects are more than `on_rejects` tolerates
@@ -123,6 +128,9 @@ class RunResult:
         if self.unresolved:
             return f"{self.unresolved:,} {'document is' if self.unresolved == 1 else 'documents are'} in doubt"
         return self.too_many_rejects
+
+    def count_documents(self) -> None:
+        self.documents = dict.fromkeys(("read", *DOCUMENT_FATES, "not_sent"), 0)
 
     def add_batch(self, batch: BatchResult) -> None:
         self.sent += batch.ok + len(batch.errors)

@@ -11,6 +11,7 @@ from cartage_core.config.package.table_schema import Field, Schema
 from cartage_core.config.project.pipeline import DestinationSpec, Pipeline
 from cartage_core.config.project.steps import StepSpec
 from cartage_core.config.yaml.blocks import listed
+from cartage_core.sources.children import children_of
 from cartage_core.tables.detect.title_rows import folded
 from cartage_core.transforms.flow_of_fields import made_by, origins
 from cartage_dagster.translator import LINEAGE
@@ -18,6 +19,8 @@ from cartage_dagster.translator import LINEAGE
 SCHEMA = "dagster/column_schema"
 Types = Mapping[str, str]
 """The type of each column, in order."""
+Sources = Mapping[str | None, dg.AssetKey]
+"""The asset of each of a source's tables."""
 
 
 def lineage(upstream: dg.AssetKey, behind: Mapping[str, Iterable[str]]) -> dict[str, Any]:
@@ -43,16 +46,25 @@ def _column(field: Field, transformed: bool) -> dg.TableColumn:
 
 
 def destination_columns(
-    pipeline: Pipeline, destination: DestinationSpec, source: dg.AssetKey, columns: Types | None
+    pipeline: Pipeline, destination: DestinationSpec, sources: Sources, columns: Types | None
 ) -> dict[str, Any]:
     """`columns` are those that leave the steps, if they are known. A mapping turns them into its targets."""
     if mapped := _mapped_fields(destination):
         columns, fields = dict.fromkeys(mapped, "string"), mapped
     else:
         fields = {name: [name] for name in (_made(pipeline.transforms) if columns is None else columns)}
-    behind = {column: origins(pipeline.transforms, names) for column, names in fields.items()}
+    deps = {
+        column: list(dict.fromkeys(dep for name in names for dep in _behind(pipeline, sources, name)))
+        for column, names in fields.items()
+    }
     schema = {SCHEMA: dg.TableSchema.from_name_type_dict(columns)} if columns else {}
-    return schema | lineage(source, behind)
+    return schema | ({LINEAGE: dg.TableColumnLineage(deps)} if deps else {})
+
+
+def _behind(pipeline: Pipeline, sources: Sources, field: str) -> list[dg.TableColumnDep]:
+    table, name = children_of(pipeline.source).split(field)
+    steps = pipeline.source.children[table].transforms if table else pipeline.transforms
+    return [dg.TableColumnDep(sources[table], origin) for origin in origins(steps, [name])]
 
 
 def _mapped_fields(destination: DestinationSpec) -> dict[str, list[str]]:

@@ -87,14 +87,15 @@ class ProjectView:
 
     def reads(self, pipeline: Pipeline) -> SourceCapabilities:
         """What the pipeline's source can do."""
-        adapter = _built_in("source", self.project.source_type(pipeline))
+        adapter = _built_in("source", self.project.source_type(pipeline.source))
         return adapter.capabilities if adapter else SourceCapabilities()
 
     def option_mistakes(self, pipeline: Pipeline) -> list[CartageError]:
         """Those in the options of built-in sources and destinations, as far as they show without references."""
-        found, source = Collector(), pipeline.source
-        with found.attempt(), located(source.at("connection")):
-            _check_options("source", self.project.source_type(pipeline), source.options)
+        found = Collector()
+        for source in pipeline.source.tables.values():
+            with found.attempt(), located(source.at("connection")):
+                _check_options("source", self.project.source_type(source), source.options)
         for destination in (route.destination for route in pipeline.routes):
             with found.attempt(), located(destination.at("connection")):
                 _check_options("destination", self.project.connection(destination.connection).type, destination.options)

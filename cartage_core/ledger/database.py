@@ -38,9 +38,9 @@ class Database:
         with self.mutex:
             return self._connection.execute(sql, values).rowcount
 
-    def execute_many(self, sql: str, rows: Iterable[Any]) -> None:
+    def execute_many(self, sql: str, rows: Iterable[Any]) -> int:
         with self.mutex:
-            self._connection.executemany(sql, rows)
+            return self._connection.executemany(sql, rows).rowcount
 
     def define(self, name: str, function: Callable[[Any], Any]) -> None:
         self._connection.create_function(name, 1, function, deterministic=True)

@@ -57,7 +57,8 @@ class Fixes:
         self._may_move = False
         self._fields: set[Sequence[str]] = set()
         self._database.execute(
-            "CREATE TABLE new_rows (number INTEGER PRIMARY KEY, id, unit, row, like, key, other_key, filtered, cells)"
+            """CREATE TABLE new_rows (number INTEGER PRIMARY KEY, id, unit, row, like, key, other_key, filtered, cells,
+                                      source)"""
         )
         for row in unloaded.unmet():
             self._units.add(row.unit)
@@ -110,7 +111,7 @@ class Fixes:
         cells = [loose_cell(value) for name, value in (trace.original or {}).items() if name != SOURCE]
         values = trace.id, trace.unit, trace.row, self._tracer.like_of(trace), *(*keys, None, None)[:2], is_filtered
         self._database.execute(
-            "INSERT INTO new_rows VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", *values, orjson.dumps(cells)
+            "INSERT INTO new_rows VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *values, orjson.dumps(cells), trace.source
         )
 
     def forget(self, is_replaced: Callable[[UnloadedRow], bool]) -> None:
@@ -132,7 +133,7 @@ class Fixes:
         """
         if not self.expected:
             return 0
-        for column in ("like", "key", "other_key", "unit"):
+        for column in ("like", "key", "other_key", "unit", "source"):
             self._database.execute(f"CREATE INDEX new_by_{column} ON new_rows ({column})")
         read = {*changes, *map(self._load_of, changes)}
         by_key, by_unit = defaultdict[str, list[UnloadedRow]](list), defaultdict[str, list[UnloadedRow]](list)
@@ -146,6 +147,8 @@ class Fixes:
                 self._unloaded.drop(row.id)
             elif moved := next(self._new_rows("like = ? AND NOT filtered", row.like), None):
                 self._take_place(row, moved)
+            elif row.code == "orphan" and (adopted := self._under_a_parent(row)):
+                self._take_place(row, adopted)
             elif row.keys:
                 by_key[row.document or row.keys[0]].append(row)
             elif not has_ended(row):
@@ -157,6 +160,13 @@ class Fixes:
                 rows, {name: one for name, one in changes.items() if unit in (name, self._load_of(name))}, answer
             )
         return sum(self._mark_gone(row.id) for row in left)
+
+    def _under_a_parent(self, orphan: UnloadedRow) -> _NewRow | None:
+        """The fix of an orphan has another key. It is known by standing on the same line, and being like it."""
+        for new in self._new_rows("source = ? AND NOT filtered", orphan.source):
+            if _is_alike(orphan, _cells_of(orphan), new):
+                return new
+        return None
 
     def _settle_key(
         self,

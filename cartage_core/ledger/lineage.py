@@ -36,6 +36,7 @@ class Trace:
     fix: UnloadedRow | None = None
     id: str | None = None  # under which the account knows it while it is not loaded
     was_loaded: bool = False  # the account has counted it as loaded before
+    table: str | None = None  # which of the source's children has the row
 
     @property
     def unit(self) -> str:
@@ -101,8 +102,9 @@ class Tracer:
         original = origin.row(position) if original is None else original
         if isinstance(origin, RetryOrigin):
             fix = origin.fixes[position]
-            return Trace(file, fix.source, origin.resource, original, fix.row, fix.part, fix, fix.id, fix.was_loaded)
-        return Trace(file, origin.label(position), origin.resource, original, self.row(original))
+            about = fix.row, fix.part, fix, fix.id, fix.was_loaded, fix.table
+            return Trace(file, fix.source, origin.resource, original, *about)
+        return Trace(file, origin.label(position), origin.resource, original, self.row(original), table=origin.table)
 
     def entry(self, trace: Trace, run_id: str, number: int, state: State) -> Entry:
         """A ledger entry for the row, which is the run's `number`th."""

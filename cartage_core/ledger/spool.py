@@ -5,6 +5,7 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -12,13 +13,22 @@ import orjson
 
 from cartage_core.ledger.entries import Entry, was_read_since
 from cartage_core.ledger.ledger import Ledger
-from cartage_core.ledger.lineage import Trace
-from cartage_core.records import Record
+from cartage_core.ledger.lineage import Trace, Tracer
+from cartage_core.records import Record, without_source
 from cartage_core.results import Reject
 from cartage_core.state.hashing import digest
 from cartage_core.state.spelling import loose_key
 
 Key = tuple[str, ...]
+
+
+@dataclass(slots=True)
+class Place:
+    """Where a row stands in a document from several tables. A node numbers a row that can have children."""
+
+    node: int
+    parent: int
+    children: tuple[str, ...]  # the tables that hang from its own
 
 
 @dataclass(slots=True)
@@ -30,9 +40,18 @@ class Staged:
     reject: Reject | None
     key: Key | None  # of a rejected row, as far as the steps had got
     group: str | None = None
+    place: Place | None = None
     number: int = 0
     known: str | None = None  # what the ledger says of the row
     known_as: str | None = None  # the entry that says so
+
+    def document(self, tracer: Tracer) -> str | None:
+        """A hash that is equal for the rows of one document."""
+        return tracer.seal(digest(self.group)) if self.group else None
+
+    def document_keys(self, tracer: Tracer) -> list[str]:
+        """Of a row that has a `place`: the hash by which its fix is found."""
+        return [tracer.seal(_loose_group(self.group))] if self.group else []
 
 
 @dataclass(frozen=True)
@@ -50,6 +69,7 @@ class Spool:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._database = ledger, ledger.database
+        self.complete: Callable[[list[Staged]], list[Staged]] = lambda rows: rows  # is given each document
         columns = "file, row, part, rejected, grp, key, like, source, content"
         self._database.execute(f"CREATE TABLE staged (number INTEGER PRIMARY KEY, {columns})")
         self._database.execute("CREATE TABLE known (number INTEGER PRIMARY KEY, state, id)")
@@ -110,10 +130,10 @@ class Spool:
         return self._database.first("SELECT 1 FROM staged WHERE row = ?", row) is not None
 
     def rows_with_key(self, key: Key, file: str) -> int:
+        """A child row has the key of its document."""
         self._index()
-        return int(
-            self._database.first("SELECT count(*) FROM staged WHERE like = ? AND file = ?", loose_key(key), file)[0]
-        )
+        self._database.execute("CREATE INDEX IF NOT EXISTS staged_by_group ON staged (grp) WHERE key IS NULL")
+        return int(self._database.first(_ROWS_WITH_KEY, loose_key(key), file)[0])
 
     def later_records(self, key: Key, number: int, most: int) -> list[Staged]:
         """Those with the same key that come after a row."""
@@ -127,14 +147,14 @@ class Spool:
     def documents(self) -> Iterator[list[Staged]]:
         """In the order of the source; a group comes where its first row stood."""
         rows = (row for row, _ in self._select("NULL", _FIRSTS, "ORDER BY coalesce(first, number), number"))
-        return _as_documents(rows)
+        return self._as_documents(rows)
 
     def documents_by_key(self) -> Iterator[tuple[str | None, list[list[Staged]]]]:
         """Each entry's id with its documents, in their order. A document without a key comes alone."""
         key = "CASE WHEN grp IS NULL THEN key ELSE head END"
         rows = self._select(key, f"{_FIRSTS} {_HEADS}", f"ORDER BY {key}, coalesce(first, number), number")
         for entry_id, found in groupby(rows, lambda both: both[1]):
-            documents = _as_documents(row for row, _ in found)
+            documents = self._as_documents(row for row, _ in found)
             if entry_id is None:
                 yield from ((None, [document]) for document in documents)
             else:
@@ -149,6 +169,9 @@ class Spool:
             pickle.loads(content) for (content,) in self._database.query("SELECT content FROM kept ORDER BY number")
         )
 
+    def _as_documents(self, rows: Iterator[Staged]) -> Iterator[list[Staged]]:
+        return (self.complete(list(group)) for _, group in groupby(rows, lambda row: row.group or row.number))
+
     def _index(self) -> None:
         self._database.execute("CREATE INDEX IF NOT EXISTS staged_by_key ON staged (key)")
         self._database.execute("CREATE INDEX IF NOT EXISTS staged_by_like ON staged (like, file)")
@@ -159,8 +182,9 @@ class Spool:
     def _select(self, more: str, join: str, rest: str, *values: Any) -> Iterator[tuple[Staged, Any]]:
         sql = f"SELECT grp, number, state, id, content, {more} FROM staged LEFT JOIN known USING (number) {join} {rest}"
         for group, number, known, known_as, content, extra in self._database.query(sql, *values):
-            trace, record, reject, key = pickle.loads(content)
-            yield Staged(Trace(*trace), record, reject, key, group, number, known, known_as), extra
+            trace, record, reject, key, place = pickle.loads(content)
+            place = place and Place(*place)
+            yield Staged(Trace(*trace), record, reject, key, group, place, number, known, known_as), extra
 
 
 def group_label(values: Key | None) -> str | None:
@@ -171,18 +195,39 @@ def group_values(label: str) -> Key:
     return tuple(orjson.loads(label))
 
 
-def _as_documents(rows: Iterator[Staged]) -> Iterator[list[Staged]]:
-    return (list(group) for _, group in groupby(rows, lambda row: row.group or row.number))
+def nested(rows: list[Staged], *, with_sources: bool = True) -> Record:
+    """The rows of a document from several tables, as the one record that `Children` describes."""
+    nodes: dict[int, Record] = {}
+    for row in rows:
+        assert row.place is not None and row.record is not None
+        record = dict(row.record) if with_sources else without_source(row.record)
+        if row.trace.table:
+            nodes[row.place.parent][row.trace.table].append(record)
+        if row.place.children:
+            nodes[row.place.node] = record
+            record.update((child, []) for child in row.place.children)
+    return next(iter(nodes.values()))
+
+
+@lru_cache(maxsize=16)
+def _loose_group(label: str) -> str:
+    return loose_key(part.strip() for part in group_values(label))
 
 
 def _columns(row: Staged) -> tuple[Any, ...]:
     t = row.trace
-    trace = t.file, t.source, t.resource, t.original, t.row, t.part, t.fix, t.id, t.was_loaded
+    trace = t.file, t.source, t.resource, t.original, t.row, t.part, t.fix, t.id, t.was_loaded, t.table
+    place = row.place and (row.place.node, row.place.parent, row.place.children)
     keys = (digest(row.key), loose_key(row.key)) if row.key else (None, None)
-    content = pickle.dumps((trace, row.record, row.reject, row.key))
+    content = pickle.dumps((trace, row.record, row.reject, row.key, place))
     return t.file, t.row, t.part or 0, row.reject is not None, row.group, *keys, t.source, content
 
 
+_ROWS_WITH_KEY = """
+    SELECT (SELECT count(*) FROM staged WHERE like = ?1 AND file = ?2)
+         + (SELECT count(*) FROM staged WHERE key IS NULL AND file = ?2 AND grp IN (
+                SELECT grp FROM staged WHERE like = ?1))
+"""
 _FIRSTS = "LEFT JOIN (SELECT grp, min(number) AS first FROM staged WHERE grp IS NOT NULL GROUP BY grp) USING (grp)"
 _HEADS = """LEFT JOIN (SELECT grp, min(number) AS lowest, key AS head FROM staged
                        WHERE grp IS NOT NULL AND NOT rejected GROUP BY grp) USING (grp)"""

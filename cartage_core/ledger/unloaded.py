@@ -57,6 +57,7 @@ class UnloadedRow:
     gone: bool = False  # it has left the source
     was_loaded: bool = False  # the ledger counts it as loaded too
     forgotten: bool = False  # state was reset since, so the next reading of its file starts afresh
+    table: str | None = None  # which of the source's children has it
 
     @property
     def unit(self) -> str:

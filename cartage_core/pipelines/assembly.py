@@ -9,7 +9,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, cast
 
-from cartage_core.config.project.pipeline import LedgerOptions, Pipeline, Route, SourceSpec
+from cartage_core.config.project.pipeline import LedgerOptions, Pipeline, Route
+from cartage_core.config.project.source import SourceSpec
 from cartage_core.config.secrets.masking import MASK
 from cartage_core.config.yaml.blocks import Block, plain
 from cartage_core.config.yaml.model import parse
@@ -26,10 +27,12 @@ from cartage_core.pipelines.connections import adapter_class, shown
 from cartage_core.pipelines.environment import Environment
 from cartage_core.plugins import WritesAsPosts, load_adapter, load_engine
 from cartage_core.results import FileRole, RunResult
+from cartage_core.sources.children import Tables, children_of
 from cartage_core.state.checkpoint import HASH_PREFIX
 from cartage_core.state.hashing import digest
 from cartage_core.transforms.chain import Chain
 from cartage_core.transforms.rows import ROW_STEPS
+from cartage_core.transforms.table_chains import TableChains
 
 _NOTES_KEPT = 200
 
@@ -44,6 +47,7 @@ class Parts:
     destination: Destination
     engine: Engine
     ledger: LedgerOptions
+    source_spec: SourceSpec
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -102,8 +106,9 @@ def run_context(
         has_read=has_read,
         batch_size=size,
         incremental=_is_on(incremental),
-        as_dicts=any(step.kind in ROW_STEPS for step in pipeline.transforms),
+        as_dicts=any(step.kind in ROW_STEPS for step in pipeline.steps),
         retry=retry,
+        children=children_of(pipeline.source),
     )
 
 
@@ -131,7 +136,14 @@ def build_chain(environment: Environment, pipeline: Pipeline, context: RunContex
         has_read=context.has_read,
         build_source=partial(build_side_source, environment, context),
     )
-    return Chain(pipeline.transforms, steps, environment.references)
+    if not (children := pipeline.source.children):
+        return Chain(pipeline.transforms, steps, environment.references)
+    found, chains = Collector(), dict[str | None, Chain]()
+    for table, specs in [(None, pipeline.transforms), *((name, one.transforms) for name, one in children.items())]:
+        with found.attempt():
+            chains[table] = Chain(specs, steps, environment.references)
+    found.raise_any()
+    return TableChains(chains, children)
 
 
 def _created_keys(environment: Environment, pipeline: str) -> dict[tuple[str, ...], dict[str, str]]:
@@ -147,9 +159,13 @@ def _created_keys(environment: Environment, pipeline: str) -> dict[tuple[str, ..
 
 
 def build_source(environment: Environment, pipeline: Pipeline, context: RunContext) -> Source:
-    spec = pipeline.source
-    source: Source = _adapter(environment, "source", spec.connection, spec.type, spec.options, spec.at, context)
-    return source
+    found, sources = Collector(), dict[str | None, Source]()
+    own = replace(context, incremental=False) if context.children else context
+    for table, spec in pipeline.source.tables.items():
+        with found.attempt():
+            sources[table] = _adapter(environment, "source", spec.connection, spec.type, spec.options, spec.at, own)
+    found.raise_any()
+    return Tables(pipeline.source, sources, context.incremental) if context.children else sources[None]
 
 
 def build_side_source(environment: Environment, context: RunContext, block: Mapping[str, Any]) -> Source:
@@ -162,6 +178,9 @@ def build_side_source(environment: Environment, context: RunContext, block: Mapp
     def has_read(_: FileRole, name: str, content: str) -> None:
         context.has_read("lookup", name, content)
 
+    if spec.children:
+        problem, hint = "this source is one table", "Remove 'children'."
+        raise CartageError(problem, hint, location=spec.at("children"), code="invalid_option")
     whole = replace(context, incremental=False, as_dicts=False, retry=False, has_read=has_read)
     source: Source = _adapter(environment, "source", spec.connection, spec.type, spec.options, spec.at, whole)
     return source
@@ -189,6 +208,7 @@ def assemble(
         source = build_source(environment, pipeline, context)
     with found.attempt():
         destination = build_destination(environment, route, context)
+        _check_nesting(pipeline, route, destination)
         destination, ledger = _under_the_ledger(environment, destination, route)
     where = (
         None if engine else pipeline.at("engine") if pipeline.engine else environment.project.settings.at("defaults")
@@ -203,8 +223,21 @@ def assemble(
     # Python steps may rely on the file's own spelling; after them the destination's mapping is taken literally.
     if not chain.has("map", "filter", "batch", "frame"):
         made = {name for step in pipeline.transforms for name in (step.rename or {}).values()}
+        for table, child in pipeline.source.children.items():
+            made |= {f"{table}.{name}" for step in child.transforms for name in (step.rename or {}).values()}
         source.expect({*destination.expected_fields(), *ledger.key, *ledger.group_by} - made)
-    return Parts(context, source, chain, destination, runner, ledger)
+    return Parts(context, source, chain, destination, runner, ledger, pipeline.source)
+
+
+def _check_nesting(pipeline: Pipeline, route: Route, destination: Destination) -> None:
+    spec = route.destination
+    if pipeline.source.children and not destination.capabilities.nests:
+        problem = f"this destination cannot take the 'children' at {pipeline.source.at('children')}"
+        hint = "They go to SAP, to OData, or to a file in json, jsonl or xml. Load flat tables by a pipeline each."
+        raise CartageError(problem, hint, location=spec.at("connection"), code="invalid_option")
+    if pipeline.source.children and "group_by" in spec.options:
+        problem, hint = "with 'children', each row of the source is one document", "Write 'key' in place of 'group_by'."
+        raise CartageError(problem, hint, location=spec.at("group_by"), code="invalid_option")
 
 
 def _adapter(
@@ -276,4 +309,5 @@ def ledger_options(environment: Environment, can: DestinationCapabilities, route
     if can.delivery != "posting" and not is_asked:
         return LedgerOptions.model_validate({"ledger": False})
     own = given.holding({key: given[key] for key in LedgerOptions.model_fields if key in given})
-    return parse(LedgerOptions, environment.references.resolve(own), "the ledger")
+    options = parse(LedgerOptions, environment.references.resolve(own), "the ledger")
+    return options if options.key else options.model_copy(update={"key": route.default_key})

@@ -13,10 +13,11 @@ from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.posting import Notice
 from cartage_core.ledger.cells import to_cells
 from cartage_core.ledger.lineage import Trace, Tracer
+from cartage_core.ledger.spool import Staged
 from cartage_core.ledger.unloaded import UnloadedRow, UnloadedRows
 from cartage_core.pipelines.redaction import Redactor
 from cartage_core.records import SOURCE, Record
-from cartage_core.results import ERRORS_KEPT, Reject, RunResult
+from cartage_core.results import DOCUMENT_FATES, ERRORS_KEPT, Reject, RunResult
 from cartage_core.state.folder import json_line
 from cartage_core.state.hashing import key_text
 
@@ -49,7 +50,7 @@ class Counts:
         """`about` is what else the account is to know of the row."""
         with self.mutex:
             safe = self.redactor.reject(reject, trace.original)
-            safe.source = trace.source or reject.source
+            safe.source, safe.table = trace.source or reject.source, trace.table
             safe.id = trace.id or self._unloaded.new_id(trace.file, trace.row, trace.part)
             self.retried.discard(safe.id)
             self._count(safe)
@@ -67,6 +68,11 @@ class Counts:
             example = f"{record[SOURCE]}: {safe.message}" if record.get(SOURCE) else safe.message
             kept.setdefault(cause, {"documents": 0, "example": example})["documents"] += 1
 
+    def document(self, first: Staged, fate: str, count: int = 1) -> None:
+        """Count the document that begins with this row. Child rows that have no parent are no document."""
+        if self.result.documents is not None and first.trace.table is None:
+            self.result.documents[fate] += count
+
     def skip_dismissed(self) -> None:
         self.result.skipped += 1
         self._context.note("dismissed rows were skipped; they are sent once they have changed")
@@ -79,6 +85,8 @@ class Counts:
     def balance(self) -> None:
         """Rows that have met no other fate were not sent."""
         self.result.not_sent = self.result.read + self.result.added - self.result.accounted
+        if documents := self.result.documents:
+            documents["not_sent"] = documents["read"] - sum(documents[fate] for fate in DOCUMENT_FATES)
 
     def close(self) -> None:
         if self._file:
@@ -114,6 +122,7 @@ class Counts:
             passed=bool(trace.fix and trace.fix.passed),
             gone=bool(trace.fix and trace.fix.gone),
             was_loaded=trace.was_loaded,
+            table=trace.table,
         )
 
     def _write(self, reject: Reject) -> None:

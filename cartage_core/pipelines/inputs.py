@@ -114,7 +114,7 @@ def check_export(
 
 def _data_of(environment: Environment, pipeline: Pipeline) -> Iterator[Input]:
     """A part that cannot be built reads nothing, and its own run says why."""
-    for lookup in (step.lookup for step in pipeline.transforms):
+    for lookup in (step.lookup for step in pipeline.steps):
         if lookup and lookup.file:
             with suppress(CartageError):
                 file = environment.project.root / environment.references.resolve(lookup.file)
@@ -126,8 +126,8 @@ def _data_of(environment: Environment, pipeline: Pipeline) -> Iterator[Input]:
                 for folder, pattern in build_side_source(environment, context, lookup.source).local_files():
                     yield Input(folder, pattern, f"matches the lookup at {lookup.at('source')}", "lookup", pipeline)
     with suppress(CartageError):
-        adapter = load_adapter("source", environment.project.source_type(pipeline))
-        if cast(SourceCapabilities, adapter.capabilities).local_files:
+        kinds = map(environment.project.source_type, pipeline.source.tables.values())
+        if any(cast(SourceCapabilities, load_adapter("source", kind).capabilities).local_files for kind in kinds):
             context = run_context(environment, pipeline, pipeline.routes[0], RunResult())
             for folder, pattern in build_source(environment, pipeline, context).local_files():
                 yield Input(folder, pattern, f"matches the source at {pipeline.source.at()}", "source", pipeline)
@@ -151,7 +151,7 @@ def _project_files(environment: Environment, path: Path) -> Iterator[Input]:
     yield from (_file(folder / ".env", what) for folder in (root, *root.parents))
     yield from (_file(file, what) for file in find_descriptors(root))
     for pipeline in project.readable_pipelines():
-        refs = [ref for step in pipeline.transforms for ref in (step.map, step.filter, step.batch, step.frame) if ref]
+        refs = [ref for step in pipeline.steps for ref in (step.map, step.filter, step.batch, step.frame) if ref]
         yield from (_file(root / f"{ref.partition(':')[0].replace('.', '/')}.py", what) for ref in refs)
     yield from (_file(file, "holds a schema") for file in _schema_files(environment))
     what = "lies in the state store"
@@ -170,7 +170,7 @@ def _schema_files(environment: Environment) -> Iterator[Path]:
 
     project = environment.project
     inliners, references = [Inliner(project.root)], environment.beside(environment.name).references
-    for step in (step for pipeline in project.readable_pipelines() for step in pipeline.transforms):
+    for step in (step for pipeline in project.readable_pipelines() for step in pipeline.steps):
         with suppress(CartageError):
             inliners[0].schema(references.resolve(step.schema_), None)
     for descriptor in find_descriptors(project.root):

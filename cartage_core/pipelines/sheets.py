@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import IO, TYPE_CHECKING, cast
 
 from cartage_core.config.yaml.model import parse
 from cartage_core.errors import CartageError, FatalRunError, Location
@@ -19,6 +19,8 @@ from cartage_core.tables.formats import FORMATS, has_numbers_as_text
 
 if TYPE_CHECKING:
     from cartage_core.tables.layout import Layout
+    from cartage_core.tables.write import Writer
+    from cartage_core.tables.writers.xlsx import WorkbookWriter
 
 ID, REASON, SOURCE, DESTINATION = OWN_COLUMNS = (*REJECT_COLUMNS, "_source", "_destination")
 KEY_COLUMNS = (SOURCE, "_run")
@@ -28,7 +30,7 @@ Rows = Callable[[], Iterable[Mapping[str, str]]]
 """Is called twice: for the columns, and for the rows."""
 
 
-def write_sheet(path: Path, rows: Rows, last: Iterable[str]) -> int:
+def write_sheet(path: Path, rows: Rows, last: Sequence[str]) -> int:
     """Every cell is text. The columns named in `last` come last. Returns the number of rows."""
     kind, sheets = path.suffix.lower().removeprefix("."), [row.name for row in FORMATS.values() if row.is_sheet]
     if kind not in sheets:
@@ -38,16 +40,36 @@ def write_sheet(path: Path, rows: Rows, last: Iterable[str]) -> int:
         return write_rows(stream, rows, last, kind, "utf-8-sig" if kind == "csv" else "utf-8")
 
 
-def write_rows(stream: IO[bytes], rows: Rows, last: Iterable[str], kind: str = "csv", encoding: str = "utf-8") -> int:
+def write_rows(stream: IO[bytes], rows: Rows, last: Sequence[str], kind: str = "csv", encoding: str = "utf-8") -> int:
     from cartage_core.tables.write import WriteOptions, open_writer
 
-    tail, count = list(last), 0
-    columns = [name for name in dict.fromkeys(name for row in rows() for name in row) if name not in tail] + tail
-    with open_writer(stream, columns, WriteOptions(format=kind, encoding=encoding, escape_formulas=True)) as writer:
-        for some in in_chunks(rows(), 5000):
-            writer.write([{name: row.get(name, "") for name in columns} for row in some])
-            count += len(some)
-    return count
+    options = WriteOptions(format=kind, encoding=encoding, escape_formulas=True)
+    with open_writer(stream, _columns(rows, last), options) as writer:
+        return _fill(writer, rows)
+
+
+def write_workbook(path: Path, sheets: Mapping[str, Rows], last: Sequence[str]) -> int:
+    """As `write_sheet`, but an xlsx file with a sheet for each name."""
+    from cartage_core.tables.write import WriteOptions, open_writer
+
+    (first, rows), *others = sheets.items()
+    options = WriteOptions(format="xlsx", sheet=first)
+    with Replacement(path) as stream, open_writer(stream, _columns(rows, last), options) as writer:
+        count = _fill(writer, rows)
+        for name, rows in others:
+            cast("WorkbookWriter", writer).start_sheet(name, _columns(rows, last))
+            count += _fill(writer, rows)
+        return count
+
+
+def _columns(rows: Rows, last: Sequence[str]) -> list[str]:
+    return [*(name for name in dict.fromkeys(name for row in rows() for name in row) if name not in last), *last]
+
+
+def _fill(writer: Writer, rows: Rows) -> int:
+    for some in in_chunks(rows(), 5000):
+        writer.write([{name: row.get(name, "") for name in writer.columns} for row in some])
+    return writer.rows
 
 
 @contextmanager
@@ -65,31 +87,43 @@ def _sheet_hints() -> Iterator[None]:
 
 
 @_sheet_hints()
-def read_fixes(path: Path, encoding: str | None = None) -> dict[str | None, dict[str, dict[str, str]]]:
-    """By destination (None where the sheet names none) and reject id: the row's cells."""
+def read_fixes(
+    path: Path, encoding: str | None = None, *, all_sheets: bool = False
+) -> dict[str | None, dict[str, dict[str, str]]]:
+    """By destination (None where the sheet names none) and reject id: the row's cells.
+
+    With `all_sheets`, a workbook has a sheet for each table of the source. A sheet of notes is passed over.
+    """
     fixes: dict[str | None, dict[str, dict[str, str]]] = {}
-    for line, row in _rows(path, encoding):
+    for place, row in _rows(path, {"encoding": encoding} if encoding else {}, all_sheets):
         reject_id, of_destination = row[ID].strip(), fixes.setdefault(row.get(DESTINATION) or None, {})
         if not reject_id or reject_id in of_destination:
             problem = f"reject {reject_id} is in the sheet twice" if reject_id else f"this row has no {ID}"
             hint = "A retry takes each reject once, and no new rows: add those to the source."
-            raise CartageError(problem, hint, location=Location(path.name, line))
+            raise CartageError(problem, hint, location=place)
         of_destination[reject_id] = {name: text for name, text in row.items() if name not in OWN_COLUMNS}
     return fixes
 
 
-def _rows(path: Path, encoding: str | None) -> Iterator[tuple[int | None, dict[str, str]]]:
+def _rows(path: Path, given: dict[str, str], all_sheets: bool) -> Iterator[tuple[Location, dict[str, str]]]:
     from cartage_core.tables.layout import ReadOptions
     from cartage_core.tables.read import read_table
     from cartage_core.tables.writers.csv import unescape_formula
 
     if not path.is_file():
         raise CartageError(f"{path} does not exist", "Make it with 'cartage rejects export'.")
-    options = parse(ReadOptions, {"encoding": encoding} if encoding else {}, "the sheet")
+    options = parse(ReadOptions, given, "the sheet")
     table = read_table(path, path.name, options, expected=REJECT_COLUMNS)
+    if all_sheets and len(table.sheets) > 1 and ID in table.columns:
+        for sheet in table.sheets:
+            yield from _rows(path, given | {"sheet": sheet}, all_sheets=False)
+        return
+    if "sheet" in given and set(OWN_COLUMNS).isdisjoint(table.columns):
+        return
+    name = f"{path.name}[{given['sheet']}]" if "sheet" in given else path.name
     if ID not in table.columns:
         hint = "Start from a file made by 'cartage rejects export', and keep that column."
-        raise CartageError(f"there is no column '{ID}'", hint, location=Location(path.name))
+        raise CartageError(f"there is no column '{ID}'", hint, location=Location(name))
     if table.format and has_numbers_as_text(table.format):
         _refuse_ambiguous_numbers(path, table.format, options.layout(REJECT_COLUMNS))
     unescape = unescape_formula if table.format == "csv" else str
@@ -97,7 +131,7 @@ def _rows(path: Path, encoding: str | None) -> Iterator[tuple[int | None, dict[s
         for fault in batch.faults:
             raise CartageError(f"{fault.source}: {fault.message}", "Fix that line of the sheet.")
         for line, row in zip(batch.origin.lines or (), batch.frame.to_dicts(), strict=True):
-            yield line, {unescape(name): unescape(text or "") for name, text in row.items()}
+            yield Location(name, line), {unescape(name): unescape(text or "") for name, text in row.items()}
 
 
 def _refuse_ambiguous_numbers(path: Path, format: str, layout: Layout) -> None:

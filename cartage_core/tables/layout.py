@@ -42,6 +42,7 @@ class InputTable:
     batches: Callable[[], Generator[Batch]]
     delimiter: str | None = None  # of a delimited file
     format: str | None = None  # as its batches have it
+    sheets: tuple[str, ...] = ()  # all that its workbook has
 
 
 def _one_character(delimiter: str) -> str:

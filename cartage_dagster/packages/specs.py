@@ -45,7 +45,8 @@ class PackageKeys:
     """The translated keys of the assets that the step makes. `read` names the resources that pipelines read."""
 
     def __init__(self, view: ProjectView, package: Package, specs: Specs) -> None:
-        reads = filter(None, map(view.project.graph.resource, view.project.readable_pipelines()))
+        tables = [table for one in view.project.readable_pipelines() for table in one.source.tables.values()]
+        reads = filter(None, map(view.project.graph.resource, tables))
         self.read = {resource.name for owner, resource in reads if owner is package}
         stages: dict[Stage, Any] = {"raw": is_extracted, "transformed": is_transformed}
         defaults = {

@@ -14,7 +14,7 @@ from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.results import RunResult
 from cartage_dagster.automation import retry_policy
-from cartage_dagster.columns import destination_columns
+from cartage_dagster.columns import Sources, destination_columns
 from cartage_dagster.metadata import ROWS_SHOWN, DltMetadata, rejects_metadata, run_metadata, table
 from cartage_dagster.packages.file_transfer import download_resource
 from cartage_dagster.pipelines.checks import LOAD_COMPLETE, NONE_IN_DOUBT, RouteChecks, check_specs
@@ -32,7 +32,8 @@ _CONFIG = PipelineConfig.to_fields_dict()  # once: inferring it for each asset w
 
 
 def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Specs) -> dg.AssetsDefinition:
-    spec, source = specs[route_key(view, pipeline, route)], specs[source_key(view, pipeline)].key
+    spec = specs[route_key(view, pipeline, route)]
+    sources = {table: specs[source_key(view, pipeline, table)].key for table in pipeline.source.tables}
     name = view.claim("op or job", view.name(route.run_name), pipeline.at("name"))
     can = view.writes(route)
     # A run makes sure that no other destination writes its file, so it needs their resources too.
@@ -52,7 +53,7 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
     def run(context: dg.AssetExecutionContext) -> Iterator[Any]:
         config = PipelineConfig(**context.op_execution_context.op_config)
         with as_failure(context, config, retries=not config.forgets):
-            step = _PipelineStep(pipeline, route, spec.key, source, StepRuntime(view, context, connections, config))
+            step = _PipelineStep(pipeline, route, spec.key, sources, StepRuntime(view, context, connections, config))
             yield from step.run(config) if context.selected_asset_keys else step.check_alone()
 
     return run
@@ -60,9 +61,9 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
 
 class _PipelineStep:
     def __init__(
-        self, pipeline: Pipeline, route: Route, key: dg.AssetKey, source: dg.AssetKey, runtime: StepRuntime
+        self, pipeline: Pipeline, route: Route, key: dg.AssetKey, sources: Sources, runtime: StepRuntime
     ) -> None:
-        self._pipeline, self._route, self._key, self._source = pipeline, route, key, source
+        self._pipeline, self._route, self._key, self._sources = pipeline, route, key, sources
         self._runtime, self._context = runtime, runtime.context
         self._selected_checks = {key.name for key in runtime.context.selected_asset_check_keys}
         self._checks = RouteChecks(key, self._selected_checks, pipeline, runtime)
@@ -95,7 +96,7 @@ class _PipelineStep:
         if options.mode != "post":
             yield from self._rehearsed(result, metadata | {"mode": options.mode})
             return
-        columns = destination_columns(self._pipeline, destination, self._source, result.columns or None)
+        columns = destination_columns(self._pipeline, destination, self._sources, result.columns or None)
         yield dg.MaterializeResult(asset_key=self._key, metadata=metadata | columns | loaded.entries)
         standing = self._standing_if_readable()
         yield from self._checks.results(standing, result)
@@ -112,8 +113,9 @@ class _PipelineStep:
         yield from self._checks.results(self._standing(), None)
 
     def _fetch_source(self) -> None:
-        if (read := self._runtime.project.graph.resource(self._pipeline)) and self._runtime.transfers_files:
-            download_resource(self._runtime, *read)
+        for source in self._pipeline.source.tables.values():
+            if (read := self._runtime.project.graph.resource(source)) and self._runtime.transfers_files:
+                download_resource(self._runtime, *read)
 
     def _standing(self) -> "Standing":
         from cartage_core.pipelines.commands.state import standing

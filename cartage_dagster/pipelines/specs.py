@@ -10,10 +10,12 @@ import dagster as dg
 from cartage_core.config.package.descriptor import Resource
 from cartage_core.config.project.dependencies import Dependency
 from cartage_core.config.project.pipeline import Pipeline, Route
+from cartage_core.config.project.source import SourceSpec
 from cartage_core.config.schedule.scheduled import active_phases, dagster_name, identifier
+from cartage_core.config.yaml.blocks import spelling
 from cartage_core.errors import CartageError, Collector
 from cartage_dagster.automation import freshness_policy
-from cartage_dagster.columns import Types, after_steps, destination_columns
+from cartage_dagster.columns import Sources, Types, after_steps, destination_columns
 from cartage_dagster.packages.specs import EMAIL, file_kind, last_key, published_key
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.translator import CartageAsset
@@ -26,13 +28,16 @@ def route_key(view: ProjectView, pipeline: Pipeline, route: Route) -> dg.AssetKe
     return view.key(pipeline.name) if pipeline.destination else view.key(pipeline.name, route.destination.key)
 
 
-def source_key(view: ProjectView, pipeline: Pipeline) -> dg.AssetKey:
-    if read := view.project.graph.resource(pipeline):
+def source_key(view: ProjectView, pipeline: Pipeline, table: str | None = None) -> dg.AssetKey:
+    """`table` names one of the source's children. Each sheet that those read is an asset of its own."""
+    source = pipeline.source.tables[table]
+    if read := view.project.graph.resource(source):
         return last_key(view, *read)
-    place, path = pipeline.source.connection or str(pipeline.source.type), pipeline.source.options.get("path")
-    if pipeline.source.connection and isinstance(path, str):
-        return view.key(place, path if re.search(r"\w", path) else "files")
-    return view.key(place, f"{pipeline.name}_source")
+    place, path = source.connection or str(source.type), source.options.get("path")
+    if source.connection and isinstance(path, str):
+        sheet = [str(spelling(source.options["sheet"]))] if table and "sheet" in source.options else []
+        return view.key(place, path if re.search(r"\w", path) else "files", *sheet)
+    return view.key(place, f"{pipeline.name}_{table or 'source'}")
 
 
 def _keys_of(view: ProjectView, dependency: Dependency) -> list[dg.AssetKey]:
@@ -49,14 +54,16 @@ def _keys_of(view: ProjectView, dependency: Dependency) -> list[dg.AssetKey]:
 def pipeline_assets(view: ProjectView, pipeline: Pipeline) -> Iterator[CartageAsset]:
     graph = view.project.graph
     Collector([*graph.mistakes(pipeline), *view.option_mistakes(pipeline)]).raise_any()
-    source, read = source_key(view, pipeline), graph.resource(pipeline)
-    if read is None:
-        yield _source(view, pipeline, source)
+    sources = {table: source_key(view, pipeline, table) for table in pipeline.source.tables}
+    for table, source in pipeline.source.tables.items():
+        if graph.resource(source) is None:
+            yield _source(view, pipeline, source, sources[table])
+    read = graph.resource(pipeline.source)
     columns = after_steps(pipeline.transforms, _columns_of(read[1]) if read else None)
     awaited = [key for dependency in graph.dependencies(pipeline) for key in _keys_of(view, dependency)]
-    deps = list(dict.fromkeys([source, *awaited]))
+    deps = list(dict.fromkeys([*sources.values(), *awaited]))
     for route in pipeline.routes:
-        yield _destination(view, pipeline, route, deps, columns)
+        yield _destination(view, pipeline, route, sources, deps, columns)
 
 
 def _columns_of(resource: Resource) -> Types | None:
@@ -64,9 +71,9 @@ def _columns_of(resource: Resource) -> Types | None:
     return {field.output_name: "string" if field.anonymize else field.type for field in fields} or None
 
 
-def _source(view: ProjectView, pipeline: Pipeline, key: dg.AssetKey) -> CartageAsset:
-    source, location = pipeline.source, pipeline.at("source")
-    kind = view.project.source_type(pipeline)
+def _source(view: ProjectView, pipeline: Pipeline, source: SourceSpec, key: dg.AssetKey) -> CartageAsset:
+    location = source.at() if pipeline.source.children else pipeline.at("source")
+    kind = view.project.source_type(source)
     what = next((source.options[name] for name in ("path", "ref", "descriptor") if name in source.options), "Records")
     formats = file_kind(str(source.options.get("format") or source.options.get("path")))
     spec = dg.AssetSpec(
@@ -80,7 +87,12 @@ def _source(view: ProjectView, pipeline: Pipeline, key: dg.AssetKey) -> CartageA
 
 
 def _destination(
-    view: ProjectView, pipeline: Pipeline, route: Route, deps: list[dg.AssetKey], columns: Types | None
+    view: ProjectView,
+    pipeline: Pipeline,
+    route: Route,
+    sources: Sources,
+    deps: list[dg.AssetKey],
+    columns: Types | None,
 ) -> CartageAsset:
     destination = route.destination
     location = pipeline.at("name") if pipeline.destination else destination.at()
@@ -91,7 +103,7 @@ def _destination(
         group_name=_group(view, pipeline),
         owners=_owners(pipeline),
         kinds=_kinds(view, route),
-        metadata=view.link(location) | destination_columns(pipeline, destination, deps[0], columns),
+        metadata=view.link(location) | destination_columns(pipeline, destination, sources, columns),
         freshness_policy=freshness_policy(view.settings(pipeline)),
     )
     names = {"name": pipeline.name, "part": destination.key, "connection": destination.connection}

@@ -8,7 +8,8 @@ import pytest
 
 from cartage_dagster import build_definitions
 from cartage_dagster.automation import MOST_JOBS
-from tests.support.assets import INCREMENTAL, MATERIALS, TO_SAP, key, materialize, specs
+from tests.support.assets import INCREMENTAL, MATERIALS, TO_SAP, key, materialize, parents, specs
+from tests.support.documents import tables, three_tables
 
 NIGHTLY = {"schedule": "0 3 * * *"}
 AT_ONCE = {"dagster": {"sensor": {"settle": "0s"}}}
@@ -150,4 +151,13 @@ def test_the_sensor_waits_for_a_run_of_the_same_assets(workspace, sensor):
     run = sensor.instance.create_run_for_job(sensor.defs.resolve_implicit_global_asset_job_def())
     assert run.run_id[:8] in sensor.tick()
     sensor.instance.report_run_failed(run)
+    assert sensor.tick()["cartage/env"] == "dev"
+
+
+def test_the_sensor_watches_every_table_of_a_source(workspace, sensor):
+    three_tables(workspace, source={"incremental": True}, schedule=AT_ONCE)
+    sensor.defs = build_definitions(workspace.root)
+    assert parents(specs(sensor.defs)["p"]) == ["files/items_csv", "files/orders_csv", "files/schedules_csv"]
+    assert materialize(sensor.defs).success and sensor.tick() == "No new files."
+    tables(workspace, schedules="1,10,5")
     assert sensor.tick()["cartage/env"] == "dev"

@@ -166,7 +166,7 @@ def retry(
         same_load=same_load,
         new_load=new_load,
     )
-    sheets = read_fixes(fixes, encoding) if fixes else {}
+    sheets = read_fixes(fixes, encoding, all_sheets=bool(model.source.children)) if fixes else {}
     if unknown := sheets.keys() - {None, *(route.destination.key for route in model.routes)}:
         raise CartageError(f"{fixes} is for the destination '{unknown.pop()}'", f"Is it a sheet of {model.name}?")
 

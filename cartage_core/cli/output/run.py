@@ -38,6 +38,11 @@ def counts(result: RunResult) -> str:
     return ", ".join(f"{labels.get(name, name.replace('_', ' '))} {getattr(result, name):,}" for name in shown)
 
 
+def _document_counts(documents: dict[str, int]) -> str:
+    shown = {"loaded" if name == "ok" else name: n for name, n in documents.items() if name in _ALWAYS or n}
+    return ", ".join(f"{name.replace('_', ' ')} {count:,}" for name, count in shown.items())
+
+
 def show_result(result: RunResult, options: RunOptions, verbose: bool, *, only_warnings: bool) -> None:
     if result.held_back:
         title = f"{result.pipeline} -> {result.destination} ({options.env})"
@@ -48,6 +53,8 @@ def show_result(result: RunResult, options: RunOptions, verbose: bool, *, only_w
         title = f"{result.pipeline} -> {result.destination} ({options.env}{kind}): {result.seconds:.1f} s"
         say(title, color, bold=True)
         say(f"  {counts(result)}")
+        if result.documents:
+            say(f"  In documents: {_document_counts(result.documents)}.")
         if result.account and not _is_whole_load(result, result.account):
             say(f"  The whole load has {account_line(result.account)}.")
         for note in result.notes:

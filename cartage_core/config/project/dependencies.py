@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cartage_core.config.project.pipeline import Pipeline, Route
+from cartage_core.config.project.source import SourceSpec
 from cartage_core.config.yaml.blocks import spelling
 from cartage_core.errors import CartageError, Collector, Location, suggest
 
@@ -51,7 +52,7 @@ class DependencyGraph:
             if (other := self._awaited(name)) is not None:
                 routes = other.routes if isinstance(other, Pipeline) else ()
                 yield Dependency(other, pipeline.at("depends_on", at), routes)
-        for lookup in filter(None, (step.lookup for step in pipeline.transforms)):
+        for lookup in filter(None, (step.lookup for step in pipeline.steps)):
             if lookup.source.get("type") == "datapackage" and (package := self._package_at(lookup.source)):
                 yield Dependency(package, lookup.at("source"))
             if lookup.pipeline in self._by_run_name or lookup.pipeline in self._named:
@@ -66,16 +67,16 @@ class DependencyGraph:
         pipeline = self._named.get(name) or self._project.pipeline(name)
         return pipeline, pipeline.routes
 
-    def resource(self, pipeline: Pipeline) -> tuple[Package, Resource] | None:
-        """The resource that the pipeline reads, if it belongs to one of the project's packages."""
-        if pipeline.source.type != "datapackage":
+    def resource(self, source: SourceSpec) -> tuple[Package, Resource] | None:
+        """The resource that a source reads, if it belongs to one of the project's packages."""
+        if source.type != "datapackage":
             return None
-        if (package := self._package_at(pipeline.source.options)) is None:
+        if (package := self._package_at(source.options)) is None:
             return None
         try:
-            return package, package.resource(spelling(pipeline.source.options.get("resource", "")))
+            return package, package.resource(spelling(source.options.get("resource", "")))
         except CartageError as error:
-            error.location = pipeline.source.at("resource")
+            error.location = source.at("resource")
             raise
 
     def mistakes(self, pipeline: Pipeline) -> Iterator[CartageError]:

@@ -8,9 +8,10 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, cast
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator, PrivateAttr, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, PrivateAttr, model_validator
 
-from cartage_core.config.project.steps import StepSpec
+from cartage_core.config.project.source import SourceSpec
+from cartage_core.config.project.steps import Steps, StepSpec
 from cartage_core.config.yaml.blocks import Block, spelling
 from cartage_core.config.yaml.model import Model, Names, Raw, Text, mistake
 
@@ -49,30 +50,6 @@ OnRejects = Literal["error", "warn"] | FailAbove
 OnRejectsSetting = Annotated[OnRejects, PlainValidator(_on_rejects, json_schema_input_type=OnRejects)]
 
 
-class SourceSpec(Model):
-    """A pipeline's `source`. Other keys are the adapter's options."""
-
-    model_config = ConfigDict(extra="allow")
-    connection: Text | None = Field(None, description="A connection from connections.yaml.")
-    type: Text | None = Field(None, description="For sources that need no connection: dlt or datapackage.")
-
-    @model_validator(mode="after")
-    def _one_of(self) -> Self:
-        if (self.connection is None) == (self.type is None):
-            raise mistake("a source has either 'connection' or 'type'", "Name a connection, or write 'type: dlt'.")
-        return self
-
-    @property
-    def options(self) -> Block:
-        options = self.block.without("connection", "type")
-        options.setdefault("incremental", False)
-        return options
-
-    @property
-    def incremental(self) -> bool:
-        return bool(self.options["incremental"])
-
-
 class DestinationSpec(Model):
     """A pipeline's `destination`, or one of its `destinations`. Other keys are the adapter's options."""
 
@@ -106,6 +83,7 @@ class Route:
 
     run_name: str
     destination: DestinationSpec
+    default_key: tuple[str, ...] = ()  # of a source with children
 
 
 class Pipeline(Model):
@@ -118,7 +96,7 @@ class Pipeline(Model):
     depends_on: Names = Field((), description="Pipelines, or Dagster asset keys as a/b, that come first.")
     on_rejects: OnRejectsSetting | None = Field(None, description="When rejects hold back what depends on it.")
     source: SourceSpec
-    transforms: Annotated[tuple[StepSpec, ...], BeforeValidator(lambda steps: () if steps is None else steps)] = ()
+    transforms: Steps = ()
     destination: DestinationSpec | None = None
     destinations: tuple[DestinationSpec, ...] | None = Field(None, min_length=1)
     engine: Text | None = Field(None, description="python or dlt. Default: defaults.engine.")
@@ -142,9 +120,17 @@ class Pipeline(Model):
 
     @property
     def routes(self) -> tuple[Route, ...]:
+        key = self.source.link
+        for step in self.transforms:
+            key = tuple((step.rename or {}).get(name, name) for name in key)
         if self.destination is not None:
-            return (Route(self.name, self.destination),)
-        return tuple(Route(f"{self.name}__{one.key}", one) for one in self.destinations or ())
+            return (Route(self.name, self.destination, key),)
+        return tuple(Route(f"{self.name}__{one.key}", one, key) for one in self.destinations or ())
+
+    @property
+    def steps(self) -> list[StepSpec]:
+        """Its `transforms`, and those of the source's children."""
+        return [*self.transforms, *(step for child in self.source.children.values() for step in child.transforms)]
 
     @property
     def targets(self) -> tuple[Route, ...]:

@@ -14,6 +14,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from cartage_core.config.project.dependencies import DependencyGraph
 from cartage_core.config.project.discovery import PROJECT_FILE, find_descriptors, find_root
 from cartage_core.config.project.pipeline import OnRejects, OnRejectsSetting, Pipeline, Route
+from cartage_core.config.project.source import SourceSpec
 from cartage_core.config.yaml.blocks import Block
 from cartage_core.config.yaml.model import M, Model, Names, Raw, Text, mistake, parse
 from cartage_core.config.yaml.yaml_file import read_yaml
@@ -78,7 +79,8 @@ class ProjectSettings(Model):
     def _known_environments(self) -> Self:
         named: list[tuple[str, list[str | int]]] = [(self.default_env, ["default_env"])]
         named += [(env, ["protected", at]) for at, env in enumerate(self.protected)]
-        for env, keys in [*named, *((env, ["state", env]) for env in self.state)]:
+        named += [(env, ["state", env]) for env in self.state]
+        for env, keys in named:
             if env not in self.environments:
                 raise mistake(f"'{env}' is not listed in 'environments'", suggest(env, self.environments), *keys)
         return self
@@ -144,13 +146,14 @@ class Project:
 
     def connections_used(self, pipeline: Pipeline | None = None, routes: Iterable[Route] = ()) -> list[str]:
         """Those of the pipeline's source and lookups, of `routes`, and of the state of any environment."""
-        names = [pipeline.source.connection if pipeline else None, *(route.destination.connection for route in routes)]
-        names += [step.connection for step in (pipeline.transforms if pipeline else ())]
+        names = [table.connection for table in (pipeline.source.tables.values() if pipeline else ())]
+        names += [route.destination.connection for route in routes]
+        names += [step.connection for step in (pipeline.steps if pipeline else ())]
         names += [state.connection for state in self.settings.state.values() if state.connection in self.connections]
         return list(filter(None, names))
 
-    def source_type(self, pipeline: Pipeline) -> str:
-        return pipeline.source.type or self.connection(pipeline.source.connection or "").type
+    def source_type(self, source: SourceSpec) -> str:
+        return source.type or self.connection(source.connection or "").type
 
     def values(self, env: str) -> dict[str, str]:
         """The environment's `vars`, each under its reference."""

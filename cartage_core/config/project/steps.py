@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from cartage_core.config.package.anonymize import Anonymize
 from cartage_core.config.project.user_code import FunctionRef
@@ -178,6 +178,8 @@ class StepSpec(Model):
     def _kinds(self) -> list[str]:
         return [kind for kind, name in _ATTRIBUTES.items() if getattr(self, name) is not None]
 
+
+Steps = Annotated[tuple[StepSpec, ...], BeforeValidator(lambda steps: () if steps is None else steps)]
 
 _ATTRIBUTES = {
     info.alias or name: name

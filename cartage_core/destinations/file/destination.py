@@ -36,6 +36,7 @@ class FileDestination(DirectDestination):
         settings, self._options = parse_both(FileSettings, config, OutputOptions, options, "a file", "destination")
         self._folder = root / settings.path
         self.preview_syntax = FORMATS[self._options.format].syntax or "json"
+        self.capabilities = replace(self.capabilities, nests=FORMATS[self._options.format].syntax in ("json", "xml"))
         self._name = OutputName(self._options.file, self._options.format)
         self._output = ExitStack()
         self._writer: Writer | None = None

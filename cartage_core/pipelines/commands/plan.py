@@ -16,10 +16,11 @@ from cartage_core.engines.python import PythonEngine
 from cartage_core.errors import CartageError
 from cartage_core.ledger.ledger import open_ledger
 from cartage_core.ledger.lineage import Tracer, key_of
-from cartage_core.ledger.spool import group_label
+from cartage_core.ledger.spool import group_label, nested
 from cartage_core.pipelines.assembly import Parts, assemble, engine_name, run_context
 from cartage_core.pipelines.connections import shown
-from cartage_core.pipelines.delivery.selection import held_back_by
+from cartage_core.pipelines.delivery.linking import stager_for
+from cartage_core.pipelines.delivery.selection import held_back_by, records_of
 from cartage_core.pipelines.delivery.staging import Stager
 from cartage_core.pipelines.environment import Environment, open_environment
 from cartage_core.pipelines.redaction import Redactor
@@ -46,7 +47,8 @@ def plan_route(
         state = load_checkpoint(folder)
         files = source.plan_files(state) if source.capabilities.lists_files else None
         with dlt_folder(folder) as workdir, open_ledger(folder, stored=False) as ledger:
-            staging = Stager(parts, ledger, Tracer()) if parts.terms and parts.ledger.group_by else None
+            has_documents = parts.context.children or (parts.terms and parts.ledger.group_by)
+            staging = stager_for(parts, ledger, Tracer()) if has_documents else None
             flow = _PlanFlow(parts, PipelineState(state, workdir), staging)
             with suppress(_Enough):
                 (parts.engine if parts.engine.previews else PythonEngine()).drive(flow)
@@ -165,11 +167,17 @@ def _documents(parts: Parts, staging: Stager, sampled: list[Record]) -> list[Any
     staging.check()
     staging.place_rejects()
     wanted, payloads = {group_label(key_of(record, parts.ledger.group_by)) for record in sampled}, []
-    for rows in islice((rows for rows in staging.spool.documents() if rows[0].group in wanted), len(wanted)):
+    documents = islice((rows for rows in staging.spool.documents() if rows[0].group in wanted), len(wanted))
+    if parts.context.children:  # each sampled record is the root of a document
+        roots = {record.get(SOURCE) for record in sampled}
+        documents = islice((rows for rows in staging.spool.documents() if rows[0].trace.source in roots), len(sampled))
+    for rows in documents:
         if bad := next((row for row in rows if row.reject), None):
             payloads.append({"rejected": held_back_by(bad)})
+        elif parts.terms:
+            payloads += parts.destination.preview(records_of(rows))
         else:
-            payloads += parts.destination.preview([row.record for row in rows if row.record is not None])
+            payloads += parts.destination.preview([nested(rows, with_sources=False)])
     return payloads
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
+from functools import partial
+from operator import eq
 from pathlib import Path
 
 from cartage_core.config.project.pipeline import Pipeline, Route
@@ -13,11 +15,13 @@ from cartage_core.ledger.ledger import locked_ledger, open_ledger
 from cartage_core.ledger.unloaded import UnloadedRows
 from cartage_core.pipelines.assembly import new_run_id
 from cartage_core.pipelines.environment import Environment
-from cartage_core.pipelines.sheets import DESTINATION, ID, OWN_COLUMNS, REASON, SOURCE, write_sheet
+from cartage_core.pipelines.sheets import DESTINATION, ID, OWN_COLUMNS, REASON, SOURCE, write_sheet, write_workbook
 from cartage_core.pipelines.standing import open_unloaded
 from cartage_core.state.folder import StateFolder
 from cartage_core.state.history import record_action
 from cartage_core.state.pending import read_pending
+
+_OfTable = tuple[str | None, dict[str, str]]
 
 
 def export_rejects(
@@ -29,18 +33,29 @@ def export_rejects(
     if run and not any(files.values()):
         raise CartageError(f"this machine has no rejects of run '{run}'", "Run ids are the names in .cartage/rejects.")
 
-    def rows() -> Iterator[dict[str, str]]:
+    def rows(wanted: Callable[[str | None], bool] = lambda table: True) -> Iterator[dict[str, str]]:
         for route in routes:
             named = {DESTINATION: route.destination.key} if several else {}
-            yield from (row | named for row in (_of_run(files[route.run_name]) if run else _open(environment, route)))
+            found = _of_run(files[route.run_name]) if run else _open(environment, route)
+            yield from (row | named for table, row in found if wanted(table))
 
-    return write_sheet(path, rows, OWN_COLUMNS if several else OWN_COLUMNS[:-1])
+    last, children = OWN_COLUMNS if several else OWN_COLUMNS[:-1], pipeline.source.children
+    if not children or path.suffix.lower() != ".xlsx":
+        return write_sheet(path, rows, last)
+    sheets = {_root_sheet(pipeline): partial(rows, lambda table: table not in children)}
+    return write_workbook(path, sheets | {name: partial(rows, partial(eq, name)) for name in children}, last)
 
 
-def _open(environment: Environment, route: Route) -> Iterator[dict[str, str]]:
+def _root_sheet(pipeline: Pipeline) -> str:
+    name, taken = pipeline.name[:31], {child.casefold() for child in pipeline.source.children}
+    return "(source)" if name.casefold() in taken else name
+
+
+def _open(environment: Environment, route: Route) -> Iterator[_OfTable]:
     with open_ledger(environment.state_folder(route.run_name)) as ledger:
         for reject in UnloadedRows(ledger).open_rejects():
-            yield (reject.cells or {}) | {ID: reject.id, REASON: reject.message, SOURCE: reject.source or ""}
+            own = {ID: reject.id, REASON: reject.message, SOURCE: reject.source or ""}
+            yield reject.table, (reject.cells or {}) | own
 
 
 def _rejects_file(environment: Environment, route: Route, run: str) -> Path | None:
@@ -48,12 +63,12 @@ def _rejects_file(environment: Environment, route: Route, run: str) -> Path | No
     return next((file for file in reversed(files) if run in ("last", file.stem)), None)
 
 
-def _of_run(file: Path | None) -> Iterator[dict[str, str]]:
+def _of_run(file: Path | None) -> Iterator[_OfTable]:
     if file is not None:
         with file.open("rb") as lines:
             for reject in map(json.loads, lines):
                 own = {ID: reject.get("id") or "", REASON: reject["message"], SOURCE: reject["source"] or ""}
-                yield to_cells(reject.get("original") or {})[0] | own
+                yield reject.get("table"), to_cells(reject.get("original") or {})[0] | own
 
 
 def dismiss_rejects(folder: StateFolder, ids: Collection[str] | None) -> set[str]:

@@ -79,7 +79,7 @@ def _connections(adapters: dict[str, type[Adapter] | None]) -> Schema:
 def _pipeline(sources: dict[str, type[Adapter] | None], destinations: dict[str, type[Adapter] | None]) -> Schema:
     """A pipeline names its connection and not the type, so a block is right if it is right for some adapter."""
     schema = _of(Pipeline)
-    for name, adapters in {"SourceSpec": sources, "DestinationSpec": destinations}.items():
+    for name, adapters in {"SourceSpec": sources, "ChildSpec": sources, "DestinationSpec": destinations}.items():
         spec = schema["$defs"][name]
         options = [_of(adapter.options_model, schema) if adapter else {} for adapter in adapters.values()]
         spec["anyOf"] = [one | {"properties": one.get("properties", {}) | spec["properties"]} for one in options]

@@ -7,9 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from cartage_core.config.project.pipeline import DestinationSpec, Pipeline, Route
+from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
-from cartage_core.config.project.steps import StepSpec
 from cartage_core.config.schedule.scheduled import check_schedules
 from cartage_core.config.secrets.masking import MASK
 from cartage_core.config.secrets.references import referenced
@@ -87,8 +86,8 @@ def _vars_lacking(project: Project, pipeline: Pipeline, checked: str) -> Iterato
 def _check_parts(environment: Environment, pipeline: Pipeline, verdict: Verdict, writers: dict[Path, Route]) -> None:
     notes, guard = RunResult(cautions=verdict.warnings), environment.references.guard
     context = run_context(environment, pipeline, pipeline.routes[0], notes)
-    chain = build_chain(environment, pipeline.model_copy(update={"transforms": ()}), context)  # if the steps are wrong
-    with _checking(verdict, "transforms", f"{len(pipeline.transforms)} steps"), guard():
+    chain = build_chain(environment, _without_steps(pipeline), context)  # if the steps are wrong
+    with _checking(verdict, "transforms", f"{len(pipeline.steps)} steps"), guard():
         chain = build_chain(environment, pipeline, context)
         check_lookups(environment, chain)
     with _checking(verdict, "connections, secrets and adapters", "all resolve") as found:
@@ -102,14 +101,21 @@ def _check_parts(environment: Environment, pipeline: Pipeline, verdict: Verdict,
                 _check_state(environment, route)
         with found.attempt(), guard():
             check_outputs(environment, pipeline, writers)
-        users: list[DestinationSpec | StepSpec] = [
-            *(route.destination for route in pipeline.routes),
-            *pipeline.transforms,
-        ]
-        for name in {pipeline.source.connection, *(one.connection for one in users)}:
+        for name in _connections_of(pipeline):
             if name and name in environment.project.connections:
                 with found.attempt():
                     _check_connection(environment, name, verdict, found)
+
+
+def _connections_of(pipeline: Pipeline) -> set[str | None]:
+    names = {table.connection for table in pipeline.source.tables.values()}
+    return (
+        names | {step.connection for step in pipeline.steps} | {one.destination.connection for one in pipeline.routes}
+    )
+
+
+def _without_steps(pipeline: Pipeline) -> Pipeline:
+    return pipeline.model_copy(update={"transforms": (), "source": pipeline.source.tables[None]})
 
 
 def _check_connection(environment: Environment, name: str, verdict: Verdict, found: Collector) -> None:

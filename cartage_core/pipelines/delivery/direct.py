@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import cast
 
 from cartage_core.contracts.destinations import DirectDestination
+from cartage_core.contracts.engines import Keeping
 from cartage_core.contracts.steps import StepResult
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.run.start import Run
@@ -18,12 +19,13 @@ class DirectDelivery(Delivery):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._destination = cast(DirectDestination, run.parts.destination)
+        self._keeping: Keeping = "replace" if self._destination.replaces_output() else "keyed"
         self._written = 0
         self._finished = False
 
     def accept(self, batch: Batch, passed: StepResult) -> None:
         run, destination = self.run, self._destination
-        self.note_batch(batch, passed, "replace" if destination.replaces_output() else "keyed", (), has_entries=False)
+        self.note_batch(batch, passed, self._keeping, (), has_entries=False)
         records = self.sift(batch, passed, ())
         if not records:
             return

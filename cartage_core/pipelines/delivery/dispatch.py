@@ -9,7 +9,7 @@ from cartage_core.codes import RejectCode
 from cartage_core.contracts.posting import Document, PostingDestination
 from cartage_core.ledger.spool import Spool, Staged
 from cartage_core.ledger.unloaded import UnloadedRow
-from cartage_core.pipelines.delivery.selection import Selection, Ticket, document_of
+from cartage_core.pipelines.delivery.selection import Selection, Ticket
 from cartage_core.pipelines.delivery.updates import (
     MOST_FOLLOWERS,
     Update,
@@ -19,6 +19,7 @@ from cartage_core.pipelines.delivery.updates import (
     place_of,
 )
 from cartage_core.pipelines.run.start import Run
+from cartage_core.records import SOURCE
 from cartage_core.results import Reject
 from cartage_core.state.hashing import digest
 
@@ -51,12 +52,17 @@ class Dispatch:
     ) -> None:
         """Rows that a step rejected keep their own reason."""
         waiting = self._rest_of_document(ticket)
-        document = next((row.document for row in waiting if row.document), None) or document_of(ticket.rows[0])
+        document = next((row.document for row in waiting if row.document), ticket.rows[0].document(self._run.tracer))
+        at_fault = {str(one.get(SOURCE)) for one in details} & {row.trace.source for row in ticket.rows if row.place}
+        self._run.counts.document(ticket.first, "rejected")
         for earlier in waiting:
             earlier.document = document
             self._unloaded.put(earlier, met=False)
         for row in [*ticket.rows, *ticket.twins]:
             own = Reject("destination", message, row.trace.source, list(details), row.record, code=code, cause=cause)
+            if at_fault and row.trace.source not in at_fault:
+                own.message = f"its document is held back, as {min(at_fault)} is rejected"
+                own.code, own.cause, own.details = "held_back", "its document has a bad row", []
             about: dict[str, Any] = {"keys": self._selection.keys_of(row), "document": document}
             if ticket.key:
                 about["key"] = dict(zip(self._run.parts.key, ticket.key, strict=True))

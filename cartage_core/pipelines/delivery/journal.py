@@ -102,6 +102,7 @@ class LedgerJournal:
             return
         if outcome.status == "loaded":
             result.ok += rows
+            self._counts.document(ticket.first, "ok")
         if outcome.status == "loaded" and not self._run.parts.ledger.ledger:
             for row in [*ticket.rows, *ticket.twins]:
                 self._run.units.count_loaded(row.trace.unit, 1)
@@ -112,3 +113,4 @@ class LedgerJournal:
         """A document is in doubt from its intent to its outcome, so the counts hold wherever the run stops."""
         self._counts.result.in_doubt += sign * (len(ticket.rows) + len(ticket.twins))
         self._counts.result.sent += sign * len(ticket.rows)
+        self._counts.document(ticket.first, "in_doubt", sign)

@@ -10,8 +10,8 @@ from cartage_core.ledger.repeats import settle_respellings
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.dispatch import Dispatch
 from cartage_core.pipelines.delivery.journal import LedgerJournal
+from cartage_core.pipelines.delivery.linking import stager_for
 from cartage_core.pipelines.delivery.selection import Selection
-from cartage_core.pipelines.delivery.staging import Stager
 from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Batch
 from cartage_core.state.checkpoint import clear_checkpoint, inherited_files
@@ -24,7 +24,9 @@ class PostingDelivery(Delivery):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._destination = cast(PostingDestination, run.parts.destination)
-        self._stager = Stager(run.parts, run.ledger, run.tracer)
+        self._stager = stager_for(run.parts, run.ledger, run.tracer)
+        if run.parts.ledger.group_by or run.parts.context.children:
+            run.counts.result.count_documents()
         self._has_ledger, self._is_retry = run.parts.ledger.ledger, run.parts.context.retry
         # Without entries for rows, and without files of Cartage 0.5, no question can arise.
         self._may_repeat = not self._is_retry and bool(run.ledger.knows_rows or inherited_files(run.start_state))
@@ -35,8 +37,8 @@ class PostingDelivery(Delivery):
         return self._stager.through_steps(batch)
 
     def accept(self, batch: Batch, passed: StepResult) -> None:
-        run, key = self.run, self.run.parts.key
-        self.note_batch(batch, passed, "keyed" if key else "append", run.parts.ledger.group_by or key, self._has_ledger)
+        run, fields = self.run, self._stager.document_fields(batch)
+        self.note_batch(batch, passed, "keyed" if run.parts.key else "append", fields, self._has_ledger)
         staged = self._stager.add(batch, passed)
         if self._may_repeat:
             run.loads.add(batch, [trace.row for trace in staged if trace.original is None])

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from cartage_core.codes import RejectCode
 from cartage_core.contracts.posting import PostingDestination
 from cartage_core.ledger.entries import Entry
-from cartage_core.ledger.spool import Key, Spool, Staged, group_values
+from cartage_core.ledger.spool import Key, Spool, Staged, group_values, nested
 from cartage_core.ledger.unloaded import UnloadedRow
 from cartage_core.pipelines.delivery.updates import Update, choose_updates
 from cartage_core.pipelines.run.start import Run
@@ -38,10 +38,19 @@ class Ticket:
     update: Update | None = None
     is_follower: bool = False  # it is loaded, and goes again only because an earlier row of its key does
     intent: list[Entry] | None = None
+    first: Staged = field(init=False)  # the document's first row, also once `rows` has lost those that are loaded
+
+    def __post_init__(self) -> None:
+        self.first = self.rows[0]
 
     @property
     def records(self) -> list[Record]:
-        return [row.record for row in self.rows if row.record is not None]
+        """What the destination gets of a document that `is_sound`."""
+        return records_of(self.rows)
+
+    @property
+    def is_sound(self) -> bool:
+        return not any(row.reject for row in self.rows)
 
     def refuse(self, code: RejectCode) -> None:
         """For what is wrong with its key."""
@@ -66,13 +75,14 @@ class Selection:
             for rows in documents:
                 if self.takes_over and all(row.known == "loaded" for row in rows):
                     self._keep_by_key(Ticket(rows, self._key_of(rows), entry_id))
-            tickets = [ticket for rows in documents if (ticket := self._ticket(rows, entry_id))]
+            tickets = [ticket for rows in documents if (ticket := self._counted_ticket(rows, entry_id))]
             sound = [ticket for ticket in tickets if ticket.key and not ticket.refusal]
             others = [ticket for ticket in tickets if not ticket.key or ticket.refusal]
             if sound:
                 others += self._choose_updates(sound) if self._updates else self._choose_creation(sound)
             for ticket in others:
                 self._enter(ticket)
+                self._run.counts.document(ticket.first, "skipped", -1)
                 self._spool.keep(ticket.rows[0].number, ticket)
             self._run.counts.progress()
 
@@ -83,6 +93,14 @@ class Selection:
     def tickets(self) -> Iterator[Ticket]:
         """In the order of the source."""
         return self._spool.kept()
+
+    def _counted_ticket(self, rows: list[Staged], entry_id: str | None) -> Ticket | None:
+        """A document counts as skipped until its ticket is kept."""
+        doubts = self._result.in_doubt
+        ticket = self._ticket(rows, entry_id)
+        self._run.counts.document(rows[0], "read")
+        self._run.counts.document(rows[0], "in_doubt" if not ticket and self._result.in_doubt > doubts else "skipped")
+        return ticket
 
     def _ticket(self, rows: list[Staged], entry_id: str | None) -> Ticket | None:
         """None if nothing of the document is left to do."""
@@ -132,14 +150,14 @@ class Selection:
 
     def _is_unchanged(self, ticket: Ticket, entry: Entry) -> bool:
         """Whether the document is what the entry has. Another spelling of its key makes no difference."""
-        if entry["state"] != "loaded" or len(ticket.records) < len(ticket.rows):
+        if entry["state"] != "loaded" or not ticket.is_sound:
             return False
         records = ticket.records
         if digest(ticket.key) != ticket.entry_id:
             records = [record | dict(zip(self._key, entry["key"], strict=True)) for record in records]
         content = self._destination.content(records)
         ticket.payload = digest(content)
-        if ticket.payload in entry["payloads"]:
+        if ticket.payload in entry["payloads"] or self._is_reordered(ticket, entry):
             return True
         if (
             self._updates
@@ -151,6 +169,20 @@ class Selection:
         self._changes.append(entry)
         ticket.payload = entry["payloads"][0]
         return True
+
+    def _is_reordered(self, ticket: Ticket, entry: Entry) -> bool:
+        """Whether a document from several tables is loaded, and only the order of its rows has changed."""
+        if not ticket.first.place or len(ticket.rows) != len(entry.get("rows", ())):
+            return False
+        rows = defaultdict[str, list[Staged]](list)
+        for row, like in zip(ticket.rows, _likes(self._run, ticket, ticket.rows), strict=True):
+            rows[like].append(row)
+        as_loaded = [rows[like].pop(0) for like in entry["rows"] if rows[like]]
+        if len(as_loaded) < len(ticket.rows):
+            return False
+        if (payload := digest(self._destination.content(records_of(as_loaded)))) in entry["payloads"]:
+            ticket.payload = payload
+        return payload in entry["payloads"]
 
     def _recognise_rows(self, ticket: Ticket, entry: Entry) -> None:
         """The document differs from its entry. Tell the rows that the entry has from those that are new."""
@@ -281,8 +313,9 @@ class Selection:
                     run.tracer.like_of(trace),
                     trace.part,
                     keys=keys,
-                    document=document_of(row),
+                    document=row.document(run.tracer),
                     was_loaded=trace.was_loaded,
+                    table=trace.table,
                 )
             run.unloaded.put(earlier)
             if row.number not in self._earlier and not trace.was_loaded:
@@ -291,6 +324,8 @@ class Selection:
     def keys_of(self, row: Staged) -> list[str]:
         """Hashes of the row's group, or else of its key, as the steps left it and as it was read."""
         fields = self._run.parts.ledger.group_by or self._key
+        if row.place:
+            return row.document_keys(self._run.tracer)
         if row.reject and row.reject.stage == "source":
             return []
         final = group_values(row.group) if row.group else row.key
@@ -299,6 +334,8 @@ class Selection:
         )
 
     def _key_of(self, rows: list[Staged]) -> Key | None:
+        if rows[0].place:
+            return rows[0].key
         if first := next((row for row in rows if row.record is not None), None):
             return first.key
         if rows[0].group and self._key == self._run.parts.ledger.group_by:
@@ -320,7 +357,7 @@ class Selection:
 
     def _keep_by_key(self, ticket: Ticket) -> None:
         """Rows that are loaded, and that the ledger does not know by their key yet."""
-        if not ticket.entry_id or len(ticket.records) < len(ticket.rows) or self._ledger.entry(ticket.entry_id):
+        if not ticket.entry_id or not ticket.is_sound or self._ledger.entry(ticket.entry_id):
             return
         entry = keyed_entry(self._run, self._destination, ticket) | {"state": "loaded"}
         marked: list[Entry] = []
@@ -349,7 +386,7 @@ def keyed_entry(run: Run, destination: PostingDestination, ticket: Ticket) -> En
         entry["source"] = first.source
     if first.fix:
         entry["read"] = first.fix.run
-    if any(row.trace.file != first.file for row in rows):
+    if not rows[0].place and any(row.trace.file != first.file for row in rows):  # all children are read together
         entry["split"] = True
     if ticket.update is None:
         entry["like"] = loose_key(ticket.key or ())
@@ -363,8 +400,8 @@ def _likes(run: Run, ticket: Ticket, rows: list[Staged]) -> list[str]:
     return [fixed.get(like := run.tracer.like_of(row.trace), like) for row in rows]
 
 
-def document_of(row: Staged) -> str | None:
-    return digest(row.group) if row.group else None
+def records_of(rows: list[Staged]) -> list[Record]:
+    return [nested(rows)] if rows[0].place else [row.record for row in rows if row.record is not None]
 
 
 def held_back_by(bad: Staged) -> str:

@@ -6,7 +6,7 @@ That is what lets a run group rows that lie far apart, and stop with nothing sen
 from __future__ import annotations
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from cartage_core.contracts.steps import StepResult
 from cartage_core.errors import CartageError, Collector, suggest
@@ -44,8 +44,12 @@ class Stager:
         )
         self.spool.add(rows)
         if passed.records:
-            self._fields.update(dict.fromkeys(passed.records.fields))
+            self._note_fields(passed.records)
         return [row.trace for row in rows]
+
+    def document_fields(self, batch: Batch) -> Sequence[str]:
+        """The fields of the batch that tell which document a row belongs to."""
+        return self._parts.ledger.group_by or self._key
 
     def check(self) -> None:
         """Once the source has ended: raise if the records lack a field, or one cannot be grouped."""
@@ -74,6 +78,9 @@ class Stager:
             if self._grouping:
                 self._grouping.note_reject(reject)
             yield Staged(self._tracer.of_reject(batch.origin, reject), None, reject, key_of(reject.record, self._key))
+
+    def _note_fields(self, records: Batch) -> None:
+        self._fields.update(dict.fromkeys(records.fields))
 
     def _check_fields(self) -> None:
         found, options = Collector(), self._parts.ledger

@@ -47,7 +47,8 @@ class RunFlow:
         passed.errors = sorted(batch.faults + passed.errors, key=lambda reject: line_of(reject.source))
         if isinstance(batch.origin, RetryOrigin):
             passed = self._only_the_rejected_parts(passed)
-        self._describe(passed.records)
+        if batch.origin.table is None:
+            self._describe(passed.records)
         return passed
 
     def deliver(self, batch: Batch, passed: StepResult) -> None:

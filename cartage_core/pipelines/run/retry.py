@@ -49,7 +49,7 @@ class RetrySource(Source):
             lines = [line_of(fix.source) for fix in fixes] if file else None
             fresh = Batch.of([self._row(fix) for fix in fixes], file or None, lines)
             format = self.original.format_of(file) if file else None
-            origin = RetryOrigin(fresh.origin.data, file or None, lines, resource, format, fixes=fixes)
+            origin = RetryOrigin(fresh.origin.data, file or None, lines, resource, format, fixes[0].table, fixes=fixes)
             yield Batch(fresh.data, origin, fresh.positions)
 
     def dlt_resources(self) -> Any:
@@ -76,11 +76,16 @@ class RetrySource(Source):
             result.read += waiting
             result.rejected += waiting
             result.causes["not retried; see the warnings"] = waiting
-        return sorted(usable, key=lambda reject: (reject.file, reject.resource or "", line_of(reject.source)))
+        tables = list(self._run.parts.source_spec.tables)
+        return sorted(
+            usable, key=lambda row: (tables.index(row.table), row.file, row.resource or "", line_of(row.source))
+        )
 
     def _obstacle(self, reject: UnloadedRow) -> str | None:
         if reject.code == "left_unsent":
             return "rows that left the source before they were sent cannot be retried: put them back, or dismiss them"
+        if reject.table not in self._run.parts.source_spec.tables:
+            return f"rejects of '{reject.table}' stay open, as the source no longer has that child"
         if reject.cells is None:
             return "some rejects stay open because a step hid which rows they are: fix the source and run again"
         if reject.stage == "source":

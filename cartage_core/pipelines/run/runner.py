@@ -13,6 +13,7 @@ from cartage_core.pipelines.assembly import assemble, new_run_id, run_context
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.direct import DirectDelivery
 from cartage_core.pipelines.delivery.dlt_load import DltDelivery
+from cartage_core.pipelines.delivery.nested import NestedDelivery
 from cartage_core.pipelines.delivery.posting import PostingDelivery
 from cartage_core.pipelines.environment import open_environment
 from cartage_core.pipelines.on_rejects import too_many_rejects
@@ -21,7 +22,7 @@ from cartage_core.pipelines.run.flow import RunFlow
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.pipelines.run.preflight import check_replace, check_route
 from cartage_core.pipelines.run.retry import Retry, RetrySource
-from cartage_core.pipelines.run.start import open_run
+from cartage_core.pipelines.run.start import Run, open_run
 from cartage_core.results import RunResult
 from cartage_core.state.provenance import new_provenance
 
@@ -56,7 +57,7 @@ def run_route(
             raise CartageError("--simulate needs a destination with a test run, such as SAP", "Use --dry-run.")
         with open_run(environment, pipeline, parts, options, result) as run:
             source = RetrySource(run, retry) if retry else parts.source
-            delivery = _DELIVERIES[parts.destination.capabilities.delivery](run)
+            delivery = _delivery_for(run)
             with recorded(run, delivery, environment.references):
                 if retry or not run.has_finished_a_load:
                     parts.engine.drive(RunFlow(run, source, delivery))
@@ -67,3 +68,8 @@ def run_route(
             rule = project.on_rejects(pipeline)
             result.too_many_rejects = too_many_rejects(rule, result.rejected, partial(documents_of, run))
     return result
+
+
+def _delivery_for(run: Run) -> Delivery:
+    kind = run.parts.destination.capabilities.delivery
+    return NestedDelivery(run) if kind == "direct" and run.parts.context.children else _DELIVERIES[kind](run)

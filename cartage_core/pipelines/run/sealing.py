@@ -60,6 +60,7 @@ def _random_secret(ledger: Ledger, is_real: bool) -> str:
 def _sealer(tracer: Tracer) -> Callable[[UnloadedRow], UnloadedRow]:
     def sealed(row: UnloadedRow) -> UnloadedRow:
         row.row, row.like = tracer.seal(row.row), row.like and tracer.seal(row.like)
+        row.document = row.document and tracer.seal(row.document)
         row.keys = [tracer.seal(key) for key in row.keys]
         for follower in row.followers or ():
             follower["row"], follower["like"] = tracer.seal(follower["row"]), tracer.seal(follower["like"])

@@ -160,8 +160,9 @@ def _take_up(
 def _to_read_again(source: Source, unloaded: UnloadedRows, checkpoint: dict[str, Any]) -> set[str]:
     """Files with rows that were not sent, and files that were put back as they are loaded after a bad version."""
     ahead = unloaded.files_ahead_of_state() & checkpoint.get("files", {}).keys()
-    put_back = ahead and ahead - {name for name, is_read in source.plan_files(checkpoint) if is_read}
-    return unloaded.files("not_sent") | put_back
+    if ahead:
+        ahead -= {name for name, is_read in source.plan_files(checkpoint) if is_read}
+    return unloaded.files("not_sent") | ahead
 
 
 def _follow_renames(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 import polars as pl
 
@@ -31,7 +32,8 @@ def read_sheet(book: Workbook, layout: Layout) -> InputTable:
     recognised = [f"sheet '{sheet}'"] if layout.sheet is None and len(book.sheets) > 1 else []
     with closing(_calculated(book, sheet)) as blocks:
         header = read_header(_first_rows(book, blocks, layout), book.file.name, layout)
-    return InputTable(header.columns, recognised + header.recognised, lambda: _batches(book, sheet, header, layout))
+    batches = partial(_batches, book, sheet, header, layout)
+    return InputTable(header.columns, recognised + header.recognised, batches, sheets=tuple(book.sheets))
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""xlsx, with one sheet. Text stays text: it never becomes a formula, a number or a link."""
+"""xlsx. Text stays text: it never becomes a formula, a number or a link."""
 
 from __future__ import annotations
 
@@ -26,15 +26,20 @@ class WorkbookWriter(Writer):
     """The writer of xlsx."""
 
     def start(self) -> None:
-        if len(self.columns) > MAX_COLUMNS:
-            raise FatalRunError(f"a worksheet holds at most {MAX_COLUMNS:,} columns", _OTHER_FORMAT, code="over_limit")
         folder = self.temporary.enter_context(tempfile.TemporaryDirectory(dir=self.options.scratch))
         self._file = self.temporary.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
         self._book = xlsxwriter.Workbook(self._file, {"constant_memory": True, "tmpdir": folder, "use_zip64": True})
         self._book.set_properties({"created": _CREATED})
-        self._sheet = self._book.add_worksheet(self.options.sheet)
-        self.temporary.callback(self._sheet.row_data_fh.close)
         self._formats = {kind: self._book.add_format({"num_format": code}) for kind, code in _NUMBER_FORMATS.items()}
+        self.start_sheet(self.options.sheet, self.columns)
+
+    def start_sheet(self, name: str, columns: list[str]) -> None:
+        """What is written from now on goes into a further sheet."""
+        self.columns, self.rows, self._known = columns, 0, set(columns)
+        if len(self.columns) > MAX_COLUMNS:
+            raise FatalRunError(f"a worksheet holds at most {MAX_COLUMNS:,} columns", _OTHER_FORMAT, code="over_limit")
+        self._sheet = self._book.add_worksheet(name)
+        self.temporary.callback(self._sheet.row_data_fh.close)
         if any(len(str(name)) > MAX_SHEET_CELL for name in self.columns):
             problem = f"a header is longer than {MAX_SHEET_CELL:,} characters"
             raise FatalRunError(problem, _OTHER_FORMAT, code="over_limit")

@@ -27,7 +27,7 @@ app = typer.Typer(
 )
 _COMMANDS: list[Callable[..., None]] = [
     *(projects.init, projects.validate, runs.plan, runs.run, runs.retry),
-    *(runs.report, projects.generate, projects.schema, projects.plugins),
+    *(projects.status, runs.report, projects.generate, projects.schema, projects.plugins),
 ]
 for command in _COMMANDS:
     app.command()(command)

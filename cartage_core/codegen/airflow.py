@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from cartage_core.codegen.generate import TemplateOrchestrator
+from cartage_core.config.project.dependencies import Task
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.project.project import Project
-from cartage_core.config.schedule.scheduled import Scheduled, identifier, label
+from cartage_core.config.schedule.scheduled import Scheduled, checked_settings, identifier, label
 from cartage_core.config.schedule.settings import AirflowSchedule
 from cartage_core.config.secrets.references import airflow_variable, referenced
 from cartage_core.errors import CartageError, located
@@ -27,25 +28,41 @@ class AirflowOrchestrator(TemplateOrchestrator[AirflowSchedule]):
         return Path(context["dags_dir"], f"{context['dag_id']}.py")
 
     def own_context(self, project: Project, scheduled: Scheduled, settings: AirflowSchedule) -> dict[str, Any]:
+        context = self.file_context(settings, settings.dag_id or identifier(label(scheduled)))
+        context["task_env"] = _task_env(project, scheduled, settings)
+        if isinstance(scheduled, Pipeline):
+            context["run_args"] = _run_args([project.relative(scheduled.path)], settings.env)
+        return context
+
+    def file_context(self, settings: AirflowSchedule, name: str) -> dict[str, Any]:
         module, _, operator = settings.operator.partition(":")
-        with located(scheduled.at()):
-            task_env = _connection_fields(_used_blocks(project, scheduled)) | settings.task_env
-        context = {
-            "dag_id": settings.dag_id or identifier(label(scheduled)),
+        return {
+            "dag_id": name,
             "tags": list(settings.tags),
             "operator_module": module,
             "operator_class": operator,
-            "task_env": task_env,
             **settings.model_dump(include={"catchup", "default_args", "operator_args", "image"}),
         }
-        if isinstance(scheduled, Pipeline):
-            context["run_args"] = _run_args(project.relative(scheduled.path), settings.env)
-        return context
+
+    def task_context(self, project: Project, task: Task, settings: AirflowSchedule) -> dict[str, Any]:
+        """What belongs to a task comes from its pipeline's own block, over the project's."""
+        own = checked_settings(AirflowSchedule, project.settings, task.pipeline)
+        context = super().task_context(project, task, settings)
+        return context | {
+            "run_args": _run_args(context["arguments"], settings.env),
+            "task_env": _task_env(project, task.pipeline, own),
+            **own.model_dump(include={"operator_args", "image"}),
+        }
 
 
-def _run_args(path: str, env: str) -> str:
+def _task_env(project: Project, scheduled: Scheduled, settings: AirflowSchedule) -> dict[str, str]:
+    with located(scheduled.at()):
+        return _connection_fields(_used_blocks(project, scheduled)) | settings.task_env
+
+
+def _run_args(words: list[str], env: str) -> str:
     """Airflow renders the command and then hands it to a shell, so text is protected from both."""
-    quoted = shlex.quote(path).replace("{", "{{ '{' }}")
+    quoted = shlex.join(words).replace("{", "{{ '{' }}")
     variable = f"""var.value.get('cartage_env', {env!r}) | replace("'", "'\\\\''")"""
     return f"{quoted} --env '{{{{ {variable} }}}}'"
 

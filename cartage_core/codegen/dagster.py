@@ -18,9 +18,12 @@ class DagsterOrchestrator(TemplateOrchestrator[DagsterSchedule]):
     base_template = override = "dagster.py.j2"
 
     def own_context(self, project: Project, scheduled: Scheduled, settings: DagsterSchedule) -> dict[str, Any]:
+        return self.file_context(settings, dagster_name(settings.name or label(scheduled)))
+
+    def file_context(self, settings: DagsterSchedule, name: str) -> dict[str, Any]:
         return {
             "target": settings.orchestrator,
-            "name": dagster_name(settings.name or label(scheduled)),
+            "name": name,
             "cartage_env_var": ENV_VARIABLE,
             "retry_delay": int(settings.retry_delay.total_seconds()),
             **settings.model_dump(include={"env", "tags", "timezone", "retries"}),

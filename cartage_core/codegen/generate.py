@@ -13,10 +13,20 @@ import jinja2
 
 from cartage_core import registry
 from cartage_core.config.package.descriptor import Package, load_package
+from cartage_core.config.project.dependencies import Task
 from cartage_core.config.project.discovery import SOURCE_NAMES, package_in
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.project.project import Project
-from cartage_core.config.schedule.scheduled import S, Scheduled, active_phases, check_orchestrators, checked_settings
+from cartage_core.config.schedule.scheduled import (
+    S,
+    Scheduled,
+    active_phases,
+    check_orchestrators,
+    check_schedules,
+    checked_settings,
+    identifier,
+    schedule_settings,
+)
 from cartage_core.errors import CartageError, Collector, Location
 from cartage_core.storage.atomic import Replacement
 from cartage_core.version import __version__
@@ -47,22 +57,53 @@ class TemplateOrchestrator(Generic[S]):
 
     def context(self, project: Project, pipeline: Scheduled, out_dir: Path | None) -> dict[str, Any]:
         settings = checked_settings(self.model, project.settings, pipeline)
-        folder = out_dir.resolve() if out_dir else os.path.normpath(project.root / getattr(settings, self.folder_key))
-        shared = {
-            "cartage_version": __version__,
-            self.folder_key: str(folder),
-            "schedule": settings.schedule,
-            "command": settings.command,
-            "project_dir": settings.project_dir or Path(os.path.relpath(project.root, folder)).as_posix(),
-        }
+        shared = self._shared_context(project, settings, out_dir)
         if isinstance(pipeline, Package):
             shared |= _package_context(project, pipeline, settings.command, self.model.orchestrator)
         else:
             shared |= {"pipeline": pipeline.name, "pipeline_path": project.relative(pipeline.path)}
         return shared | self.own_context(project, pipeline, settings)
 
+    def graph(self, project: Project, tasks: Sequence[Task], out_dir: Path | None) -> dict[Path, str]:
+        """One file with all of `tasks`, under the project's settings."""
+        orchestrator, defaults = self.model.orchestrator, project.settings.orchestrators
+        check_schedules(defaults, environments=project.settings.environments)
+        settings, name = schedule_settings(self.model, defaults), f"{identifier(project.settings.project)}_graph"
+        context = self._shared_context(project, settings, out_dir) | self.file_context(settings, name)
+        context |= {
+            "pipeline_path": "pipelines/",
+            "tasks": [self.task_context(project, one, settings) for one in tasks],
+        }
+        for one in (one for one in project.members() if orchestrator in one.schedule):
+            if self.file(self.context(project, one, out_dir)) == self.file(context):
+                problem, hint = f"'{name}' is the name of the project's graph", "Give this one another name or dag_id."
+                raise CartageError(problem, hint, location=one.schedule.location, code="output_clash")
+        templates = [f"{orchestrator}/graph.py.j2", f"cartage/{orchestrator}_graph.py.j2"]
+        return {self.file(context): _render(project, _environment(project), templates, context)}
+
     def own_context(self, project: Project, scheduled: Scheduled, settings: S) -> dict[str, Any]:
+        """The orchestrator's own variables, for the file of one pipeline or package."""
         raise NotImplementedError
+
+    def file_context(self, settings: S, name: str) -> dict[str, Any]:
+        """Those of them that a graph has too."""
+        raise NotImplementedError
+
+    def task_context(self, project: Project, task: Task, settings: S) -> dict[str, Any]:
+        """With --tolerate a task fails exactly when `cartage run --all` would hold back what depends on it."""
+        only = ["--destination", task.route.destination.key] if task.pipeline.destinations else []
+        arguments = [project.relative(task.pipeline.path), *only, "--tolerate"]
+        return {"name": task.route.run_name, "after": list(task.after), "arguments": arguments}
+
+    def _shared_context(self, project: Project, settings: S, out_dir: Path | None) -> dict[str, Any]:
+        folder = out_dir.resolve() if out_dir else os.path.normpath(project.root / getattr(settings, self.folder_key))
+        return {
+            "cartage_version": __version__,
+            self.folder_key: str(folder),
+            "schedule": settings.schedule,
+            "command": settings.command,
+            "project_dir": settings.project_dir or Path(os.path.relpath(project.root, folder)).as_posix(),
+        }
 
     def file(self, context: dict[str, Any]) -> Path:
         return Path(context["out_dir"], f"{context['name']}.py")
@@ -134,6 +175,17 @@ def generate_files(
     if not isinstance(orchestrator, TemplateOrchestrator):  # a plugin's contract covers pipelines only
         models = [model for model in models if isinstance(model, Pipeline)]
     return {Path(path): text for path, text in orchestrator.generate(project, models, out_dir).items()}
+
+
+def generate_graph(
+    project: Project, target: str, names: Sequence[str], out_dir: Path | None, cwd: Path
+) -> dict[Path, str]:
+    """One file that runs the named pipelines and all that they need. Without `names`, every pipeline."""
+    orchestrator = registry.load("orchestrator", target)()
+    if not isinstance(orchestrator, TemplateOrchestrator):
+        raise CartageError(f"the plugin '{target}' writes no graphs", "Use airflow, dagster or prefect.")
+    wanted = [route.run_name for name in names for route in project.pipeline(name, cwd).routes]
+    return orchestrator.graph(project, project.graph.tasks(wanted or None), out_dir)
 
 
 def template_context(project: Project, target: str, name: str, out_dir: Path | None, cwd: Path) -> dict[str, Any]:

@@ -18,9 +18,12 @@ class PrefectOrchestrator(TemplateOrchestrator[PrefectSchedule]):
     base_template = override = "prefect.py.j2"
 
     def own_context(self, project: Project, scheduled: Scheduled, settings: PrefectSchedule) -> dict[str, Any]:
+        return self.file_context(settings, settings.name or identifier(label(scheduled)))
+
+    def file_context(self, settings: PrefectSchedule, name: str) -> dict[str, Any]:
         return {
             "target": settings.orchestrator,
-            "name": settings.name or identifier(label(scheduled)),
+            "name": name,
             "cartage_env_var": ENV_VARIABLE,
             "env": settings.env,
             "tags": list(settings.tags),

@@ -79,10 +79,11 @@ def take_account(ledger: Ledger, unloaded: UnloadedRows, unread: list[str] | Non
 
 @dataclass(frozen=True)
 class Documents:
-    """How many documents a load has, and how many of them are open for a reason other than waiting for a parent."""
+    """How many documents a load has. Those that are only `waiting` for a parent are not among the `open`."""
 
     total: int
     open: int
+    waiting: int
 
 
 def count_documents(ledger: Ledger, unloaded: UnloadedRows, *, rehearsal: str | None = None) -> Documents:
@@ -93,8 +94,8 @@ def count_documents(ledger: Ledger, unloaded: UnloadedRows, *, rehearsal: str | 
     counted = [*unloaded.units.values(), unloaded.earlier, unloaded.version_1 or UnitCounts()]
     without_entry = sum(one.loaded + one.dismissed + one.not_sent for one in counted)
     posted = ledger.count("loaded") + ledger.count("closed") + ledger.count("in_doubt") + ledger.facts.get("retired", 0)
-    others, still_open = unloaded.count_documents(by_row=bool(without_entry and not posted), run=rehearsal)
-    return Documents(posted + without_entry + others, still_open)
+    others, still_open, waiting = unloaded.count_documents(by_row=bool(without_entry and not posted), run=rehearsal)
+    return Documents(posted + without_entry + others, still_open, waiting)
 
 
 def take_up_version_1(ledger: Ledger, unloaded: UnloadedRows, history: list[dict[str, Any]]) -> None:

@@ -153,10 +153,10 @@ class UnloadedRows:
                  WHERE NOT in_doubt AND NOT (was_loaded AND state = 'dismissed') GROUP BY state"""
         return {"open": 0, "dismissed": 0, "not_sent": 0} | dict(self._database.query(sql))
 
-    def count_documents(self, *, by_row: bool, run: str | None = None) -> tuple[int, int]:
-        """How many documents the ledger does not count, and how many are open; with `run`, rejected by that one.
+    def count_documents(self, *, by_row: bool, run: str | None = None) -> tuple[int, int, int]:
+        """How many documents the ledger does not count, are open, and wait. With `run`, only its rejects are open.
 
-        A document is not open if its only fault is that a row waits for its parent.
+        A document waits, and is not open, if its only fault is that a row's parent is not loaded.
         """
         sql = """
             WITH rows AS (
@@ -170,10 +170,11 @@ class UnloadedRows:
                        AS waits
                 FROM rows GROUP BY coalesce(document, id))
             SELECT coalesce(sum(iif(?1, rows, 1) * (NOT was_loaded)), 0),
-                   coalesce(sum(iif(?1, rows, 1) * (is_open AND NOT waits)), 0)
+                   coalesce(sum(iif(?1, rows, 1) * (is_open AND NOT waits)), 0),
+                   coalesce(sum(iif(?1, rows, 1) * waits), 0)
             FROM documents"""
-        unloaded, still_open = self._database.first(sql, by_row, run)
-        return unloaded, still_open
+        unloaded, still_open, waiting = self._database.first(sql, by_row, run)
+        return unloaded, still_open, waiting
 
     def counted_twice(self) -> int:
         """Rows that the ledger counts as loaded, and that are now open, in doubt or to be sent again."""

@@ -23,6 +23,18 @@ def read_history(folder: StateFolder) -> list[dict[str, Any]]:
     return runs
 
 
+def current_load(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """What has happened since the ledger was last forgotten or the state reset."""
+    fresh_starts = [at for at, run in enumerate(history) if run["kind"] in ("forget", "reset")]
+    return history[fresh_starts[-1] + 1 :] if fresh_starts else history
+
+
+def postings(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The runs and retries of the current load that have changed the destination, or may have."""
+    runs = (run for run in current_load(history) if run["kind"] in ("run", "retry"))
+    return [run for run in runs if run["ok"] or run["in_doubt"] or run["status"] == "interrupted"]
+
+
 def record_run(folder: StateFolder, result: RunResult, kind: str, *, ended: bool = True) -> None:
     """`kind` is `run` or `retry`."""
     status = "failed" if result.fatal else "rejects" if result.needs_attention else "ok"

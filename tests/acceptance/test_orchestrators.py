@@ -9,6 +9,7 @@ import pytest
 
 from tests.support import needs
 from tests.support.assets import MATERIALS
+from tests.support.chain import Chain
 from tests.support.projects import Workspace
 
 pytestmark = pytest.mark.slow
@@ -33,7 +34,15 @@ def call(command, folder, **variables):
     return subprocess.run(command, cwd=folder, env=os.environ | variables, timeout=600, **pipes)
 
 
-def test_airflow_runs_the_dags_with_a_connection_and_a_variable(project, tmp_path):
+def with_a_graph(folder, mock, *flags):
+    chain = Chain(Workspace(folder / f"{ODD} too"), mock)
+    settings = {"command": COMMAND, "env": "dev"}
+    chain.with_one_tolerated_and_one_held_back(orchestrators={"airflow": settings, "prefect": settings})
+    assert chain.cartage("generate", "--graph", *flags).code == 0
+    return chain
+
+
+def test_airflow_runs_the_dags_with_a_connection_and_a_variable(project, tmp_path, mock):
     airflow = needs.environment("airflow") / "airflow"
     project.connection("exports", "file", path="out/${airflow:share.extra.folder.name}${airflow:share.schema}")
     project.write("steps.py", "def stamp(record, **more):\n    return record | more | {'key': len(more['key'])}\n")
@@ -64,11 +73,15 @@ def test_airflow_runs_the_dags_with_a_connection_and_a_variable(project, tmp_pat
     assert ran.returncode == 0, ran.stdout
     assert (project.root / "datapackages/a {{ b }}/data/t.csv.gz").exists()
 
+    chain = with_a_graph(tmp_path, mock, "-o", tmp_path / "dags")
+    ran = call([airflow, "dags", "test", "test_graph"], tmp_path, **variables)
+    assert (ran.returncode, chain.posted, chain.written) == (1, 2, ["plants"]), ran.stdout
+
 
 FLOWS = """
 import os, runpy, sys
-pipeline, package = (runpy.run_path(path)["cartage_run"] for path in sys.argv[1:])
-states = [pipeline(return_state=True), package(return_state=True)]
+pipeline, package, graph = (runpy.run_path(path)["cartage_run"] for path in sys.argv[1:])
+states = [pipeline(return_state=True), package(return_state=True), graph(return_state=True)]
 os.environ["CARTAGE_ENV"] = "prd"
 states.append(pipeline(return_state=True))
 type(pipeline).serve = lambda flow, **arguments: states.append(flow.to_deployment(**arguments))
@@ -77,14 +90,17 @@ print("STATES", *(state.name for state in states), states[-1].tags, states[-1].s
 """
 
 
-def test_prefect_runs_the_flows(project, tmp_path):
+def test_prefect_runs_the_flows(project, tmp_path, mock):
     python = needs.environment("prefect") / "python"
     project.pipeline(schedule={"prefect": {"schedule": "0 3 * * *", "tags": ["sap"]}})
     assert project.cartage("generate", "-t", "prefect").code == 0
     flows = [project.root / "orchestration/prefect" / name for name in ("p.py", "parts.py")]
+    chain = with_a_graph(tmp_path, mock, "-t", "prefect")
+    flows.append(chain.workspace.root / "orchestration/prefect/test_graph.py")
     variables = {"PREFECT_HOME": str(tmp_path / "home"), "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "400"}
     ran = call([python, "-c", FLOWS, *flows], tmp_path, **variables)
-    assert "STATES Completed Completed Failed p ['sap'] 0 3 * * *" in ran.stdout, ran.stdout
+    assert "STATES Completed Completed Failed Failed p ['sap'] 0 3 * * *" in ran.stdout, ran.stdout
     assert "no settings for environment 'prd'" in ran.stdout
+    assert "Failed or held back: orders, invoices" in ran.stdout and (chain.posted, chain.written) == (2, ["plants"])
     assert len(project.jsonl("output/p.jsonl")) == 3
     assert (project.root / "datapackages/a {{ b }}/data/t.csv.gz").exists()

@@ -7,21 +7,26 @@ from pathlib import Path
 import pytest
 
 from tests.support.browser import open_page
-from tests.support.posting import BAD
+from tests.support.posting import BAD, csv
 
 pytestmark = pytest.mark.slow
 A4_POINTS = (595, 842)
 A4_PRINTED_PIXELS = 673  # 210 mm less the margins
 
 
-def test_the_page_fits_a_phone_and_prints_on_a4(orders):
-    orders.pipeline(key="order")
-    orders.file(*range(1, 9), (9, BAD), (10, BAD * 3), name=f"{'orders_of_plant_1000_' * 3}.csv")
-    orders.lose_a_reply()
-    orders.run()
-    orders.file(11, name="late.csv")
-    path = orders.workspace.root / "report.html"
-    assert orders.cartage("report", "p", "-o", path).code == 0
+@pytest.mark.parametrize("what", ["orders", "--all"])
+def test_the_page_fits_a_phone_and_prints_on_a4(chain, monkeypatch, what):
+    monkeypatch.setenv("CARTAGE_COMMIT", "0123456789" * 4)
+    chain.partners(good=18, bad=2)
+    chain.run("--all")
+    chain.cartage("rejects", "dismiss", "partners", "--all")
+    chain.posting("orders", csv(*range(1, 9), (9, BAD), (10, BAD * 3)), depends_on="partners")
+    chain.mock.faults.lose_commit_reply = 1
+    chain.run("orders")
+    chain.mock.faults.lose_commit_reply = 0
+    chain.run("--all")
+    path = chain.workspace.root / "report.html"
+    assert chain.cartage("report", what, "-o", path).code == 0
 
     with open_page(360, 740) as page:
         page.goto(path.as_uri())
@@ -36,4 +41,4 @@ def test_the_page_fits_a_phone_and_prints_on_a4(orders):
     assert {(round(float(width)), round(float(height))) for width, height in sizes} == {A4_POINTS}
     if folder := os.environ.get("SCREENSHOTS"):
         for name, picture in pictures.items():
-            Path(folder, name).write_bytes(picture)
+            Path(folder, f"{what.strip('-')}-{name}").write_bytes(picture)

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 import runpy
 import shlex
 import subprocess
@@ -232,3 +233,34 @@ def test_a_generated_dagster_job_transforms_a_package(workspace):
     )
     assert dagster_defs(workspace, "hr_data.py").jobs[0].execute_in_process().success
     assert json.loads(workspace.read("datapackage.json"))["resources"][0]["rows"] == 3
+
+
+@pytest.mark.parametrize("target", FILES)
+def test_a_graph_has_all_pipelines_or_what_the_named_ones_need(chain, target):
+    path = FILES[target].replace("p.py", "test_graph.py")
+    assert chain.cartage("generate", "--graph", "-t", target).out == f"wrote: {path}\n"
+    assert "pipelines/plants.yaml" in chain.workspace.read(path)
+    assert chain.cartage("generate", "--graph", "-t", target, "--check", "orders").code == 1
+    chain.cartage("generate", "--graph", "-t", target, "orders")
+    assert set(re.findall(r"pipelines/(\w+).yaml", chain.workspace.read(path))) == {"partners", "orders"}
+    chain.workspace.pipeline("test_graph", schedule={target: {}})
+    assert "is the name of the project's graph" in chain.cartage("generate", "--graph", "-t", target).err
+
+
+def test_a_task_of_an_airflow_graph_has_its_own_pipelines_settings(chain):
+    settings = {"image": "sap:1", "operator_args": {"pool": "sap"}, "task_env": {"A": "b"}}
+    chain.partners(good=1, schedule={"airflow": settings})
+    chain.cartage("generate", "--graph")
+    dag = chain.workspace.read("dags/test_graph.py")
+    assert [dag.count(text) for text in ("image='sap:1'", "pool='sap'", "'A': 'b'", "import models as k8s")] == [1] * 4
+
+
+@pytest.mark.slow
+def test_a_generated_dagster_graph_holds_back_as_the_command_does(chain, monkeypatch):
+    monkeypatch.setenv("CARTAGE_ENV", "dev")
+    chain.with_one_tolerated_and_one_held_back(orchestrators={"dagster": {"command": str(BIN / "cartage")}})
+    chain.cartage("generate", "--graph", "-t", "dagster", "invoices")
+    job = runpy.run_path(chain.workspace.root / "orchestration/dagster/test_graph.py")["job"]
+    result = job.execute_in_process(raise_on_error=False)
+    assert [event.step_key for event in result.get_step_success_events()] == ["test_graph_partners"]
+    assert (result.success, chain.posted, chain.written) == (False, 2, [])

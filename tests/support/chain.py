@@ -27,6 +27,16 @@ class Chain:
         destination = {"connection": "sap", **ORDERS, "group_by": "order"}
         self.workspace.pipeline(name, source=source, destination=destination, **keys)
 
+    def with_one_tolerated_and_one_held_back(self, **settings):
+        """`partners` and `orders` each load one document and reject one. Only `partners` tolerates that."""
+        self.workspace.settings(**settings)
+        self.partners(good=1, bad=1, on_rejects={"fail_above": "50%"})
+        self.posting("orders", csv(101, (102, BAD)), depends_on="partners")
+
+    @property
+    def written(self):
+        return sorted(path.stem for path in self.workspace.root.glob("output/*"))
+
     def run(self, *arguments):
         """The exit code, and the names of the pipelines that started."""
         self.ran = self.cartage("run", *arguments, "--json")

@@ -1,4 +1,4 @@
-"""The commands about a whole project: `init`, `validate`, `schema`, `plugins` and `generate`."""
+"""The commands about a whole project: `init`, `validate`, `status`, `schema`, `plugins` and `generate`."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from typing import Annotated
 import typer
 
 from cartage_core.cli.commands.session import AsJson, Env, PipelineNames, project, start
-from cartage_core.cli.output.printing import say, say_json, say_table
-from cartage_core.errors import CartageError
+from cartage_core.cli.output.printing import say, say_error, say_json, say_table
+from cartage_core.errors import CartageError, Problems
 
 
 def init(ctx: typer.Context, folder: Annotated[Path, typer.Argument(help="Where to create it.")] = Path()) -> None:
@@ -49,6 +49,24 @@ def validate(ctx: typer.Context, pipelines: PipelineNames = None, env: Env = Non
     raise typer.Exit(0 if all(verdict.ok for verdict in verdicts) else 2)
 
 
+def status(ctx: typer.Context, env: Env = None, as_json: AsJson = False) -> None:
+    """Show each pipeline's account, what it waits for, and the next command to run."""
+    from cartage_core.cli.output.status import show_status
+    from cartage_core.pipelines.commands.status import project_status
+    from cartage_core.pipelines.environment import open_environment
+
+    with open_environment(project(ctx), env) as environment:
+        statuses = project_status(environment)
+    if as_json:
+        for one in statuses:
+            say_json(one.to_dict())
+    else:
+        show_status(environment.project.settings.project, environment.name, statuses)
+    if errors := [one.error for one in statuses if one.error]:
+        say_error(Problems(errors), debug=False)
+        raise typer.Exit(max(error.exit_code for error in errors))
+
+
 def schema(
     ctx: typer.Context,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: .schemas in the project.")] = None,
@@ -83,12 +101,13 @@ def generate(
     target: Annotated[str, typer.Option("--target", "-t", help="airflow, dagster, prefect, or a plugin.")] = "airflow",
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write here instead.")] = None,
     check: Annotated[bool, typer.Option("--check", help="Write nothing; exit 1 if a file is absent or stale.")] = False,
+    graph: Annotated[bool, typer.Option("--graph", help="One file that runs all pipelines in their order.")] = False,
     show_context: Annotated[
         str | None, typer.Option(metavar="PIPELINE", help="Print the variables of its template as JSON.")
     ] = None,
 ) -> None:
     """Write Airflow DAGs, Dagster jobs or Prefect flows for what has a schedule block."""
-    from cartage_core.codegen.generate import generate_files, is_stale, template_context, write_file
+    from cartage_core.codegen.generate import generate_files, generate_graph, is_stale, template_context, write_file
     from cartage_core.config.project.discovery import find_root
     from cartage_core.config.project.project import open_project
 
@@ -97,7 +116,7 @@ def generate(
     if show_context is not None:
         typer.echo(json.dumps(template_context(project, target, show_context, out_dir, cwd), indent=2, default=str))
         return
-    files = generate_files(project, target, pipelines or (), out_dir, cwd)
+    files = (generate_graph if graph else generate_files)(project, target, pipelines or (), out_dir, cwd)
     if not files:
         say(f"Nothing to generate. Add 'schedule.{target}' to a pipeline, or 'dpetl_schedule.{target}' to a package.")
     changed = [path for path, text in files.items() if is_stale(path, text)]
@@ -106,5 +125,5 @@ def generate(
             write_file(path, text)
         say(f"{'up to date' if path not in changed else 'stale' if check else 'wrote'}: {project.relative(path)}")
     if check and changed:
-        say(f"Run 'cartage generate -t {target}' and commit the result.")
+        say(f"Run 'cartage generate -t {target}{' --graph' if graph else ''}' and commit the result.")
         raise typer.Exit(1)

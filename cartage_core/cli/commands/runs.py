@@ -23,7 +23,6 @@ from cartage_core.cli.commands.session import (
     chain,
     check_one_or_all,
     named_environment,
-    opened,
     selection,
 )
 from cartage_core.cli.output.printing import say, say_error, say_json
@@ -123,8 +122,9 @@ def run(
         if not (sys.stdin.isatty() and typer.confirm(f"{question.message}. Go on?", err=True)):
             raise
         options = replace(options, resend=True)
-    if confirm is not None or (options.resend and options.mode == "post"):
-        named = named_environment(found, found.environment(env), confirm, "sending documents again")
+    if confirm is not None or ((options.resend or options.replace) and options.mode == "post"):
+        deed = "replacing tables" if options.replace else "sending documents again"
+        named = named_environment(found, found.environment(env), confirm, deed)
         options = replace(options, confirm=named)
 
     def one(of: Pipeline, route: Route, services: Services) -> RunResult:
@@ -261,20 +261,33 @@ def _exit_code(result: RunResult, tolerate: bool) -> int:
 
 def report(
     ctx: typer.Context,
-    pipeline: PipelineName,
+    pipeline: PipelineOrAll = None,
+    everything: Everything = False,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: <name>-<env>-report.html.")] = None,
     env: Env = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write one HTML page to sign off a load: runs, counts, causes, open rejects and records in doubt."""
-    from cartage_core.pipelines.commands.report import gather_report, write_report
+    """Write one HTML page to sign off a load or the whole project: accounts, decisions, files, and what is open."""
+    from cartage_core.config.schedule.scheduled import identifier
+    from cartage_core.pipelines.commands.report import gather_project_report, gather_report, write_report
+    from cartage_core.pipelines.environment import open_environment
     from cartage_core.pipelines.inputs import check_export
 
-    with opened(ctx, pipeline, env) as (environment, model, _):
-        path = output or Path(f"{model.name}-{environment.name}-report.html")
-        if output or not as_json:
+    check_one_or_all(pipeline, everything)
+    if pipeline is None:
+        found, tasks = chain(ctx)
+        name, models = (
+            identifier(found.settings.project),
+            list({one.pipeline.name: one.pipeline for one in tasks}.values()),
+        )
+    else:
+        found, model, _ = selection(ctx, pipeline)
+        name, models = model.name, [model]
+    with open_environment(found, env) as environment:
+        path = output or Path(f"{name}-{environment.name}-report.html")
+        for model in models if output or not as_json else ():
             check_export(environment, model, path, "report")
-        facts = gather_report(environment, model)
+        facts = gather_project_report(environment, models) if everything else gather_report(environment, model)
     if as_json:
         say_json(facts, indent=2)
     if output or not as_json:

@@ -84,9 +84,7 @@ def chain(ctx: typer.Context, name: str | None = None, destination: str | None =
     """A pipeline and all that it depends on; without a name, the whole project."""
     if name is None:
         found = project(ctx)
-        if not (tasks := found.graph.tasks()):
-            raise CartageError("there are no pipelines in pipelines/", "Check the path of the project.")
-        return found, tasks
+        return found, found.graph.tasks()
     found, _, routes = selection(ctx, name, destination)
     return found, found.graph.tasks([route.run_name for route in routes])
 

@@ -107,6 +107,8 @@ class DependencyGraph:
         for pipeline in (one for one in self.in_order() if isinstance(one, Pipeline)):
             after = dict.fromkeys(route.run_name for one in self.dependencies(pipeline) for route in one.routes)
             tasks += [Task(pipeline, route, tuple(after)) for route in pipeline.routes]
+        if not tasks:
+            raise CartageError("there are no pipelines in pipelines/", "Check the path of the project.")
         if wanted is None:
             return tasks
         if outside := sorted(set(wanted) - self._by_run_name.keys()):

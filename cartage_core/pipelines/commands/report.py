@@ -1,9 +1,10 @@
-"""The sign-off report: what the state store knows of a pipeline, as data and as one HTML page."""
+"""The sign-off report: what the state store knows of a pipeline or a project, as data and as one HTML page."""
 
 from __future__ import annotations
 
 import datetime as dt
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from cartage_core.pipelines.commands.ledger import ledger_lines
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.standing import open_account
 from cartage_core.results import commonest_warnings
-from cartage_core.state.history import read_history
+from cartage_core.state.history import postings, read_history
 from cartage_core.storage.atomic import Replacement
 from cartage_core.version import __version__
 
@@ -22,15 +23,13 @@ _REJECT_KEYS = ("id", "source", "message", "run", "key", "code", "gone")
 
 
 def gather_report(environment: Environment, pipeline: Pipeline) -> dict[str, Any]:
-    return {
-        "project": environment.project.settings.project,
-        "pipeline": pipeline.name,
-        "description": pipeline.description,
-        "env": environment.name,
-        "generated_at": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
-        "cartage_version": __version__,
-        "destinations": [_destination(environment, pipeline, route) for route in pipeline.routes],
-    }
+    return _heading(environment) | _pipeline(environment, pipeline)
+
+
+def gather_project_report(environment: Environment, pipelines: Sequence[Pipeline]) -> dict[str, Any]:
+    parts = [_pipeline(environment, pipeline) for pipeline in pipelines]
+    complete = all(destination["complete"] for part in parts for destination in part["destinations"])
+    return _heading(environment) | {"complete": complete, "pipelines": parts}
 
 
 def write_report(report: dict[str, Any], path: Path) -> None:
@@ -44,6 +43,20 @@ def write_report(report: dict[str, Any], path: Path) -> None:
         file.write(pages.get_template("report.html.j2").render(report).encode(errors="replace"))
 
 
+def _heading(environment: Environment) -> dict[str, Any]:
+    return {
+        "project": environment.project.settings.project,
+        "env": environment.name,
+        "generated_at": dt.datetime.now(dt.UTC).isoformat(timespec="seconds"),
+        "cartage_version": __version__,
+    }
+
+
+def _pipeline(environment: Environment, pipeline: Pipeline) -> dict[str, Any]:
+    destinations = [_destination(environment, pipeline, route) for route in pipeline.routes]
+    return {"pipeline": pipeline.name, "description": pipeline.description, "destinations": destinations}
+
+
 def _destination(environment: Environment, pipeline: Pipeline, route: Route) -> dict[str, Any]:
     folder, causes, listed = environment.state_folder(route.run_name), Counter[str](), list[dict[str, Any]]()
     with open_account(environment, pipeline, route) as (account, ledger, unloaded):
@@ -51,7 +64,8 @@ def _destination(environment: Environment, pipeline: Pipeline, route: Route) -> 
             causes[reject.cause] += 1
             if len(listed) < _REJECTS_LISTED:
                 listed.append({name: getattr(reject, name) for name in _REJECT_KEYS})
-        runs, doubts = read_history(folder), list(ledger_lines(ledger, "in_doubt"))
+        runs = [{"provenance": None} | run for run in read_history(folder)]  # older releases recorded none
+        doubts = list(ledger_lines(ledger, "in_doubt"))
         return {
             "destination": route.destination.key,
             "run_name": route.run_name,
@@ -65,6 +79,7 @@ def _destination(environment: Environment, pipeline: Pipeline, route: Route) -> 
             "scope": ledger.facts.get("scope"),
             "ledger_loaded": ledger.count("loaded") if ledger.exists else None,
             "runs": runs,
+            "postings": [run["run_id"] for run in postings(runs)],
             "causes": dict(causes.most_common()),
             "warnings": _warnings(runs),
             "open_reject_count": causes.total(),

@@ -102,7 +102,7 @@ def documents_of(run: Run) -> Documents:
     result = run.counts.result
     if run.is_real or run.parts.terms:
         return count_documents(run.ledger, run.unloaded, rehearsal=None if run.is_real else result.run_id)
-    return Documents(result.read + result.added - result.filtered, result.rejected - result.waiting)
+    return Documents(result.read + result.added - result.filtered, result.rejected - result.waiting, result.waiting)
 
 
 def _as_failure(error: BaseException, run: Run, masker: Masker) -> CartageError | None:

@@ -1,7 +1,10 @@
+import getpass
+import hashlib
 import shutil
 
 import lxml.html
 
+from tests.support.chain import ORDER
 from tests.support.needs import REPOSITORY
 from tests.support.posting import BAD, exported, sheet
 
@@ -75,15 +78,50 @@ def test_all_accounts_come_before_any_run(orders):
     orders.cartage("run", "p", "--destination", "csv")
     html = page(orders)
     assert texts(html, "verdict") == ["Complete.", "Not run yet."]
-    assert [one.get("class").split()[0] for one in html.xpath("//section")] == [
-        "account",
-        "account",
-        "details",
-        "details",
-    ]
+    kinds = [one.get("class").split()[0] for one in html.xpath("//section")]
+    assert kinds[:2] == ["account", "account"] and kinds[-2:] == ["details", "details"]
 
 
 def test_the_page_says_what_version_1_did_not_record(workspace, orders):
     shutil.copytree(REPOSITORY / "tests/state/version_1/by_row", workspace.root / ".cartage/state/p/dev")
     orders.file(1, 2, (3, BAD), (4, BAD))
     assert "version 1" in texts(page(orders), "not-recorded")[0]
+    assert "did not record who ran it" in texts(page(orders), "postings")[0]
+
+
+def project_page(chain):
+    assert chain.cartage("report", "--all", "-o", chain.workspace.root / "r.html").code == 0
+    return lxml.html.fromstring(chain.workspace.read("r.html"))
+
+
+def test_the_projects_page_has_the_accounts_in_order_the_decisions_and_the_files(chain, monkeypatch):
+    monkeypatch.setenv("CARTAGE_COMMIT", "<i>abc123")
+    chain.partners(good=3, bad=1)
+    chain.run("--all")
+    html = project_page(chain)
+    assert [load.find(".//h3").text for load in html.find_class("load")] == [
+        f"{n}. {name}" for n, name in enumerate(ORDER, 1)
+    ]
+    assert texts(html, "verdict") == ["Not complete.", "Not complete.", "Complete.", "Not run yet.", "Not run yet."]
+    assert texts(html, "sum")[0] == "4 rows = 3 loaded + 1 open" and not html.find_class("decisions")
+
+    chain.cartage("rejects", "dismiss", "partners", "--all")
+    chain.run("--all")
+    html, facts = project_page(chain), chain.cartage("report", "--all", "--json").json
+    assert set(texts(html, "verdict")) == {"Complete."} and facts["complete"]
+    assert [part["pipeline"] for part in facts["pipelines"]] == ORDER
+    assert "Rejects dismissed: 1." in texts(html, "decisions")[0] and getpass.getuser() in texts(html, "decisions")[0]
+    sha256 = hashlib.sha256((chain.workspace.root / "data/partners.csv").read_bytes()).hexdigest()
+    assert texts(html, "postings")[0].count(f"commit <i>abc123 partners.csv {sha256}") == 1
+
+
+def test_what_was_loaded_before_a_fresh_start_is_not_signed_for(chain):
+    chain.run("partners")
+    chain.cartage("ledger", "forget", "--all", "--yes")
+    html = project_page(chain)
+    assert not html.find_class("postings") and "forgotten" in texts(html, "decisions")[0]
+
+
+def test_the_projects_page_replaces_no_pipelines_input(chain):
+    refused = chain.cartage("report", "--all", "-o", chain.workspace.root / "data/invoices.csv")
+    assert refused.code == 2 and chain.workspace.read("data/invoices.csv") == "n\n1\n"

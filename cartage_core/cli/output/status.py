@@ -1,0 +1,31 @@
+"""The project's status on the terminal."""
+
+from __future__ import annotations
+
+import shlex
+
+from cartage_core.cli.output.printing import say, say_table
+from cartage_core.pipelines.commands.status import Status
+from cartage_core.results import account_line
+
+
+def show_status(project: str, env: str, statuses: list[Status]) -> None:
+    complete = sum(bool(one.account and one.account.complete) for one in statuses)
+    color = "green" if complete == len(statuses) else "yellow"
+    say(f"{project} ({env}): {complete} of {len(statuses)} complete", color, bold=True)
+    rows = [
+        [one.task.route.run_name, _account(one), "; ".join(need.what for need in one.needs) or "-", one.next or "-"]
+        for one in statuses
+    ]
+    say_table(["pipeline", "account", "waits for", "next"], rows)
+    if not any(one.needs for one in statuses):
+        say(f"Next: cartage report --all -e {shlex.quote(env)}")
+
+
+def _account(status: Status) -> str:
+    if status.account is None or status.documents is None:
+        return "unknown"
+    if not status.account.rows:
+        return "no rows" if status.last_run else "not run yet"
+    waiting = f" (documents waiting: {status.documents.waiting:,})" if status.documents.waiting else ""
+    return account_line(status.account.to_dict()) + waiting

@@ -1,0 +1,125 @@
+"""`cartage status`: for each destination of the project, its account, what it waits for, and the next command."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass, field
+from typing import Any
+
+from cartage_core.config.project.dependencies import Task
+from cartage_core.errors import CartageError
+from cartage_core.ledger.account import Account, Documents, count_documents
+from cartage_core.pipelines.environment import Environment
+from cartage_core.pipelines.on_rejects import too_many_rejects
+from cartage_core.pipelines.standing import open_account
+from cartage_core.state.history import current_load, postings, read_history
+
+
+@dataclass(frozen=True)
+class Need:
+    """Something that a load waits for, and the command that brings it nearer."""
+
+    what: str
+    command: str | None
+
+
+@dataclass
+class Status:
+    """Where one destination stands. It has no `account` if an `error` kept its state from being read."""
+
+    task: Task
+    account: Account | None = None
+    documents: Documents | None = None
+    needs: list[Need] = field(default_factory=list)  # the most pressing first
+    holds_back: bool = True  # whether what depends on it should not run yet
+    last_run: str = ""
+    last_posting: str = ""
+    error: CartageError | None = None
+
+    @property
+    def next(self) -> str | None:
+        return next((need.command for need in self.needs if need.command), None)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The line that `status --json` prints."""
+        return {
+            "pipeline": self.task.pipeline.name,
+            "destination": self.task.route.destination.key,
+            "complete": bool(self.account and self.account.complete),
+            "account": self.account and self.account.to_dict(),
+            "documents": self.documents and vars(self.documents),
+            "waits_for": [need.what for need in self.needs],
+            "next": self.next,
+            "error": self.error and self.error.message,
+        }
+
+
+def project_status(environment: Environment) -> list[Status]:
+    """In the order of the dependencies. It takes no lock, so it can be asked while runs are under way."""
+    found: dict[str, Status] = {}
+    for task in environment.project.graph.tasks():
+        try:
+            with environment.references.guard():
+                status = _status(environment, task, [found[name] for name in task.after])
+        except CartageError as error:
+            status = Status(task, needs=[Need("its state to be readable", None)], error=error)
+        found[task.route.run_name] = status
+    return list(found.values())
+
+
+def _status(environment: Environment, task: Task, upstream: list[Status]) -> Status:
+    history = read_history(environment.state_folder(task.route.run_name))
+    runs = [run for run in current_load(history) if run["kind"] in ("run", "retry")]
+    with open_account(environment, task.pipeline, task.route) as (account, ledger, unloaded):
+        documents, doubts = count_documents(ledger, unloaded), ledger.count("in_doubt")
+    status = Status(task, account, documents, last_run=runs[-1]["run_id"] if runs else "")
+    status.last_posting = max((run["run_id"] for run in postings(history)), default="")
+    run = _command(environment, task, "run")
+    if runs and runs[-1]["status"] == "interrupted":
+        status.needs.append(Need("a run that is under way, or was killed", None))
+    if doubts:
+        listing = _command(environment, task, "ledger list", "--status", "in_doubt")
+        status.needs.append(Need(f"{_some(doubts, 'doubt')} to be settled", listing))
+    if account.unread is None:
+        status.needs.append(Need("its source to be reachable", _command(environment, task, "plan", of_route=False)))
+    blockers = [other for other in upstream if other.holds_back]
+    to_run = _why_to_run(account, runs, [other.last_posting for other in upstream] if documents.waiting else [])
+    if account.in_doubt and not doubts:
+        to_run = "a run that asks what became of the last load"
+    if to_run and not blockers:
+        status.needs.append(Need(to_run, run))
+    if documents.open:
+        export = _command(environment, task, "rejects export")
+        status.needs.append(Need(f"{_some(documents.open, 'document')} to be fixed", export))
+    if to_run or documents.waiting:
+        awaited = blockers or [other for other in upstream if not to_run and other.needs]
+        status.needs += [Need(other.task.route.run_name, other.next) for other in awaited]
+    if not status.needs and not account.complete:
+        status.needs.append(Need("a run", run) if account.rows else Need("rows in its source", None))
+    too_many = too_many_rejects(environment.project.on_rejects(task.pipeline), account.open, lambda: documents)
+    status.holds_back = bool(to_run or doubts or too_many or blockers)
+    return status
+
+
+def _why_to_run(account: Account, runs: list[dict[str, Any]], parents_posted: list[str]) -> str | None:
+    """`parents_posted` are the last postings of the pipelines that some of its documents wait for."""
+    if not runs and not account.rows:
+        return "its first run"
+    if account.unread:
+        return f"{_some(len(account.unread), 'new or changed file')} to be read"
+    if account.not_sent:
+        return f"{_some(account.not_sent, 'row')} to be sent"
+    if account.is_cut_short or (runs and runs[-1]["status"] == "failed" and not account.complete):
+        return "a run that gets to the end"
+    if runs and any(posted > runs[-1]["run_id"] for posted in parents_posted):
+        return "a run, now that parents have been loaded"
+    return None
+
+
+def _command(environment: Environment, task: Task, verb: str, *flags: str, of_route: bool = True) -> str:
+    only = ["--destination", task.route.destination.key] if of_route and task.pipeline.destinations else []
+    return shlex.join(["cartage", *verb.split(), task.pipeline.name, *only, *flags, "-e", environment.name])
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -82,6 +82,10 @@ class Ledger:
         for before in [entry["before"] for entry in self.entries("in_doubt") if "before" in entry]:
             yield from ((row_id, before["run"], before["state"]) for row_id in before.get("closes", ()))
 
+    def keys_without_rows(self) -> Iterator[Entry]:
+        """Loaded keys as version 1 wrote them."""
+        return self.select("state = 'loaded' AND row IS NULL AND json_extract(CAST(entry AS TEXT), '$.rows') IS NULL")
+
     def updates_of(self, entry_id: str) -> list[Entry]:
         """All that is loaded under a key, oldest first, each as it stands once a later one has replaced it."""
         current = self.entry(entry_id)

@@ -11,6 +11,7 @@ from cartage_core.contracts.posting import PostingDestination
 from cartage_core.ledger.entries import Entry
 from cartage_core.ledger.spool import Key, Spool, Staged, group_values, nested
 from cartage_core.ledger.unloaded import UnloadedRow
+from cartage_core.pipelines.delivery.readings import EarlierReadings
 from cartage_core.pipelines.delivery.updates import Update, choose_updates
 from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Record
@@ -70,7 +71,9 @@ class Selection:
         self.takes_over = bool(self._key and run.parts.ledger.ledger and not run.ledger.facts["key"])
 
     def choose(self) -> None:
+        readings = EarlierReadings(self._run, self._destination)
         for entry_id, documents in self._spool.documents_by_key():
+            readings.follow(entry_id, documents)
             self._earlier, self._waiting = {}, Counter()
             for rows in documents:
                 if self.takes_over and all(row.known == "loaded" for row in rows):

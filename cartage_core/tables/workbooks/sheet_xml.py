@@ -32,9 +32,6 @@ _USUAL_CELL = (
 )
 """What follows `_CELL_START`."""
 
-_UNUSUAL = r"<!|:c>"
-"""Comments, CDATA and cells with a prefix."""
-
 _ADDRESS = re.compile(r"\$?([A-Za-z]{1,3})\$?([0-9]+)")
 
 
@@ -76,12 +73,11 @@ def _matched(stream: IO[bytes]) -> Generator[pl.Series | None]:
 
 def _usual_cells(rows: bytes) -> pl.Series | None:
     """None unless the pattern finds every cell that has an end tag."""
-    text = pl.Series([rows]).cast(pl.String)
-    if text.str.contains(_UNUSUAL).item():
+    if b":c>" in rows or (b"!" in rows and b"<!" in rows):  # cells with a prefix, comments and CDATA
         return None
     if not (count := rows.count(b"</c")):
-        return text.clear()
-    pieces = text.str.split(_CELL_START)[0]
+        return pl.Series([], dtype=pl.String)
+    pieces = pl.Series([rows]).cast(pl.String).str.split(_CELL_START)[0]
     elements = pieces.filter(pieces.str.contains(_USUAL_CELL))
     return elements if len(elements) == count else None
 

@@ -12,10 +12,10 @@ from cartage_core.config.package.descriptor import Resource
 from cartage_core.config.package.table_schema import Field, Schema
 from cartage_core.errors import FatalRunError, Location
 from cartage_core.records import Batch
-from cartage_core.tables.detect.content import with_compression
+from cartage_core.tables.detect.content import format_by_content, with_compression
 from cartage_core.tables.detect.title_rows import folded
 from cartage_core.tables.file import TableFile
-from cartage_core.tables.formats import FORMATS
+from cartage_core.tables.formats import Format
 from cartage_core.tables.layout import InputTable, Layout
 
 _BLOCK = 2**20
@@ -82,9 +82,12 @@ def joined(resource: Resource, parts: list[tuple[str, InputTable]]) -> InputTabl
     return replace(first, columns=columns, recognised=list(recognised), batches=batches)
 
 
-def first_text_beyond_ascii(file: TableFile) -> bytes:
-    """The first block of whole lines that tells anything of the file's encoding. Empty if all of it is ASCII."""
-    with with_compression(file, FORMATS["csv"]).open() as stream:
+def first_text_beyond_ascii(file: TableFile, named: Format) -> bytes:
+    """The first block of whole lines that tells anything of the encoding. Empty for ASCII, and for other formats."""
+    unpacked = with_compression(file, named)
+    if format_by_content(unpacked, named, Layout()).name not in ("csv", "sap_list"):
+        return b""
+    with unpacked.open() as stream:
         while block := stream.read(_BLOCK) + stream.readline(_BLOCK):
             if not block.isascii():
                 return block
@@ -99,11 +102,11 @@ def is_utf8(text: bytes) -> bool:
     return True
 
 
-def encoding_of_part(file: TableFile, declared: str) -> str:
+def encoding_of_part(file: TableFile, named: Format, declared: str) -> str:
     """Excel saves a corrected month as UTF-8, which most other encodings would read as wrong letters, with no error."""
     if codecs.lookup(declared).name.startswith("utf"):
         return declared
-    text = first_text_beyond_ascii(file)
+    text = first_text_beyond_ascii(file, named)
     return "utf-8" if text and is_utf8(text) else declared
 
 

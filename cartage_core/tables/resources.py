@@ -116,7 +116,7 @@ def _read_part(resource: Resource, file: TableFile, layout: Layout) -> InputTabl
     word = _declared_format(resource) or file.extension()
     layout = replace(layout, delimiter=layout.delimiter or ("\t" if word == "tsv" else None))
     if resource.extrapaths or resource.matched:
-        layout = replace(layout, encoding=encoding_of_part(file, layout.encoding))
+        layout = replace(layout, encoding=encoding_of_part(file, format_to_read(word), layout.encoding))
     return read_file(file, format_to_read(word), layout)
 
 

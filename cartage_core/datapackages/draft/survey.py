@@ -14,10 +14,9 @@ from cartage_core.config.package.descriptor import Resource
 from cartage_core.datapackages.draft.columns import Column
 from cartage_core.datapackages.draft.headers import judge_header
 from cartage_core.errors import FatalRunError, Location
-from cartage_core.tables.detect.content import format_by_content, with_compression
 from cartage_core.tables.detect.title_rows import MAX_TITLE_ROWS, folded
 from cartage_core.tables.file import TableFile, split_name
-from cartage_core.tables.layout import InputTable, Layout
+from cartage_core.tables.layout import InputTable
 from cartage_core.tables.parts import encoding_of_part, first_text_beyond_ascii, is_utf8
 from cartage_core.tables.read import format_to_read
 from cartage_core.tables.resources import ResourceFiles, read_resource
@@ -100,7 +99,8 @@ def survey_part(resource: Resource, path: str, folder: Path, *, is_header_told: 
         alone = alone.model_copy(update={"transform": alone.transform.model_copy(update={"parts": "same"})})
     if alone.encoding and (resource.extrapaths or resource.matched or path not in resource.parts):
         file = TableFile(folder / path, path, split_name(path)[1])
-        alone = alone.model_copy(update={"encoding": encoding_of_part(file, alone.encoding)})
+        encoding = encoding_of_part(file, format_to_read(file.extension()), alone.encoding)
+        alone = alone.model_copy(update={"encoding": encoding})
     has_sheets = "sheet" not in resource.dialect.excel.model_fields_set and _has_sheets(path, folder)
     survey = Survey(path, *_columns(ResourceFiles(alone, folder).table()), has_sheets=has_sheets)
     names = {field.name for field in resource.table_schema.fields if not field.drop}
@@ -148,10 +148,7 @@ def _unsure(path: str, problem: str) -> FatalRunError:
 def guess_encoding(path: str, folder: Path) -> str | None:
     """No library tells the Latin encodings apart reliably, and Windows' western one is the likeliest."""
     file = TableFile(folder / path, path, split_name(path)[1])
-    named = format_to_read(file.extension())
-    if format_by_content(with_compression(file, named), named, Layout()).name not in ("csv", "sap_list"):
-        return None
-    if not (text := first_text_beyond_ascii(file)) or is_utf8(text):
+    if not (text := first_text_beyond_ascii(file, format_to_read(file.extension()))) or is_utf8(text):
         return "utf-8" if text else None
     if b"\0" in text:
         best = from_bytes(text[: 2**12], cp_isolation=["utf_16", "utf_16_le", "utf_16_be"]).best()

@@ -37,7 +37,7 @@ def test_names_that_no_list_has(steward):
 
 
 def test_names_in_lower_case(steward):
-    steward.init({"t.csv": "id,by\n1,josé da silva\n2,maria souza\n"})
+    steward.init({"t.csv": "id,by,amount\n1,josé da silva,5\n2,maria souza,6\n"})
     assert steward.anonymized == ["by"]
 
 

@@ -68,6 +68,12 @@ def test_a_part_in_utf8_is_not_read_as_cp1252(folder):
     assert folder.rows() == [["ä"], ["Müller"], ["Müller"], ["Müller"]]
 
 
+def test_the_encoding_is_not_looked_for_in_a_workbook(folder):
+    files = {"m_1.csv": "a\nMüller\n".encode("cp1252"), "m_2.xlsx": workbook(["a"], ["Müller"])}
+    monthly(folder, files, ["a"], path="raw/m_*", encoding="cp1252").transform()
+    assert folder.rows() == [["a"], ["Müller"], ["Müller"]]
+
+
 def test_a_union_has_the_schemas_columns(folder):
     fields = ["a", {"name": "b", "anonymize": TOKEN}, {"name": "c", "type": "integer", "missingValues": ["NA"]}]
     files = {"m_1.csv": "a\n1\n", "m_2.csv": "c;a\n5;2\n"}

@@ -119,7 +119,9 @@ class Selection:
         pending = [row for row in rows if not row.known and not self._is_dismissed(row)]
         if is_unchanged and pending:
             return ticket
-        if not pending or (entry and not self._updates and len(pending) < len(rows)):
+        # Only an update can add rows to what a key has, and not while that is in doubt.
+        is_late = entry is not None and len(pending) < len(rows) and (not self._updates or entry["state"] == "in_doubt")
+        if not pending or is_late:
             ticket.rows = pending
         elif entry is None and any(row.known for row in rows):
             ticket.rows = pending
@@ -128,7 +130,10 @@ class Selection:
         self._pass([row for row in rows if row.number not in waiting])
         if not pending:
             return None
-        if entry and not self._updates and len(pending) < len(rows):
+        if entry and is_late and self._updates:
+            self._wait(ticket, entry)
+            return None
+        if is_late:
             ticket.refuse("key_changed")
         return self._checked(ticket, entry)
 

@@ -149,6 +149,16 @@ def test_a_retried_document_stays_loaded_when_the_source_gets_some_of_its_fixes(
     assert orders.run().counts("skipped", "rejected") == (2, 0)
 
 
+@pytest.mark.parametrize("late", ["Pumpe", BAD], ids=["good", "bad"])
+def test_a_late_item_waits_alone_while_the_update_of_its_document_is_in_doubt(orders, late):
+    orders.pipeline(**TEXTS, group_by="material")
+    updates(orders, "Pump")
+    orders.lose_a_reply()
+    updates(orders, "Pump", late)
+    orders.run()
+    assert account(orders) == {"rows": 2, "in_doubt": 1, "not_sent": 1}
+
+
 def test_an_update_that_is_owed_stays_owed_when_it_is_respelt(orders):
     orders.pipeline(**TEXTS, key="material")
     updates(orders, BAD, "2.50")

@@ -68,4 +68,5 @@ RejectCode = Literal[
     "unfit",
     "refused",
     "not_committed",
+    "not_updatable",
 ]

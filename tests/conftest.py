@@ -15,6 +15,7 @@ os.environ.update(
 from hypothesis import settings
 
 from tests.support.chain import Chain
+from tests.support.odata import Gateway, mock_sap
 from tests.support.posting import Orders
 from tests.support.projects import Workspace
 from tests.support.s3 import Bucket, moto_server
@@ -51,6 +52,18 @@ def bucket(s3_endpoint):
 def mock():
     with serve() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def mock_sap_port():
+    with mock_sap() as port:
+        yield port
+
+
+@pytest.fixture
+def gateway(mock_sap_port):
+    with Gateway(mock_sap_port).serving() as relay:
+        yield relay
 
 
 @pytest.fixture

@@ -36,6 +36,9 @@ class Adapter:
         """Learn which run this is. It is called once, right after the constructor."""
         self.context = context
 
+    def prepare(self, *, live: bool) -> None:
+        """Check the options against what the system says of itself. Unless that must be `live`, a saved copy serves."""
+
     def caution(self, text: str) -> None:
         """Add a warning to the run's summary."""
         if self.context:

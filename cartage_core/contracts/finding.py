@@ -9,6 +9,14 @@ from typing import Any
 from cartage_core.records import Record
 
 
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """The values of `find_by` that a document has, of which an empty one is "". Equal marks have one `identity`."""
+
+    values: dict[str, str]
+    identity: str
+
+
 @dataclass(eq=False, slots=True)
 class Sought:
     """A document to look for: by the keys that it was `created` with, and by `find_by` if the destination has it."""
@@ -35,7 +43,7 @@ class Finding:
 
     `matches` holds the keys of each document that was found: none, one or several. Only a single one is compared.
     `records` is that one in the shape of the sought records, for totals: mapped fields have the system's values,
-    a row that the system lacks is left out, and a row that only the system has is added.
+    a row that only the system has is added, and one that it lacks is left out or, in a flat record, emptied.
     """
 
     sought: Sought

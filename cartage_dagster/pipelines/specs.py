@@ -74,7 +74,9 @@ def _columns_of(resource: Resource) -> Types | None:
 def _source(view: ProjectView, pipeline: Pipeline, source: SourceSpec, key: dg.AssetKey) -> CartageAsset:
     location = source.at() if pipeline.source.children else pipeline.at("source")
     kind = view.project.source_type(source)
-    what = next((source.options[name] for name in ("path", "ref", "descriptor") if name in source.options), "Records")
+    what = next(
+        (source.options[name] for name in ("path", "ref", "descriptor", "entity") if name in source.options), "Records"
+    )
     formats = file_kind(str(source.options.get("format") or source.options.get("path")))
     spec = dg.AssetSpec(
         key,

@@ -35,7 +35,10 @@ def test_every_record_arrives_and_each_run_reads_all_of_them(case):
 
 
 def test_incremental_moves_on_with_a_run_and_not_with_a_rehearsal(case):
-    case.pipeline(incremental=case.incremental)
+    case.pipeline(incremental=case.incremental or True)
+    if case.incremental is None:  # it must not seem to be
+        assert case.workspace.cartage("validate").code == 2
+        return
     assert case.workspace.cartage("plan", "p").code == 0
     assert [case.workspace.run(*flags).json["read"] for flags in (["--dry-run"], [], [])] == [3, 3, 0]
 

@@ -12,6 +12,7 @@ from cartage_core.contracts.context import RunContext, Services
 from cartage_core.plugins import load_adapter
 from tests.support.dpetl import Folder
 from tests.support.needs import REPOSITORY
+from tests.support.odata import ORDERS_V2
 from tests.support.sap import ORDERS
 
 PLUGIN_PACKAGE = REPOSITORY / "tests/plugin_package"
@@ -152,6 +153,15 @@ class DltSourceCase(SourceCase):
         self.workspace.write("rows.json", json.dumps([{"n": n} for n in NUMBERS]))
 
 
+class ODataSourceCase(SourceCase):
+    type, incremental = "odata", None
+
+    def set_up(self, request):
+        self.gateway = request.getfixturevalue("gateway")
+        self.settings, self.options = self.gateway.settings, {"service": "NUMBERS", "entity": "Numbers"}
+        self.gateway.offer("NUMBERS", {"Numbers": {"n": "Int32"}}, [{"n": n} for n in NUMBERS])
+
+
 class CounterCase(SourceCase):
     type = "counter"
 
@@ -211,6 +221,18 @@ class SapCase(DestinationCase):
     def held(self):
         documents = self.mock.committed()
         return sorted(int(one["params"]["ORDER_HEADER_IN"]["PURCH_NO_C"]) for one in documents for _ in one["keys"])
+
+
+class ODataCase(DestinationCase):
+    type, refused = "odata", "9" * 50
+
+    def set_up(self, request):
+        self.gateway = request.getfixturevalue("gateway")
+        self.settings = self.gateway.settings
+        self.options = ORDERS_V2 | {"mapping": {"n": "PurchaseOrderByCustomer"}, "sessions": 2}
+
+    def held(self):
+        return sorted(map(int, self.gateway.references()))
 
 
 class NotebookCase(DestinationCase):

@@ -20,7 +20,7 @@ app = typer.Typer(help="Run the SAP mock, and read from a connected system.", no
 
 Connection = Annotated[
     str | None,
-    typer.Option("--connection", "-c", help="Default: the only one of type sap.", autocompletion=complete_connections),
+    typer.Option("--connection", "-c", help="Default: the only one that fits.", autocompletion=complete_connections),
 ]
 
 
@@ -56,19 +56,36 @@ def mock(
 @app.command()
 def describe(
     ctx: typer.Context,
-    bapi: Annotated[str, typer.Argument(help="A BAPI, or any remote-enabled function.")],
+    bapi: Annotated[str, typer.Argument(metavar="NAME", help="A BAPI or other function, or an OData service.")],
     connection: Connection = None,
     env: Env = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the project's file.")] = False,
 ) -> None:
-    """Read a function's interface from the connected system into sap/<BAPI>.yaml."""
+    """Read a function's interface from the connected system into sap/<BAPI>.yaml, or a service's into an .edmx."""
     from cartage_core.sap.describe import describe_function
 
     found = project(ctx)
+    connection = _connection_name(found, connection, ("sap", "odata"))
+    if found.connection(connection).type == "odata":
+        _describe_service(found, bapi, connection, env, force)
+        return
     with _system(found, connection, env) as (connect, mask):
         name, notes = describe_function(connect, bapi.upper(), found.root, replace=force)
         for line in [f"Wrote {name}", *notes]:
             say(mask(line))
+
+
+def _describe_service(found: Project, service: str, connection: str, env: str | None, force: bool) -> None:
+    from cartage_core.config.yaml.model import parse
+    from cartage_core.odata.service import describe_service
+    from cartage_core.odata.settings import ODataSettings
+    from cartage_core.pipelines.environment import open_environment
+
+    with open_environment(found, env) as environment:
+        settings = parse(ODataSettings, environment.connection(connection), "an odata connection")
+        name, notes = describe_service(settings, service, found.root, replace=force)
+        for line in [f"Wrote {name}", *notes]:
+            say(environment.references.mask(line))
 
 
 @app.command()
@@ -107,11 +124,12 @@ def _system(found: Project, name: str | None, env: str | None) -> Iterator[tuple
         yield Connector(settings, load_descriptions(found.root)), environment.references.mask
 
 
-def _connection_name(found: Project, name: str | None) -> str:
-    names = [one for one, connection in found.connections.items() if connection.type == "sap"]
+def _connection_name(found: Project, name: str | None, types: tuple[str, ...] = ("sap",)) -> str:
+    names = [one for one, connection in found.connections.items() if connection.type in types]
+    kind = " or ".join(types)
     if name is None and len(names) != 1:
         hint = f"Pass --connection with one of: {', '.join(names)}." if names else "Add one to connections.yaml."
-        raise CartageError(f"this project has {len(names) or 'no'} connections of type sap", hint)
+        raise CartageError(f"this project has {len(names) or 'no'} connections of type {kind}", hint)
     if name is not None and name not in names:
-        raise CartageError(f"there is no connection '{name}' of type sap", suggest(name, names), code="unknown_name")
+        raise CartageError(f"there is no connection '{name}' of type {kind}", suggest(name, names), code="unknown_name")
     return name or names[0]

@@ -17,7 +17,7 @@ from cartage_core.errors import CartageError, FatalRunError, Problems
 MASK = "****"
 _SHORTEST = 4
 _SENSITIVE_KEY = re.compile(
-    r"passw|passphrase|pwd|secret|token|private_key|api_?key|access_key|account_key|connection_string|authorization",
+    r"passw|passphrase|pwd|secret|token(?!_url)|private_key|api_?key|access_key|account_key|connection_string|authorization",
     re.I,
 )
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^\s]+)@")

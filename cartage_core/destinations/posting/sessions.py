@@ -5,7 +5,7 @@ from __future__ import annotations
 import queue
 import threading
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -17,9 +17,9 @@ from cartage_core.records import Record, in_chunks
 class Unfit(Exception):
     """A document that cannot be sent as it is. `cause` leaves out what is particular to it."""
 
-    def __init__(self, message: str, cause: str) -> None:
+    def __init__(self, message: str, cause: str, details: Sequence[dict[str, Any]] = ()) -> None:
         super().__init__(message)
-        self.cause = cause
+        self.cause, self.details = cause, list(details)
 
 
 class Call(NamedTuple):
@@ -48,7 +48,8 @@ def bundles(documents: Iterable[Document], size: int, build: Callable[[list[Reco
             try:
                 bundle.calls.append(Call(document, build(document.records)))
             except Unfit as problem:
-                bundle.rejected.append(Outcome(document, "rejected", str(problem), problem.cause, code="unfit"))
+                unfit = Outcome(document, "rejected", str(problem), problem.cause, problem.details, code="unfit")
+                bundle.rejected.append(unfit)
         yield bundle
 
 
@@ -86,9 +87,9 @@ class BackOff:
     def may_retry(self) -> bool:
         return self.waited < self.retries
 
-    def wait(self) -> None:
+    def wait(self, at_least: float = 0) -> None:
         """Returns early once `stop` is set."""
-        self.stop.wait(min(self.first * 2**self.waited, _LONGEST_WAIT))
+        self.stop.wait(max(min(self.first * 2**self.waited, _LONGEST_WAIT), at_least))
         self.waited += 1
 
 

@@ -95,6 +95,9 @@ def _check_parts(environment: Environment, pipeline: Pipeline, verdict: Verdict,
             with found.attempt(), guard():
                 context = run_context(environment, pipeline, route, notes)
                 _advise(parts := assemble(environment, pipeline, route, context, None, chain))
+                for adapter in (parts.source, parts.destination):
+                    with found.attempt(), guard():
+                        adapter.prepare(live=False)
                 if parts.destination.capabilities.replaces_file:
                     check_inputs_stay(environment, pipeline, parts, connect=False)
             with found.attempt(), guard():

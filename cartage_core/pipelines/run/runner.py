@@ -55,6 +55,7 @@ def run_route(
         check_replace(parts, options)
         if options.simulate and parts.terms is None:
             raise CartageError("--simulate needs a destination with a test run, such as SAP", "Use --dry-run.")
+        parts.destination.prepare(live=options.mode == "post")
         with open_run(environment, pipeline, parts, options, result) as run:
             source = RetrySource(run, retry) if retry else parts.source
             delivery = _delivery_for(run)

@@ -1,0 +1,193 @@
+"""The `odata` destination as the core sees it: its checks, its previews, its sessions and its reading back."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from cartage_core.config.yaml.blocks import plain
+from cartage_core.config.yaml.model import parse, parse_both
+from cartage_core.contracts.children import Children
+from cartage_core.contracts.destinations import DestinationCapabilities
+from cartage_core.contracts.finding import Difference, Finding, Mark, Sought
+from cartage_core.contracts.posting import Document, Hashes, Journal, Loaded, Mode, PostingDestination, PostingTerms
+from cartage_core.destinations.odata.changes import hashes_of, is_updated
+from cartage_core.destinations.odata.comparison import Comparison
+from cartage_core.destinations.odata.mapping import CompiledMapping
+from cartage_core.destinations.odata.options import ODataOptions
+from cartage_core.destinations.odata.payload import build, identifying_values
+from cartage_core.destinations.odata.poster import Doubts, ODataPoster, PostingSetup
+from cartage_core.destinations.odata.search import AT_ONCE, Search
+from cartage_core.destinations.posting.sessions import Sessions, Unfit, bundles, rehearse
+from cartage_core.errors import CartageError, Collector, suggest
+from cartage_core.odata.queries import key_of
+from cartage_core.odata.replies import Entity
+from cartage_core.odata.service import Service, check_connection
+from cartage_core.odata.settings import ODataSettings
+from cartage_core.odata.values import as_text, identity, is_filled
+from cartage_core.records import SOURCE, Record, in_chunks
+from cartage_core.state.hashing import digest, key_text
+
+
+class ODataDestination(PostingDestination):
+    """A destination that posts each document as one entity, with all that hangs from it."""
+
+    capabilities = DestinationCapabilities(delivery="posting", nests=True, reads_back=True)
+    settings_model = ODataSettings
+    options_model = ODataOptions
+    preview_label = "entity"
+
+    def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:
+        self._settings, self._options = parse_both(
+            ODataSettings, config, ODataOptions, options, "an odata", "destination"
+        )
+        self._service = Service(self._settings, self._options.service, root)
+        self._compiled: CompiledMapping | None = None
+        self._is_live = False
+        self._doubts = Doubts(self.caution, settle_themselves=bool(self._options.find_by))
+
+    @classmethod
+    def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
+        return check_connection(parse(ODataSettings, config, "an odata connection"), root)
+
+    def prepare(self, *, live: bool) -> None:
+        self._mapping(live=live)
+
+    def expected_fields(self) -> Collection[str]:
+        return list(self._options.mapping)
+
+    def check_fields(self, fields: Collection[str]) -> None:
+        found = Collector()
+        for column in self._options.mapping:
+            if column not in fields and self._children.split(column)[1] != SOURCE:
+                problem, where = f"no record has the mapped field '{column}'", self._options.at("mapping", column)
+                found.add(CartageError(problem, suggest(column, fields), location=where, code="missing_field"))
+        found.raise_any()
+
+    def terms(self) -> PostingTerms:
+        settings, options = self._settings, self._options
+        address = f"{settings.url}/{options.service}"
+        return PostingTerms(
+            {"system": address, "client": settings.client or "", "entity": options.entity},
+            find_by=options.find_by,
+            find_after=options.find_after,
+            sends_changes=options.on_change == "update",
+        )
+
+    def content(self, records: list[Record]) -> Any:
+        constants = {str(target): key_text(plain(value)) for target, value in self._options.constants.items()}
+        return sorted((self._content(record, None) | constants for record in records), key=digest)
+
+    def preview(self, records: list[Record]) -> list[Any]:
+        groups: dict[Hashable, list[Record]] = {}
+        for at, record in enumerate(records):
+            key = tuple(key_text(record.get(name)) for name in self._options.group_by)
+            groups.setdefault(key or at, []).append(record)
+        return [self._shown(group) for group in groups.values()]
+
+    def post(self, documents: Iterable[Document], journal: Journal, mode: Mode) -> None:
+        if mode == "simulate":
+            hint, where = "Rehearse with --dry-run, or load into a test system.", self._options.at("service")
+            raise CartageError("an OData service has no test run", hint, location=where, code="invalid_option")
+        mapping = self._mapping(live=mode == "post")
+        built = bundles(documents, self._options.per_request, partial(build, mapping))
+        if mode == "dry_run":
+            rehearse(built, journal)
+            return
+        setup = PostingSetup(self._service, mapping, self._options, journal, self._doubts)
+        Sessions(self._options.sessions, partial(ODataPoster, setup), journal).post(built)
+
+    def mark(self, records: list[Record]) -> Mark | None:
+        mapping = self._mapping()
+        try:
+            values = identifying_values(mapping, records)
+        except Unfit:
+            return None
+        texts = {name: as_text(value) for name, value in values.items()}
+        return Mark(texts, digest({prop.name: identity(prop, values[prop.name]) for prop in mapping.find_by}))
+
+    def hashes(self, records: list[Record]) -> Hashes | None:
+        return hashes_of(build(self._mapping(), records))
+
+    def find(self, marks: Sequence[Mapping[str, str]]) -> list[list[dict[str, str]]]:
+        kind = self._mapping(live=True).shape.type
+        with self._search() as search:
+            return [[key_of(kind, entity) for entity in entities] for entities in search.find(marks)]
+
+    def is_updated(self, before: Loaded, after: Hashes) -> bool:
+        with self._search() as search:
+            [entities] = search.find([search.key(before.created)])
+        return any(is_updated(self._mapping(), before.hashes, after, entity) for entity in entities)
+
+    def read_back(self, sought: Iterable[Sought]) -> Iterator[Finding]:
+        with self._search() as search:
+            for some in in_chunks(sought, AT_ONCE):
+                found = search.find([self._sought_values(one) for one in some])
+                # `find_by` nearly always finds the created document too, which saves the second request.
+                keys = [
+                    {} if any(search.has_key(entity, one.created) for entity in entities) else search.key(one.created)
+                    for one, entities in zip(some, found, strict=True)
+                ]
+                for one, marked, keyed in zip(some, found, search.find(keys), strict=True):
+                    entities = [e for e in keyed + marked if not any(search.has_key(e, old) for old in one.ignored)]
+                    yield self._finding(one, entities, search)
+
+    @property
+    def _children(self) -> Children:
+        return self.context.children if self.context else Children()
+
+    def _mapping(self, *, live: bool = False) -> CompiledMapping:
+        if self._compiled is None or (live and not self._is_live):
+            self._compiled = CompiledMapping(self._options, self._service.metadata(live=live), self._children)
+            self._is_live = live
+        return self._compiled
+
+    @contextmanager
+    def _search(self) -> Iterator[Search]:
+        with closing(self._service.session()) as session:
+            yield Search(self._mapping(live=True), session)
+
+    def _content(self, record: Record, table: str | None) -> dict[str, Any]:
+        """Targets with their raw values. Rows are sorted, since a file in another order holds the same document."""
+        content: dict[str, Any] = {}
+        for column, targets in self._options.mapping.items():
+            of_table, name = self._children.split(column)
+            if of_table == table and is_filled(value := record.get(name)):
+                content |= dict.fromkeys(targets, value if isinstance(value, str) else key_text(value))
+        for child in self._children.of(table):
+            content[f"{child}[]"] = sorted((self._content(row, child) for row in record.get(child, ())), key=digest)
+        return content
+
+    def _shown(self, records: list[Record]) -> Any:
+        mapping = self._mapping()
+        try:
+            return orjson.loads(orjson.dumps(build(mapping, records).to_json(mapping.version)))
+        except Unfit as problem:
+            return {"rejected": str(problem)}
+
+    def _sought_values(self, sought: Sought) -> Mapping[str, str]:
+        mark = self.mark(sought.records)
+        return mark.values if mark and all(mark.values.values()) else {}
+
+    def _finding(self, sought: Sought, entities: list[Entity], search: Search) -> Finding:
+        mapping = self._mapping()
+        matches = [key_of(mapping.shape.type, entity) for entity in entities]
+        if len(entities) != 1:
+            return Finding(sought, matches)
+        records, comparison = sought.records, Comparison(mapping)
+        try:
+            differences = list(comparison.differences(build(mapping, records), entities[0]))
+        except Unfit as problem:
+            return Finding(sought, matches, [Difference(mapping.entity_set.name, str(problem), "another value")])
+        if differences:
+            records = copy.deepcopy(records)
+            comparison.write_back(build(mapping, records), entities[0], records)
+        if (key := search.key(sought.created)) and not search.has_key(entities[0], key):
+            differences += [Difference(name, key[name], has) for name, has in matches[0].items() if has != key[name]]
+        return Finding(sought, matches, differences, records)

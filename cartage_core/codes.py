@@ -64,6 +64,9 @@ RejectCode = Literal[
     "key_overtaken",
     "key_rounded",
     "left_unsent",
+    "not_findable",
+    "found_different",
+    "found_several",
     # By the destination.
     "unfit",
     "refused",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Literal, NotRequired, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 State = Literal["loaded", "in_doubt", "closed", "gone"]
 """`closed` is no longer current: a row of a finished load, or a replaced update. `gone` deletes the entry."""
@@ -31,6 +31,12 @@ class Entry(TypedDict):
     payload_like: NotRequired[str]
     rows: NotRequired[list[str]]  # the `like` of each of its rows; version 1 did not record them
     split: NotRequired[bool]  # its rows came from several files
+    # Of a document that can be looked for, or changed:
+    mark: NotRequired[str]  # hash of its `find_by` values
+    sought: NotRequired[dict[str, str]]  # in doubt: those values
+    at: NotRequired[float]  # in doubt: when it was sent, in seconds since 1970
+    hashes: NotRequired[dict[str, Any]]  # of each of its values, as the destination makes them
+    former: NotRequired[list[str]]  # hashes of each earlier version's file and payload
     # Of a key that is updated:
     nth: NotRequired[int]  # how many updates came before
     since: NotRequired[int]  # the `nth` from which the updates are those of one pass over the source
@@ -69,8 +75,10 @@ def as_loaded(entry: Entry) -> list[Entry]:
     """What to write once an entry in doubt is known to be loaded."""
     loaded: Entry = {**entry, "state": "loaded"}
     before, resends = loaded.pop("before", None), loaded.pop("resends", None)
+    loaded.pop("sought", None)
+    loaded.pop("at", None)
     written = [loaded]
-    if before:
+    if before and "nth" in entry:  # a changed document takes the place of its earlier self
         written.append(replaced := as_replaced(before))
         if len(entry.get("rows", ())) > 1 and "rows" in before:  # a document's unchanged rows count once
             replaced["rows"] = list((Counter(before["rows"]) - Counter(entry["rows"])).elements())

@@ -70,7 +70,7 @@ class Ledger:
     def rows_loaded(self) -> int:
         """Also those whose entries have been dropped, and those whose update is in doubt."""
         (rows,) = self.database.first("SELECT coalesce(sum(rows), 0) FROM entries WHERE state != 'in_doubt'")
-        replaced = sum(rows_in(entry["before"]) for entry in self.entries("in_doubt") if "before" in entry)
+        replaced = sum(rows_in(entry["before"]) for entry in self.entries("in_doubt") if "nth" in entry)
         return int(rows) + replaced + self.facts.get("retired", 0)
 
     def rows_in_doubt(self) -> int:
@@ -117,6 +117,10 @@ class Ledger:
         """What was created for each key. Only confirmed documents count."""
         entries = self.select("state = 'loaded' AND row IS NULL")
         return {tuple(entry["key"]): entry.get("created", {}) for entry in entries}
+
+    def released_numbers(self) -> list[dict[str, str]]:
+        """The created keys of the documents that a person has released. A search is not to find those."""
+        return [entry["created"] for entry in self.select("owner = 'released'")]
 
     def files_with_loaded_rows(self) -> list[str]:
         sql = "SELECT DISTINCT file FROM entries WHERE state = 'loaded' AND row IS NOT NULL"

@@ -91,7 +91,10 @@ class Gateway:
     @property
     def oauth_settings(self):
         token_url = f"{self.url}/sap/bc/sec/oauth2/token"
-        return {"url": self.url + V2, "oauth": {"token_url": token_url, "client_id": CLIENT_ID, "client_secret": CLIENT_SECRET}}
+        return {
+            "url": self.url + V2,
+            "oauth": {"token_url": token_url, "client_id": CLIENT_ID, "client_secret": CLIENT_SECRET},
+        }
 
     @property
     def writes(self):
@@ -160,7 +163,9 @@ class Gateway:
         return order
 
     def items(self, reference):
-        return [(one["Material"], float(one["RequestedQuantity"])) for one in self.order(reference)["to_Item"]["results"]]
+        return [
+            (one["Material"], float(one["RequestedQuantity"])) for one in self.order(reference)["to_Item"]["results"]
+        ]
 
     def create(self, reference, customer="17", items=(("PUMP", 1),)):
         rows = [{"Material": material, "RequestedQuantity": str(quantity)} for material, quantity in items]
@@ -168,7 +173,9 @@ class Gateway:
         return self.call("POST", "A_SalesOrder", order)["d"]["SalesOrder"]
 
     def change(self, entity, **values):
-        self.call("PATCH" if values else "DELETE", re.sub(r"^http://[^/]+", "", entity["__metadata"]["uri"]), values or None)
+        self.call(
+            "PATCH" if values else "DELETE", re.sub(r"^http://[^/]+", "", entity["__metadata"]["uri"]), values or None
+        )
 
     def clear(self):
         """Deleting a few orders is quicker than a reset, which makes the demo data again."""
@@ -202,7 +209,9 @@ class OrderProject:
     def pipeline(self, source=(), **options):
         service = ORDERS_V2 if self.version == 2 else ORDERS_V4
         destination = {"connection": "s4", **service, **ORDER, **options}
-        self.workspace.pipeline(source={"connection": "files", "path": "*.csv", **dict(source)}, destination=destination)
+        self.workspace.pipeline(
+            source={"connection": "files", "path": "*.csv", **dict(source)}, destination=destination
+        )
 
     def rows(self, *rows, file="orders.csv"):
         """A row is its line, or just an order's reference."""

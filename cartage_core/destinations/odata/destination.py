@@ -57,6 +57,10 @@ class ODataDestination(PostingDestination):
         return check_connection(parse(ODataSettings, config, "an odata connection"), root)
 
     def prepare(self, *, live: bool) -> None:
+        options = self._options
+        if options.on_change == "update" and not (options.key or options.group_by or self._children):
+            hint, where = "Name the fields that identify a document for good.", options.at("on_change")
+            raise CartageError("'on_change: update' needs a 'key'", hint, location=where, code="invalid_option")
         self._mapping(live=live)
 
     def expected_fields(self) -> Collection[str]:

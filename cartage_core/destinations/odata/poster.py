@@ -11,7 +11,7 @@ from urllib.parse import quote
 import orjson
 
 from cartage_core.contracts.calls import CallFailed
-from cartage_core.contracts.posting import Document, Journal, Outcome
+from cartage_core.contracts.posting import Document, Journal, Notice, Outcome
 from cartage_core.destinations.odata.changes import writes_for
 from cartage_core.destinations.odata.mapping import CompiledMapping
 from cartage_core.destinations.odata.options import ODataOptions
@@ -180,11 +180,8 @@ class ODataPoster:
             created = document.loaded.created
         else:
             is_confirmed, created = any(keys[0].values()), keys[0]
-        return (
-            Outcome(document, "loaded", details=[*warnings], created=created, warned=bool(warnings))
-            if is_confirmed
-            else None
-        )
+        notices = [Notice(one["message"], cause_of(one)) for one in warnings]
+        return Outcome(document, "loaded", created=created, warnings=notices) if is_confirmed else None
 
     def _key_in(self, reply: Reply) -> dict[str, str]:
         kind, entity = self._mapping.shape.type, reply.content

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cartage_core.codes import RejectCode
-from cartage_core.contracts.posting import Document, PostingDestination
+from cartage_core.contracts.posting import Document, Loaded, PostingDestination
 from cartage_core.ledger.spool import Spool, Staged
 from cartage_core.ledger.unloaded import UnloadedRow
 from cartage_core.pipelines.delivery.selection import Selection, Ticket
@@ -44,7 +44,7 @@ class Dispatch:
         for ticket in self._selection.tickets():
             with self._run.counts.mutex:
                 tickets = self._released(ticket)
-            yield from (Document(one.records, (one.entry_id,) if one.entry_id else None, one) for one in tickets)
+            yield from map(_as_document, tickets)
             self._run.counts.progress()
 
     def reject(
@@ -157,3 +157,8 @@ class Dispatch:
             self._run.counts.result.added += 1
             self._run.parts.context.note("later rows of a fixed row's key were sent again, so that the last one stands")
             yield ticket
+
+
+def _as_document(ticket: Ticket) -> Document:
+    loaded = Loaded(ticket.changes.get("created", {}), ticket.changes["hashes"]) if ticket.changes else None
+    return Document(ticket.records, (ticket.entry_id,) if ticket.entry_id else None, ticket, loaded)

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping, Sequence
 
 from cartage_core.contracts.posting import Document, Outcome, PostingDestination
 from cartage_core.ledger.entries import Entry, as_loaded, as_not_loaded
+from cartage_core.pipelines.delivery.changes import as_update
 from cartage_core.pipelines.delivery.dispatch import Dispatch
 from cartage_core.pipelines.delivery.selection import Ticket, keyed_entry
 from cartage_core.pipelines.run.start import Run
@@ -50,14 +52,23 @@ class LedgerJournal:
         if keyed and not any(run.tracer.is_changed(row.trace) for row in rows):
             rows = []
         entries = [run.tracer.entry(row.trace, run.parts.context.run_id, row.number, "in_doubt") for row in rows]
-        if not keyed:
-            return entries
-        return [self._keyed(ticket), *(entry | {"of": keyed} for entry in entries)]
+        if keyed:
+            entries = [self._keyed(ticket), *(entry | {"of": keyed} for entry in entries)]
+        if ticket.mark:
+            values = ticket.mark.values
+            entries[0]["mark"] = ticket.mark.identity
+            if run.parts.stored_key(values.values()) == list(values.values()):  # they hold no secret
+                entries[0]["sought"] = values
+        if ticket.mark or ticket.changes:
+            entries[0]["at"] = time.time()
+        return entries
 
     def _keyed(self, ticket: Ticket) -> Entry:
         entry, trace = keyed_entry(self._run, self._destination, ticket), ticket.rows[0].trace
+        if (hashes := self._destination.hashes(ticket.records)) is not None:
+            entry["hashes"] = hashes  # also without `on_change`, which is often set only after the first change
         if ticket.update is None:
-            return entry
+            return as_update(entry, ticket.changes) if ticket.changes else entry
         if self._run.tracer.is_changed(trace):
             entry["fix_of"] = trace.row
         if trace.fix or ticket.is_follower:
@@ -80,7 +91,7 @@ class LedgerJournal:
 
     def _settled(self, outcome: Outcome) -> list[Entry]:
         ticket: Ticket = outcome.document.ticket
-        if outcome.status == "loaded":
+        if outcome.status in ("loaded", "adopted"):
             return [one for entry in self._intent(ticket, outcome.created) for one in as_loaded(entry)]
         return [one for entry in ticket.intent or () for one in as_not_loaded(entry)]
 
@@ -103,10 +114,13 @@ class LedgerJournal:
         if outcome.status == "loaded":
             result.ok += rows
             self._counts.document(ticket.first, "ok")
-        if outcome.status == "loaded" and not self._run.parts.ledger.ledger:
+        if outcome.status in ("loaded", "adopted") and not self._run.parts.ledger.ledger:
             for row in [*ticket.rows, *ticket.twins]:
                 self._run.units.count_loaded(row.trace.unit, 1)
-        if self._run.options.mode != "dry_run":
+        if outcome.status == "adopted":
+            result.skipped += rows
+            self._counts.document(ticket.first, "skipped")
+        elif self._run.options.mode != "dry_run":
             result.sent += rows
 
     def _count_doubt(self, ticket: Ticket, sign: int) -> None:

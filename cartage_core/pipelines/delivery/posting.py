@@ -9,6 +9,7 @@ from cartage_core.contracts.steps import StepResult
 from cartage_core.ledger.repeats import settle_respellings
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.dispatch import Dispatch
+from cartage_core.pipelines.delivery.finding import Finder
 from cartage_core.pipelines.delivery.journal import LedgerJournal
 from cartage_core.pipelines.delivery.linking import stager_for
 from cartage_core.pipelines.delivery.selection import Selection
@@ -58,7 +59,10 @@ class PostingDelivery(Delivery):
         dispatch = Dispatch(run, self._destination, spool, selection)
         self._begin(selection)
         journal = LedgerJournal(run, self._destination, dispatch)
-        self._destination.post(dispatch.documents(), journal, run.options.mode)
+        if self._destination.terms().find_by:
+            Finder(run, self._destination, journal, selection.tickets()).post(dispatch.documents())
+        else:
+            self._destination.post(dispatch.documents(), journal, run.options.mode)
         self._finish_destination(ok=True)
 
     def abandon(self) -> None:

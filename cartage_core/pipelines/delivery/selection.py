@@ -7,10 +7,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from cartage_core.codes import RejectCode
+from cartage_core.contracts.finding import Mark
 from cartage_core.contracts.posting import PostingDestination
 from cartage_core.ledger.entries import Entry
 from cartage_core.ledger.spool import Key, Spool, Staged, group_values, nested
 from cartage_core.ledger.unloaded import UnloadedRow
+from cartage_core.pipelines.delivery.changes import is_superseded, obstacle
 from cartage_core.pipelines.delivery.readings import EarlierReadings
 from cartage_core.pipelines.delivery.updates import Update, choose_updates
 from cartage_core.pipelines.run.start import Run
@@ -39,6 +41,8 @@ class Ticket:
     update: Update | None = None
     is_follower: bool = False  # it is loaded, and goes again only because an earlier row of its key does
     intent: list[Entry] | None = None
+    changes: Entry | None = None  # the loaded document of which it is a newer version
+    mark: Mark | None = None
     first: Staged = field(init=False)  # the document's first row, also once `rows` has lost those that are loaded
 
     def __post_init__(self) -> None:
@@ -65,6 +69,7 @@ class Selection:
         self._run, self._ledger, self._result = run, run.ledger, run.counts.result
         self._destination, self._spool, self._adopted = destination, spool, adopted
         self._key, self._updates = run.parts.key, destination.terms().updates
+        self._sends_changes = destination.terms().sends_changes
         self._earlier: dict[int, UnloadedRow] = {}  # of the present key: what earlier runs left of its rows
         self._waiting = Counter[str]()  # and its rows that wait behind one in doubt
         self._changes: list[Entry] = []
@@ -209,7 +214,11 @@ class Selection:
         elif self._updates:  # the source differs only in lacking some of a retry's fixes
             is_settled = was_retried and not has_new_rows and not unmatched.total()
         else:
-            is_settled = was_retried or has_new_rows or (entry.get("split", False) and unmatched.total() > 0)
+            is_a_part = entry.get("split", False) and unmatched.total() > 0
+            if self._sends_changes:  # an update needs all of its rows
+                files = {row.trace.file for row in ticket.rows}
+                is_a_part, has_new_rows = is_a_part and bool(self._run.parts.source.file_names - files), False
+            is_settled = was_retried or has_new_rows or is_a_part
         for row in had:
             if is_settled:
                 row.known = row.known or entry["state"]
@@ -222,13 +231,35 @@ class Selection:
         loaded = entry["payloads"] if entry else [tickets[0].payload]
         same = _with_twins([ticket for ticket in tickets if ticket.payload in loaded])
         others = [ticket for ticket in tickets if ticket.payload not in loaded]
-        for ticket in others:
-            ticket.refuse("key_changed" if entry else "key_repeated")
+        if entry and others and self._sends_changes:
+            others = self._choose_change(others, entry, is_also_unchanged=bool(same))
+        else:
+            for ticket in others:
+                ticket.refuse("key_changed" if entry else "key_repeated")
         if not entry:
             others.append(same.pop(0))
         for ticket in same:
             self._skip(ticket, entry if ticket is same[0] else None)
         return others
+
+    def _choose_change(self, tickets: list[Ticket], entry: Entry, *, is_also_unchanged: bool) -> list[Ticket]:
+        """A loaded document is updated only where the run has just one version of it."""
+        newer = []
+        for ticket in _with_twins(tickets):
+            if is_superseded(self._run, entry, ticket.rows[0].trace.file, ticket.payload):
+                self._skip(ticket, None)
+            else:
+                newer.append(ticket)
+        for ticket in newer:
+            rejects = [self._earlier[row.number] for row in ticket.rows if row.number in self._earlier]
+            if is_also_unchanged or len(newer) > 1:
+                cause = "is on several rows with other values, and an update takes one version"
+                ticket.refusal = "key_repeated", f"key {', '.join(ticket.key or ())} {cause}", f"its key {cause}"
+            elif code := obstacle(self._run, entry, rejects):
+                ticket.refuse(code)
+            else:
+                ticket.changes = entry
+        return newer
 
     def _choose_updates(self, tickets: list[Ticket]) -> list[Ticket]:
         tickets, run = _with_twins(tickets), self._run

@@ -25,6 +25,7 @@ from cartage_core.pipelines.assembly import Parts
 from cartage_core.pipelines.counts import Counts
 from cartage_core.pipelines.environment import LOCAL_FOLDER, Environment
 from cartage_core.pipelines.redaction import Redactor
+from cartage_core.pipelines.run.doubts import settle_doubts
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.pipelines.run.preflight import note_output
 from cartage_core.pipelines.run.recovery import recover
@@ -103,6 +104,8 @@ def open_run(
             if not (ledger.exists or options.new_load or options.replace):
                 check_elsewhere(environment, pipeline, parts, facts, has_state=bool(checkpoint))
             _take_up(environment, pipeline, parts, ledger, facts, checkpoint)
+        if is_real and parts.terms and (parts.terms.find_by or parts.terms.sends_changes):
+            settle_doubts(parts, ledger, checkpoint)
         under = environment.project.root / LOCAL_FOLDER if is_real else None
         workdir = held.enter_context(dlt_folder(folder, under, restore=not options.full_refresh))
         unloaded = open_unloaded(ledger)

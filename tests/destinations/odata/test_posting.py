@@ -65,7 +65,12 @@ def test_a_warning_is_kept(either):
 @pytest.mark.parametrize("per_request", [1, 2])
 @pytest.mark.parametrize(
     "answer",
-    [error(423), error(429), error(503, **{"Retry-After": "0"}), Answer(status=403, headers={"x-csrf-token": "Required"})],
+    [
+        error(423),
+        error(429),
+        error(503, **{"Retry-After": "0"}),
+        Answer(status=403, headers={"x-csrf-token": "Required"}),
+    ],
     ids=["423", "429", "503", "csrf"],
 )
 def test_what_did_not_run_is_sent_again(project, gateway, answer, per_request):
@@ -77,7 +82,9 @@ def test_what_did_not_run_is_sent_again(project, gateway, answer, per_request):
 
 def test_retry_after_is_waited_out(project, gateway):
     times = []
-    gateway.answer(lambda _: times.append(time.time()) or error(429, **{"Retry-After": "1"}), lambda _: times.append(time.time()))
+    gateway.answer(
+        lambda _: times.append(time.time()) or error(429, **{"Retry-After": "1"}), lambda _: times.append(time.time())
+    )
     project.rows("A")
     assert project.run().code == 0
     assert times[1] - times[0] >= 1
@@ -139,7 +146,10 @@ def test_three_requests_in_doubt_end_the_run(project, gateway):
 
 
 def batch_reply(*parts, end="--b--"):
-    texts = [f"--b\r\nContent-Type: application/http\r\n\r\nHTTP/1.1 {one.status} X\r\n\r\n{one.body.decode()}" for one in parts]
+    texts = [
+        f"--b\r\nContent-Type: application/http\r\n\r\nHTTP/1.1 {one.status} X\r\n\r\n{one.body.decode()}"
+        for one in parts
+    ]
     return Answer("\r\n".join([*texts, end]).encode(), 202, {"Content-Type": "multipart/mixed; boundary=b"})
 
 
@@ -164,7 +174,9 @@ def test_values_are_checked_before_the_first_call_by_a_run_a_rehearsal_and_plan(
     for flags in (["--dry-run"], []):
         ran = project.run(*flags)
         assert project.codes(ran) == ["unfit", "unfit"]
-        assert re.search("customer .* longer than 10 .*; quantity 'x' is not a number", ran.json["errors"][1]["message"])
+        assert re.search(
+            "customer .* longer than 10 .*; quantity 'x' is not a number", ran.json["errors"][1]["message"]
+        )
     assert [json.loads(request.body)["PurchaseOrderByCustomer"] for request in gateway.writes] == ["C"]
     assert project.run("--simulate").code == 2
 

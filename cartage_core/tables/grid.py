@@ -159,7 +159,7 @@ def read_items(items: Any, name: str, layout: Layout) -> InputTable:
     if isinstance(items, list) and all(isinstance(item, dict) for item in items):
         keys = list(dict.fromkeys(key for item in items for key in item))
         known = {key.strip().casefold() for key in keys}
-        keys += [field for field in layout.expected if field.strip().casefold() not in known]
+        keys += [field for field in layout.expected if layout.in_package and field.strip().casefold() not in known]
         items = [keys, *([item.get(key) for key in keys] for item in items)]
         layout = replace(layout, header_rows=(1,), first_row=None)
     if not isinstance(items, list) or not all(isinstance(item, list) for item in items):

@@ -164,3 +164,8 @@ TWO_ROWS = "<table><tr><td>a<td>b<tr><td>c<td>d</table>"
 )
 def test_a_document_is_not_read_in_part_or_as_other_records(refusal, name, content, message):
     assert message in refusal(content, name)
+
+
+def test_a_field_that_no_record_has_is_no_column_of_a_source(read):
+    assert read("- {a: 1}", "t.yaml", expected=["a", "b"]).columns == ["a"]
+    assert read("[]", "t.json", expected=["a"]).columns == []

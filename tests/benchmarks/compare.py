@@ -84,6 +84,8 @@ def workbook(scratch, args):
     script, ours = map(median, zip(*turns, strict=True))
     ratio = ours.seconds / script.seconds
     yield row("to JSON lines", ours, script, f"{ratio:.2f}", met=ratio <= 2)
+    blank = median([measure([BIN / "cartage", "run", "blank"], folder) for _ in range(args.repeat)])
+    yield row("1,000,000 blank rows, quicker than that", blank, "", "", met=blank.seconds < ours.seconds)
 
 
 def start(scratch, args):

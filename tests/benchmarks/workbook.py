@@ -1,9 +1,11 @@
-"""Writes the project of the workbook workload: `workbook.py FOLDER`. Its sheet has 100,000 rows of 10 cells."""
+"""Writes the project of the workbook workload: `workbook.py FOLDER`. The materials are 100,000 rows of 10 cells."""
 
 import datetime as dt
+import io
 import json
 import random
 import sys
+import zipfile
 from pathlib import Path
 
 import xlsxwriter
@@ -28,6 +30,9 @@ FILES = {
   exports: {type: file, envs: {dev: {path: ./output}}}""",
     "pipelines/workbook.yaml": """name: workbook
 source: {connection: files, path: materials.xlsx}
+destination: {connection: exports}""",
+    "pipelines/blank.yaml": """name: blank
+source: {connection: files, path: blank.xlsx}
 destination: {connection: exports}""",
 }
 
@@ -54,12 +59,26 @@ def as_shown(values):
     return json.dumps(record | {"plant": record["plant"].zfill(4)}, ensure_ascii=False, separators=(",", ":")) + "\n"
 
 
+def write_blank(path):
+    """One record, above a million rows of three cells that have only a format."""
+    with xlsxwriter.Workbook(stream := io.BytesIO()) as book:
+        sheet, shown = book.add_worksheet(), book.add_format({"num_format": "0000"})
+        sheet.write_row(0, 0, ["a", "b", "c"])
+        sheet.write_row(1, 0, [1, 2, 3], shown)
+    row = '<row r="{0}"><c r="A{0}" s="1"/><c r="B{0}" s="1"/><c r="C{0}" s="1"/></row>'
+    rows = "".join(map(row.format, range(3, 1_000_003))).encode()
+    with zipfile.ZipFile(stream) as old, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b"</sheetData>", rows + b"</sheetData>"))
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     for name in ("data", "pipelines"):
         (folder / name).mkdir(parents=True)
     for name, text in FILES.items():
         (folder / name).write_text(f"{text}\n")
+    write_blank(folder / "data/blank.xlsx")
     (folder / "expected.jsonl").write_text("".join(map(as_shown, materials())), encoding="utf-8")
     with xlsxwriter.Workbook(folder / "data/materials.xlsx") as book:
         sheet = book.add_worksheet()

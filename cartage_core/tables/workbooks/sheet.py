@@ -58,16 +58,16 @@ class _Span:
 
     def frame(self, width: int) -> pl.DataFrame | None:
         """None if there is a value beyond `width`."""
-        if (self.cells.filter(pl.col("column") > width)["text"].str.strip_chars() != "").any():
+        if (self.cells["text"].filter(self.cells["column"] > width).str.strip_chars() != "").any():
             return None
-        stored = self.cells.partition_by("column", as_dict=True)
-        columns = {}
-        for column in range(1, width + 1):
-            texts = pl.Series([""]).new_from_index(0, len(self.lines))
-            if (cells := stored.get((column,))) is not None:
-                texts.scatter(cells["row"] - self.lines.start, cells["text"])
-            columns[str(column)] = texts
-        return pl.DataFrame(columns)
+        stored = self.cells.partition_by("column", as_dict=True, include_key=False)
+        return pl.DataFrame({str(column): self._column(stored.get((column,))) for column in range(1, width + 1)})
+
+    def _column(self, cells: pl.DataFrame | None) -> pl.Series:
+        if cells is not None and cells["row"].n_unique() == len(cells) == len(self.lines):
+            return cells["text"]
+        texts = pl.Series([""]).new_from_index(0, len(self.lines))
+        return texts if cells is None else texts.scatter(cells["row"] - self.lines.start, cells["text"])
 
 
 def _spans(blocks: Iterator[pl.DataFrame], text: CellText, after: int, size: int, width: int = 1) -> Iterator[_Span]:

@@ -32,6 +32,9 @@ _USUAL_CELL = (
 )
 """What follows `_CELL_START`."""
 
+_SIGNS_OF_CONTENT = b"vfS"
+"""A cell that holds something has `<v>`, `<f>` or `inlineStr`. One letter is found far more quickly than a tag."""
+
 _ADDRESS = re.compile(r"\$?([A-Za-z]{1,3})\$?([0-9]+)")
 
 
@@ -42,9 +45,10 @@ def cell_elements(open_sheet: Callable[[], IO[bytes]]) -> Generator[pl.DataFrame
         for elements in _matched(stream):
             if elements is None:
                 break
-            cells = _split(elements)
-            done = cells["row"][-1] if len(cells) else done
-            yield cells
+            if len(elements):
+                cells = _split(elements)
+                done = cells["row"][-1]
+                yield cells
         else:
             return
     with open_sheet() as stream:
@@ -58,28 +62,27 @@ def _matched(stream: IO[bytes]) -> Generator[pl.Series | None]:
     if not opened or b"<!" in head or (declared and declared[1].lower() != b"utf-8"):
         yield None
         return
-    while _END not in rest:
-        cut = max(rest.rfind(b"<row "), 0)
+    while (end := rest.find(_END, cut := max(rest.rfind(b"<row "), 0))) < 0:
         yield _usual_cells(rest[:cut])
         more = stream.read(_BLOCK_SIZE)
         if not more or len(rest) - cut > _BLOCK_SIZE:
             yield None
             return
         rest = rest[cut:] + more
-    yield _usual_cells(rest[: rest.index(_END)])
+    yield _usual_cells(rest[:end])
     while stream.read(_BLOCK_SIZE):  # the checksum is tested at the end
         pass
 
 
 def _usual_cells(rows: bytes) -> pl.Series | None:
     """None unless the pattern finds every cell that has an end tag."""
+    if not any(letter in rows for letter in _SIGNS_OF_CONTENT):
+        return pl.Series([], dtype=pl.String)
     if b":c>" in rows or (b"!" in rows and b"<!" in rows):  # cells with a prefix, comments and CDATA
         return None
-    if not (count := rows.count(b"</c")):
-        return pl.Series([], dtype=pl.String)
     pieces = pl.Series([rows]).cast(pl.String).str.split(_CELL_START)[0]
     elements = pieces.filter(pieces.str.contains(_USUAL_CELL))
-    return elements if len(elements) == count else None
+    return elements if len(elements) == rows.count(b"</c") else None
 
 
 def _split(elements: pl.Series) -> pl.DataFrame:

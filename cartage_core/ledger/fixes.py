@@ -156,9 +156,8 @@ class Fixes:
         for rows in by_key.values():
             self._settle_key(rows, changes, rows_with_key, answer)
         for unit, rows in by_unit.items():
-            self._settle_unit(
-                rows, {name: one for name, one in changes.items() if unit in (name, self._load_of(name))}, answer
-            )
+            load = self._load_of(unit)
+            self._settle_unit(rows, {name: one for name, one in changes.items() if self._load_of(name) == load}, answer)
         return sum(self._mark_gone(row.id) for row in left)
 
     def _under_a_parent(self, orphan: UnloadedRow) -> _NewRow | None:

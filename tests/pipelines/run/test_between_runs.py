@@ -93,6 +93,14 @@ def test_a_renamed_file_of_updates_is_not_sent_again(orders):
     assert orders.run().counts("skipped", "ok") == (1, 0)
 
 
+def test_a_fixed_copy_of_a_fixed_copy_closes_its_rejects(orders):
+    for version, rows in enumerate([[1, (2, BAD), (3, BAD)], [1, 2, (3, BAD)], [1, 2, 3]]):
+        path = orders.file(*rows, name=f"v{version}.csv")
+        orders.run("--same-load")
+        path.unlink()
+    assert account(orders) == {"rows": 3, "loaded": 3}
+
+
 def test_tomorrows_row_does_not_pass_for_the_fix_of_a_file_with_no_loaded_row(orders):
     header = "order,customer,material,text,plant\n"
     orders.workspace.write("data/orders.csv", f"{header}1,7,{BAD},today,P100\n")

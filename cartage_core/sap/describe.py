@@ -66,6 +66,12 @@ def _behaviour(interface: Interface, earlier: Description | None) -> dict[str, A
         behaviour |= earlier.model_dump(mode="json", include=_BEHAVIOUR, exclude_defaults=True)
         paths = {f"{name}.{field}".rstrip(".") for name, types in interface.layout.items() for field in types}
         behaviour["object_key"] = [path for path in earlier.object_key if path in paths]
+        behaviour["repeats"] = [path for path in earlier.repeats if path in paths]
+        behaviour["expects"] = [
+            rule.model_dump(mode="json", exclude_none=True) | {"one_of": one_of}
+            for rule in earlier.expects
+            if (one_of := [path for path in rule.one_of if path in paths]) and rule.when in (None, *paths)
+        ]
         behaviour["test_run"] = behaviour.get("test_run") if behaviour.get("test_run") in paths else None
     behaviour["exceptions"] = interface.exceptions
     return {key: value for key, value in behaviour.items() if key == "messages" or value not in (None, [])}
@@ -86,6 +92,9 @@ def _parameter(interface: Interface, name: str, earlier: Description | None) -> 
             "items": before.items,
             "distinct": before.distinct,
             "item_number": before.item_number in types and before.item_number,
+            "line_number": before.item_number in types and before.line_number in types and before.line_number,
+            "header_too": before.header_too,
+            "reported_as": list(before.reported_as),
             "belongs_to": before.item_number in types and list(before.belongs_to),
             "only_with": [field for field in before.only_with if field in types],
         }

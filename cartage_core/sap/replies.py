@@ -15,6 +15,11 @@ _FAILING = frozenset("EAX")
 _SUMMARIES = {
     "RW 609",  # Error in document
     "BAPI 001",  # No instance of object type & has been created
+    "MEPO 000",  # Purchase order still contains faulty items
+    "MEPO 001",  # Purchase order item & still contains faulty schedule lines
+    "MEPO 002",  # PO header data still faulty
+    "V4 248",  # Error in SALES_ITEM_IN &
+    "V4 219",  # Sales document & was not changed
 }
 _VARIABLES = ("MESSAGE_V1", "MESSAGE_V2", "MESSAGE_V3", "MESSAGE_V4")
 
@@ -26,6 +31,7 @@ class Reply:
     messages: list[Message] = field(default_factory=list)
     errors: list[Message] = field(default_factory=list)
     created: dict[str, str] = field(default_factory=dict)
+    untyped: str = ""  # a parameter with a row that does not say whether it is an error
 
     @property
     def warnings(self) -> list[Notice]:
@@ -60,6 +66,8 @@ def read_reply(answer: Mapping[str, Any], messages: Collection[str], created: Co
                 reply.messages.append(row)
                 if kind in _FAILING:
                     reply.errors.append(row)
+            elif "TYPE" not in row and any(str(value).strip(" 0") for value in row.values() if value):
+                reply.untyped = name
     reply.created = {name: str(answer[name]).strip() for name in created if name in answer}
     return reply
 

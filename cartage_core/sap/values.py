@@ -10,7 +10,7 @@ import math
 import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -29,7 +29,7 @@ INTEGERS = {
 KNOWN = (*TEXT, *PACKED, *INTEGERS, "NUMC", "ACCP", "DATS", "TIMS", "FLTP", "RAW")
 UNSIZED = ("STRG", "DATS", "TIMS", "FLTP", *INTEGERS)
 EXITS = ("ALPHA", "MATN1")
-_WRITTEN = re.compile(r"(\w+)(?: +([1-9]\d*)(?:,(\d+))?)?(?: +([A-Z]\w*))?")
+_WRITTEN = re.compile(r"(\w+)(?: +([1-9]\d*)(?:,(\d+))?)?(?: +(?!UPPER$)([A-Z]\w*))?( +UPPER)?")
 Formatter = Callable[[Any], str]
 
 _MATERIAL_DIGITS = 18  # also in the 40-character fields of S/4HANA
@@ -45,12 +45,14 @@ class FieldType:
     """The type of one field in the ABAP Dictionary.
 
     `length` counts characters, all digits of a packed number, or bytes of RAW. It is 0 where the name says it.
+    `upper` is for a field that takes no lower case, and is written last, as in `CHAR 4 UPPER`.
     """
 
     name: str
     length: int = 0
     decimals: int = 0
     exit: str | None = None
+    upper: bool = field(default=False, compare=False)
 
     @classmethod
     def parse(cls, text: Any) -> FieldType:
@@ -58,20 +60,20 @@ class FieldType:
             raise mistake("a field has no type", "Inside { }, put quotes around a type with a comma: 'QUAN 13,3'.")
         if not isinstance(text, str) or not (written := _WRITTEN.fullmatch(text.strip())):
             raise mistake(f"'{text}' is not a field type", "Write it like CHAR 10, CHAR 10 ALPHA, QUAN 13,3 or DATS.")
-        name, length, decimals, exit = written.groups()
+        name, length, decimals, exit, upper = written.groups()
         if name not in KNOWN:
             raise mistake(f"unknown field type '{name}'", suggest(name, KNOWN))
         if exit and exit not in EXITS:
-            raise mistake(f"unknown conversion '{exit}'", suggest(exit, EXITS))
+            raise mistake(f"unknown conversion '{exit}'", suggest(exit, [*EXITS, "UPPER"]))
         if name in UNSIZED:
             return cls(name)
         if not length or int(decimals or 0) > int(length):
             raise mistake(f"{name} needs a length that covers its decimals", f"For example: {name} 10.")
-        return cls(name, int(length), int(decimals or 0), exit)
+        return cls(name, int(length), int(decimals or 0), exit, bool(upper))
 
     def __str__(self) -> str:
         size = f"{self.length},{self.decimals}" if self.decimals else str(self.length or "")
-        return " ".join(filter(None, [self.name, size, self.exit]))
+        return " ".join(filter(None, [self.name, size, self.exit, "UPPER" if self.upper else ""]))
 
 
 FLAG = FieldType("CHAR", 1)

@@ -62,6 +62,44 @@ def test_a_projects_description_replaces_the_bundled_one(workspace):
     assert sink.preview([{"m": "1"}]) == [{"HEADDATA": {"MATERIAL": "1"}}]
 
 
+def test_a_description_extends_the_bundled_one_and_its_new_fields_are_flagged(workspace):
+    text = """
+        function: BAPI_MATERIAL_SAVEDATA
+        extends: bundled
+        commits_itself: false
+        parameters:
+          CLIENTDATA: { fields: { DSN_OFFICE: CHAR 3, ZZ_NOTE: CHAR 5, MATL_GROUP: CHAR 2 }, unflagged: ZZ_NOTE }
+          NO_DEQUEUE: { kind: scalar, type: CHAR 1 }
+    """
+    workspace.write("sap/BAPI_MATERIAL_SAVEDATA.yaml", text)
+    mapping = MATERIALS["mapping"] | {"x": ["CLIENTDATA.DSN_OFFICE", "CLIENTDATA.ZZ_NOTE", "NO_DEQUEUE"]}
+    sink, record = (
+        destination(MATERIALS, root=workspace.root, mapping=mapping),
+        {"material": "A", "type": "ROH", "x": "X"},
+    )
+    [built] = sink.preview([record])
+    assert (built["CLIENTDATAX"], built["NO_DEQUEUE"]) == ({"DSN_OFFICE": "X", "BASE_UOM": "X"}, "X")
+    assert Journal([record]).post(sink).statuses == ["loaded"]
+    bapi = load_description("BAPI_MATERIAL_SAVEDATA", workspace.root)
+    assert (bapi.updates, bapi.rolls_back, bapi.parameters["CLIENTDATA"].fields["MATL_GROUP"].length) == (True, True, 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("parameters:\n  POITEM:\n    fields:\n      A: CHARS 1", ":6: unknown field type"),
+        ("parameters:\n  POITEMS: { fields: { A: DATS } }", ":4: 'kind' is missing"),
+        ("parameters:\n  POITEM: { fields: [A] }", ":4: 'fields' must be a mapping"),
+        ("parameters:\n  POITEM:", ":4: 'POITEM' must be a mapping"),
+        ("parameters: 5", ":3: 'parameters' must be a mapping"),
+    ],
+)
+def test_a_mistake_in_an_extension_names_its_line(workspace, text, expected):
+    workspace.write("sap/BAPI_PO_CREATE1.yaml", f"function: BAPI_PO_CREATE1\nextends: bundled\n{text}")
+    with pytest.raises(CartageError, match=f"sap/BAPI_PO_CREATE1.yaml{expected}"):
+        load_description("BAPI_PO_CREATE1", workspace.root)
+
+
 def test_a_function_in_a_namespace_is_posted_to_the_mock(workspace):
     text = """
         function: /ACME/POST
@@ -90,6 +128,8 @@ def test_a_function_in_a_namespace_is_posted_to_the_mock(workspace):
         ("parameters: { A: { kind: table, fields: { B: DATS }, items: true, distinct: true } }", "cannot be distinct"),
         ("test_run: T\nparameters: {}", "no scalar 'T'"),
         ("object_key: A.B\nparameters: {}", "no field of a structure"),
+        ("extends: bundled", "Z_A has no bundled description"),
+        ("repeats: A.B\nparameters: {}", "no field 'A.B'"),
         ("version: 2\nparameters: {}", "'version' cannot be '2'"),
     ],
 )

@@ -3,8 +3,10 @@
 import json
 import threading
 from contextlib import contextmanager
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from cartage_core.contracts.children import Children
 from cartage_core.contracts.context import RunContext, Services
 from cartage_core.contracts.posting import Document
 from cartage_core.destinations.sap import SapDestination
@@ -87,10 +89,11 @@ def scripted(answer=lambda function, params: None, ping=None):
     return running(server)
 
 
-def destination(options, url=None, root=BUNDLED, settings=None, batch_size=100, **more):
+def destination(options, url=None, root=BUNDLED, settings=None, batch_size=100, children=None, **more):
     sink = SapDestination(settings or {"transport": "mock", "url": url}, options | more if more else options, root)
     sink.cautions = []
-    sink.bind(RunContext("p", "p", "dev", "1", Services(), print, sink.cautions.append, batch_size=batch_size))
+    context = RunContext("p", "p", "dev", "1", Services(), print, sink.cautions.append, batch_size=batch_size)
+    sink.bind(replace(context, children=Children(children or {})))
     return sink
 
 

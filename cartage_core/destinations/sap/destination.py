@@ -11,12 +11,16 @@ from typing import Any
 from cartage_core.config.yaml.blocks import Block
 from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.context import RunContext
+from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.contracts.posting import Document, Journal, Mode, PostingDestination, PostingTerms
 from cartage_core.destinations.posting.sessions import Bundle, Sessions, Unfit, bundles, rehearse
+from cartage_core.destinations.sap.cautions import cautions
+from cartage_core.destinations.sap.content import Content
 from cartage_core.destinations.sap.mapping import CompiledMapping
 from cartage_core.destinations.sap.options import SapOptions
 from cartage_core.destinations.sap.payload import PayloadBuilder
 from cartage_core.destinations.sap.poster import BapiPoster, PostingSetup, held_back
+from cartage_core.destinations.sap.targets import Targets
 from cartage_core.errors import CartageError, Collector, located, suggest
 from cartage_core.records import SOURCE, Record
 from cartage_core.sap.description import FOLDER, file_name, load_description
@@ -29,6 +33,7 @@ from cartage_core.state.hashing import key_text
 class SapDestination(PostingDestination):
     """A destination that posts each document as one call of a BAPI."""
 
+    capabilities = DestinationCapabilities(delivery="posting", nests=True)
     settings_model = SapSettings
     options_model = SapOptions
     preview_label = "bapi"
@@ -45,9 +50,17 @@ class SapDestination(PostingDestination):
                 self._bapi = load_description(self._options.bapi, root)
             with found.attempt():
                 self._check_commit()
-            mapping = CompiledMapping(self._options, self._bapi)
+            self._targets = Targets(self._options, self._bapi)
         found.raise_any()
-        self._payloads = PayloadBuilder(mapping, self._options.clear_with)
+
+    def bind(self, context: RunContext) -> None:
+        super().bind(context)
+        self._children = context.children
+        mapping = CompiledMapping(self._targets, context.children)
+        self._payloads = PayloadBuilder(mapping, self._options.clear_with, context.caution)
+        self._content = Content(mapping)
+        for text in cautions(self._targets):
+            self.caution(text)
 
     @classmethod
     def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
@@ -58,9 +71,11 @@ class SapDestination(PostingDestination):
         return list(self._options.mapping)
 
     def check_fields(self, fields: Collection[str]) -> None:
-        found = Collector()
+        """A child that has no rows at all tells nothing of its fields."""
+        found, tables = Collector(), {None, *(self._children.split(str(name))[0] for name in fields)}
         for column in self._options.mapping:
-            if column not in fields and column != SOURCE:
+            table, key = self._children.split(column)
+            if column not in fields and key != SOURCE and table in tables:
                 problem, where = f"no record has the mapped field '{column}'", self._options.at("mapping", column)
                 found.add(CartageError(problem, suggest(column, fields), location=where, code="missing_field"))
         found.raise_any()
@@ -71,7 +86,7 @@ class SapDestination(PostingDestination):
         return PostingTerms(scope, self._bapi.updates, self._options.commit != "none", address)
 
     def content(self, records: list[Record]) -> Any:
-        return self._payloads.content(records)
+        return self._content.of(records)
 
     def preview(self, records: list[Record]) -> list[Any]:
         groups: dict[Hashable, list[Record]] = {}

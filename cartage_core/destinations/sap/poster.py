@@ -14,7 +14,7 @@ from cartage_core.destinations.sap.options import SapOptions
 from cartage_core.destinations.sap.payload import Params, PayloadBuilder
 from cartage_core.records import SOURCE
 from cartage_core.sap.description import Description
-from cartage_core.sap.replies import Reply, error_reply, read_reply
+from cartage_core.sap.replies import Message, Reply, error_reply, read_reply
 from cartage_core.sap.transports.session import COMMIT, ROLLBACK, SapSession
 
 _REPLAYS = 3
@@ -92,6 +92,11 @@ class BapiPoster:
             problem = f"the answer of {self._function} has no {bapi.messages[0]}, so errors would go unseen"
             raise CallFailed(problem, "Correct 'messages' in its description.")
         reply = read_reply(answer, bapi.messages, () if self._simulates else bapi.created)
+        if reply.untyped:
+            problem = (
+                f"{self._function} answered in {reply.untyped}, which has no field TYPE, so errors would go unseen"
+            )
+            raise CallFailed(problem, "Call it through a function of your own that returns BAPIRET2.")
         number = reply.created.get(bapi.created[0], "").strip("0") if reply.created else ""
         if number and reply.errors and self._intends_first and not bapi.updates:  # it may exist: never send it again
             problem = f"{bapi.function} returned {bapi.created[0]} {reply.created[bapi.created[0]]} and an error"
@@ -142,12 +147,21 @@ class BapiPoster:
         return rest
 
     def _refused(self, call: Call, reply: Reply) -> Outcome:
-        """In a document of several rows, the message also says which one SAP meant, if SAP said."""
-        records, error, message = call.document.records, reply.leading_error, reply.text
-        if len(records) > 1:
-            source = self._setup.payloads.source_of(records, error.get("PARAMETER"), error.get("ROW"))
-            message = f"{message} (at {source})" if source else message
+        """In a document of several rows, each error gets the `_source` of the one that SAP meant, if SAP said."""
+        records, payloads, message = call.document.records, self._setup.payloads, reply.text
+        if len(records) > 1 or payloads.is_nested:
+            sources = payloads.sources(records)
+            for error in reply.errors:
+                if source := self._row_meant(error, sources):
+                    error[SOURCE] = source
+            message += f" (at {reply.leading_error[SOURCE]})" if SOURCE in reply.leading_error else ""
         return Outcome(call.document, "rejected", message, reply.cause, reply.messages, code="refused")
+
+    def _row_meant(self, error: Message, sources: dict[str, list[str | None]]) -> str | None:
+        if (name := self._bapi.reported_parameter(str(error.get("PARAMETER") or "").strip())) is None:
+            return None
+        row = str(error.get("ROW")).strip() if self._bapi.parameters[name].kind == "table" else "1"
+        return dict(enumerate(sources.get(name, ()), 1)).get(int(row)) if row.isdecimal() else None
 
     def _roll_back(self) -> None:
         if (session := self._session) is None or not (self._commits or self._simulates):

@@ -73,6 +73,8 @@ parameters:
     kind: table
     items: true
     item_number: PO_ITEM
+    line_number: SCHED_LINE
+    belongs_to: POITEM
     only_with: [QUANTITY, DELIVERY_DATE, STAT_DATE]
     fields:
       PO_ITEM: NUMC 5
@@ -91,6 +93,8 @@ parameters:
     kind: table
     items: true
     item_number: PO_ITEM
+    line_number: SERIAL_NO
+    belongs_to: POITEM
     only_with: [GL_ACCOUNT, COSTCENTER, ORDERID, ASSET_NO, PROFIT_CTR, WBS_ELEMENT]
     fields:
       PO_ITEM: NUMC 5
@@ -126,6 +130,7 @@ parameters:
   POTEXTITEM:
     kind: table
     item_number: PO_ITEM
+    belongs_to: POITEM
     only_with: TEXT_LINE
     fields:
       PO_ITEM: NUMC 5

@@ -44,6 +44,8 @@ parameters:
   ORDER_PARTNERS:
     kind: table
     distinct: true
+    item_number: ITM_NUMBER
+    header_too: true
     only_with: PARTN_NUMB
     fields:
       PARTN_ROLE: CHAR 2
@@ -58,6 +60,7 @@ parameters:
     kind: table
     items: true
     item_number: ITM_NUMBER
+    reported_as: SALES_ITEM_IN
     fields:
       ITM_NUMBER: NUMC 6
       HG_LV_ITEM: NUMC 6
@@ -89,6 +92,9 @@ parameters:
     kind: table
     items: true
     item_number: ITM_NUMBER
+    line_number: SCHED_LINE
+    belongs_to: ORDER_ITEMS_IN
+    reported_as: SALES_SCHEDULES_IN
     only_with: [REQ_QTY, REQ_DATE]
     fields:
       ITM_NUMBER: NUMC 6
@@ -106,6 +112,7 @@ parameters:
   ORDER_CONDITIONS_IN:
     kind: table
     item_number: ITM_NUMBER
+    reported_as: SALES_CONDITIONS_IN
     only_with: COND_VALUE
     fields:
       ITM_NUMBER: NUMC 6
@@ -123,6 +130,8 @@ parameters:
     flags: [UPDATEFLAG, COND_VALUE, CURRENCY, COND_UNIT, COND_P_UNT]
   ORDER_TEXT:
     kind: table
+    item_number: ITM_NUMBER
+    header_too: true
     only_with: TEXT_LINE
     fields:
       ITM_NUMBER: NUMC 6

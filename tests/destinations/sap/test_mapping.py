@@ -186,7 +186,8 @@ def test_rows_that_disagree_on_the_header_reject_the_document():
 def test_a_misfit_names_every_bad_column_with_its_value_and_limit():
     outcome = Journal([material("9" * 19, "FERTIG")]).post(destination(MATERIALS), "dry_run")[0]
     assert outcome.message == (
-        f"material '{'9' * 19}' is longer than 18 characters (HEADDATA.MATERIAL); "
+        f"material '{'9' * 19}' is longer than 18 characters (HEADDATA.MATERIAL): "
+        "S/4HANA takes 40 in HEADDATA.MATERIAL_LONG; "
         "type 'FERTIG' is longer than 4 characters (HEADDATA.MATL_TYPE)"
     )
     assert (outcome.status, outcome.cause) == ("rejected", "material is longer than 18 characters (HEADDATA.MATERIAL)")

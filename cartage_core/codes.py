@@ -34,6 +34,7 @@ ErrorCode = Literal[
     # The same, and trying again changes nothing.
     "decision_needed",
     "step_failed",
+    "stopped",
     "interrupted",
     "repeated_rows",
     "load_in_doubt",
@@ -51,6 +52,7 @@ RejectCode = Literal[
     "invalid_value",
     "expression_failed",
     "unmapped",
+    "waiting",
     "duplicate",
     # By the linking of children.
     "orphan",

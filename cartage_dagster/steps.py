@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import dagster as dg
 from pydantic import Field
@@ -29,6 +30,7 @@ class PipelineConfig(dg.Config):
     full_refresh: bool = Field(default=False, description="Start from empty state, and archive the ledger.")
     replace: bool = Field(default=False, description="A full_refresh that replaces the dlt tables that append.")
     advance_state: bool = Field(default=False, description="Save the state even if records were rejected.")
+    limit: int | None = Field(default=None, ge=1, description="Post only so many documents that are not loaded.")
     dry_run: bool = Field(default=False, description="Check every record, and write nothing.")
     simulate: bool = Field(default=False, description="Let SAP check every record, and commit nothing.")
     resend: bool = Field(default=False, description="Confirms a full_refresh that creates documents again.")
@@ -111,6 +113,15 @@ class StepRuntime:
     def log(self, level: int, message: str) -> None:
         """A note or a warning of the core's."""
         self.context.log.log(level, self.worded(message))
+
+    def has_step(self, run_name: str) -> bool:
+        """Whether this run has selected that route."""
+        return self.context.job_def.has_node_named(self._view.name(run_name))
+
+    def config_of(self, run_name: str) -> dict[str, Any]:
+        """The run config that this run gives the step of another route."""
+        ops: Any = self.context.run.run_config.get("ops", {})
+        return dict(ops.get(self._view.name(run_name), {}).get("config", {}))
 
     def worded(self, message: str) -> str:
         """A message of the core's, naming this step's run config."""

@@ -25,6 +25,7 @@ class Services:
     on_warning: Callable[[str], None] | None = None  # for a caution that should not wait for the summary
     show_withheld: Callable[[str], None] | None = None  # texts that may hold clear values, and must not be stored
     on_dlt_load: Callable[[Any, Any, list[Any]], None] | None = None  # dlt's pipeline, load info and resources
+    rehearsed: dict[str, Any] | None = None  # where the dry runs of a chain leave their keys, by run name
     launched_by: str | None = None  # who or what had the host start the run
 
 

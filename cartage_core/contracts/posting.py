@@ -26,6 +26,7 @@ class PostingTerms:
     commits: bool = True  # False where nothing is ever committed, so neither state nor the ledger may advance
     # Tells apart systems of one scope, when a first run looks for an earlier ledger. None: it ends with the process.
     address: str | None = ""
+    numbers: tuple[str, ...] = ()  # the names of the keys that the system gives a new document
     find_by: tuple[str, ...] = ()  # what identifies a document in the system; with it, `mark` and `find` work
     find_after: dt.timedelta = dt.timedelta(0)  # how long after its intent a request may still be running
     sends_changes: bool = False  # a loaded document that has changed is updated; with it, `is_updated` works
@@ -88,6 +89,9 @@ class Journal(Protocol):
         """Return once the intent is durable. `created` holds each document's provisional keys, if known."""
 
     def settle(self, outcomes: Sequence[Outcome]) -> None: ...
+
+    def check_brake(self) -> None:
+        """Raise if no further document is to be begun."""
 
 
 Mode = Literal["post", "dry_run", "simulate"]

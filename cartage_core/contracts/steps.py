@@ -43,6 +43,7 @@ class StepContext:
     variable: Callable[[str], str]  # from the environment or `.env`, resolved; empty if it is not set
     withheld: Collection[str] = ()  # fields, under any of their names, whose clear values no message may quote
     show_withheld: Callable[[str], None] = lambda text: None  # is given what a message leaves out for their sake
+    is_pending: Callable[[str, tuple[str, ...]], bool] = lambda pipeline, key: False  # it may yet be loaded there
     caution: Callable[[str], None] = lambda text: None
     has_read: Callable[[FileRole, str, str], None] = lambda role, name, content: None  # as in a run's context
     build_source: Callable[[Mapping[str, Any]], Source] | None = None  # from an unresolved `source` block

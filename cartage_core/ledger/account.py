@@ -125,6 +125,6 @@ def has_reached_its_end(history: list[dict[str, Any]]) -> bool:
     for run in reversed(history):
         if run["kind"] == "run":
             return run["status"] in ("ok", "rejects") and not run["not_sent"]
-        if run["kind"] in ("reset", "forget") or (run["kind"] == "resolve" and run["not_sent"]):
+        if run["kind"] in ("reset", "forget") or (run["kind"] in ("resolve", "release") and run["not_sent"]):
             return False
     return False

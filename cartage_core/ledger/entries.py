@@ -8,6 +8,9 @@ from typing import Any, Literal, NotRequired, TypedDict
 State = Literal["loaded", "in_doubt", "closed", "gone"]
 """`closed` is no longer current: a row of a finished load, or a replaced update. `gone` deletes the entry."""
 
+RELEASED = "released"
+"""Stands in `of` of what remains of a released document: its key and its old number."""
+
 
 class Entry(TypedDict):
     """A document with a `key`, or one source row. Beside hashes it holds keys only.
@@ -62,6 +65,7 @@ class Facts(TypedDict, total=False):
     scope_hash: str  # of the same, unmasked
     address: str  # a hash of what tells apart systems of one scope
     creates: bool  # posting twice makes two documents
+    numbers: list[str]  # the names of the keys that posting creates
     key: list[str]  # the fields that identify a document
     token_key: str  # a check value of the anonymization key
     sealed: str  # a check value of the secret that the hashes of rows are sealed with

@@ -77,12 +77,13 @@ class Fixes:
         return self._may_move or unit in self._units or self._load_of(unit) in self._units
 
     def use_key(self, fields: Sequence[str]) -> None:
-        """Give a key to the rejects that were stored before the destination had one."""
+        """Give a key to the rejects that were stored before the destination had one, and to released rows."""
         if fields and self.expected and fields not in self._fields:
             self._fields.add(fields)
             for row in self._unloaded.unmet():
-                if not row.keys and row.cells and row.stage != "source":
-                    row.keys = self._tracer.keys(fields, from_cells(row.cells, row.types or {}))
+                if not row.keys and (row.cells or row.key) and row.stage != "source":
+                    released = dict(zip(fields, row.key or (), strict=False))
+                    row.keys = self._tracer.keys(fields, from_cells(row.cells or released, row.types or {}))
                     self._keys.update(row.keys)
                     self._unloaded.put(row, met=False)
 
@@ -163,7 +164,7 @@ class Fixes:
     def _under_a_parent(self, orphan: UnloadedRow) -> _NewRow | None:
         """The fix of an orphan has another key. It is known by standing on the same line, and being like it."""
         for new in self._new_rows("source = ? AND NOT filtered", orphan.source):
-            if _is_alike(orphan, _cells_of(orphan), new):
+            if _is_alike(orphan, new, is_an_edit=False):
                 return new
         return None
 

@@ -12,7 +12,7 @@ import orjson
 
 from cartage_core.errors import CartageError, ResendUnconfirmed
 from cartage_core.ledger.database import Database, as_json
-from cartage_core.ledger.entries import Entry, Facts, State, as_replaced, rows_in
+from cartage_core.ledger.entries import RELEASED, Entry, Facts, State, as_replaced, rows_in
 from cartage_core.ledger.log import LEDGER, LEDGER_VERSION, Log, NoLog, open_log
 from cartage_core.ledger.version_1 import upgraded
 from cartage_core.records import in_chunks
@@ -120,7 +120,7 @@ class Ledger:
 
     def released_numbers(self) -> list[dict[str, str]]:
         """The created keys of the documents that a person has released. A search is not to find those."""
-        return [entry["created"] for entry in self.select("owner = 'released'")]
+        return [entry["created"] for entry in self.select("owner = ?", RELEASED)]
 
     def files_with_loaded_rows(self) -> list[str]:
         sql = "SELECT DISTINCT file FROM entries WHERE state = 'loaded' AND row IS NOT NULL"

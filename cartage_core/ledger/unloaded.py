@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import MISSING, dataclass, field, fields
 from itertools import count
-from typing import IO, Any, Literal
+from typing import IO, Any, Literal, NotRequired, TypedDict
 
 import orjson
 
@@ -62,6 +62,14 @@ class UnloadedRow:
     @property
     def unit(self) -> str:
         return self.file or self.resource or ""
+
+
+class KeptFix(TypedDict):
+    """What a retry has sent in place of a row that the source still has as it was."""
+
+    row: str
+    cells: dict[str, str]
+    file: NotRequired[str]  # without a key, the fix is for the row in this file alone
 
 
 @dataclass
@@ -117,6 +125,7 @@ class UnloadedRows:
         self.units: dict[str, UnitCounts] = {}
         self.earlier = UnitCounts()  # of loads that have ended, and of exports that were replaced
         self.version_1: UnitCounts | None = None  # what its history says, until every file has been read again
+        self.fixes: dict[str, KeptFix] = {}  # by the id of the reject
         self.sealed: str | None = None  # as in the ledger's facts
         self.is_current = False  # whether this version wrote the file
         self._ledger, self._database = ledger, ledger.database
@@ -128,6 +137,7 @@ class UnloadedRows:
                 for some in in_chunks(self._read(file), 1000):
                     self._database.execute_many(_PUT, [_columns(row, met=False) for row in some])
         self.take_evidence()
+        self.fixes = {row_id: fix for row_id, fix in self.fixes.items() if not _has_failed(self.get(row_id))}
 
     def take_evidence(self) -> None:
         """Drop the rows that the ledger shows to be loaded, and set aside those in doubt."""
@@ -146,6 +156,9 @@ class UnloadedRows:
 
     def open_rejects(self) -> Iterator[UnloadedRow]:
         return self._select("state = 'open'", order="unit, line, rowid")
+
+    def to_be_loaded(self) -> Iterator[UnloadedRow]:
+        return self._select("state != 'dismissed'")
 
     def counts(self) -> dict[str, int]:
         """A dismissed row that is loaded counts as loaded."""
@@ -214,13 +227,11 @@ class UnloadedRows:
         return [row for row in self._select("met AND state = 'open'") if row.followers]
 
     def new_id(self, file: str, row: str, part: int | None) -> str:
-        """The same in every run for as long as the row is. The letter keeps a spreadsheet from seeing a number."""
-        same = digest([file, row, part or 0])
+        """The same in every run for as long as the row is."""
+        same = identical_rows(file, row, part)
         last = self._database.first("SELECT last FROM numbered WHERE same = ?", same)
         for number in count(last[0] + 1 if last else 1):
-            if not self._database.first(
-                "SELECT 1 FROM unloaded WHERE id = ?", new := "r" + digest([same, number])[:15]
-            ):
+            if not self._database.first("SELECT 1 FROM unloaded WHERE id = ?", new := id_among(same, number)):
                 break
         if number > 1:
             self._database.execute("INSERT OR REPLACE INTO numbered VALUES (?, ?)", same, number)
@@ -260,6 +271,8 @@ class UnloadedRows:
             return row
 
         self.change(moved)
+        for fix in (fix for fix in self.fixes.values() if "file" in fix):
+            fix["file"] = new_names.get(fix["file"], fix["file"])
         self.units = {new_names.get(name, name): counts for name, counts in self.units.items()}
 
     def start_over(self) -> None:
@@ -270,12 +283,13 @@ class UnloadedRows:
             return None if row.state == "not_sent" and not self._is_in_doubt(row.id) else row
 
         self.change(forgotten)
+        self.fixes = {}
         self.units, self.earlier, self.version_1, self.is_current = {}, UnitCounts(), None, True
 
     def save(self, folder: StateFolder | None = None) -> None:
         """Into the ledger's own folder, unless another is given."""
         folder = folder or self._ledger.folder
-        counts = {"units": self.units, "earlier": self.earlier, "version_1": self.version_1}
+        counts = {"units": self.units, "earlier": self.earlier, "version_1": self.version_1, "fixes": self.fixes}
         with tempfile.TemporaryFile() as file:
             file.write(json_line({"version": _VERSION, "sealed": self.sealed, **counts}))
             rows = 0
@@ -301,6 +315,7 @@ class UnloadedRows:
                 self.units = {name: UnitCounts(**counts) for name, counts in header["units"].items()}
                 self.earlier, self.sealed, self.is_current = UnitCounts(**header["earlier"]), header["sealed"], True
                 self.version_1 = header["version_1"] and UnitCounts(**header["version_1"])
+                self.fixes = header["fixes"]
             for data in file:
                 line = folder.parse(OPEN_REJECTS, data)
                 if "end" in line:
@@ -309,6 +324,20 @@ class UnloadedRows:
         except (TypeError, KeyError):
             raise folder.damaged(OPEN_REJECTS, "a line is not a reject") from None
         raise folder.damaged(OPEN_REJECTS, "it is cut short")
+
+
+def identical_rows(file: str, row: str, part: int | None) -> str:
+    return digest([file, row, part or 0])
+
+
+def id_among(identical: str, number: int) -> str:
+    """Of one of a file's `identical_rows`. The letter keeps a spreadsheet from seeing a number."""
+    return "r" + digest([identical, number])[:15]
+
+
+def _has_failed(row: UnloadedRow | None) -> bool:
+    """Whether a retry has left it as it was. One that only waits for its parent goes with its fix later."""
+    return row is not None and row.state != "not_sent" and (row.state, row.code) != ("open", "waiting")
 
 
 def _row(content: bytes) -> UnloadedRow:

@@ -22,9 +22,11 @@ from cartage_core.contracts.posting import PostingDestination, PostingTerms
 from cartage_core.contracts.sources import Source
 from cartage_core.contracts.steps import StepContext
 from cartage_core.errors import CartageError, Collector, Location, located
-from cartage_core.ledger.ledger import open_ledger
 from cartage_core.pipelines.connections import adapter_class, shown
+from cartage_core.pipelines.corrections import read_corrections
 from cartage_core.pipelines.environment import Environment
+from cartage_core.pipelines.looked_up import LookedUp
+from cartage_core.pipelines.sheets import Fix
 from cartage_core.plugins import WritesAsPosts, load_adapter, load_engine
 from cartage_core.results import FileRole, RunResult
 from cartage_core.sources.children import Tables, children_of
@@ -48,11 +50,17 @@ class Parts:
     engine: Engine
     ledger: LedgerOptions
     source_spec: SourceSpec
+    corrections: Mapping[str, Fix]  # by reject id
 
     @property
     def key(self) -> tuple[str, ...]:
         """The fields that identify a document for good."""
         return self.ledger.key or self.ledger.group_by
+
+    @property
+    def knows_loaded_rows(self) -> bool:
+        """Whether a ledger keeps a file that is read again from being loaded again."""
+        return self.ledger.ledger or self.destination.capabilities.delivery == "dlt_load"
 
     def stored_key(self, key: Iterable[str]) -> list[str]:
         """A key is data, and is stored whole. Only a secret that a step was given to put into it is left out."""
@@ -126,11 +134,16 @@ def build_chain(environment: Environment, pipeline: Pipeline, context: RunContex
         if show := environment.services.show_withheld:
             show(environment.references.mask(text))
 
+    def source_of(other: Pipeline, route: Route) -> Source:
+        return build_source(environment, other, run_context(environment, other, route, RunResult()))
+
+    looked_up = LookedUp(environment, source_of)
     steps = StepContext(
         environment.project.root,
         context.batch_size,
-        partial(_created_keys, environment),
+        looked_up.created_keys,
         environment.variable,
+        is_pending=looked_up.is_pending,
         show_withheld=show_withheld,
         caution=context.caution,
         has_read=context.has_read,
@@ -144,18 +157,6 @@ def build_chain(environment: Environment, pipeline: Pipeline, context: RunContex
             chains[table] = Chain(specs, steps, environment.references)
     found.raise_any()
     return TableChains(chains, children)
-
-
-def _created_keys(environment: Environment, pipeline: str) -> dict[tuple[str, ...], dict[str, str]]:
-    """For a `lookup` on another pipeline."""
-    names, tables = [route.run_name for route in environment.project.graph.looked_up(pipeline)[1]], []
-    for name in names:
-        with open_ledger(environment.state_folder(name)) as ledger:
-            if table := ledger.created_keys():
-                tables.append(table)
-    if len(tables) > 1:
-        raise CartageError(f"several destinations of '{pipeline}' have keys", f"Name one of: {', '.join(names)}.")
-    return tables[0] if tables else {}
 
 
 def build_source(environment: Environment, pipeline: Pipeline, context: RunContext) -> Source:
@@ -210,6 +211,8 @@ def assemble(
         destination = build_destination(environment, route, context)
         _check_nesting(pipeline, route, destination)
         destination, ledger = _under_the_ledger(environment, destination, route)
+    with found.attempt():
+        corrections = read_corrections(environment, pipeline, route, context)
     where = (
         None if engine else pipeline.at("engine") if pipeline.engine else environment.project.settings.at("defaults")
     )
@@ -226,7 +229,7 @@ def assemble(
         for table, child in pipeline.source.children.items():
             made |= {f"{table}.{name}" for step in child.transforms for name in (step.rename or {}).values()}
         source.expect({*destination.expected_fields(), *ledger.key, *ledger.group_by} - made)
-    return Parts(context, source, chain, destination, runner, ledger, pipeline.source)
+    return Parts(context, source, chain, destination, runner, ledger, pipeline.source, corrections)
 
 
 def _check_nesting(pipeline: Pipeline, route: Route, destination: Destination) -> None:

@@ -95,6 +95,8 @@ class Counts:
     def _count(self, reject: Reject) -> None:
         result, cause = self.result, reject.cause or ""
         result.rejected += 1
+        if reject.code == "waiting":
+            result.waiting += 1
         result.causes[cause if cause in result.causes or len(result.causes) < _CAUSES_KEPT else "other causes"] += 1
         if len(result.errors) < ERRORS_KEPT:
             result.errors.append(reject)

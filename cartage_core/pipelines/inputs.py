@@ -114,6 +114,10 @@ def check_export(
 
 def _data_of(environment: Environment, pipeline: Pipeline) -> Iterator[Input]:
     """A part that cannot be built reads nothing, and its own run says why."""
+    for at, pattern in enumerate(pipeline.corrections):
+        with suppress(CartageError):  # where nothing is yet, a sheet may be exported
+            if (file := environment.project.root / environment.references.resolve(pattern)).exists():
+                yield _file(file, f"holds the corrections at {pipeline.at('corrections', at)}")
     for lookup in (step.lookup for step in pipeline.steps):
         if lookup and lookup.file:
             with suppress(CartageError):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, cast
 
@@ -28,6 +28,19 @@ KEY_COLUMNS = (SOURCE, "_run")
 
 Rows = Callable[[], Iterable[Mapping[str, str]]]
 """Is called twice: for the columns, and for the rows."""
+
+
+@dataclass(frozen=True)
+class Fix:
+    """One row of a fixed sheet: its cells, the `source` of the reject, and its own `place` in the sheet."""
+
+    cells: dict[str, str]
+    source: str
+    place: Location
+
+    @property
+    def file(self) -> str:
+        return self.source.rpartition(":")[0]
 
 
 def write_sheet(path: Path, rows: Rows, last: Sequence[str]) -> int:
@@ -89,35 +102,38 @@ def _sheet_hints() -> Iterator[None]:
 @_sheet_hints()
 def read_fixes(
     path: Path, encoding: str | None = None, *, all_sheets: bool = False
-) -> dict[str | None, dict[str, dict[str, str]]]:
-    """By destination (None where the sheet names none) and reject id: the row's cells.
+) -> dict[str | None, dict[str, Fix]]:
+    """By destination (None where the sheet names none) and reject id.
 
     With `all_sheets`, a workbook has a sheet for each table of the source. A sheet of notes is passed over.
     """
-    fixes: dict[str | None, dict[str, dict[str, str]]] = {}
+    fixes: dict[str | None, dict[str, Fix]] = {}
     for place, row in _rows(path, {"encoding": encoding} if encoding else {}, all_sheets):
         reject_id, of_destination = row[ID].strip(), fixes.setdefault(row.get(DESTINATION) or None, {})
         if not reject_id or reject_id in of_destination:
             problem = f"reject {reject_id} is in the sheet twice" if reject_id else f"this row has no {ID}"
             hint = "A retry takes each reject once, and no new rows: add those to the source."
             raise CartageError(problem, hint, location=place)
-        of_destination[reject_id] = {name: text for name, text in row.items() if name not in OWN_COLUMNS}
+        cells = {name: text for name, text in row.items() if name not in OWN_COLUMNS}
+        of_destination[reject_id] = Fix(cells, row.get(SOURCE, "").strip(), place)
     return fixes
 
 
 def _rows(path: Path, given: dict[str, str], all_sheets: bool) -> Iterator[tuple[Location, dict[str, str]]]:
     from cartage_core.tables.layout import ReadOptions
-    from cartage_core.tables.read import read_table
+    from cartage_core.tables.read import format_to_read, read_table
     from cartage_core.tables.writers.csv import unescape_formula
 
     if not path.is_file():
         raise CartageError(f"{path} does not exist", "Make it with 'cartage rejects export'.")
+    if all_sheets and has_numbers_as_text(format_to_read(path.suffix.lower().removeprefix(".")).name):
+        first = parse(ReadOptions, {"sheet": 1, "header_row": 1}, "the sheet")
+        if len(sheets := read_table(path, path.name, first).sheets) > 1:
+            for sheet in sheets:
+                yield from _rows(path, given | {"sheet": sheet}, all_sheets=False)
+            return
     options = parse(ReadOptions, given, "the sheet")
     table = read_table(path, path.name, options, expected=REJECT_COLUMNS)
-    if all_sheets and len(table.sheets) > 1 and ID in table.columns:
-        for sheet in table.sheets:
-            yield from _rows(path, given | {"sheet": sheet}, all_sheets=False)
-        return
     if "sheet" in given and set(OWN_COLUMNS).isdisjoint(table.columns):
         return
     name = f"{path.name}[{given['sheet']}]" if "sheet" in given else path.name

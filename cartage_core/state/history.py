@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -35,18 +36,22 @@ def postings(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return [run for run in runs if run["ok"] or run["in_doubt"] or run["status"] == "interrupted"]
 
 
-def record_run(folder: StateFolder, result: RunResult, kind: str, *, ended: bool = True) -> None:
+def record_run(folder: StateFolder, result: RunResult, kind: str, *, ended: bool = True, **more: Any) -> None:
     """`kind` is `run` or `retry`."""
     status = "failed" if result.fatal else "rejects" if result.needs_attention else "ok"
     line = replace(result, errors=[]).to_dict()
     run = {name: value for name, value in line.items() if name not in _LEFT_OUT}
     runs = [one for one in read_history(folder) if one["run_id"] != result.run_id]
-    runs.append(run | {"kind": kind, "status": status if ended else "interrupted"})
+    runs.append(run | more | {"kind": kind, "status": status if ended else "interrupted"})
     decisions = [one for one in runs[:-RUNS_KEPT] if one["kind"] not in ("run", "retry")]  # they are signed for
     folder.store.put(folder.key(HISTORY), json_line({"version": VERSION, "runs": decisions + runs[-RUNS_KEPT:]}))
 
 
-def record_action(folder: StateFolder, run_id: str, kind: str, **counts: Any) -> None:
-    """What a person did between runs, such as `dismiss` or `resolve`."""
+def record_action(
+    folder: StateFolder, run_id: str, kind: str, reason: str | None = None, about: Sequence[str] = (), **counts: Any
+) -> None:
+    """What a person did between runs, such as `dismiss` or `resolve`. `about` names the rows or documents."""
     provenance: Provenance = {"by": who(), "commit": None, "uncommitted": False, "files": []}
-    record_run(folder, RunResult(run_id=run_id, provenance=provenance, **counts), kind)
+    record_run(
+        folder, RunResult(run_id=run_id, provenance=provenance, **counts), kind, reason=reason, about=list(about)
+    )

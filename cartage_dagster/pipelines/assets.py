@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import dagster as dg
 
 from cartage_core.config.project.pipeline import Pipeline, Route
+from cartage_core.contracts.context import Services
 from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.results import RunResult
@@ -27,6 +28,7 @@ from cartage_dagster.translator import Specs
 if TYPE_CHECKING:
     from cartage_core.pipelines.commands.state import Standing
 
+_KeyOf = Callable[[Pipeline, Route], dg.AssetKey]
 _PROGRESS_SECONDS = 30
 _CONFIG = PipelineConfig.to_fields_dict()  # once: inferring it for each asset would double the time to load
 
@@ -39,6 +41,9 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
     # A run makes sure that no other destination writes its file, so it needs their resources too.
     routes = [one for one in pipeline.routes if view.writes(one).replaces_file] if can.replaces_file else [route]
     connections = view.project.connections_used(pipeline, routes)
+
+    def key_of(other: Pipeline, its_route: Route) -> dg.AssetKey:
+        return specs[route_key(view, other, its_route)].key
 
     @dg.multi_asset(
         name=name,
@@ -53,7 +58,7 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
     def run(context: dg.AssetExecutionContext) -> Iterator[Any]:
         config = PipelineConfig(**context.op_execution_context.op_config)
         with as_failure(context, config, retries=not config.forgets):
-            step = _PipelineStep(pipeline, route, spec.key, sources, StepRuntime(view, context, connections, config))
+            step = _PipelineStep(pipeline, route, key_of, sources, StepRuntime(view, context, connections, config))
             yield from step.run(config) if context.selected_asset_keys else step.check_alone()
 
     return run
@@ -61,12 +66,13 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
 
 class _PipelineStep:
     def __init__(
-        self, pipeline: Pipeline, route: Route, key: dg.AssetKey, sources: Sources, runtime: StepRuntime
+        self, pipeline: Pipeline, route: Route, key_of: _KeyOf, sources: Sources, runtime: StepRuntime
     ) -> None:
-        self._pipeline, self._route, self._key, self._sources = pipeline, route, key, sources
+        self._pipeline, self._route, self._sources = pipeline, route, sources
+        self._key, self._key_of = key_of(pipeline, route), key_of
         self._runtime, self._context = runtime, runtime.context
         self._selected_checks = {key.name for key in runtime.context.selected_asset_check_keys}
-        self._checks = RouteChecks(key, self._selected_checks, pipeline, runtime)
+        self._checks = RouteChecks(self._key, self._selected_checks, pipeline, runtime)
         self._run = (runtime.project, pipeline, route)
 
     def run(self, config: PipelineConfig) -> Iterator[Any]:
@@ -81,6 +87,7 @@ class _PipelineStep:
             on_progress=progress.report,
             on_dlt_load=loaded.record,
             on_warning=self._context.log.warning,
+            rehearsed={} if options.mode == "dry_run" else None,
         )
         try:
             result = run_route(*self._run, options, services)
@@ -92,10 +99,12 @@ class _PipelineStep:
                 yield from self._stopped("A fatal error ended the run.", so_far, options)
             raise
         self._log(result)
-        metadata = run_metadata(result, runtime.env)
         if options.mode != "post":
-            yield from self._rehearsed(result, metadata | {"mode": options.mode})
+            yield from self._rehearsed(result, options.mode)
+            if options.mode == "dry_run":
+                yield from self._rehearse_dependents(result, services)
             return
+        metadata = run_metadata(result, runtime.env)
         columns = destination_columns(self._pipeline, destination, self._sources, result.columns or None)
         yield dg.MaterializeResult(asset_key=self._key, metadata=metadata | columns | loaded.entries)
         standing = self._standing_if_readable()
@@ -111,6 +120,23 @@ class _PipelineStep:
             with suppress(CartageError):  # the account then says that the source cannot be reached
                 self._fetch_source()
         yield from self._checks.results(self._standing(), None)
+
+    def _rehearse_dependents(self, result: RunResult, services: Services) -> Iterator[dg.AssetObservation]:
+        from cartage_dagster.pipelines.rehearsal import rehearse_dependents
+
+        runtime, failed = self._runtime, []
+        quiet = replace(runtime.services, rehearsed=services.rehearsed)
+        for task, (other, error) in rehearse_dependents(runtime, self._route, result, quiet, self._options):
+            name = task.route.run_name
+            if other.held_back:
+                runtime.log(logging.WARNING, f"{name} was not rehearsed: {'; '.join(other.held_back)}")
+                continue
+            self._log(other, f"{name} in ")
+            yield _observation(self._key_of(task.pipeline, task.route), other, runtime.env, "dry_run")
+            if error or other.too_many_rejects:
+                failed.append(f"{name}: {error or other.too_many_rejects}")
+        if failed:
+            raise dg.Failure("\n".join(["The rehearsal of what depends on it failed.", *failed]), allow_retries=False)
 
     def _fetch_source(self) -> None:
         for source in self._pipeline.source.tables.values():
@@ -161,22 +187,30 @@ class _PipelineStep:
             yield dg.AssetObservation(self._key, why, metadata=metadata)
         yield from self._checks.still_failing(self._standing_if_readable(), result if is_real else None)
 
-    def _rehearsed(self, result: RunResult, metadata: dict[str, Any]) -> Iterator[Any]:
+    def _rehearsed(self, result: RunResult, mode: str) -> Iterator[Any]:
         """Nothing was written, so the asset is not materialized, and no check that fails has been mended."""
-        rows = [{"file:line": one.source, "cause": one.cause, "message": one.message} for one in result.errors]
-        rejects = {"rejects": table(rows[:ROWS_SHOWN])} if rows else {}
-        yield dg.AssetObservation(self._key, "A rehearsal: nothing was written.", metadata=metadata | rejects)
+        yield _observation(self._key, result, self._runtime.env, mode)
         yield from self._checks.still_failing(self._standing_if_readable(), None)
         if result.too_many_rejects:
             problem = f"{result.rejected} record(s) would be rejected, which 'on_rejects' does not tolerate."
-            raise dg.Failure(problem, metadata=rejects | rejects_metadata(result), allow_retries=False)
+            raise dg.Failure(problem, metadata=_first_rejects(result) | rejects_metadata(result), allow_retries=False)
 
-    def _log(self, result: RunResult) -> None:
+    def _log(self, result: RunResult, whose: str = "") -> None:
         for note in result.notes:
             self._runtime.log(logging.INFO, note)
         for caution in result.cautions:
             self._runtime.log(logging.WARNING, caution)
-        self._context.log.info(f"{self._runtime.env}: {_counts(result)}")
+        self._context.log.info(f"{whose}{self._runtime.env}: {_counts(result)}")
+
+
+def _observation(key: dg.AssetKey, rehearsal: RunResult, env: str, mode: str) -> dg.AssetObservation:
+    metadata = run_metadata(rehearsal, env) | {"mode": mode} | _first_rejects(rehearsal)
+    return dg.AssetObservation(key, "A rehearsal: nothing was written.", metadata=metadata)
+
+
+def _first_rejects(result: RunResult) -> dict[str, Any]:
+    rows = [{"file:line": one.source, "cause": one.cause, "message": one.message} for one in result.errors]
+    return {"rejects": table(rows[:ROWS_SHOWN])} if rows else {}
 
 
 class _Progress:

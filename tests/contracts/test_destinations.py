@@ -102,6 +102,9 @@ def keeps_the_journal_true(case, build):
                 assert document.records[0]["n"] not in map(str, case.held())
             super().intend(documents, created)
 
+        def check_brake(self):
+            pass
+
         def settle(self, outcomes):
             for document in [outcome.document for outcome in outcomes if outcome.status == "loaded"]:
                 assert document in self.intents and int(document.records[0]["n"]) in case.held()

@@ -109,6 +109,9 @@ class Journal:
             assert (created or document not in self.intents) and document not in self.outcomes
             self.intents[document] = created[at] if created else {}
 
+    def check_brake(self):
+        pass
+
     def settle(self, outcomes):
         for outcome in outcomes:
             assert outcome.document not in self.outcomes

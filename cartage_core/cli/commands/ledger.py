@@ -103,6 +103,25 @@ def resolve(
 
 
 @app.command()
+def release(
+    ctx: typer.Context,
+    pipeline: PipelineName,
+    entries: Annotated[list[str], typer.Argument(help="Each a key, an id, or a file:line.")],
+    reason: Annotated[str, typer.Option(help="Why, such as the number of the reversal. It is on the report.")],
+    env: Env = None,
+    destination: Destination = None,
+) -> None:
+    """Make loaded records loadable again, after they were reversed in the target system."""
+    from cartage_core.pipelines.commands.ledger import release_documents
+
+    if not reason.strip():
+        raise CartageError("the reason is empty", "Say why, for whoever signs the report.")
+    with opened(ctx, pipeline, env, destination) as (environment, _, routes):
+        count = release_documents(environment.state_folder(one_of(routes).run_name), entries, reason)
+    say(f"Released {count:,}; the next run that reads them sends them.")
+
+
+@app.command()
 def export(
     ctx: typer.Context,
     pipeline: PipelineName,

@@ -45,6 +45,7 @@ def dismiss(
     pipeline: PipelineName,
     ids: Annotated[list[str] | None, typer.Argument(help="Reject ids.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Every open reject.")] = False,
+    reason: Annotated[str | None, typer.Option(help="Why they are not to be loaded. It is on the report.")] = None,
     env: Env = None,
     destination: Destination = None,
 ) -> None:
@@ -54,7 +55,8 @@ def dismiss(
     if bool(ids) == everything:
         raise CartageError("say which rejects to dismiss", "Give their ids, or --all.")
     with opened(ctx, pipeline, env, destination) as (environment, _, routes):
-        closed = [one for route in routes for one in dismiss_rejects(environment.state_folder(route.run_name), ids)]
+        folders = [environment.state_folder(route.run_name) for route in routes]
+        closed = [one for folder in folders for one in dismiss_rejects(folder, ids, reason)]
     say(f"Dismissed {len(closed):,} rejects.")
     if unknown := sorted(set(ids or ()) - set(closed)):
         raise CartageError(f"not open: {', '.join(unknown)}", "'cartage rejects export' lists the open ones.")

@@ -75,6 +75,7 @@ def run(
     engine: Engine = None,
     destination: Destination = None,
     advance_state: Annotated[bool, typer.Option("--advance-state", help="Save state despite rejects.")] = False,
+    limit: Annotated[int | None, typer.Option(min=1, help="Post only so many documents that are not loaded.")] = None,
     full_refresh: Annotated[bool, typer.Option("--full-refresh", help="Start from empty state.")] = False,
     replace_tables: Annotated[
         bool, typer.Option("--replace", help="A full refresh that replaces the dlt tables that runs append to.")
@@ -92,7 +93,7 @@ def run(
     """Run a pipeline, or all. Exits 1 after rejects or doubts, 2 for a mistake in the project, 3 if it fails."""
     from cartage_core.pipelines.run.options import RunOptions
     from cartage_core.pipelines.run.preflight import check_before_running
-    from cartage_core.pipelines.run.project import check_tasks
+    from cartage_core.pipelines.run.project import check_tasks, in_a_chain
     from cartage_core.pipelines.run.runner import run_route
 
     check_one_or_all(pipeline, everything, destination)
@@ -106,6 +107,7 @@ def run(
         full_refresh=full_refresh,
         replace=replace_tables,
         advance_state=advance_state,
+        limit=limit,
         dry_run=dry_run,
         simulate=simulate,
         resend=resend,
@@ -128,10 +130,10 @@ def run(
         options = replace(options, confirm=named)
 
     def one(of: Pipeline, route: Route, services: Services) -> RunResult:
-        return run_route(found, of, route, options, services)
+        return run_route(found, of, route, in_a_chain(found, route, options) if tasks else options, services)
 
     if tasks:
-        _in_turn(ctx, tasks, one, options, _services(show_values), as_json, tolerate)
+        _in_turn(ctx, tasks, one, options, replace(_services(show_values), rehearsed={}), as_json, tolerate)
     else:
         _each(ctx, routes, partial(one, model), options, _services(show_values), as_json, tolerate)
 

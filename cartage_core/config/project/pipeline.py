@@ -75,6 +75,7 @@ class LedgerOptions(Model):
     on_repeat: Literal["ask", "same_load", "new_load"] = Field(
         "ask", description="What a new or changed file that repeats loaded rows means."
     )
+    stop_after: int | None = Field(None, ge=1, description="End the run after this many like refusals in a row.")
 
 
 @dataclass(frozen=True)
@@ -95,6 +96,7 @@ class Pipeline(Model):
     owners: Names = Field((), description="E-mail addresses, or team:<name>.")
     depends_on: Names = Field((), description="Pipelines, or Dagster asset keys as a/b, that come first.")
     on_rejects: OnRejectsSetting | None = Field(None, description="When rejects hold back what depends on it.")
+    corrections: Names = Field((), description="Fixed sheets of rejects, which every run applies to their rows.")
     source: SourceSpec
     transforms: Steps = ()
     destination: DestinationSpec | None = None

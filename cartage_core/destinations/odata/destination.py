@@ -79,6 +79,7 @@ class ODataDestination(PostingDestination):
         address = f"{settings.url}/{options.service}"
         return PostingTerms(
             {"system": address, "client": settings.client or "", "entity": options.entity},
+            numbers=tuple(self._compiled.entity_set.type.keys) if self._compiled else (),
             find_by=options.find_by,
             find_after=options.find_after,
             sends_changes=options.on_change == "update",

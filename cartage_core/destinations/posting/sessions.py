@@ -166,6 +166,7 @@ class Sessions:
                 if bundle.rejected:
                     self._journal.settle(bundle.rejected)
                 if bundle.calls and not self._stop.is_set():
+                    self._journal.check_brake()
                     lane.poster.post(bundle.calls)
                 with self._changed:
                     lane.calls -= len(bundle)

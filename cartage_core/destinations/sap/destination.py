@@ -83,7 +83,9 @@ class SapDestination(PostingDestination):
     def terms(self) -> PostingTerms:
         scope = {"system": self._settings.system, "client": self._settings.client or "", "bapi": self._bapi.function}
         address = self._settings.url and self._settings.url.rstrip("/") if self._settings.transport == "mock" else ""
-        return PostingTerms(scope, self._bapi.updates, self._options.commit != "none", address)
+        return PostingTerms(
+            scope, self._bapi.updates, self._options.commit != "none", address, numbers=self._bapi.created
+        )
 
     def content(self, records: list[Record]) -> Any:
         return self._content.of(records)

@@ -10,9 +10,11 @@ from cartage_core.errors import CartageError, DecisionNeeded, suggest
 from cartage_core.ledger.entries import Entry, State, as_loaded, as_not_loaded
 from cartage_core.ledger.ledger import Ledger, locked_ledger
 from cartage_core.ledger.log import LEDGER
+from cartage_core.ledger.releases import release
 from cartage_core.ledger.unloaded import OPEN_REJECTS
 from cartage_core.pipelines.assembly import new_run_id
 from cartage_core.pipelines.environment import Environment
+from cartage_core.pipelines.standing import open_unloaded
 from cartage_core.state.checkpoint import (
     STATE,
     clear_checkpoint,
@@ -58,8 +60,27 @@ def resolve_doubts(
         if chosen:
             settled = as_loaded if loaded else as_not_loaded
             ledger.write([one for entry in [*keyed, *parts] for one in settled(entry)])
-            record_action(folder, new_run_id(), "resolve", **{"ok" if loaded else "not_sent": len(chosen)})
+            record_action(folder, new_run_id(), "resolve", None, (), **{"ok" if loaded else "not_sent": len(chosen)})
         return chosen
+
+
+def release_documents(folder: StateFolder, names: Collection[str], reason: str) -> int:
+    """Make loaded documents, given by id or by key, loadable again. Returns how many they are."""
+    with locked_ledger(folder, "ledger release") as ledger:
+        chosen = [entry for entry in ledger.posted("loaded") if not _names(entry).isdisjoint(names)]
+        if unknown := sorted(set(names).difference(*map(_names, chosen))):
+            raise CartageError(f"not loaded: {', '.join(unknown)}", "'cartage ledger list' shows the entries.")
+        run_id = new_run_id()
+        _read_again(folder, chosen)
+        rows = release(ledger, open_unloaded(ledger), chosen, run_id)
+        record_action(folder, run_id, "release", reason, [*map(_as_it_was, chosen)], not_sent=rows)
+        return len(chosen)
+
+
+def _as_it_was(entry: Entry) -> str:
+    numbers = " ".join(f"{name} {number}" for name, number in entry.get("created", {}).items())
+    name = ", ".join(entry.get("key", ())) or entry.get("source", entry["id"])
+    return f"{name} (was {numbers})" if numbers else name
 
 
 def _check_created(entry: Entry, created: Mapping[str, str]) -> None:

@@ -17,13 +17,17 @@ from cartage_core.errors import CartageError
 from cartage_core.ledger.ledger import open_ledger
 from cartage_core.ledger.lineage import Tracer, key_of
 from cartage_core.ledger.spool import group_label, nested
+from cartage_core.ledger.unloaded import UnloadedRows
 from cartage_core.pipelines.assembly import Parts, assemble, engine_name, run_context
 from cartage_core.pipelines.connections import shown
+from cartage_core.pipelines.corrections import Corrections, mended
 from cartage_core.pipelines.delivery.linking import stager_for
-from cartage_core.pipelines.delivery.selection import held_back_by, records_of
+from cartage_core.pipelines.delivery.selection import records_of, why_held
 from cartage_core.pipelines.delivery.staging import Stager
 from cartage_core.pipelines.environment import Environment, open_environment
 from cartage_core.pipelines.redaction import Redactor
+from cartage_core.pipelines.run.sealing import open_tracer
+from cartage_core.pipelines.run.start import open_corrections
 from cartage_core.records import SOURCE, Batch, Record
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import load_checkpoint
@@ -49,7 +53,10 @@ def plan_route(
         with dlt_folder(folder) as workdir, open_ledger(folder, stored=False) as ledger:
             has_documents = parts.context.children or (parts.terms and parts.ledger.group_by)
             staging = stager_for(parts, ledger, Tracer()) if has_documents else None
-            flow = _PlanFlow(parts, PipelineState(state, workdir), staging)
+            unloaded = UnloadedRows(ledger)
+            tracer = open_tracer(environment, parts, ledger, unloaded, is_real=False)
+            corrections = open_corrections(environment, parts, unloaded, tracer)
+            flow = _PlanFlow(parts, PipelineState(state, workdir), staging, corrections)
             with suppress(_Enough):
                 (parts.engine if parts.engine.previews else PythonEngine()).drive(flow)
             if flow.lacking:
@@ -87,8 +94,9 @@ class _PlanFlow:
 
     dlt_load: DltLoad | None = None
 
-    def __init__(self, parts: Parts, state: PipelineState, staging: Stager | None) -> None:
-        self.context, self.source, self.destination, self.state = parts.context, parts.source, parts.destination, state
+    def __init__(self, parts: Parts, state: PipelineState, staging: Stager | None, corrections: Corrections) -> None:
+        self.context, self.destination, self.state = parts.context, parts.destination, state
+        self.source, self._corrections = mended(parts.source, corrections), corrections
         self.has_steps = bool(parts.chain.steps)
         self.first: StepResult | None = None
         self.read: list[Record] = []
@@ -121,7 +129,7 @@ class _PlanFlow:
 
     def apply(self, batch: Batch) -> StepResult:
         try:
-            return self._through_steps(batch)
+            return self._through_steps(self._corrections.apply(batch))
         except StepFailed as failure:
             failure.reject.message += " (on_error: fail, so a run would stop here)"
             return StepResult(batch.take([]), errors=[failure.reject])
@@ -172,8 +180,8 @@ def _documents(parts: Parts, staging: Stager, sampled: list[Record]) -> list[Any
         roots = {record.get(SOURCE) for record in sampled}
         documents = islice((rows for rows in staging.spool.documents() if rows[0].trace.source in roots), len(sampled))
     for rows in documents:
-        if bad := next((row for row in rows if row.reject), None):
-            payloads.append({"rejected": held_back_by(bad)})
+        if any(row.reject for row in rows):
+            payloads.append({"rejected": why_held(rows)[1]})
         elif parts.terms:
             payloads += parts.destination.preview(records_of(rows))
         else:

@@ -12,11 +12,13 @@ from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.errors import CartageError, DecisionNeeded
 from cartage_core.ledger.cells import to_cells
 from cartage_core.ledger.ledger import locked_ledger, open_ledger
-from cartage_core.ledger.unloaded import UnloadedRows
+from cartage_core.ledger.unloaded import UnloadedRow, UnloadedRows
 from cartage_core.pipelines.assembly import new_run_id
+from cartage_core.pipelines.corrections import read_corrections
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.sheets import DESTINATION, ID, OWN_COLUMNS, REASON, SOURCE, write_sheet, write_workbook
 from cartage_core.pipelines.standing import open_unloaded
+from cartage_core.records import line_of
 from cartage_core.state.folder import StateFolder
 from cartage_core.state.history import record_action
 from cartage_core.state.pending import read_pending
@@ -36,7 +38,7 @@ def export_rejects(
     def rows(wanted: Callable[[str | None], bool] = lambda table: True) -> Iterator[dict[str, str]]:
         for route in routes:
             named = {DESTINATION: route.destination.key} if several else {}
-            found = _of_run(files[route.run_name]) if run else _open(environment, route)
+            found = _of_run(files[route.run_name]) if run else _open(environment, pipeline, route)
             yield from (row | named for table, row in found if wanted(table))
 
     last, children = OWN_COLUMNS if several else OWN_COLUMNS[:-1], pipeline.source.children
@@ -51,11 +53,14 @@ def _root_sheet(pipeline: Pipeline) -> str:
     return "(source)" if name.casefold() in taken else name
 
 
-def _open(environment: Environment, route: Route) -> Iterator[_OfTable]:
+def _open(environment: Environment, pipeline: Pipeline, route: Route) -> Iterator[_OfTable]:
+    """Each with the correction that it has already, so that a person goes on from there."""
+    corrections = read_corrections(environment, pipeline, route)
     with open_ledger(environment.state_folder(route.run_name)) as ledger:
         for reject in UnloadedRows(ledger).open_rejects():
             own = {ID: reject.id, REASON: reject.message, SOURCE: reject.source or ""}
-            yield reject.table, (reject.cells or {}) | own
+            fixed = corrections[reject.id].cells if reject.id in corrections else {}
+            yield reject.table, {name: fixed.get(name, text) for name, text in (reject.cells or {}).items()} | own
 
 
 def _rejects_file(environment: Environment, route: Route, run: str) -> Path | None:
@@ -71,7 +76,7 @@ def _of_run(file: Path | None) -> Iterator[_OfTable]:
                 yield reject.get("table"), to_cells(reject.get("original") or {})[0] | own
 
 
-def dismiss_rejects(folder: StateFolder, ids: Collection[str] | None) -> set[str]:
+def dismiss_rejects(folder: StateFolder, ids: Collection[str] | None, reason: str | None = None) -> set[str]:
     """Close open rejects without loading them; None stands for all.
 
     The other rows of their documents go with them. Returns their ids.
@@ -83,5 +88,11 @@ def dismiss_rejects(folder: StateFolder, ids: Collection[str] | None) -> set[str
         unloaded = open_unloaded(ledger)
         if closed := unloaded.dismiss(ids):
             unloaded.save()
-            record_action(folder, new_run_id(), "dismiss", filtered=len(closed))
+            rows = filter(None, map(unloaded.get, closed))
+            about = [_named(row) for row in sorted(rows, key=lambda row: (row.unit, line_of(row.source)))]
+            record_action(folder, new_run_id(), "dismiss", reason, about, filtered=len(closed))
         return closed
+
+
+def _named(row: UnloadedRow) -> str:
+    return (row.source or row.id) + (f" ({', '.join(row.key)})" if row.key else "")

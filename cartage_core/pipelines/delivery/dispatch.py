@@ -41,9 +41,14 @@ class Dispatch:
             self._owe_followers(reject)
 
     def documents(self) -> Iterator[Document]:
+        """Beyond the run's `limit`, those that could be sent are left as not sent."""
+        limit, handed = self._run.options.limit, 0
         for ticket in self._selection.tickets():
+            if handed == limit and not ticket.refusal:
+                continue
             with self._run.counts.mutex:
                 tickets = self._released(ticket)
+            handed += 1 if tickets else 0
             yield from map(_as_document, tickets)
             self._run.counts.progress()
 

@@ -140,7 +140,7 @@ class _AppendingRows:
     def __init__(self, run: Run) -> None:
         self.batches = 0
         self._run = run
-        self._rereads = run.parts.source.capabilities.rereads and not run.parts.context.retry
+        self._rereads = run.parts.source.capabilities.rereads and not (run.parts.context.retry or run.corrections)
         self._to_reread: list[tuple[int, Sequence[int | None]]] = []  # of each batch: its length, and what was handed
         self._kept = tempfile.TemporaryFile()  # noqa: SIM115 - closed by close()
 

@@ -59,6 +59,9 @@ class Finder:
         self._journal.intend(documents, created)
         self._in_doubt.update(documents)
 
+    def check_brake(self) -> None:
+        self._journal.check_brake()
+
     def settle(self, outcomes: Sequence[Outcome]) -> None:
         self._journal.settle(outcomes)
         for outcome in outcomes:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from cartage_core.contracts.posting import Document, Outcome, PostingDestination
 from cartage_core.ledger.entries import Entry, as_loaded, as_not_loaded
+from cartage_core.pipelines.delivery.brake import Brake
 from cartage_core.pipelines.delivery.changes import as_update
 from cartage_core.pipelines.delivery.dispatch import Dispatch
 from cartage_core.pipelines.delivery.selection import Ticket, keyed_entry
@@ -19,9 +20,11 @@ class LedgerJournal:
     def __init__(self, run: Run, destination: PostingDestination, dispatch: Dispatch) -> None:
         self._run, self._ledger, self._counts = run, run.ledger, run.counts
         self._destination, self._dispatch = destination, dispatch
+        self._brake = Brake(run.parts.ledger.stop_after)
 
     def intend(self, documents: Sequence[Document], created: Sequence[Mapping[str, str]] = ()) -> None:
         self._run.check_lock()
+        self.check_brake()
         tickets: list[Ticket] = [document.ticket for document in documents]
         intents = [self._intent(ticket, created[at] if created else {}) for at, ticket in enumerate(tickets)]
         self._ledger.write([entry for intent in intents for entry in intent])
@@ -39,7 +42,11 @@ class LedgerJournal:
         with self._counts.mutex:
             for outcome in outcomes:
                 self._count(outcome)
+                self._brake.note(outcome)
             self._counts.progress()
+
+    def check_brake(self) -> None:
+        self._brake.check()
 
     def _intent(self, ticket: Ticket, created: Mapping[str, str]) -> list[Entry]:
         entries = ticket.intent or self._entries(ticket)
@@ -102,6 +109,8 @@ class LedgerJournal:
         ticket.intent, rows = None, len(ticket.rows)
         if outcome.status == "withdrawn":
             return
+        if outcome.status == "rehearsed" and ticket.key and self._run.parts.context.services.rehearsed is not None:
+            self._run.rehearsed.append(ticket.key)
         if outcome.status == "rejected":
             self._dispatch.reject(ticket, outcome.code, outcome.message, outcome.cause, outcome.details)
         else:

@@ -9,7 +9,7 @@ from cartage_core.contracts.steps import StepResult
 from cartage_core.ledger.spool import Staged, nested
 from cartage_core.pipelines.delivery.direct import DirectDelivery
 from cartage_core.pipelines.delivery.linking import TableStager
-from cartage_core.pipelines.delivery.selection import held_back_by
+from cartage_core.pipelines.delivery.selection import why_held
 from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Batch, in_chunks
 from cartage_core.results import Reject
@@ -45,9 +45,9 @@ class NestedDelivery(DirectDelivery):
             self.run.counts.document(rows[0], "read")
             if self._is_dismissed(rows):
                 self.run.counts.document(rows[0], "skipped")
-            elif bad := next((row for row in rows if row.reject), None):
-                held = Reject("destination", held_back_by(bad), code="held_back", cause="its document has a bad row")
-                self._reject(rows, held)
+            elif any(row.reject for row in rows):
+                code, message, cause = why_held(rows)
+                self._reject(rows, Reject("destination", message, code=code, cause=cause))
             else:
                 yield rows
 

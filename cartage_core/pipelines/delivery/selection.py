@@ -145,8 +145,8 @@ class Selection:
     def _checked(self, ticket: Ticket, entry: Entry | None) -> Ticket | None:
         if ticket.refusal:
             return ticket
-        if bad := next((row for row in ticket.rows if row.reject), None):
-            ticket.refusal = "held_back", held_back_by(bad), "its document has a bad row"
+        if not ticket.is_sound:
+            ticket.refusal = why_held(ticket.rows)
         elif ticket.rows[0].trace.file in self._adopted:
             self._adopt(ticket)
             return None
@@ -351,6 +351,7 @@ class Selection:
                     trace.source,
                     run.tracer.like_of(trace),
                     trace.part,
+                    key=run.parts.stored_key(row.key) if row.key and row.record else None,
                     keys=keys,
                     document=row.document(run.tracer),
                     was_loaded=trace.was_loaded,
@@ -443,8 +444,12 @@ def records_of(rows: list[Staged]) -> list[Record]:
     return [nested(rows)] if rows[0].place else [row.record for row in rows if row.record is not None]
 
 
-def held_back_by(bad: Staged) -> str:
-    return f"its document is held back, as {bad.trace.source or 'one of its rows'} is rejected"
+def why_held(rows: list[Staged]) -> tuple[RejectCode, str, str | None]:
+    """For the sound rows of a document that has others. They wait with those, if nothing else is wrong."""
+    rejects = [(row.trace.source or "one of its rows", row.reject) for row in rows if row.reject]
+    if bad := next((source for source, reject in rejects if reject.code != "waiting"), None):
+        return "held_back", f"its document is held back, as {bad} is rejected", "its document has a bad row"
+    return "waiting", f"its document waits, as {rejects[0][0]} does", rejects[0][1].cause
 
 
 def _with_twins(tickets: list[Ticket]) -> list[Ticket]:

@@ -31,13 +31,24 @@ def save_state(run: Run) -> None:
     if run.pending:
         _save_pending_load(run, run.pending)
         return
-    if result.not_sent:
+    if result.not_sent and run.options.limit is None:
         run.parts.context.caution(f"the destination did not account for {result.not_sent:,} records")
-    is_clean = not result.rejected and not result.in_doubt
-    advances = not run.parts.context.retry and (is_clean or run.options.advance_state)
+    advances = _advances(run)
     _save_account(run, advances=advances)  # first: behind the checkpoint, no run would find them again
     if advances:
         _advance(run)
+
+
+def _advances(run: Run) -> bool:
+    result, parts = run.counts.result, run.parts
+    if parts.context.retry or run.options.limit is not None:
+        return False
+    if not run.options.advance_state:
+        return not result.rejected and not result.in_doubt
+    if result.waiting and run.resumes and not (parts.knows_loaded_rows and parts.source.capabilities.rereads):
+        parts.context.caution("state was not advanced: no later run would come by the rows that wait for their parent")
+        return False
+    return True
 
 
 def save_as_pending(run: Run, load_id: str, tables: Sequence[str], count_as_loaded: Callable[[], None]) -> None:
@@ -173,6 +184,8 @@ def _save_account(run: Run, *, advances: bool) -> None:
     if advances:
         run.units.end_loads(run.state.data.get("files", {}), resumes=run.resumes)
         unloaded.change(_as_passed)
+        kept = {None, *run.state.data.get("files", {})}  # without a key, the load of any other file is over
+        unloaded.fixes = {row_id: fix for row_id, fix in unloaded.fixes.items() if fix.get("file") in kept}
     unloaded.save()
 
 

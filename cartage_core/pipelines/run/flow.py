@@ -21,7 +21,7 @@ class RunFlow:
     def __init__(self, run: Run, source: Source, delivery: Delivery) -> None:
         self.context, self.source, self.state = run.parts.context, source, run.state
         self.destination: Any = run.parts.destination
-        self.has_steps = bool(run.parts.chain.steps)
+        self.has_steps = bool(run.parts.chain.steps or run.corrections)
         self.dlt_load = delivery.dlt_load
         self._run, self._delivery = run, delivery
         self._counts, self._result = run.counts, run.counts.result
@@ -35,7 +35,7 @@ class RunFlow:
         self._run.loads.read.add(batch.origin.file or "")
         self._result.read += len(batch) + len(batch.faults)
         try:
-            passed = self._delivery.through_steps(batch)
+            passed = self._delivery.through_steps(self._run.corrections.apply(batch))
         except StepFailed as failure:
             self._counts.reject(failure.reject, trace := self._run.tracer.of_reject(batch.origin, failure.reject))
             reason = self._counts.redactor.reject(failure.reject, trace.original).message

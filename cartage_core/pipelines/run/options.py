@@ -17,6 +17,7 @@ class RunOptions:
     full_refresh: bool = False
     replace: bool = False  # a full refresh that also replaces the dlt tables that other runs append to
     advance_state: bool = False
+    limit: int | None = None  # how many documents to post at most
     dry_run: bool = False
     simulate: bool = False
     resend: bool = False

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, cast
 
 from cartage_core.config.project.dependencies import Task
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
+from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.errors import CartageError, FatalRunError, ResendUnconfirmed
+from cartage_core.pipelines.connections import adapter_class
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.pipelines.run.preflight import check_before_running
 from cartage_core.results import RunResult
@@ -42,6 +45,15 @@ def run_tasks(tasks: Sequence[Task], run: Callable[[Pipeline, Route], RunResult]
             return
         if reason := turn.result.holds_back:
             holding[name] = [f"{name}: {reason}"]
+
+
+def in_a_chain(project: Project, route: Route, options: RunOptions) -> RunOptions:
+    """Of several pipelines, a `limit` holds for those that post. The others run whole."""
+    if options.limit is None:
+        return options
+    can = cast(DestinationCapabilities, adapter_class(project, route.destination.connection).capabilities)
+    posts = can.delivery == "posting" or (can.optional_ledger and route.destination.options.get("ledger"))
+    return options if posts else replace(options, limit=None)
 
 
 def check_tasks(project: Project, tasks: Sequence[Task], options: RunOptions) -> None:

@@ -12,8 +12,10 @@ from cartage_core.contracts.sources import Source, SourceCapabilities
 from cartage_core.errors import DecisionNeeded
 from cartage_core.ledger.cells import from_cells
 from cartage_core.ledger.lineage import RetryOrigin
-from cartage_core.ledger.unloaded import UnloadedRow
+from cartage_core.ledger.unloaded import KeptFix, UnloadedRow
+from cartage_core.pipelines.corrections import is_surplus
 from cartage_core.pipelines.run.start import Run
+from cartage_core.pipelines.sheets import Fix
 from cartage_core.records import Batch, Record, line_of, without_source
 from cartage_core.state.folder import StateFolder
 from cartage_core.state.history import read_history
@@ -22,9 +24,9 @@ from cartage_core.validation.stats import file_hash
 
 @dataclass(frozen=True)
 class Retry:
-    """Which open rejects to send: those of a fixed `sheet`, which has their cells by their id, or else all."""
+    """Which open rejects to send: those of a fixed `sheet`, which has them by their id, or else all."""
 
-    sheet: Mapping[str, Mapping[str, str]] | None = None
+    sheet: Mapping[str, Fix] | None = None
     file: Path | None = None  # that the sheet was read from
 
 
@@ -42,6 +44,8 @@ class RetrySource(Source):
         for reject in self._rejects:
             run.unloaded.put(reject)
         self._reread = self._from_the_source()
+        if run.parts.terms and run.parts.ledger.ledger:
+            self._keep_fixes()
 
     def read(self, state: dict[str, Any]) -> Iterator[Batch]:
         for (file, resource), group in groupby(self._rejects, lambda reject: (reject.file, reject.resource)):
@@ -90,7 +94,7 @@ class RetrySource(Source):
             return "some rejects stay open because a step hid which rows they are: fix the source and run again"
         if reject.stage == "source":
             cells = self._cells(reject)
-            if cells == reject.cells or any(text for name, text in cells.items() if _is_surplus(name)):
+            if cells == reject.cells or any(text for name, text in cells.items() if is_surplus(name)):
                 return f"{reject.source} stays open: put its cells under the right columns, or fix the source"
         return None if self._run.options.new_load else self._posted_meanwhile(reject)
 
@@ -107,16 +111,27 @@ class RetrySource(Source):
 
     def _cells(self, reject: UnloadedRow) -> dict[str, str]:
         """A column that the sheet lacks keeps its value. One that only other rows have is not added empty."""
-        cells, fixed = reject.cells or {}, (self._sheet or {}).get(reject.id, {})
+        fix = (self._sheet or {}).get(reject.id) or self._run.parts.corrections.get(reject.id)
+        cells, fixed = reject.cells or {}, fix.cells if fix else {}
         return cells | {name: text for name, text in fixed.items() if text or name in cells}
 
     def _row(self, reject: UnloadedRow) -> Record:
-        cells = {n: text for n, text in self._cells(reject).items() if reject.stage != "source" or not _is_surplus(n)}
+        cells = {n: text for n, text in self._cells(reject).items() if reject.stage != "source" or not is_surplus(n)}
         row = from_cells(cells, reject.types or {})
         if not reject.withheld:
             return row
         as_read = self._reread[reject.file, reject.row]
         return as_read | {name: value for name, value in row.items() if name not in reject.withheld}
+
+    def _keep_fixes(self) -> None:
+        """The source still has the rows as they were, so later runs lay these over them."""
+        run = self._run
+        for reject in self._rejects:
+            if run.tracer.row(self._row(reject)) != reject.row:
+                cells = {name: text for name, text in self._cells(reject).items() if name not in reject.withheld}
+                run.unloaded.fixes[reject.id] = fix = KeptFix(row=reject.row, cells=cells)
+                if not run.parts.key:
+                    fix["file"] = reject.file
 
     def _from_the_source(self) -> dict[tuple[str, str], Record]:
         """The rows with withheld fields. The same pass shows a `unique` step the rows that are not being retried."""
@@ -149,7 +164,3 @@ def _refuse_after_an_unfinished_run(folder: StateFolder) -> None:
         if run["kind"] == "run" and (run["status"] == "interrupted" or run["ok"] or run["in_doubt"]):
             problem = f"run {run['run_id']} did not reach its end, and may have loaded rows that are listed as rejects"
             raise DecisionNeeded(problem, "Run the pipeline to its end first.")
-
-
-def _is_surplus(name: str) -> bool:
-    return name.startswith("_extra")

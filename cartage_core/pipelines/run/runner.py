@@ -9,7 +9,9 @@ from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
 from cartage_core.contracts.context import Services
 from cartage_core.errors import CartageError
+from cartage_core.ledger.keys import load_keys
 from cartage_core.pipelines.assembly import assemble, new_run_id, run_context
+from cartage_core.pipelines.corrections import mended
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.direct import DirectDelivery
 from cartage_core.pipelines.delivery.dlt_load import DltDelivery
@@ -56,19 +58,29 @@ def run_route(
         if options.simulate and parts.terms is None:
             raise CartageError("--simulate needs a destination with a test run, such as SAP", "Use --dry-run.")
         parts.destination.prepare(live=options.mode == "post")
+        if options.limit is not None and parts.terms is None:
+            raise CartageError("--limit needs a destination that posts documents, such as SAP", "Leave it out.")
         with open_run(environment, pipeline, parts, options, result) as run:
-            source = RetrySource(run, retry) if retry else parts.source
+            source = RetrySource(run, retry) if retry else mended(parts.source, run.corrections)
             delivery = _delivery_for(run)
             with recorded(run, delivery, environment.references):
                 if retry or not run.has_finished_a_load:
                     parts.engine.drive(RunFlow(run, source, delivery))
+                    _list_unmatched_corrections(run)
                     delivery.finish()
                     save_state(run)
                 else:
                     delivery.abandon()
+            if (chain := environment.services.rehearsed) is not None and options.mode == "dry_run":
+                chain[route.run_name] = load_keys(run.ledger, run.unloaded, run.rehearsed)
             rule = project.on_rejects(pipeline)
             result.too_many_rejects = too_many_rejects(rule, result.rejected, partial(documents_of, run))
     return result
+
+
+def _list_unmatched_corrections(run: Run) -> None:
+    for warning in run.corrections.unmatched(lambda file: not run.is_elsewhere(file) if file else not run.resumes):
+        run.parts.context.caution(warning)
 
 
 def _delivery_for(run: Run) -> Delivery:

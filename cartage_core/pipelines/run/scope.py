@@ -27,6 +27,7 @@ def ledger_facts(environment: Environment, pipeline: Pipeline, parts: Parts) -> 
         "scope_hash": digest(scope),  # the scope itself may be masked in part
         "address": digest(terms.address if terms else None),
         "creates": terms is not None and not terms.updates,
+        "numbers": list(terms.numbers) if terms else [],
         "key": list(parts.key),
     }
 

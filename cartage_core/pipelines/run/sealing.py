@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
-from cartage_core.errors import DecisionNeeded
+from cartage_core.errors import CartageError, DecisionNeeded
 from cartage_core.ledger.ledger import Ledger
 from cartage_core.ledger.lineage import Tracer
 from cartage_core.ledger.unloaded import UnloadedRow, UnloadedRows
@@ -37,6 +38,8 @@ def open_tracer(
         ledger.rewrite(lambda entry: [tracer.sealed(entry)], sealed=check)
     if unloaded.sealed is None:
         unloaded.change(_sealer(tracer))
+        for fix in unloaded.fixes.values():
+            fix["row"] = tracer.seal(fix["row"])
         for counts in (*unloaded.units.values(), unloaded.earlier):
             counts.sample = [tracer.seal(like) for like in counts.sample]
             counts.filtered_as = [tracer.seal(hashed) for hashed in counts.filtered_as]
@@ -45,6 +48,18 @@ def open_tracer(
             counts.sample, counts.filtered_as = [], []
     unloaded.sealed = check
     return tracer
+
+
+def other_tracers(environment: Environment, parts: Parts) -> Iterator[Tracer]:
+    """Those that a sheet of corrections may have got its ids from: before there was a secret, or elsewhere."""
+    if not parts.chain.withheld or not parts.corrections:
+        return
+    yield Tracer()
+    for name in set(environment.project.settings.environments) - {environment.name}:
+        with suppress(CartageError, OSError):  # its corrections are then listed as matching no row
+            folder = environment.beside(name).state_folder(parts.context.run_name)
+            if secret := folder.store.get(folder.key(SECRET)):
+                yield Tracer(secret)
 
 
 def _random_secret(ledger: Ledger, is_real: bool) -> str:

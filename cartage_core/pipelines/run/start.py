@@ -11,7 +11,6 @@ from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.contracts.context import PipelineState, RunContext
-from cartage_core.contracts.sources import Source
 from cartage_core.dlt_support.workdir import dlt_folder, keeps_source_state
 from cartage_core.ledger.entries import Facts
 from cartage_core.ledger.fixes import Fixes
@@ -22,6 +21,7 @@ from cartage_core.ledger.log import LEDGER
 from cartage_core.ledger.repeats import Answer
 from cartage_core.ledger.unloaded import UnloadedRows
 from cartage_core.pipelines.assembly import Parts
+from cartage_core.pipelines.corrections import Corrections
 from cartage_core.pipelines.counts import Counts
 from cartage_core.pipelines.environment import LOCAL_FOLDER, Environment
 from cartage_core.pipelines.redaction import Redactor
@@ -30,7 +30,7 @@ from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.pipelines.run.preflight import note_output
 from cartage_core.pipelines.run.recovery import recover
 from cartage_core.pipelines.run.scope import check_elsewhere, check_scope, check_token_key, ledger_facts
-from cartage_core.pipelines.run.sealing import open_tracer
+from cartage_core.pipelines.run.sealing import open_tracer, other_tracers
 from cartage_core.pipelines.run.units import Units
 from cartage_core.pipelines.standing import open_unloaded
 from cartage_core.results import RunResult
@@ -52,12 +52,14 @@ class Run:
     tracer: Tracer
     loads: Loads
     fixes: Fixes
+    corrections: Corrections
     units: Units
     counts: Counts
     state: PipelineState
     start_state: dict[str, Any]  # the checkpoint before the source moved it on
     has_finished_a_load: bool  # an earlier run's, whose rows the source would only give again
     pending: PendingLoad | None = None  # its own load, once all that it would save is stored as pending
+    rehearsed: list[tuple[str, ...]] = field(default_factory=list)  # the keys that passed, in a chain's rehearsal
     has_begun: bool = False  # whether the destination may have changed
     started: float = field(default_factory=time.monotonic)
 
@@ -90,7 +92,7 @@ def open_run(
     context, started = parts.context, time.monotonic()
     folder = environment.state_folder(context.run_name)
     is_real = options.mode == "post" and (parts.terms is None or parts.terms.commits)
-    has_ledger = parts.ledger.ledger or parts.destination.capabilities.delivery == "dlt_load"
+    has_ledger = parts.knows_loaded_rows
     with ExitStack() as held:
         purpose = f"{'retry' if context.retry else 'run'} {result.run_id}"
         check = held.enter_context(locked(folder, purpose)) if is_real else None
@@ -115,7 +117,7 @@ def open_run(
         loads = Loads(ledger, tracer)
         if new_names := parts.source.follow_renames(checkpoint):
             _follow_renames(loads, ledger, unloaded, checkpoint, new_names, is_real=is_real)
-        for file in _to_read_again(parts.source, unloaded, checkpoint):
+        for file in _to_read_again(parts, unloaded, checkpoint):
             forget_file(checkpoint, file)
         rejects = environment.rejects_folder(folder.run_name) / f"{result.run_id}.jsonl"
         counts = Counts(
@@ -131,6 +133,7 @@ def open_run(
             tracer=tracer,
             loads=loads,
             fixes=Fixes(ledger, unloaded, tracer, lambda: set() if context.retry else parts.source.file_names),
+            corrections=open_corrections(environment, parts, unloaded, tracer),
             units=Units(unloaded, tracer, parts.source, context),
             counts=held.enter_context(closing(counts)),
             state=PipelineState(checkpoint, workdir),
@@ -160,12 +163,20 @@ def _take_up(
         parts.context.caution("this state store has no conditional writes: never start two runs at once")
 
 
-def _to_read_again(source: Source, unloaded: UnloadedRows, checkpoint: dict[str, Any]) -> set[str]:
-    """Files with rows that were not sent, and files that were put back as they are loaded after a bad version."""
-    ahead = unloaded.files_ahead_of_state() & checkpoint.get("files", {}).keys()
+def open_corrections(environment: Environment, parts: Parts, unloaded: UnloadedRows, tracer: Tracer) -> Corrections:
+    """A retry has none to lay over its rows: they come as they were fixed."""
+    sheet, kept = ({}, []) if parts.context.retry else (parts.corrections, list(unloaded.fixes.values()))
+    return Corrections(sheet, kept, [tracer, *other_tracers(environment, parts)], lambda: parts.source.file_names)
+
+
+def _to_read_again(parts: Parts, unloaded: UnloadedRows, checkpoint: dict[str, Any]) -> set[str]:
+    """Files with rows that are owed: not sent, waiting, or corrected. And those put back after a bad version."""
+    ahead: set[str] = unloaded.files_ahead_of_state() & checkpoint.get("files", {}).keys()
     if ahead:
-        ahead -= {name for name, is_read in source.plan_files(checkpoint) if is_read}
-    return unloaded.files("not_sent") | ahead
+        ahead -= {name for name, is_read in parts.source.plan_files(checkpoint) if is_read}
+    rejects = (row for row in unloaded.open_rejects() if parts.knows_loaded_rows and row.passed and not row.gone)
+    owed = {row.file for row in rejects if row.code == "waiting" or row.id in parts.corrections}
+    return unloaded.files("not_sent") | ahead | owed
 
 
 def _follow_renames(

@@ -46,13 +46,18 @@ class ApplyLookup(Step):
         columns = [self._result(batch, answers, at, found) for at in range(len(lookup.results))]
         after = with_cells(batch, columns, adds_nulls=lookup.has_several_results)
         after.looked_up |= self._map.numbers
-        if lookup.has_default or lookup.unmapped == "keep":
-            return StepResult(after)
-        rows, cause = answers["unmapped"].arg_true(), f"{quoted(lookup.field)} {self._lacks}"
-        messages = (f"{self._fields.quote(lookup.field, key)} {self._lacks}" for key in parts[rows].iter_rows())
-        return rejecting(
-            batch, after, "unmapped", {at: (message, cause) for at, message in zip(rows, messages, strict=True)}
-        )
+        waiting = self._problems(parts, answers["waiting"], f"waits for {lookup.pipeline}")
+        tolerates = lookup.has_default or lookup.unmapped == "keep"
+        unmapped = {} if tolerates else self._problems(parts, answers["unmapped"], self._lacks)
+        result = rejecting(batch, after, "unmapped", unmapped | waiting)
+        for at, reject in zip(sorted(unmapped | waiting), result.errors, strict=True):
+            reject.code = "waiting" if at in waiting else reject.code
+        return result
+
+    def _problems(self, parts: pl.DataFrame, chosen: pl.Series, what: str) -> dict[int, tuple[str, str]]:
+        rows, fields = chosen.arg_true(), self._lookup.field
+        keys = zip(rows, parts[rows].iter_rows(), strict=True)
+        return {at: (f"{self._fields.quote(fields, key)} {what}", f"{quoted(fields)} {what}") for at, key in keys}
 
     def summary(self) -> list[str]:
         if not self._unmapped:
@@ -91,10 +96,12 @@ class ApplyLookup(Step):
         nothing, rows = (None,) * len(self._lookup.results), []
         for key, compared, count in zip(keys, self._map.compared(keys), distinct["len"], strict=True):
             results: Results | None = self._map.entries.get(compared)
-            if is_unmapped := results is None and any(compared):
+            is_absent, parent = results is None and any(compared), self._lookup.pipeline
+            waits = bool(is_absent and parent and self._context.is_pending(parent, key))
+            if is_unmapped := is_absent and not waits:
                 self._unmapped[key] += count
                 results = (self._lookup.default,) * len(nothing) if self._lookup.has_default else None
-            rows.append((results is not None, is_unmapped, *(results or nothing)))
-        schema = {"answered": pl.Boolean(), "unmapped": pl.Boolean()}
+            rows.append((results is not None, is_unmapped, waits, *(results or nothing)))
+        schema = {"answered": pl.Boolean(), "unmapped": pl.Boolean(), "waiting": pl.Boolean()}
         texts = {f"result {at}": pl.String() for at in range(len(nothing))}
         return distinct.hstack(pl.DataFrame(rows, {**schema, **texts}, orient="row"))

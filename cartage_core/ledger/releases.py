@@ -1,0 +1,48 @@
+"""A loaded document that was reversed in the system, and is to be loaded again."""
+
+from __future__ import annotations
+
+from cartage_core.ledger.entries import RELEASED, Entry, deleted
+from cartage_core.ledger.ledger import Ledger
+from cartage_core.ledger.unloaded import UnloadedRow, UnloadedRows
+
+
+def release(ledger: Ledger, unloaded: UnloadedRows, entries: list[Entry], run_id: str) -> int:
+    """Their rows become not sent. Returns how many they have.
+
+    The rows are stored first, so whoever dies in between has counted them twice, and has lost none.
+    """
+    written: list[Entry] = []
+    rows = 0
+    for entry in entries:
+        # Other spellings of the key stay what they are. Earlier updates and marks of retried rows go.
+        parts = list(ledger.select("owner = ? AND file IS NOT NULL", entry["id"]))
+        for one in [entry, *parts]:
+            for row in _rows_of(one, entry, run_id):
+                row.id = unloaded.new_id(row.file, row.row, row.part)
+                unloaded.put(row)
+                rows += 1
+        written += [*map(deleted, [entry, *parts]), _as_released(entry, run_id)]
+    unloaded.save()
+    ledger.write(written)
+    return rows
+
+
+def _as_released(entry: Entry, run_id: str) -> Entry:
+    kept: Entry = {"id": f"{entry['id']}-{run_id}", "state": "closed", "of": RELEASED, "run": run_id}
+    return kept | {"key": entry.get("key", []), "source": entry.get("source", ""), "created": entry.get("created", {})}
+
+
+def _rows_of(one: Entry, entry: Entry, run_id: str) -> list[UnloadedRow]:
+    """Of a key's rows, the ledger knows only what they are like. That is enough to know them again."""
+    file = one.get("file") or one.get("source", "").rpartition(":")[0]
+    if "payloads" in one:
+        hashes = [(like, like) for like in one.get("rows", [one["id"]])]
+    else:
+        hashes = [] if "of" in one else [(one["row"], one.get("like", one["row"]))]
+    source, part, key = one.get("source"), one.get("part"), entry.get("key")
+    # With nothing `beside` it, any row that its file has under the key takes its place.
+    return [
+        UnloadedRow("", run_id, row, "not_sent", file, None, source, like, part, key=key, beside=0 if key else None)
+        for row, like in hashes
+    ]

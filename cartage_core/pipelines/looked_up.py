@@ -1,0 +1,74 @@
+"""The loads of other pipelines, as the `lookup` steps of one run see them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from cartage_core.config.project.pipeline import Pipeline, Route
+from cartage_core.contracts.sources import Source
+from cartage_core.errors import CartageError
+from cartage_core.ledger.keys import Key, LoadKeys, load_keys
+from cartage_core.ledger.ledger import open_ledger
+from cartage_core.ledger.unloaded import UnloadedRows
+from cartage_core.pipelines.environment import Environment
+from cartage_core.state.checkpoint import load_checkpoint
+from cartage_core.state.folder import StateFolder
+from cartage_core.state.history import read_history
+
+
+@dataclass
+class _Load:
+    """One route's. Without a `folder`, it is what a rehearsal has just made of the whole source."""
+
+    keys: LoadKeys
+    folder: StateFolder | None = None
+    marks: Mapping[str, list[str]] | None = None
+    source: Callable[[], Source] | None = None
+
+    @cached_property
+    def has_unread_rows(self) -> bool:
+        """Then any key may be among them."""
+        if self.folder is None or self.source is None:
+            return False
+        with suppress(CartageError, OSError):  # this run may lack the secrets of that source
+            if (source := self.source()).capabilities.rereads:
+                return bool(source.unread(load_checkpoint(self.folder), self.marks or {}))
+        runs = [run["kind"] for run in read_history(self.folder) if run["kind"] in ("run", "forget", "reset")]
+        return runs[-1:] != ["run"]
+
+
+class LookedUp:
+    """Each load is read once, and only when a step asks."""
+
+    def __init__(self, environment: Environment, source_of: Callable[[Pipeline, Route], Source]) -> None:
+        self._environment, self._source_of = environment, source_of
+        self._loads: dict[str, dict[str, _Load]] = {}
+
+    def created_keys(self, name: str) -> Mapping[Key, Mapping[str, str]]:
+        loads = self._of(name)
+        tables = [load.keys.created for load in loads.values() if load.keys.created]
+        if len(tables) > 1:
+            raise CartageError(f"several destinations of '{name}' have keys", f"Name one of: {', '.join(loads)}.")
+        return tables[0] if tables else {}
+
+    def is_pending(self, name: str, key: Key) -> bool:
+        """Whether a key that is not loaded may yet be."""
+        return any(load.keys.is_pending(key) or load.has_unread_rows for load in self._of(name).values())
+
+    def _of(self, name: str) -> dict[str, _Load]:
+        if name not in self._loads:
+            pipeline, routes = self._environment.project.graph.looked_up(name)
+            self._loads[name] = {route.run_name: self._read(pipeline, route) for route in routes}
+        return self._loads[name]
+
+    def _read(self, pipeline: Pipeline, route: Route) -> _Load:
+        if rehearsed := (self._environment.services.rehearsed or {}).get(route.run_name):
+            return _Load(rehearsed)
+        folder = self._environment.state_folder(route.run_name)
+        with open_ledger(folder) as ledger:
+            unloaded = UnloadedRows(ledger)
+            marks = {file: counts.mark for file, counts in unloaded.units.items() if counts.mark}
+            return _Load(load_keys(ledger, unloaded), folder, marks, lambda: self._source_of(pipeline, route))

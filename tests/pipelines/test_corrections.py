@@ -1,0 +1,134 @@
+"""Fixed sheets that are kept with the project, and applied by every run."""
+
+import duckdb
+import openpyxl
+import pytest
+
+from tests.support.assets import materialize
+from tests.support.documents import TO_SAP, tables, three_tables
+from tests.support.posting import BAD, account, csv, exported, once, retry, sheet
+
+KNOWN = {"lookup": {"field": "material", "values": {"PUMP": "PUMP", "SEAL": "SEAL"}}}
+
+
+def keep(workspace, rows=None, name="fixes/a.csv", **changes):
+    """The open rejects, fixed, become the pipeline's corrections."""
+    workspace.write(name, sheet(workspace, rows or exported(workspace), **changes)[1].read_bytes())
+    if "corrections" not in (text := workspace.read("pipelines/p.yaml")):
+        workspace.write("pipelines/p.yaml", text + "corrections: fixes/*.csv\n")
+
+
+def materials(orders):
+    return sorted(item["MATERIAL"] for one in orders.mock.committed() for item in one["params"]["ORDER_ITEMS_IN"])
+
+
+@pytest.mark.parametrize("options", [{}, {"key": "order"}, {"group_by": "order"}], ids=str)
+@pytest.mark.parametrize("flags", [(), ("--advance-state",)])
+def test_the_next_run_applies_them_and_no_later_one_sends_the_row_again(orders, workspace, options, flags):
+    orders.pipeline(**options)
+    orders.file(1, (2, BAD))
+    orders.run(*flags)
+    keep(workspace, material="SEAL")
+    ran = orders.run()
+    assert (ran.code, ran.json["cautions"], materials(orders)) == (0, [], ["PUMP", "SEAL"])
+    assert [file["name"] for file in ran.json["provenance"]["files"] if file["role"] == "corrections"] == [
+        "fixes/a.csv"
+    ]
+    orders.file(1, (2, BAD), 3)
+    assert (orders.run().code, orders.committed, account(orders)) == (0, once(1, 2, 3), {"rows": 3, "loaded": 3})
+
+
+def test_after_a_retry_and_a_fresh_start_and_in_dagster(orders, workspace):
+    orders.file(1, (2, BAD))
+    orders.run()
+    keep(workspace, material="SEAL")
+    assert (retry(orders).json["ok"], orders.run().json["sent"]) == (1, 0)
+    workspace.cartage("ledger", "forget", "p", "--yes")
+    assert materialize(workspace).made["p"]["rejected"] == 0
+    assert (materials(orders), orders.committed) == (["PUMP", "SEAL"], {1: 2, 2: 2})
+
+
+def test_a_fresh_start_drops_what_only_a_retry_has_fixed(orders, workspace):
+    orders.file(1, (2, BAD))
+    orders.run()
+    retry(orders, *sheet(workspace, exported(workspace), material="SEAL"))
+    workspace.cartage("ledger", "forget", "p", "--yes")
+    assert orders.run().counts("ok", "rejected") == (1, 1)
+
+
+def test_they_follow_their_row_into_another_export_and_the_others_are_listed(orders, workspace):
+    workspace.pipeline(transforms=[KNOWN])
+    path = orders.file((1, "?"), (2, "?"), (2, "?"), (3, "?"))
+    workspace.run()
+    keep(workspace, material="SEAL")
+    path.unlink()
+    orders.file(9, (2, "?"), (3, "changed"), (2, "?"), (2, "?"), (1, "?"), name="later.csv")
+    ran = workspace.run()
+    written = [(row["order"], row["material"]) for row in workspace.jsonl("output/p.jsonl")]
+    assert written == [("9", "PUMP"), ("2", "SEAL"), ("2", "SEAL"), ("1", "SEAL")]
+    (unmatched,) = [line for line in ran.json["cautions"] if "matches no row" in line]
+    assert unmatched.startswith("a.csv:5: ") and "made for orders.csv:5" in unmatched
+
+
+def test_the_same_row_in_another_file_is_not_theirs(orders, workspace):
+    workspace.pipeline(transforms=[KNOWN])
+    orders.file((1, "?"), name="z.csv")
+    workspace.run()
+    keep(workspace, material="SEAL")
+    orders.file((1, "?"), name="a.csv")
+    assert [error["source"] for error in workspace.run().json["errors"]] == ["a.csv:2"]
+
+
+def test_a_later_sheet_overrules_and_plan_shows_the_result(orders, workspace):
+    workspace.pipeline(transforms=[KNOWN])
+    orders.file((1, "?"))
+    workspace.run()
+    keep(workspace, material="still wrong", customer="8")
+    assert workspace.run().json["rejected"] == 1 and exported(workspace)[0]["customer"] == "8"
+    keep(workspace, name="fixes/b.csv", material="SEAL")
+    (record,) = workspace.cartage("plan", "p", "--json").json["transformed"]
+    assert (record["customer"], record["material"]) == ("8", "SEAL")
+
+
+def test_a_line_with_too_many_cells_into_a_table(workspace):
+    workspace.connection("duck", "dlt", destination="duckdb", credentials="w.duckdb")
+    workspace.pipeline(engine="dlt", destination={"connection": "duck", "dataset_name": "raw", "table_name": "t"})
+    workspace.write("data/a.csv", csv(1, (2, "PUMP,large"), 3))
+    workspace.run()
+    (row,) = exported(workspace)
+    keep(workspace, material="PUMP, large", **{name: "" for name in row if name.startswith("_extra")})
+    assert workspace.run().counts("ok", "skipped", "rejected") == (1, 2, 0)
+    with duckdb.connect(workspace.root / "w.duckdb") as database:
+        assert sorted(database.sql("SELECT material FROM raw.t").fetchall()) == [("PUMP",), ("PUMP",), ("PUMP, large",)]
+
+
+def test_in_another_environment_of_a_pipeline_that_anonymizes(workspace):
+    both = {"files": ("filesystem", "./data"), "exports": ("file", "./output")}
+    connections = {
+        name: {"type": kind, "envs": {"dev": {"path": at}, "prd": {"path": at}}} for name, (kind, at) in both.items()
+    }
+    workspace.write("connections.yaml", {"connections": connections})
+    workspace.pipeline(transforms=[KNOWN, {"anonymize": {"order": {"method": "sha256"}}}])
+    workspace.write("data/a.csv", csv((1, "?"), (2, "?")))
+    workspace.run()
+    keep(workspace, exported(workspace)[1:], material="SEAL")
+    assert [error["source"] for error in workspace.run("-e", "prd").json["errors"]] == ["a.csv:2"]
+
+
+def test_a_workbook_puts_an_orphan_under_its_parent(orders, workspace):
+    three_tables(workspace, {"connection": "exports"})
+    tables(workspace, items="1,10,PUMP 02,10,SEAL 1,20,SEAL")
+    workspace.run()
+    workspace.cartage("rejects", "export", "p", "-o", path := workspace.root / "fixes.xlsx")
+    book = openpyxl.load_workbook(path)
+    book["items"]["A2"] = "2"
+    book.save(path)
+    three_tables(workspace, corrections="fixes.xlsx")
+    assert (workspace.run().code, len(workspace.jsonl("output/p.jsonl")[1]["items"])) == (0, 1)
+    assert "holds the corrections" in workspace.cartage("rejects", "export", "p", "-o", path, "--force").err
+
+
+def test_a_sheet_that_is_missing_is_a_mistake(workspace):
+    three_tables(workspace, TO_SAP, corrections="fixes.xlsx")
+    ran = workspace.cartage("validate")
+    assert ran.code == 2 and "fixes.xlsx does not exist" in ran.text

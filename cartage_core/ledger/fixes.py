@@ -199,8 +199,9 @@ class Fixes:
         """`changes` has the file, and its fixed copies."""
         same = {name: change for name, change in changes.items() if change.is_same_load}
         new = [one for name in same for one in self._new_rows("unit = ? AND NOT filtered", name)]
-        is_alike = partial(_is_alike, is_an_edit=any(change.keeps_rows for change in same.values()))
         just_gone = [row for row in gone if not row.gone]
+        is_an_edit = bool(just_gone) and any(change.keeps_rows for change in same.values())
+        is_alike = partial(_is_alike, is_an_edit=is_an_edit)
         unseen = sum(
             max(one.more_filtered, 0) if one.growth is None else one.growth + len(just_gone) for one in same.values()
         )
@@ -292,7 +293,7 @@ def _cells_of(row: UnloadedRow) -> frozenset[str]:
 
 
 def _is_alike(row: UnloadedRow, new: _NewRow, *, is_an_edit: bool) -> bool:
-    """A fix keeps all of a row's values but one. Most of them will do only in a file that is known to be an edit."""
+    """A fix keeps all of a row's values but one. Most of them will do only where an edit has just removed the row."""
     if row.state == "not_sent" or row.code == "left_unsent":
         return False
     cells = _cells_of(row)

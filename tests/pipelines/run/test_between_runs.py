@@ -101,6 +101,14 @@ def test_a_fixed_copy_of_a_fixed_copy_closes_its_rejects(orders):
     assert account(orders) == {"rows": 3, "loaded": 3}
 
 
+def test_an_appended_row_does_not_pass_for_the_fix_of_a_reject_that_left_earlier(orders):
+    loaded = "order,customer,material,text,plant\n1,7,PUMP,first,P100\n"
+    for line in (f"2,7,{BAD},second,P100\n", "", f"3,7,{BAD},third,P100\n"):
+        orders.workspace.write("data/orders.csv", loaded + line)
+        orders.run()
+    assert account(orders) == {"rows": 3, "loaded": 1, "open": 2}
+
+
 def test_tomorrows_row_does_not_pass_for_the_fix_of_a_file_with_no_loaded_row(orders):
     header = "order,customer,material,text,plant\n"
     orders.workspace.write("data/orders.csv", f"{header}1,7,{BAD},today,P100\n")

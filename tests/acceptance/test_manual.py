@@ -19,7 +19,9 @@ PAGES = {path: path.read_text() for path in [REPOSITORY / "README.md", *sorted(R
 MANUAL = "\n".join(PAGES.values())
 
 
-@pytest.mark.parametrize("page", ["README", "docs/cli", "docs/cutover", "docs/pipelines", "docs/rejects"])
+@pytest.mark.parametrize(
+    "page", ["README", "docs/children", "docs/cli", "docs/cutover", "docs/pipelines", "docs/rejects"]
+)
 def test_examples(page, tmp_path):
     run_guide(f"{page}.md", tmp_path)
 

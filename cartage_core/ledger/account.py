@@ -63,9 +63,9 @@ class Account:
 
 def take_account(ledger: Ledger, unloaded: UnloadedRows, unread: list[str] | None, *, is_cut_short: bool) -> Account:
     counted = [*unloaded.units.values(), unloaded.earlier, unloaded.version_1 or UnitCounts()]
-    fates = unloaded.counts()
+    fates, with_entry = unloaded.counts(), ledger.rows_loaded() if ledger.is_stored else 0
     return Account(
-        loaded=ledger.rows_loaded() - unloaded.counted_twice() + sum(one.loaded for one in counted),
+        loaded=with_entry - unloaded.counted_twice() + sum(one.loaded for one in counted),
         filtered=sum(one.filtered for one in counted),
         open=fates["open"],
         in_doubt=ledger.rows_in_doubt(),
@@ -87,15 +87,12 @@ class Documents:
 
 
 def count_documents(ledger: Ledger, unloaded: UnloadedRows, *, rehearsal: str | None = None) -> Documents:
-    """Of a `rehearsal`, given by its run id, only its own rejects are open.
-
-    Without a ledger it is not known which loaded rows were one document, so all is counted in rows.
-    """
+    """Of a `rehearsal`, given by its run id, only its own rejects are open."""
     counted = [*unloaded.units.values(), unloaded.earlier, unloaded.version_1 or UnitCounts()]
-    without_entry = sum(one.loaded + one.dismissed + one.not_sent for one in counted)
-    posted = ledger.count("loaded") + ledger.count("closed") + ledger.count("in_doubt") + ledger.facts.get("retired", 0)
-    others, still_open, waiting = unloaded.count_documents(by_row=bool(without_entry and not posted), run=rehearsal)
-    return Documents(posted + without_entry + others, still_open, waiting)
+    without_entry = sum(one.loaded - one.joined + one.dismissed + one.not_sent for one in counted)
+    loaded = ledger.count("loaded") + ledger.count("closed") + ledger.facts.get("retired", 0) if ledger.is_stored else 0
+    others, still_open, waiting = unloaded.count_documents(rehearsal)
+    return Documents(loaded + ledger.count("in_doubt") + without_entry + others, still_open, waiting)
 
 
 def take_up_version_1(ledger: Ledger, unloaded: UnloadedRows, history: list[dict[str, Any]]) -> None:

@@ -44,6 +44,7 @@ class Ledger:
         self.folder = folder
         self.facts: Facts = {"key": [], "loads": {}, "unfinished": []}
         self.exists = self.is_version_1 = False
+        self.is_stored = True  # if not, the account has its loaded rows among the counts of their files
         self.database = Database()
         for statement in _TABLES:
             self.database.execute(statement)
@@ -284,6 +285,7 @@ def open_ledger(folder: StateFolder, check: LockCheck | None = None, *, stored: 
     One that is not `stored` also starts empty.
     """
     ledger = Ledger(folder)
+    ledger.is_stored = stored
     with closing(ledger.database), closing(open_log(folder, check or (lambda: None))) as log:
         if stored:
             ledger._read(log)

@@ -85,6 +85,7 @@ class UnitCounts:
     since: str | None = None  # the first run that read this content
     sample: list[str] = field(default_factory=list)  # a few good rows, to tell an edit from another export
     filtered_as: list[str] = field(default_factory=list)  # a hash for each of the first filtered rows
+    joined: int = 0  # of the loaded: rows that are not the first of their document
 
     @property
     def signs(self) -> list[str]:
@@ -96,7 +97,7 @@ class UnitCounts:
 
     def absorb(self, other: UnitCounts) -> None:
         """Take over its counts, which then stand for rows that will not be read again."""
-        for name in ("rows", "loaded", "filtered", "not_sent", "dismissed"):
+        for name in ("rows", "loaded", "filtered", "not_sent", "dismissed", "joined"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
             setattr(other, name, 0)
         self.filtered_as, other.filtered_as = (other.filtered_as + self.filtered_as)[:MOST_KNOWN_FILTERED], []
@@ -166,27 +167,26 @@ class UnloadedRows:
                  WHERE NOT in_doubt AND NOT (was_loaded AND state = 'dismissed') GROUP BY state"""
         return {"open": 0, "dismissed": 0, "not_sent": 0} | dict(self._database.query(sql))
 
-    def count_documents(self, *, by_row: bool, run: str | None = None) -> tuple[int, int, int]:
+    def count_documents(self, run: str | None = None) -> tuple[int, int, int]:
         """How many documents the ledger does not count, are open, and wait. With `run`, only its rejects are open.
 
         A document waits, and is not open, if its only fault is that a row's parent is not loaded.
         """
         sql = """
             WITH rows AS (
-                SELECT id, was_loaded, state = 'open' AND coalesce(run = ?2, true) AS is_open,
+                SELECT id, was_loaded, state = 'open' AND coalesce(run = ?, true) AS is_open,
                        json_extract(CAST(content AS TEXT), '$.document') AS document,
                        coalesce(json_extract(CAST(content AS TEXT), '$.code'), '') AS code
                 FROM unloaded WHERE NOT in_doubt),
             documents AS (
-                SELECT count(*) AS rows, max(was_loaded) AS was_loaded, max(is_open) AS is_open,
+                SELECT max(was_loaded) AS was_loaded, max(is_open) AS is_open,
                        max(is_open AND code = 'waiting') AND NOT max(is_open AND code NOT IN ('waiting', 'held_back'))
                        AS waits
                 FROM rows GROUP BY coalesce(document, id))
-            SELECT coalesce(sum(iif(?1, rows, 1) * (NOT was_loaded)), 0),
-                   coalesce(sum(iif(?1, rows, 1) * (is_open AND NOT waits)), 0),
-                   coalesce(sum(iif(?1, rows, 1) * waits), 0)
+            SELECT count(*) FILTER (WHERE NOT was_loaded), count(*) FILTER (WHERE is_open AND NOT waits),
+                   count(*) FILTER (WHERE waits)
             FROM documents"""
-        unloaded, still_open, waiting = self._database.first(sql, by_row, run)
+        unloaded, still_open, waiting = self._database.first(sql, run)
         return unloaded, still_open, waiting
 
     def counted_twice(self) -> int:

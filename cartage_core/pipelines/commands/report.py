@@ -14,7 +14,7 @@ from cartage_core.pipelines.commands.ledger import ledger_lines
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.standing import open_account
 from cartage_core.results import commonest_warnings
-from cartage_core.state.history import postings, read_history
+from cartage_core.state.history import current_load, postings, read_history
 from cartage_core.storage.atomic import Replacement
 from cartage_core.version import __version__
 
@@ -90,8 +90,7 @@ def _destination(environment: Environment, pipeline: Pipeline, route: Route) -> 
 
 def _warnings(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """Those of a ledger that was forgotten belong to an earlier load."""
-    start = max((at for at, run in enumerate(runs) if run["kind"] == "forget"), default=0)
-    return commonest_warnings(run.get("warning_causes", {}) for run in runs[start:])
+    return commonest_warnings(run.get("warning_causes", {}) for run in current_load(runs))
 
 
 def _when(run_id: str) -> str:

@@ -125,7 +125,7 @@ class LedgerJournal:
             self._counts.document(ticket.first, "ok")
         if outcome.status in ("loaded", "adopted") and not self._run.parts.ledger.ledger:
             for row in [*ticket.rows, *ticket.twins]:
-                self._run.units.count_loaded(row.trace.unit, 1)
+                self._run.units.count_loaded(row.trace.unit, 1, joined=row is not ticket.rows[0])
         if outcome.status == "adopted":
             result.skipped += rows
             self._counts.document(ticket.first, "skipped")

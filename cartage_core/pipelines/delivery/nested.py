@@ -80,7 +80,7 @@ class NestedDelivery(DirectDelivery):
             self._written += len(rows)
             self._documents += 1
             for row in rows:
-                run.units.count_loaded(row.trace.unit, 1)
+                run.units.count_loaded(row.trace.unit, 1, joined=row is not rows[0])
         run.counts.progress()
 
     def _reject(self, rows: list[Staged], reason: Reject) -> None:

@@ -314,7 +314,7 @@ class Selection:
                 self._run.unloaded.drop(row.trace.id)
                 self._run.units.met_loaded(row.trace.unit)
                 if not self._run.parts.ledger.ledger:
-                    self._run.units.count_loaded(row.trace.unit, 1)
+                    self._run.units.count_loaded(row.trace.unit, 1, joined=row is not rows[0])
 
     def _wait(self, ticket: Ticket, entry: Entry) -> None:
         """Nothing is sent under a key that is in doubt."""

@@ -71,10 +71,11 @@ class Units:
         """Rows that dlt takes straight from its own source."""
         self._reading(name, keeping, has_entries=False).now.rows += rows
 
-    def count_loaded(self, name: str, rows: int) -> None:
-        """Rows that get no ledger entry."""
+    def count_loaded(self, name: str, rows: int, *, joined: bool = False) -> None:
+        """Rows that get no ledger entry. They are `joined` if another row of their document has been counted."""
         counts = self._unloaded.units.get(name, self._unloaded.earlier) if self._is_retry else self._readings[name].now
         counts.loaded += rows
+        counts.joined += rows if joined else 0
 
     def count_not_sent(self, rows: int) -> None:
         if rows and self._readings:

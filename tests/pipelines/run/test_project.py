@@ -3,7 +3,9 @@
 import pytest
 
 from tests.support.chain import ORDER
+from tests.support.documents import tables, three_tables
 from tests.support.posting import BAD, csv
+from tests.support.sap import ORDERS
 
 FIVE_PERCENT = {"fail_above": "5%"}
 WITHOUT_ORDERS = ["partners", "plants"]
@@ -81,6 +83,23 @@ def test_into_a_file_each_row_is_a_document_and_filtered_ones_are_none(workspace
     steps = [{"filter": "steps:wanted"}, {"schema": {"fields": [{"name": "n", "type": "integer"}]}}]
     workspace.pipeline(transforms=steps, on_rejects={"fail_above": "9.5%"})
     assert workspace.run(*flags).json["too_many_rejects"] == "1 of 10 documents is open, which is more than 9.5%"
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_the_rows_of_several_tables_are_one_document(workspace, flags):
+    three_tables(workspace, on_rejects={"fail_above": "49%"})
+    tables(workspace, items="1,10,PUMP 2,10,NUT 1,20,SEAL")
+    ran = workspace.run(*flags).json
+    assert ran["too_many_rejects"] == "1 of 2 documents is open, which is more than 49%"
+    assert [file["name"] for file in ran["provenance"]["files"]] == ["orders.csv", "items.csv", "schedules.csv"]
+
+
+def test_documents_are_counted_without_a_ledger_too(workspace):
+    workspace.write("data/o.csv", csv(1, 1, 1, (2, BAD)))
+    destination = {"connection": "sap", **ORDERS, "group_by": "order", "ledger": False}
+    workspace.pipeline(destination=destination, on_rejects={"fail_above": "49%"})
+    ran = workspace.run().json
+    assert (ran["too_many_rejects"], ran["account"]["rows"]) == ("1 of 2 documents is open, which is more than 49%", 4)
 
 
 def test_a_document_in_doubt_holds_back_whatever_the_rule(chain):

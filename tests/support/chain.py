@@ -27,6 +27,17 @@ class Chain:
         destination = {"connection": "sap", **ORDERS, "group_by": "order"}
         self.workspace.pipeline(name, source=source, destination=destination, **keys)
 
+    def with_orders_that_wait(self):
+        """Partner 4 is rejected. Of three orders, two have a row for it, and one of those has a bad row too."""
+        self.partners(good=3, bad=1, on_rejects="warn")
+        self.workspace.write("maps/m.csv", "old,new\nPUMP,PUMP\n")
+        steps = [
+            {"lookup": {"field": "material", "file": "maps/m.csv"}},
+            {"lookup": {"field": "customer", "pipeline": "partners"}},
+        ]
+        text = "order,customer,material\n101,1,PUMP\n102,4,PUMP\n102,1,PUMP\n103,4,PUMP\n103,1,NUT\n"
+        self.posting("orders", text, transforms=steps, on_rejects={"fail_above": "34%"})
+
     def with_one_tolerated_and_one_held_back(self, **settings):
         """`partners` and `orders` each load one document and reject one. Only `partners` tolerates that."""
         self.workspace.settings(**settings)

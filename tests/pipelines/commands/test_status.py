@@ -51,6 +51,18 @@ def test_tolerated_rejects_keep_nothing_waiting(chain):
     assert status(chain)["orders"] == (["its first run"], "cartage run orders -e dev")
 
 
+def test_documents_that_wait_name_their_parent_until_it_has_loaded(chain):
+    chain.with_orders_that_wait()
+    chain.run("--all")
+    assert chain.cartage("status", "--json").lines[2]["documents"] == {"total": 3, "open": 1, "waiting": 1}
+    assert status(chain)["orders"][0] == ["1 document to be fixed", "partners"]
+    assert "5 rows: 1 loaded, 4 open (documents waiting: 1)" in chain.cartage("status").out
+    chain.partners(good=4)
+    chain.run("partners")
+    assert status(chain)["orders"][0][0] == "a run, now that parents have been loaded"
+    assert "loaded 2" in follow(chain, "orders").out and status(chain)["orders"][0] == ["1 document to be fixed"]
+
+
 def test_a_source_that_is_gone_or_empty(chain):
     chain.posting("partners", csv())
     chain.run("partners")

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.chain import ORDER
-from tests.support.documents import tables, three_tables
+from tests.support.documents import TO_SAP, tables, three_tables
 from tests.support.posting import BAD, csv
 from tests.support.sap import ORDERS
 
@@ -86,12 +86,20 @@ def test_into_a_file_each_row_is_a_document_and_filtered_ones_are_none(workspace
 
 
 @pytest.mark.parametrize("flags", [[], ["--dry-run"]])
-def test_the_rows_of_several_tables_are_one_document(workspace, flags):
-    three_tables(workspace, on_rejects={"fail_above": "49%"})
+@pytest.mark.parametrize("destination", [None, TO_SAP], ids=["file", "sap"])
+def test_the_rows_of_several_tables_are_one_document(workspace, destination, flags):
+    three_tables(workspace, destination, on_rejects={"fail_above": "49%"})
     tables(workspace, items="1,10,PUMP 2,10,NUT 1,20,SEAL")
     ran = workspace.run(*flags).json
     assert ran["too_many_rejects"] == "1 of 2 documents is open, which is more than 49%"
     assert [file["name"] for file in ran["provenance"]["files"]] == ["orders.csv", "items.csv", "schedules.csv"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_a_document_that_only_waits_for_its_parent_is_not_open(chain, flags):
+    chain.with_orders_that_wait()
+    assert chain.run("--all", *flags) == (1, ORDER)
+    assert (chain.ran.lines[2]["rejected"], chain.ran.lines[2]["waiting"] > 0) == (4, True)
 
 
 def test_documents_are_counted_without_a_ledger_too(workspace):

@@ -36,7 +36,7 @@ class Entry(TypedDict):
     split: NotRequired[bool]  # its rows came from several files
     # Of a document that can be looked for, or changed:
     mark: NotRequired[str]  # hash of its `find_by` values
-    sought: NotRequired[dict[str, str]]  # in doubt: those values
+    sought: NotRequired[dict[str, str]]  # in doubt: those values, or none once they have proved to find nothing
     at: NotRequired[float]  # in doubt: when it was sent, in seconds since 1970
     hashes: NotRequired[dict[str, Any]]  # of each of its values, as the destination makes them
     former: NotRequired[list[str]]  # hashes of each earlier version's file and payload

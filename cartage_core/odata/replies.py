@@ -23,6 +23,7 @@ Message = dict[str, str]
 _SEVERITIES = {"1": "success", "2": "info", "3": "warning", "4": "error"}
 _FRAMEWORK = ("/IWBEP/", "/IWFND/", "/IWCOR/", "SY/530")  # these mostly say no more than that something was raised
 _PARTICULARS = re.compile(r"'[^']*'|\"[^\"]*\"|[\w.,/-]*\d[\w/-]*")
+_PASSWORD_FIELD = re.compile(rb"<input[^<>]{0,500}type=.?password", re.IGNORECASE)
 _LONGEST_MESSAGE = 1000
 
 
@@ -47,6 +48,10 @@ class Reply:
     def content(self) -> Any:
         """The body, less the wrapper of V2."""
         return self.json["d"] if self.json.keys() == {"d"} else self.json
+
+    @property
+    def is_logon_page(self) -> bool:
+        return "html" in self.headers.get("content-type", "") and _PASSWORD_FIELD.search(self.body) is not None
 
     @property
     def is_busy(self) -> bool:

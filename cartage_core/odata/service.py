@@ -15,9 +15,6 @@ from cartage_core.odata.session import Session
 from cartage_core.odata.settings import SERVICE, ODataSettings
 from cartage_core.storage.atomic import Replacement
 
-_PASSWORD_FIELD = re.compile(rb"type=.?password", re.IGNORECASE)
-_LOGON_PAGE = "A browser's logon does not work here. Give a communication user, an OAuth client or a certificate."
-
 
 class Service:
     """Making one touches nothing."""
@@ -49,7 +46,7 @@ class Service:
     def fetch_metadata(self) -> tuple[Metadata, bytes]:
         with closing(self.session()) as session:
             reply = session.get("$metadata", {"Accept": "application/xml"})
-        _check_for_logon_page(reply, session)
+        _check_for_redirect(reply, session)
         problem, hint = f"{session.url} gave no $metadata", "Check 'url' and 'service', and that the service is active."
         if not reply.ok:
             raise CallFailed(f"{problem}: {reply.summary}", hint, how="unsent")
@@ -77,15 +74,14 @@ def check_connection(settings: ODataSettings, root: Path) -> str:
     """A connection names no service, so any answer of the system will do that is no refusal."""
     with closing(Session(Logon(settings, root), "")) as session:
         reply = session.get("")
-    _check_for_logon_page(reply, session)
+    _check_for_redirect(reply, session)
     if reply.status > 500 or (reply.status == 500 and not reply.errors):
         raise CallFailed(f"{settings.origin} answered {reply.summary}", "Try again later.", code="unreachable")
     return f"reached {settings.origin}, which did not refuse the logon ('cartage sap describe' tests a service)"
 
 
-def _check_for_logon_page(reply: Reply, session: Session) -> None:
+def _check_for_redirect(reply: Reply, session: Session) -> None:
     if 300 <= reply.status < 400:
         problem = f"{session.url} answered with a redirect ({reply.status})"
-        raise CallFailed(problem, f"Check 'url'. {_LOGON_PAGE}", how="unsent", code="unreachable")
-    if "html" in reply.headers.get("content-type", "") and _PASSWORD_FIELD.search(reply.body):
-        raise CallFailed(f"{session.url} answered with a logon page", _LOGON_PAGE, how="unsent", code="unreachable")
+        hint = "Check 'url'. If it leads to a browser's logon, give a communication user or an OAuth client."
+        raise CallFailed(problem, hint, how="unsent", code="unreachable")

@@ -78,6 +78,10 @@ class Session:
             reply = self._exchange(method, path, headers | logon, body)
             if reply.status == 407:
                 raise CallFailed("the proxy refused its logon (407)", "Check the proxy's address.", how="unsent")
+            if reply.status != 401 and reply.is_logon_page:
+                refusal = self._logon.refuse(f"{self._settings.origin} answered with a logon page")
+                if method == "GET":  # of a write it does not tell whether that has run
+                    raise refusal
             if reply.status != 401:
                 return reply
             if self._settings.oauth:
@@ -87,10 +91,11 @@ class Session:
     def _exchange(self, method: str, path: str, headers: dict[str, str], body: bytes | None) -> Reply:
         settings = self._settings
         url = (settings.origin if path.startswith("/") else self.url) + path
-        client = {} if "sap-client" in parse_qs(urlsplit(url).query) else {"sap-client": settings.client}
+        ours, given = {"sap-client": settings.client, "sap-language": settings.lang}, parse_qs(urlsplit(url).query)
+        parameters = {name: value for name, value in ours.items() if name not in given}
         try:
             response = self._http.request(
-                method, url, client, body, headers, timeout=settings.timeout, allow_redirects=False
+                method, url, parameters, body, headers, timeout=settings.timeout, allow_redirects=False
             )
         except requests.RequestException as error:
             if _never_left(error):

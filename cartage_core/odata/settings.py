@@ -56,6 +56,7 @@ class ODataSettings(Model):
 
     url: Annotated[Url, AfterValidator(_check_base)] = Field(description="The address that a service is added to.")
     client: Text | None = Field(None, description="The three-digit client.")
+    lang: Text | None = Field(None, description="The logon language, such as EN. Some codes depend on it.")
     timeout: float = Field(120, gt=0, le=86400, description="Seconds to wait for an answer.")
     ca_file: Text | None = Field(None, description="The certificates to trust, as a PEM file.")
     user: Text | None = Field(None, description="The user, for a basic logon.")

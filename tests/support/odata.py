@@ -6,9 +6,9 @@ import json
 import re
 import threading
 from contextlib import closing, contextmanager
-from urllib.parse import parse_qs, quote, urlsplit
+from urllib.parse import parse_qs, quote, urlencode, urlsplit
 
-from tests.support.web import Answer, http_server, serving
+from tests.support.web import Answer, Request, http_server, serving
 
 USER, PASSWORD, CLIENT_ID, CLIENT_SECRET = "MIGRATE", "pass-w0rd", "cutover", "client-s3cret"
 V2, V4 = "/sap/opu/odata/sap", "/sap/opu/odata4/sap"
@@ -66,7 +66,7 @@ class Gateway:
 
     def __init__(self, port):
         self.port, self.url, self.requests, self.rules = port, None, [], []
-        self._mutex = threading.Lock()
+        self._mutex, self._revoked = threading.Lock(), set()
 
     @contextmanager
     def serving(self, tls=None):
@@ -114,6 +114,15 @@ class Gateway:
     def lose_reply(self, request):
         self.forward(request)
         return LOST
+
+    def revoke_tokens(self):
+        """Those that requests have carried since the last time, as if they had expired."""
+        carried = {request.headers.get("Authorization", "") for request in list(self.requests)} - self._revoked
+        self._revoked |= carried
+        for token in (one.removeprefix("Bearer ") for one in carried if one.startswith("Bearer ")):
+            form = urlencode({"token": token, "client_id": CLIENT_ID, "client_secret": CLIENT_SECRET}).encode()
+            headers = {"Content-Type": "application/x-www-form-urlencoded"}
+            assert self.forward(Request("POST", "/sap/bc/sec/oauth2/revoke", headers, form)).status < 300
 
     def serve_metadata(self, service, content):
         self.rules.append(lambda request: request.path.endswith(f"/{service}/$metadata") and Answer(content))

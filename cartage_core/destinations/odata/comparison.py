@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import product
 
 from cartage_core.contracts.finding import Difference
 from cartage_core.destinations.odata.mapping import CompiledMapping, Shape, Template
@@ -12,6 +13,7 @@ from cartage_core.odata.values import are_equal, as_text, from_json, identity
 from cartage_core.records import Record
 
 Pairs = list[tuple[Row, Entity | None]]
+_MOST_PAIRS = 10_000
 
 
 class Comparison:
@@ -78,10 +80,17 @@ class Comparison:
             at = next((at for at, one in left.items() if not any(self.differences(row, one))), None)
             if at is not None:
                 taken[row] = left.pop(at)
-        for row in (row for row in rows if row not in taken and left):
-            taken[row] = left.pop(min(left, key=lambda at: len(list(self.differences(row, left[at])))))
+        for row, at in self._candidates([row for row in rows if row not in taken], left):
+            if row not in taken and at in left:
+                taken[row] = left.pop(at)
         others = [] if self._mapping.tolerates_more(shape) else list(left.values())
         return [(row, taken.get(row)) for row in rows], others
+
+    def _candidates(self, rows: list[Row], entities: dict[int, Entity]) -> list[tuple[Row, int]]:
+        """Pairs of rows that differ, the most alike first. Where there are very many, they go in their order."""
+        if len(rows) * len(entities) > _MOST_PAIRS:
+            return list(zip(rows, entities, strict=False))
+        return sorted(product(rows, entities), key=lambda pair: len(list(self.differences(pair[0], entities[pair[1]]))))
 
     def _remove(self, row: Row, outer: Template) -> None:
         table = row.template.table

@@ -134,7 +134,8 @@ class CompiledMapping:
             raise _unknown(kind, name)
         if not is_supported(prop):
             raise _Invalid(f"{target} has the type {prop.type}, which cannot be mapped", "Remove it.")
-        if not prop.creatable or (kind.sets and all(name in one.not_creatable for one in kind.sets)):
+        sets = [self.entity_set] if template is self.root else kind.sets
+        if not prop.creatable or (sets and all(name in one.not_creatable for one in sets)):
             raise _Invalid(f"{target} cannot be given when a document is created", "Remove it: the system fills it.")
         if template.sets(name):
             hint = "Keep one. For several rows of a collection, write to_Many[0] and to_Many[1]."

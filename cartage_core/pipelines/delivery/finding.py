@@ -131,6 +131,8 @@ class Finder:
 
     def _prove(self, first: Outcome) -> None:
         if first.created not in self._destination.find([first.document.ticket.mark.values])[0]:
+            ledger = self._run.ledger  # that a document in doubt is not found now says nothing
+            ledger.write([entry | {"sought": {}} for entry in ledger.posted("in_doubt")])
             problem = f"{named([first.created])} was created, but 'find_by' ({self._find_by}) does not find it"
             hint = (
                 "The system changes or drops that value, so a lost run could double documents. Name another property."

@@ -70,7 +70,7 @@ def _look(
             if "hashes" in entry and "hashes" in before:
                 was = Loaded(before.get("created", {}), before["hashes"])
                 yield entry, [was.created] if destination.is_updated(was, entry["hashes"]) else []
-        elif destination.terms().find_by and (values := entry.get("sought") or _by_key(destination, ledger, entry)):
+        elif destination.terms().find_by and (values := _sought(destination, ledger, entry)):
             marked.append((entry, values))
     found = destination.find([values for _, values in marked]) if marked else []
     released = ledger.released_numbers()
@@ -78,7 +78,9 @@ def _look(
         yield entry, [keys for keys in matches if keys not in released]
 
 
-def _by_key(destination: PostingDestination, ledger: Ledger, entry: Entry) -> dict[str, str] | None:
-    """For one that was sent before there was a `find_by`: that may consist of its key's fields."""
+def _sought(destination: PostingDestination, ledger: Ledger, entry: Entry) -> dict[str, str] | None:
+    """One that was sent before there was a `find_by` can be looked for if that consists of its key's fields."""
+    if "sought" in entry:
+        return entry["sought"]
     mark = destination.mark([dict(zip(ledger.facts["key"], entry.get("key", ()), strict=False))])
     return mark.values if mark and all(mark.values.values()) else None

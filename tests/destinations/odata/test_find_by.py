@@ -105,6 +105,17 @@ def test_a_run_stops_unless_it_finds_its_first_document(project, gateway):
     assert "does not find it" in ran.json["fatal"]
 
 
+def test_a_find_by_that_does_not_work_settles_nothing(project, gateway):
+    def store_another_value(request):
+        request.body = request.body.replace(b'"+', b'"Z')
+        return gateway.lose_reply(request) if b"ZA" in request.body else None
+
+    gateway.answer(*[store_another_value] * 3)
+    project.pipeline(**FIND, find_after="0s")
+    project.rows("+A", "+B")
+    assert ([project.run().code for _ in range(2)], gateway.references()) == ([3, 1], ["ZA", "ZB"])
+
+
 def test_nothing_is_created_if_the_search_fails(project, gateway):
     project.pipeline(**FIND)
     project.rows("A")

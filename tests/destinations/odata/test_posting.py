@@ -60,6 +60,8 @@ def test_a_warning_is_kept(either):
     either.rows("A")
     ran = either.run()
     assert ran.counts("ok", "warnings") == (1, 1)
+    [warning] = ran.json["warning_causes"].values()
+    assert warning["example"].startswith("orders.csv:2: Requested delivery date 2020-01-01")
 
 
 @pytest.mark.parametrize("per_request", [1, 2])
@@ -117,8 +119,16 @@ def test_a_reject_leads_with_the_cause_and_names_the_row(project, gateway):
 @pytest.mark.parametrize("per_request", [1, 2])
 @pytest.mark.parametrize(
     "answer",
-    [error(500), error(503), LOST, LOGON_PAGE, Answer(status=204), as_json({"d": {"SalesOrder": ""}}, 201), "redirect"],
-    ids=["500", "503", "lost", "logon page", "no entity", "no key", "redirect"],
+    [
+        error(500),
+        error(503),
+        LOST,
+        Answer(b"<html/>"),
+        Answer(status=204),
+        as_json({"d": {"SalesOrder": ""}}, 201),
+        "redirect",
+    ],
+    ids=["500", "503", "lost", "page", "no entity", "no key", "redirect"],
 )
 def test_what_may_have_run_is_in_doubt_and_is_never_sent_again(project, gateway, answer, per_request):
     redirect = Answer(status=307, headers={"Location": f"{gateway.url}{V2}/API_SALES_ORDER_SRV/A_SalesOrder"})
@@ -131,9 +141,16 @@ def test_what_may_have_run_is_in_doubt_and_is_never_sent_again(project, gateway,
     assert (project.run().counts("ok", "in_doubt"), gateway.references()) == ((0, per_request), [*"ABC"][per_request:])
 
 
+def test_after_a_logon_page_the_document_is_in_doubt_and_the_logon_is_not_repeated(project, gateway):
+    gateway.answer(LOGON_PAGE)
+    project.rows("A", "B")
+    ran = project.run()
+    assert (ran.code, ran.counts(*COUNTS), gateway.requests[-1:]) == (3, (0, 0, 1, 1), gateway.writes)
+
+
 def test_a_timeout_is_in_doubt(project, gateway):
-    gateway.answer(lambda _: time.sleep(2.2) or error(400))
-    project.connect(**gateway.settings, timeout=2)
+    gateway.answer(lambda _: time.sleep(3.2) or error(400))
+    project.connect(**gateway.settings, timeout=3)
     project.rows("A")
     assert project.run().counts(*COUNTS) == (0, 0, 1, 0)
 

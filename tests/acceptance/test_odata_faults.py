@@ -9,7 +9,6 @@ import random
 import shutil
 import threading
 from collections import Counter
-from contextlib import chdir
 
 import pytest
 
@@ -78,7 +77,9 @@ def test_each_document_is_in_the_system_exactly_once(workspace, gateway, process
         rows = [f"{order},17,{m},{q}" for order in list(orders)[file::2] for m, q in orders[order]]
         project.rows(*rows, file=f"{file}.csv")
     speed = {"per_request": chance.choice([1, 1, 3]), "sessions": chance.choice([1, 3])}
-    project.pipeline({"incremental": chance.random() < 0.5}, find_by="PurchaseOrderByCustomer", find_after="0s", **speed)
+    project.pipeline(
+        {"incremental": chance.random() < 0.5}, find_by="PurchaseOrderByCustomer", find_after="0s", **speed
+    )
 
     def start(number, rate):
         weather.run, weather.rate = f"R{number}", rate
@@ -101,7 +102,9 @@ def test_each_document_is_in_the_system_exactly_once(workspace, gateway, process
     ran = project.run()
     assert (ran.code, ran.json["account"]["loaded"]) == (0, sum(map(len, orders.values()))), ran.text
     made = gateway.orders()
-    items = [[(one["Material"], float(one["RequestedQuantity"])) for one in order["to_Item"]["results"]] for order in made]
+    items = [
+        [(one["Material"], float(one["RequestedQuantity"])) for one in order["to_Item"]["results"]] for order in made
+    ]
     assert sorted(zip(gateway.references(), items, strict=True)) == sorted(orders.items())
     exported = project.cartage("ledger", "export", "p").out
     assert all(f"{order['PurchaseOrderByCustomer']},{order['SalesOrder']}," in exported for order in made)

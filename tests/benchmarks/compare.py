@@ -121,6 +121,17 @@ def sessions(scratch, args):
     yield row("ledger on", *costs, f"{ratio:.1f}x", 6, met=ratio >= 6)
 
 
+def odata(scratch, args):
+    from tests.benchmarks.odata import DOCUMENTS, figures
+
+    header(f"{DOCUMENTS:,} orders over OData at 20 ms a request", "Result", "Target")
+    single, batched, finding, requests = figures(args.repeat)
+    ratio, added = single / batched, finding / batched - 1
+    yield row("`per_request: 50`", f"{batched:.1f} s against {single:.1f} s: {ratio:.1f}x", 10, met=ratio >= 10)
+    yield row("`find_by`", f"{finding:.1f} s: {added:+.0%}", "20%", met=added <= 0.2)
+    yield row("reading back", f"{requests} requests", DOCUMENTS // 20, met=requests <= DOCUMENTS // 20)
+
+
 def bookkeeping(scratch, args):
     """With a mock that answers at once, all the time goes into our staging and ledger, which the peer lacks."""
     header("100,000 rows to the mock in the same process", "Cartage for Dagster", "Peer", "Added for each record")
@@ -173,7 +184,7 @@ def ledger(scratch, args):
     yield row("over 1,000,000 ledger entries", first, both, met=both.megabytes < 1000)
 
 
-PARTS = {part.__name__: part for part in (peers, workbook, start, sessions, bookkeeping, rejects, scale, ledger)}
+PARTS = {part.__name__: part for part in (peers, workbook, start, sessions, odata, bookkeeping, rejects, scale, ledger)}
 
 
 def main():

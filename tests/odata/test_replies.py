@@ -37,9 +37,7 @@ def test_an_error_in_no_known_form_has_its_status(body):
 @pytest.mark.parametrize(
     "headers",
     [
-        {
-            "sap-message": '{"severity": "success", "details": [{"message": "Late", "severity": "warning"}]}'
-        },
+        {"sap-message": '{"severity": "success", "details": [{"message": "Late", "severity": "warning"}]}'},
         {"sap-message": "<notification><message>Late</message><severity>warning</severity><details/></notification>"},
         {"sap-messages": '[{"message": "Saved", "numericSeverity": 1}, {"message": "Late", "numericSeverity": 3}]'},
     ],

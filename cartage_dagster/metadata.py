@@ -22,7 +22,7 @@ _LONGEST_CELL = 2000
 
 
 def run_metadata(result: RunResult, env: str) -> dict[str, Any]:
-    metadata: dict[str, Any] = {name: getattr(result, name) for name in COUNTS}
+    metadata: dict[str, Any] = {name: getattr(result, name) for name in (*COUNTS, "waiting")}
     metadata |= {"duration_seconds": round(float(result.seconds), 3), "environment": env}
     metadata |= {"state_advanced": result.state_advanced, "cartage_run_id": result.run_id}
     if origin := result.provenance:

@@ -35,7 +35,10 @@ def progress(name: str) -> Iterator[Callable[[RunResult], None] | None]:
 def counts(result: RunResult) -> str:
     labels = {"ok": "loaded", "warnings": "with warnings"}
     shown = [name for name in _COUNTS if name in _ALWAYS or getattr(result, name)]
-    return ", ".join(f"{labels.get(name, name.replace('_', ' '))} {getattr(result, name):,}" for name in shown)
+    parts = {name: f"{labels.get(name, name.replace('_', ' '))} {getattr(result, name):,}" for name in shown}
+    if result.waiting:
+        parts["rejected"] += f" ({result.waiting:,} waiting)"
+    return ", ".join(parts.values())
 
 
 def _document_counts(documents: dict[str, int]) -> str:

@@ -21,6 +21,12 @@ def test_fail_above_decides_what_goes_on(chain, good, made):
     assert materialize(chain.workspace, dg.AssetSelection.checks_for_assets("partners")).success == goes_on
 
 
+def test_documents_that_wait_hold_nothing_back(chain):
+    chain.with_orders_that_wait()
+    run = materialize(chain.workspace)
+    assert (run.success, set(run.made), run.made["orders"]["waiting"]) == (True, set(ORDER), 3)
+
+
 def test_a_resend_needs_the_name_of_a_protected_environment_and_is_on_record(chain):
     chain.workspace.settings(protected="dev")
     chain.run("orders")

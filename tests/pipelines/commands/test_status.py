@@ -53,7 +53,7 @@ def test_tolerated_rejects_keep_nothing_waiting(chain):
 
 def test_documents_that_wait_name_their_parent_until_it_has_loaded(chain):
     chain.with_orders_that_wait()
-    chain.run("--all")
+    assert "rejected 4 (3 waiting)" in chain.cartage("run", "--all").out
     assert chain.cartage("status", "--json").lines[2]["documents"] == {"total": 3, "open": 1, "waiting": 1}
     assert status(chain)["orders"][0] == ["1 document to be fixed", "partners"]
     assert "5 rows: 1 loaded, 4 open (documents waiting: 1)" in chain.cartage("status").out

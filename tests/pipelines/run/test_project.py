@@ -99,7 +99,7 @@ def test_the_rows_of_several_tables_are_one_document(workspace, destination, fla
 def test_a_document_that_only_waits_for_its_parent_is_not_open(chain, flags):
     chain.with_orders_that_wait()
     assert chain.run("--all", *flags) == (1, ORDER)
-    assert (chain.ran.lines[2]["rejected"], chain.ran.lines[2]["waiting"] > 0) == (4, True)
+    assert (chain.ran.lines[2]["rejected"], chain.ran.lines[2]["waiting"]) == (4, 3)
 
 
 def test_documents_are_counted_without_a_ledger_too(workspace):

@@ -16,11 +16,14 @@ from hypothesis import settings
 
 from tests.support.chain import Chain
 from tests.support.odata import Gateway, mock_sap
+from tests.support.postgres import postgres_server
 from tests.support.posting import Orders
 from tests.support.projects import Workspace
 from tests.support.s3 import Bucket, moto_server
 from tests.support.sap import serve
 from tests.support.sshd import sshd_server
+from tests.support.warehouse import Warehouse
+from tests.support.web import web_site
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -41,6 +44,23 @@ def s3_endpoint():
 def sshd():
     with sshd_server() as server:
         yield server
+
+
+@pytest.fixture
+def warehouse(workspace):
+    return Warehouse(workspace)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture
+def api():
+    with web_site() as site:
+        yield site
 
 
 @pytest.fixture

@@ -28,6 +28,7 @@ class Adapter:
     capabilities: Capabilities
     settings_model: Any = None
     options_model: Any = None
+    sql_options: tuple[str, ...] = ()  # those that hold SQL, in whose quotes a reference stays text
     context: RunContext | None = None
 
     def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None: ...

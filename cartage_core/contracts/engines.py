@@ -70,7 +70,7 @@ class Engine:
     def check(self, source: Source, destination: Destination) -> None:
         """Raise if this engine cannot serve the two. Only the dlt engine serves every pair."""
         if destination.capabilities.delivery == "dlt_load":
-            raise CartageError("a dlt destination needs the dlt engine", "Add 'engine: dlt' to the pipeline.")
+            raise CartageError("a dlt destination needs the dlt engine", "Name no engine, or 'engine: dlt'.")
         source.check_without_cursors()
 
     def drive(self, flow: Flow) -> None:

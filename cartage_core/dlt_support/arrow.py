@@ -5,7 +5,6 @@ For dicts, dlt coerces each value to its column's type and adds its two own colu
 
 from __future__ import annotations
 
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from decimal import ROUND_HALF_UP, Context, Decimal
@@ -18,11 +17,11 @@ from dlt.common.configuration.container import Container
 from dlt.common.data_types.type_helpers import coerce_value, py_type_to_sc_type
 from dlt.common.destination import DestinationCapabilitiesContext
 from dlt.common.libs.pyarrow import get_py_arrow_datatype
-from dlt.common.schema.typing import C_DLT_ID, C_DLT_LOAD_ID
-from dlt.common.schema.utils import dlt_id_column, dlt_load_id_column, normalize_table_identifiers
+from dlt.common.schema.utils import normalize_table_identifiers
 from dlt.common.time import normalize_timezone
 
 from cartage_core.dlt_support.columns import refuse_shared_columns
+from cartage_core.dlt_support.own_columns import OWN_COLUMNS, own_columns
 from cartage_core.records import Batch, Record
 
 _TYPES: dict[Any, str] = {
@@ -46,9 +45,10 @@ class ArrowFitter:
     It works only while dlt extracts.
     """
 
-    def __init__(self, batch: Batch, table: Any, caution: Callable[[str], None]) -> None:
+    def __init__(self, batch: Batch, table: Any, caution: Callable[[str], None], *, json_is_text: bool) -> None:
         self._batch, self._caution = batch, caution
-        self._frame = batch.frame_with_source.drop(C_DLT_ID, C_DLT_LOAD_ID, strict=False)
+        self._json_is_text = json_is_text  # as a database wrote it, so that parsing could only round its numbers
+        self._frame = batch.frame_with_source.drop(OWN_COLUMNS, strict=False)
         self._columns = _known_columns(self._frame.columns, table)
         self._capabilities = Container()[DestinationCapabilitiesContext]
 
@@ -58,7 +58,7 @@ class ArrowFitter:
             arrays = {_named(cells.name): self._array(cells) for cells in self._frame if self._has_type(cells)}
         except _NOT_FOR_ARROW:
             return self.rows()
-        arrays |= {cells.name: cells.to_arrow().cast(pa.string()) for cells in _own_columns(len(self._batch))}
+        arrays |= own_columns(len(self._batch))
         return pa.Table.from_arrays(list(arrays.values()), list(arrays))
 
     def rows(self) -> list[Record]:
@@ -71,6 +71,8 @@ class ArrowFitter:
     def _array(self, cells: pl.Series) -> Any:
         found = _TYPES.get(cells.dtype.base_type())
         wanted = self._columns[cells.name].get("data_type") or found
+        if (found, wanted) == ("text", "json") and self._json_is_text:
+            return cells.to_arrow().cast(pa.string())
         if found is None or wanted in ("json", "wei"):
             raise TypeError(cells.name)
         if found != wanted:
@@ -104,11 +106,6 @@ class ArrowFitter:
         self._caution(f"values of '{field}' were rounded to the {scale} decimals of their column")
 
 
-def own_column_hints() -> list[Any]:
-    """The hints for dlt's two own columns, which it does not declare for Arrow."""
-    return [dlt_load_id_column(), dlt_id_column()]
-
-
 def _known_columns(fields: list[str], table: Any) -> dict[str, dict[str, Any]]:
     schema = dlt.current.source_schema()
     table = normalize_table_identifiers(table, schema.naming)
@@ -133,10 +130,3 @@ def _coerced(cells: pl.Series, wanted: Any) -> pl.Series:
     if coerced.null_count() != values.count(None):
         raise ValueError(cells.name)
     return cells.replace_strict(distinct, coerced, default=None)
-
-
-def _own_columns(count: int) -> pl.DataFrame:
-    """A row's id is random for the batch and counts up within it, which is quick to make and to store."""
-    load_id, stem = dlt.current.load_package_state()["load_id"], secrets.token_urlsafe(9)
-    ids = stem + pl.int_range(count).cast(pl.String)
-    return pl.select(pl.lit(load_id).alias(C_DLT_LOAD_ID), ids.alias(C_DLT_ID))

@@ -37,6 +37,7 @@ from cartage_core.transforms.rows import ROW_STEPS
 from cartage_core.transforms.table_chains import TableChains
 
 _NOTES_KEPT = 200
+_SERVES_ALL = "dlt"  # the engine of a pipeline that names none, where the default cannot run it
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ class Parts:
     chain: Chain
     destination: Destination
     engine: Engine
+    engine_name: str
     ledger: LedgerOptions
     source_spec: SourceSpec
     corrections: Mapping[str, Fix]  # by reject id
@@ -123,10 +125,6 @@ def run_context(
 def _is_on(value: Any) -> bool:
     """A reference gives text, which the source's model reads as pydantic does."""
     return bool(value) and str(value).lower() not in ("0", "off", "f", "false", "n", "no")
-
-
-def engine_name(environment: Environment, pipeline: Pipeline, asked: str | None) -> str:
-    return asked or pipeline.engine or environment.project.settings.defaults.engine
 
 
 def build_chain(environment: Environment, pipeline: Pipeline, context: RunContext) -> Chain:
@@ -217,11 +215,17 @@ def assemble(
         None if engine else pipeline.at("engine") if pipeline.engine else environment.project.settings.at("defaults")
     )
     with found.attempt(), located(where):
-        runner = load_engine(engine_name(environment, pipeline, engine))
+        engine_name = engine or pipeline.engine or environment.project.settings.defaults.engine
+        runner = load_engine(engine_name)
     found.raise_any()
     assert chain is not None
-    with located(pipeline.at("engine") if pipeline.engine else spec.at("connection")):
-        runner.check(source, destination)
+    try:
+        with located(pipeline.at("engine") if pipeline.engine else spec.at("connection")):
+            runner.check(source, destination)
+    except CartageError:
+        if engine or pipeline.engine:
+            raise
+        engine_name, runner = _SERVES_ALL, load_engine(_SERVES_ALL)
     chain.source_column.is_left_out = destination.capabilities.replaces_file
     # Python steps may rely on the file's own spelling; after them the destination's mapping is taken literally.
     if not chain.has("map", "filter", "batch", "frame"):
@@ -229,7 +233,7 @@ def assemble(
         for table, child in pipeline.source.children.items():
             made |= {f"{table}.{name}" for step in child.transforms for name in (step.rename or {}).values()}
         source.expect({*destination.expected_fields(), *ledger.key, *ledger.group_by} - made)
-    return Parts(context, source, chain, destination, runner, ledger, pipeline.source, corrections)
+    return Parts(context, source, chain, destination, runner, engine_name, ledger, pipeline.source, corrections)
 
 
 def _check_nesting(pipeline: Pipeline, route: Route, destination: Destination) -> None:
@@ -258,7 +262,7 @@ def _adapter(
         with found.attempt():
             config = environment.connection(connection) if connection else config
         with found.attempt():
-            options = environment.references.resolve(options)
+            options = _resolved(environment, options, cls.sql_options)
             environment.references.hide_literals(options.get("with"))
         if found.errors and cls.options_model:
             found.errors += unknown_keys(cls.options_model, options, f"this {kind}")
@@ -268,6 +272,12 @@ def _adapter(
         adapter = cls(config, options, environment.project.root)
         adapter.bind(context)
     return adapter
+
+
+def _resolved(environment: Environment, options: Block, sql: tuple[str, ...]) -> Block:
+    resolved: Block = environment.references.resolve(options)
+    resolved.update({key: environment.references.resolve_in_sql(options[key]) for key in sql if key in options})
+    return resolved
 
 
 def _class_of(environment: Environment, kind: Literal["source", "destination"], connection: str) -> type[Adapter]:

@@ -21,6 +21,10 @@ from cartage_dagster.project_view import ProjectView
 from cartage_dagster.translator import CartageAsset
 
 _ICONS = {"filesystem": "file"}  # Dagster's name, where it is not that of the type
+_DATABASES = {"postgresql": "postgres", "mssql": "sqlserver"} | {
+    name: name for name in ("postgres", "mysql", "mariadb", "sqlite", "duckdb", "oracle", "snowflake", "bigquery")
+}
+_WHAT_IS_READ = ("path", "ref", "descriptor", "entity", "table", "query", "endpoint")
 
 
 def route_key(view: ProjectView, pipeline: Pipeline, route: Route) -> dg.AssetKey:
@@ -74,18 +78,23 @@ def _columns_of(resource: Resource) -> Types | None:
 def _source(view: ProjectView, pipeline: Pipeline, source: SourceSpec, key: dg.AssetKey) -> CartageAsset:
     location = source.at() if pipeline.source.children else pipeline.at("source")
     kind = view.project.source_type(source)
-    what = next(
-        (source.options[name] for name in ("path", "ref", "descriptor", "entity") if name in source.options), "Records"
-    )
+    what = next((source.options[name] for name in _WHAT_IS_READ if name in source.options), "Records")
     formats = file_kind(str(source.options.get("format") or source.options.get("path")))
     spec = dg.AssetSpec(
         key,
         description=f"{_code(what)} from {_code(source.connection) if source.connection else f'a {kind} source'}.",
         group_name=_group(view, pipeline),
-        kinds={_ICONS.get(kind) or identifier(kind), *formats},
+        kinds={_ICONS.get(kind) or identifier(kind), *formats, *_database_kind(view, source)},
         metadata=view.link(location),
     )
     return CartageAsset(spec=spec, role="source", name=pipeline.name, connection=source.connection, location=location)
+
+
+def _database_kind(view: ProjectView, source: SourceSpec) -> list[str]:
+    """By the scheme of the connection's url, unless a reference hides that."""
+    settings = view.project.connection(source.connection).envs.get(view.shown_env) if source.connection else None
+    scheme = re.split("[+:]", str(settings and settings.get("url")))[0]
+    return [_DATABASES[scheme]] if scheme in _DATABASES else []
 
 
 def _destination(

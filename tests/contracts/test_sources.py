@@ -58,4 +58,5 @@ def test_it_does_what_it_declares(case, importable):
             again = other_thread.submit(list, source.read({})).result()
         assert [batch.rows for batch in again] == [batch.rows for batch in batches]
     if declared.dlt_resources:
-        assert numbers(source.dlt_resources()) == NUMBERS
+        [resource] = source.dlt_resources()
+        assert numbers(map(Batch.of, resource) if declared.arrow_resources else [resource]) == NUMBERS

@@ -14,6 +14,7 @@ from tests.support.dpetl import Folder
 from tests.support.needs import REPOSITORY
 from tests.support.odata import ORDERS_V2
 from tests.support.sap import ORDERS
+from tests.support.warehouse import sqlite
 
 PLUGIN_PACKAGE = REPOSITORY / "tests/plugin_package"
 NUMBERS = [1, 2, 3]
@@ -132,6 +133,29 @@ class DataPackageCase(SourceCase):
     def fill(self):
         self.workspace.write("r.csv", CSV)
         assert Folder(self.workspace.root).dpetl("transform").code == 0
+
+
+class SqlCase(SourceCase):
+    type = "sql"
+
+    def set_up(self, request):
+        self.settings, self.options = {"url": "sqlite:///erp.db"}, {"table": "t"}
+        self.incremental = {"cursor": "n"}
+
+    def fill(self):
+        sqlite(self.workspace.root / "erp.db", "create table t (n integer); insert into t values (1), (2), (3)")
+
+
+class RestCase(SourceCase):
+    type = "rest"
+
+    def set_up(self, request):
+        self.site = request.getfixturevalue("api")
+        self.settings, self.options = {"url": self.site.url}, {"endpoint": "t", "paginator": "single_page"}
+        self.incremental = {"cursor": "n"}
+
+    def fill(self):
+        self.site.serve("/t", json.dumps([{"n": n} for n in NUMBERS]).encode())
 
 
 class DltSourceCase(SourceCase):

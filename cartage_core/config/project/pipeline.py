@@ -101,7 +101,7 @@ class Pipeline(Model):
     transforms: Steps = ()
     destination: DestinationSpec | None = None
     destinations: tuple[DestinationSpec, ...] | None = Field(None, min_length=1)
-    engine: Text | None = Field(None, description="python or dlt. Default: defaults.engine.")
+    engine: Text | None = Field(None, description="python or dlt. Default: defaults.engine, or dlt where it is needed.")
     schedule: Raw = Field(default_factory=Block, description="Settings for airflow, dagster or prefect.")
     _path: Path = PrivateAttr()
 

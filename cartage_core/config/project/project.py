@@ -89,7 +89,7 @@ class ProjectSettings(Model):
 class Connection(Model):
     """A named system, with its settings in each environment."""
 
-    type: Text = Field(description="filesystem, s3, file, dlt, sap, or a plugin's type.")
+    type: Text = Field(description="filesystem, s3, sql, rest, file, dlt, sap, odata, or a plugin's type.")
     envs: dict[str, Raw] = Field(description="Settings by environment. Environments do not inherit.")
 
 

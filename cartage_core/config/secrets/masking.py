@@ -17,10 +17,11 @@ from cartage_core.errors import CartageError, FatalRunError, Problems
 MASK = "****"
 _SHORTEST = 4
 _SENSITIVE_KEY = re.compile(
-    r"passw|passphrase|pwd|secret|token(?!_url)|private_key|api_?key|access_key|account_key|connection_string|authorization",
+    r"passw|passphrase|pwd|secret|token(?!_url)|private_key|api[_-]?key|access_key|account_key|connection_string|authorization",
     re.I,
 )
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^\s]+)@")
+_PASSWORD_PARAMETER = re.compile(r"(?:[?&;]|%3B)(?:password|passwd|pwd)(?:=|%3D)((?:(?!%3B)[^&;\s])+)", re.I)
 
 
 class Masker:
@@ -34,7 +35,7 @@ class Masker:
     def hide(self, value: str, *, secret: bool = True) -> None:
         """A short value is masked only if it is a `secret`, and then only as a whole word."""
         if len(value) >= _SHORTEST:
-            passwords = [form for found in _URL_PASSWORD.findall(value) for form in (found, unquote(found))]
+            passwords = [form for found in _passwords_in(value) for form in (found, unquote(found))]
             parts = [value, *passwords, *(line.strip() for line in value.splitlines())]
             self._forms |= {re.escape(form) for part in parts if len(part) >= _SHORTEST for form in _spellings(part)}
             self._secrets |= {value} if secret else set()
@@ -52,7 +53,7 @@ class Masker:
             for item in settings:
                 self.hide_literals(item, sensitive)
         elif not isinstance(settings, bool) and isinstance(text := spelling(settings), str):
-            passwords = [text] if sensitive else _URL_PASSWORD.findall(text)
+            passwords = [text] if sensitive else _passwords_in(text)
             for value in passwords:
                 if "${" not in value:
                     self.hide(value)
@@ -95,6 +96,10 @@ class Masker:
         safe = Problems(error.problems) if isinstance(error, Problems) else error
         safe.trace = self.mask(trace)
         return safe
+
+
+def _passwords_in(url: str) -> list[str]:
+    return _URL_PASSWORD.findall(url) + _PASSWORD_PARAMETER.findall(url)
 
 
 def _spellings(value: str) -> set[str]:

@@ -12,11 +12,12 @@ from dlt.sources import DltResource, DltSource
 
 from cartage_core.contracts.engines import DltLoad, Flow
 from cartage_core.dlt_support.loads import appended_tables
+from cartage_core.dlt_support.own_columns import add_own_columns
 from cartage_core.dlt_support.resources import count_rows, own_hints, source_of
 from cartage_core.dlt_support.runtime import dlt_failures
 from cartage_core.engines.dlt.duckdb_file import bounded_memory, name_clash_explained, turn_at_file
 from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, users_source
-from cartage_core.engines.dlt.tables import DestinationTable, keeping_of, table_resources
+from cartage_core.engines.dlt.tables import DestinationTable, file_format, keeping_of, table_resources
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.items import batches
@@ -82,6 +83,8 @@ def _source(flow: Flow, pipeline: dlt.Pipeline, read: Iterator[Batch]) -> tuple[
 def _untouched(flow: Flow, source: DltSource, tables: list[DestinationTable]) -> DltSource:
     hints = destination_hints(flow)
     for resource, table in zip(source.selected_resources.values(), tables, strict=True):
+        if flow.source.capabilities.arrow_resources:
+            add_own_columns(resource).apply_hints(file_format=file_format(flow.destination.dlt_destination()))
         resource.apply_hints(**hints)
         count_rows(resource, partial(table.pass_through, keeping_of(own_hints(resource))))
         if table.is_replaced_once:

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import dlt
 from dlt.sources import DltResource
 
 from cartage_core.contracts.engines import Flow, Keeping
-from cartage_core.dlt_support.arrow import ArrowFitter, own_column_hints
+from cartage_core.dlt_support.arrow import ArrowFitter
 from cartage_core.dlt_support.columns import ColumnNames, LongNumbers
 from cartage_core.dlt_support.destinations import can_merge
+from cartage_core.dlt_support.own_columns import own_column_hints
 from cartage_core.dlt_support.resources import own_hints
 from cartage_core.engines.dlt.duckdb_file import turn_at_file
 from cartage_core.engines.dlt.pipeline import destination_hints
@@ -59,7 +60,7 @@ class DestinationTable:
         resource = dlt.resource(items, name=self.name)
         resource.max_table_nesting = (self._origin and self._origin.max_table_nesting) or 0
         hints = {name: hint for name, hint in self.hints.items() if name not in ("columns", *_KEYS)}
-        return resource.apply_hints(**{"file_format": _file_format(self._destination), **hints})
+        return resource.apply_hints(**{"file_format": file_format(self._destination), **hints})
 
     def items(self, read: Batch) -> Any:
         """What dlt must load of a batch, or None."""
@@ -75,7 +76,8 @@ class DestinationTable:
         if not self._described:
             self._describe(resource, read, batch)
         table = resource.compute_table_schema(batch[0]) | ({"name": table_name} if table_name else {})
-        fitter = ArrowFitter(self._long_numbers.kept(batch, table), table, self._flow.context.caution)
+        kept, is_text = self._long_numbers.kept(batch, table), self._flow.source.capabilities.arrow_resources
+        fitter = ArrowFitter(kept, table, self._flow.context.caution, json_is_text=is_text)
         items = fitter.rows() if _needs_rows(self.hints) else fitter.items()
         return dlt.mark.with_table_name(items, table_name) if table_name else items
 
@@ -183,7 +185,7 @@ def _needs_rows(hints: dict[str, Any]) -> bool:
     return _strategy(hints) not in (None, "delete-insert") or any(map(callable, hints.values()))
 
 
-def _file_format(destination: Any) -> str:
+def file_format(destination: Any) -> Literal["parquet", "preferred"]:
     """Left to itself, dlt would load Arrow in another format than dicts: as CSV, PostgreSQL takes "" for null."""
     kind = destination.destination_type.rpartition(".")[2]
     return "parquet" if kind in _PARQUET_IS_FASTEST else "preferred"

@@ -18,7 +18,7 @@ from cartage_core.ledger.ledger import open_ledger
 from cartage_core.ledger.lineage import Tracer, key_of
 from cartage_core.ledger.spool import group_label, nested
 from cartage_core.ledger.unloaded import UnloadedRows
-from cartage_core.pipelines.assembly import Parts, assemble, engine_name, run_context
+from cartage_core.pipelines.assembly import Parts, assemble, run_context
 from cartage_core.pipelines.connections import shown
 from cartage_core.pipelines.corrections import Corrections, mended
 from cartage_core.pipelines.delivery.linking import stager_for
@@ -65,7 +65,7 @@ def plan_route(
         return {
             "pipeline": pipeline.name,
             "env": environment.name,
-            "engine": engine_name(environment, pipeline, engine),
+            "engine": parts.engine_name,
             "source": _side(environment, pipeline.source.connection, pipeline.source.type, pipeline.source.options),
             "destination": _side(
                 environment,

@@ -52,7 +52,7 @@ def test_sources(workspace, keys, problem):
 
 
 def test_a_cursor_needs_the_dlt_engine(workspace):
-    workspace.pipeline(source={"type": "dlt", "ref": "mine:ready", "incremental": {"cursor": "a"}})
+    workspace.pipeline(source={"type": "dlt", "ref": "mine:ready", "incremental": {"cursor": "a"}}, engine="python")
     assert "pipelines/p.yaml:5: a dlt cursor needs the dlt engine" in problems(workspace)
 
 

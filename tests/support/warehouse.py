@@ -1,7 +1,12 @@
-import duckdb
-import pytest
+"""Databases in files: a DuckDB warehouse to load, and SQLite to read."""
 
-from tests.support.postgres import postgres_server
+import sqlite3
+from contextlib import closing
+
+
+def sqlite(path, script):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript(script)
 
 
 class Warehouse:
@@ -25,20 +30,11 @@ class Warehouse:
         return ran.json
 
     def sql(self, query):
+        import duckdb
+
         with duckdb.connect(self.path) as connection:
             connection.execute("set timezone = 'UTC'")
             return connection.execute(query).fetchall()
 
     def types(self, table="raw.t"):
         return {name: kind for name, kind, *_ in self.sql(f"describe {table}")}
-
-
-@pytest.fixture
-def warehouse(workspace):
-    return Warehouse(workspace)
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    with postgres_server() as server:
-        yield server

@@ -69,7 +69,7 @@ def show_result(result: RunResult, options: RunOptions, verbose: bool, *, only_w
     for caution in result.cautions:
         say(f"warning: {caution}", "yellow", err=True)
     if result.unresolved:
-        problem = f"{result.unresolved:,} in doubt: sent, with no answer, and never sent again unless you say so."
+        problem = f"{result.unresolved:,} in doubt: sent, with no answer, and not sent again until that is settled."
         hint = f"Look for them in the target\nwith 'cartage ledger list {result.pipeline}'"
         say(f"{problem} {hint}, then run 'cartage ledger resolve'.", "red", err=only_warnings)
 

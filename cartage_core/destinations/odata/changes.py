@@ -46,30 +46,33 @@ def _is_there(prop: Property, hashed: str | None, entity: Entity) -> bool:
 
 @dataclass(frozen=True)
 class _Change:
-    """Properties of one entity or structure. `way` leads to its row in the changed document."""
+    """Properties of one entity or structure, or a new row. `way` leads to the row in the changed document."""
 
     shape: Shape
-    entities: tuple[tuple[Shape, Entity], ...]  # from the document's own down to this one
+    entities: tuple[tuple[Shape, Entity], ...]  # from the document's own down to this one, or to a new row's parent
     way: tuple[tuple[str, int], ...]
     hashes: dict[str, str | None]
     place: str
+    is_new: bool = False
 
 
 def is_updated(mapping: CompiledMapping, before: Hashes, after: Hashes, entity: Entity) -> bool:
     """Whether the system has every value that an update meant to send."""
     try:
-        return all(
-            _is_there(change.shape.properties[name], hashed, change.entities[-1][1])
-            for change in _changes(((mapping.shape, entity),), before, after, (), "")
-            for name, hashed in change.hashes.items()
-        )
+        changes = list(_changes(((mapping.shape, entity),), before, after, (), ""))
     except Unfit:
         return False
+    return not any(change.is_new for change in changes) and all(
+        _is_there(change.shape.properties[name], hashed, change.entities[-1][1])
+        for change in changes
+        for name, hashed in change.hashes.items()
+    )
 
 
 def writes_for(mapping: CompiledMapping, before: Hashes, document: Row, entity: Entity) -> list[Write]:
-    """One PATCH for each entity that has changed. Raises Unfit for a change that cannot be sent."""
+    """A PATCH for each entity that has changed, and a POST for each new row. Raises Unfit for a change that cannot be sent."""
     bodies: dict[str, tuple[Entity, dict[str, Any]]] = {}
+    additions = []
     for change in _changes(((mapping.shape, entity),), before, hashes_of(document), (), ""):
         row = document
         for name, at in change.way:
@@ -82,13 +85,17 @@ def writes_for(mapping: CompiledMapping, before: Hashes, document: Row, entity: 
             else:
                 path, owner = _address(mapping, shape, one, path), one
                 body = bodies.setdefault(path, (owner, {}))[1]
+        if change.is_new:
+            collection = f"{path}/{quote(change.way[-1][0])}"
+            additions.append(Write("POST", collection, orjson.dumps(row.to_json(mapping.version))))
         properties = change.shape.properties
         body |= {name: to_json(properties[name], row.values.get(name), mapping.version) for name in change.hashes}
-    return [
+    updates = [
         Write("PATCH", path, orjson.dumps(body, default=_exact), JSON | {"If-Match": _etag(owner)})
         for path, (owner, body) in bodies.items()
         if body
     ]
+    return updates + additions  # last, since they may change their parent's ETag
 
 
 def _exact(number: object) -> orjson.Fragment:
@@ -139,12 +146,22 @@ def _changes(
         if link.is_complex and not link.many and new:  # a structure is always there
             old = old or [{}]
         for was, at in _changed_rows(inner, old, new, here):
+            if was is None:
+                was = {key: new[at][key] for key in inner.own_keys}
+                if not _alike(inner, was, entity[name]):  # if somebody has added it already, it gets our values
+                    yield _Change(inner, entities, (*way, (name, at)), {}, here, is_new=True)
+                    continue
             counterpart = _counterpart(inner, was, new[at], entity[name], here)
             yield from _changes((*entities, (inner, counterpart)), was, new[at], (*way, (name, at)), f"{here}.")
 
 
-def _changed_rows(shape: Shape, old: list[Hashes], new: list[Hashes], place: str) -> Iterator[tuple[Hashes, int]]:
-    """Each row that has changed: what it was, and where it is now. Rows may have moved."""
+def _changed_rows(
+    shape: Shape, old: list[Hashes], new: list[Hashes], place: str
+) -> Iterator[tuple[Hashes | None, int]]:
+    """Each row that has changed: what it was, if anything, and where it is now. Rows may have moved.
+
+    Only a row with its whole key can be added, as only that can be told from a second copy if the reply is lost.
+    """
     left, changed = [_mapped(shape, row) for row in old], []
     for at, row in enumerate(new):
         if (mapped := _mapped(shape, row)) in left:
@@ -153,10 +170,15 @@ def _changed_rows(shape: Shape, old: list[Hashes], new: list[Hashes], place: str
             changed.append(at)
     for at in changed:
         alike = [was for was in left if _key(shape, was) == _key(shape, new[at])]
-        if not alike or len(changed) > len(old) - (len(new) - len(changed)):
-            raise _refusal(f"{place} has a new row, and an update cannot add one")
-        left.remove(was := max(alike, key=lambda was: sum(new[at].get(name) == was[name] for name in was)))
-        yield was, at
+        if alike:
+            left.remove(was := max(alike, key=lambda was: sum(new[at].get(name) == was[name] for name in was)))
+            yield was, at
+        elif not _is_keyed(shape, new[at]):
+            raise _refusal(f"{place} has a new row, and an update adds only rows whose key is mapped")
+        elif [_key(shape, row) for row in new].count(_key(shape, new[at])) > 1:
+            raise _refusal(f"{place} has a new row with the key of another")
+        else:
+            yield None, at
     if left:
         raise _refusal(f"{place} has lost a row, and an update cannot remove one")
 
@@ -172,14 +194,23 @@ def _key(shape: Shape, row: Hashes) -> list[str]:
     return [row[name][:_HALF] for name in shape.own_keys if name in row]
 
 
+def _is_keyed(shape: Shape, row: Hashes) -> bool:
+    """Whether it is a row of a collection, and was sent with its whole key."""
+    return bool(shape.link and shape.link.many and shape.own_keys) and all(name in row for name in shape.own_keys)
+
+
+def _alike(shape: Shape, row: Hashes, entities: list[Entity]) -> list[Entity]:
+    sent = [prop for name, prop in shape.properties.items() if name in row]
+    return [one for one in entities if all(_is_there(prop, row[prop.name], one) for prop in sent)]
+
+
 def _counterpart(shape: Shape, was: Hashes, now: Hashes, entities: list[Entity], place: str) -> Entity:
     """A row whose key was not sent is known by the values that it had, or by those that it is to get."""
     if shape.link and not shape.link.many and entities:
         return entities[0]
-    is_keyed = bool(shape.own_keys) and all(name in was for name in shape.own_keys)
-    for row in (was, now):
-        names = shape.own_keys if is_keyed else [name for name in shape.properties if name in row]
-        alike = [one for one in entities if all(_is_there(shape.properties[name], row[name], one) for name in names)]
+    is_keyed = _is_keyed(shape, was)
+    for row in [{name: was[name] for name in shape.own_keys}] if is_keyed else [was, now]:
+        alike = _alike(shape, row, entities)
         if len(alike) == 1:
             return alike[0]
         if alike:

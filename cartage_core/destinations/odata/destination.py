@@ -140,7 +140,7 @@ class ODataDestination(PostingDestination):
                     for one, entities in zip(some, found, strict=True)
                 ]
                 for one, marked, keyed in zip(some, found, search.find(keys), strict=True):
-                    entities = [e for e in keyed + marked if not any(search.has_key(e, old) for old in one.ignored)]
+                    entities = [entity for entity in keyed + marked if not _is_ignored(entity, one, search)]
                     yield self._finding(one, entities, search)
 
     @property
@@ -196,3 +196,8 @@ class ODataDestination(PostingDestination):
         if (key := search.key(sought.created)) and not search.has_key(entities[0], key):
             differences += [Difference(name, key[name], has) for name, has in matches[0].items() if has != key[name]]
         return Finding(sought, matches, differences, records)
+
+
+def _is_ignored(entity: Entity, sought: Sought, search: Search) -> bool:
+    """Where the sender gives the key, a document that is loaded again has that of its released self."""
+    return not search.has_key(entity, sought.created) and any(search.has_key(entity, old) for old in sought.ignored)

@@ -14,7 +14,7 @@ ITEMS = ["A,17,PUMP,1", "A,,VALVE,2", "A,,HOSE,3"]
 def loaded(project, *rows, source=(), **options):
     project.pipeline(source, on_change="update", **options)
     project.rows(*rows)
-    assert project.run().code == 0
+    assert project.run().json["errors"] == []
     project.gateway.requests.clear()
 
 
@@ -139,3 +139,40 @@ def test_an_update_in_doubt_settles_by_its_values_and_not_by_the_document_being_
     assert (ran.counts(*COUNTS), ran.json["account"]["rows"]) == ((0, 0, 0, 1), 1)
     assert project.run().counts(*COUNTS) == ((0, 1, 0, 0) if has_arrived else (1, 0, 0, 0))
     assert gateway.order("A")["SoldToParty"] == "18"
+
+
+def partners(project, *rows):
+    mapping = {"order": "PurchaseOrderByCustomer", "material": "to_Partner[].PartnerFunction"}
+    project.pipeline(on_change="update", find_after="0s", mapping=mapping | {"customer": "to_Partner[].Customer"})
+    project.rows(*rows)
+    ran = project.run()
+    found = project.gateway.entities(f"A_SalesOrder('{project.gateway.order('A')['SalesOrder']}')/to_Partner")
+    return ran, sorted((one["PartnerFunction"], one["Customer"]) for one in found)
+
+
+def test_rows_with_their_key_are_updated_by_it_and_added_once(either, gateway):
+    partners(either, "A,1,WE,")
+    gateway.answer(gateway.lose_reply)
+    assert partners(either, "A,2,RE,", "A,3,WE,")[0].counts(*COUNTS) == (0, 0, 0, 2)
+    ran, found = partners(either, "A,2,RE,", "A,3,WE,")
+    assert (ran.counts(*COUNTS), found) == ((0, 2, 0, 0), [("RE", "2"), ("WE", "3")])
+    gateway.answer(LOST)
+    assert [partners(either, "A,2,RE,", "A,3,WE,", "A,4,RG,")[0].json["ok"] for _ in range(2)] == [0, 3]
+    ran, found = partners(either, "A,2,RE,", "A,3,WE,", "A,4,ZZ,")
+    assert (either.codes(ran), found) == (["not_updatable"] * 3, [("RE", "2"), ("RG", "4"), ("WE", "3")])
+
+
+def test_a_structure_keeps_what_was_not_changed(project, gateway):
+    project.connect(**gateway.settings | {"url": f"{gateway.url}/sap/opu/odata"})
+    mapping = {"order": "CompanyName", "customer": "Address.PostalCode", "material": "Address.City"}
+    service = {"service": "IWBEP/GWSAMPLE_BASIC", "entity": "BusinessPartnerSet", "find_by": "CompanyName"}
+    loaded(project, "Ours,1067,Dresden,", **service, mapping=mapping, constants={"BusinessPartnerID": "X1"})
+    project.rows("Ours,01067,Dresden,")
+    assert project.run().counts(*COUNTS) == (1, 0, 0, 0)
+    [made] = gateway.entities("/sap/opu/odata/IWBEP/GWSAMPLE_BASIC/BusinessPartnerSet?$filter=CompanyName eq 'Ours'")
+    assert (made["Address"]["PostalCode"], made["Address"]["City"]) == ("01067", "Dresden")
+
+
+def test_it_needs_a_key(project):
+    project.pipeline(on_change="update", group_by=[])
+    assert "needs a 'key'" in project.cartage("validate").text

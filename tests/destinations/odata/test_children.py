@@ -6,7 +6,7 @@ import pytest
 
 from cartage_dagster import build_definitions
 from tests.support.assets import materialize, specs
-from tests.support.odata import ORDERS_V2, PASSWORD, error
+from tests.support.odata import ORDER, ORDERS_V2, PASSWORD, V2, error
 
 
 @pytest.fixture
@@ -57,3 +57,22 @@ def test_in_dagster_one_pipeline_posts_and_the_next_reads(tables, gateway, monke
     run = materialize(tables.workspace)
     assert run.success and "Not with ****" in run.log and PASSWORD not in run.log
     assert tables.workspace.jsonl("output/back.jsonl") == [{"SalesOrder": gateway.order("B")["SalesOrder"]}]
+
+
+def test_orders_use_the_numbers_of_their_partners_also_in_a_rehearsal(project, gateway):
+    partners = {"service": "API_BUSINESS_PARTNER_SRV", "entity": "A_BusinessPartner", "key": "id"}
+    partners |= {
+        "mapping": {"id": "SearchTerm1"},
+        "constants": {"BusinessPartnerCategory": 2},
+        "find_by": "SearchTerm1",
+    }
+    project.workspace.write("data/partners.txt", "id\nK17\n")
+    source = {"connection": "files", "path": "partners.txt", "format": "csv"}
+    project.workspace.pipeline("partners", source=source, destination={"connection": "s4", **partners})
+    lookup = {"lookup": {"field": "customer", "pipeline": "partners"}}
+    project.workspace.pipeline(transforms=[lookup], destination={"connection": "s4", **ORDERS_V2, **ORDER})
+    project.rows("A,K17,PUMP,1")
+    assert (project.cartage("run", "--all", "--dry-run").code, gateway.writes) == (0, [])
+    assert project.cartage("run", "--all").code == 0
+    partner = f"{V2}/API_BUSINESS_PARTNER_SRV/A_BusinessPartner('{gateway.order('A')['SoldToParty']}')"
+    assert gateway.call("GET", partner)["d"]["SearchTerm1"] == "K17"

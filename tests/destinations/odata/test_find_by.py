@@ -187,3 +187,21 @@ def test_find_by_names_mapped_properties(project, find_by, said):
     project.pipeline(find_by=find_by)
     ran = project.cartage("validate")
     assert ran.code == 2 and said in ran.text
+
+
+def test_a_released_document_is_not_found_again(project, gateway):
+    project.pipeline(**FIND)
+    project.rows("A")
+    project.run()
+    assert project.cartage("ledger", "release", "p", "A", "--reason", "reversed").code == 0
+    gateway.answer(gateway.lose_reply)
+    assert (project.run().counts(*COUNTS), gateway.references()) == ((1, 0, 0, 0), ["A", "A"])
+    assert gateway.orders()[1]["SalesOrder"] in project.cartage("ledger", "export", "p").out
+
+
+def test_the_brakes_hold(project, gateway):
+    project.pipeline(**FIND, stop_after=2)
+    project.rows(*"ABCDE")
+    gateway.answer(*[error(400, "Period closed")] * 2)
+    assert project.run().counts("rejected", "not_sent", "fatal_code") == (2, 3, "stopped")
+    assert (project.run("--limit", "2").counts("ok", "not_sent"), gateway.references()) == ((2, 3), ["A", "B"])

@@ -70,7 +70,7 @@ def is_updated(mapping: CompiledMapping, before: Hashes, after: Hashes, entity: 
 
 
 def writes_for(mapping: CompiledMapping, before: Hashes, document: Row, entity: Entity) -> list[Write]:
-    """A PATCH for each entity that has changed, and a POST for each new row. Raises Unfit for a change that cannot be sent."""
+    """A PATCH for each entity that has changed, and a POST for each new row. Raises Unfit for what cannot be sent."""
     bodies: dict[str, tuple[Entity, dict[str, Any]]] = {}
     additions = []
     for change in _changes(((mapping.shape, entity),), before, hashes_of(document), (), ""):

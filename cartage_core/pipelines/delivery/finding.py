@@ -12,7 +12,7 @@ from cartage_core.contracts.posting import Document, Journal, Outcome, PostingDe
 from cartage_core.errors import DecisionNeeded
 from cartage_core.ledger.claims import Claims
 from cartage_core.pipelines.delivery.selection import Ticket
-from cartage_core.pipelines.run.doubts import named, still_running
+from cartage_core.pipelines.run.doubts import count_of_documents, named, still_running
 from cartage_core.pipelines.run.start import Run
 from cartage_core.records import SOURCE, in_chunks
 from cartage_core.state.hashing import digest
@@ -50,7 +50,7 @@ class Finder:
                 self._settle_doubts(self._in_doubt)
         finally:
             if self._adopted:
-                self._run.parts.context.note(f"{self._adopted:,} documents were in the system already, and are adopted")
+                self._run.parts.context.note(f"adopted {count_of_documents(self._adopted)} that the system had already")
         if self._in_doubt:
             until = time.time() + self._destination.terms().find_after.total_seconds()
             self._run.parts.context.caution(still_running(len(self._in_doubt), until))

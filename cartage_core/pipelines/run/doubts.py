@@ -43,16 +43,20 @@ def settle_doubts(parts: Parts, ledger: Ledger, checkpoint: dict[str, Any]) -> N
             written += as_not_loaded(entry)
     if written:
         ledger.write(written)
-    for count, fate in [(len(loaded), "are in the system, and count as loaded"), (len(absent), "never arrived")]:
+    for count, fate in [(len(loaded), "found in the system"), (len(absent), "known not to have arrived")]:
         if count:
-            parts.context.note(f"{count:,} documents that were in doubt {fate}")
+            parts.context.note(f"{count_of_documents(count)} in doubt: {fate}")
     if waiting:
         parts.context.caution(still_running(len(waiting), max(entry["at"] for entry in waiting) + patience))
 
 
 def still_running(count: int, until: float) -> str:
     when = dt.datetime.fromtimestamp(until + 1, dt.UTC).strftime("%Y-%m-%d %H:%M:%S UTC")
-    return f"{count:,} documents in doubt are not in the system, but may still arrive: a run after {when} settles them"
+    return f"{count_of_documents(count)} in doubt may still arrive; if not, a run after {when} sends again"
+
+
+def count_of_documents(count: int) -> str:
+    return "1 document" if count == 1 else f"{count:,} documents"
 
 
 def named(matches: list[Mapping[str, str]]) -> str:

@@ -165,6 +165,11 @@ class Ledger:
             self._log.append(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE), durable)
         self._apply(entries, facts)
 
+    def flush(self) -> None:
+        """Make every write durable, before anything else is stored that relies on it."""
+        if self._log is not None:
+            self._log.flush()
+
     def write_many(self, entries: Iterable[Entry]) -> None:
         """For more than fit in memory. `entries` may come from a query of this ledger."""
         with tempfile.TemporaryFile() as waiting:

@@ -7,20 +7,27 @@ import os
 import secrets
 import shutil
 import threading
+import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from itertools import count
 from typing import IO, Any, Protocol
 
 import orjson
 
-from cartage_core.errors import FatalRunError
+from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.state.folder import StateFolder
 from cartage_core.state.lock import LockCheck
 from cartage_core.storage.atomic import Replacement
 
 LEDGER = "ledger.jsonl"
 LEDGER_VERSION = 2
+
+_RIDE_SECONDS = 5.0
+"""On a shared store, how long a line that need not be durable waits for one that must be."""
+_COMPANY, _COMPANY_SECONDS = 4, 0.05
+"""How many sessions a segment waits for at most, and for how long."""
+_BUSY_SECONDS = 1.0
 
 Snapshot = Callable[[IO[bytes], dict[str, Any]], None]
 """Writes the whole ledger, with some more keys in its first line."""
@@ -33,7 +40,10 @@ class Log(Protocol):
         """Each whole line, with the name of its file. Nothing if there is no ledger."""
 
     def append(self, line: bytes, durable: bool) -> None:
-        """Thread-safe. Every line outlives the process; a `durable` one outlives the machine."""
+        """Thread-safe. A `durable` line outlives the machine, with all before it. A crash may lose later ones."""
+
+    def flush(self) -> None:
+        """Make every line durable."""
 
     def claim(self) -> None:
         """After reading and before the first write: shut out any earlier holder that is still alive."""
@@ -74,6 +84,8 @@ class NoLog:
 
     def append(self, line: bytes, durable: bool) -> None: ...
 
+    def flush(self) -> None: ...
+
     def claim(self) -> None: ...
 
     def compact(self, snapshot: Snapshot) -> None: ...
@@ -88,7 +100,8 @@ class FileLog:
         self._path = folder.store.path(folder.key(LEDGER))
         self._whole = 0
         self._file: io.FileIO | None = None
-        self._mutex = threading.Lock()
+        self._mutex, self._syncing = threading.Lock(), threading.Lock()
+        self._written = self._synced = 0  # lines
         self._broken = False
 
     def lines(self) -> Iterator[tuple[str, bytes]]:
@@ -108,12 +121,36 @@ class FileLog:
     def append(self, line: bytes, durable: bool) -> None:
         with self._mutex:
             self._file = file = self._file or self._path.open("ab", buffering=0)
-            was_broken, self._broken = self._broken, True
-            if was_broken or file.write(line) != len(line):
-                raise FatalRunError(f"cannot write to {self._path}", "Is the disk full?")
-            self._broken = False
+            with self._unbroken():
+                if file.write(line) != len(line):
+                    raise self._unwritable()
+            self._written += 1
         if durable:
-            os.fsync(file.fileno())
+            self.flush()
+
+    def flush(self) -> None:
+        """Sessions that wait here while the disk is busy share the next sync."""
+        wanted = self._written
+        with self._syncing:
+            if self._file and self._synced < wanted:
+                written = self._written
+                with self._unbroken():
+                    os.fsync(self._file.fileno())
+                self._synced = written
+
+    @contextmanager
+    def _unbroken(self) -> Iterator[None]:
+        """Nothing may follow half a line, nor a failed sync: the system reports that once, and drops the bytes."""
+        if self._broken:
+            raise self._unwritable()
+        try:
+            yield
+        except BaseException:
+            self._broken = True
+            raise
+
+    def _unwritable(self) -> FatalRunError:
+        return FatalRunError(f"cannot write to {self._path}", "Is the disk full?")
 
     def compact(self, snapshot: Snapshot) -> None:
         self.close()
@@ -130,7 +167,9 @@ class FileLog:
 class SegmentLog:
     """On a shared store, the appended lines are numbered objects that can be created only once.
 
-    So of two writers only one gets each number.
+    So of two writers only one gets each number. Each object costs a request, so lines travel together: an outcome
+    with the next intent, and the intents of several sessions with each other. Their order is kept, so a session's
+    intent is never stored without its last outcome.
     """
 
     def __init__(self, folder: StateFolder, check: LockCheck) -> None:
@@ -139,8 +178,11 @@ class SegmentLog:
         self._first = self._next = 1
         self._fences: set[int] = set()
         self._waiting: list[bytes] = []
-        self._queue, self._writer = threading.Lock(), threading.Lock()
-        self._failed = False
+        self._appended = self._stored = 0  # lines
+        self._sessions: dict[int, tuple[int, float]] = {}  # by thread: the last line that it waited for, and when
+        self._changed = threading.Condition(threading.Lock())
+        self._timer: threading.Timer | None = None
+        self._is_writing = self._failed = False
 
     def lines(self) -> Iterator[tuple[str, bytes]]:
         if (found := self._store.read(self._folder.key(LEDGER))) is not None:
@@ -176,18 +218,61 @@ class SegmentLog:
             self.append(b"{}\n", durable=True)
 
     def append(self, line: bytes, durable: bool) -> None:
-        """Lines that arrive while a segment is on its way share the next one."""
-        with self._queue:
-            self._waiting.append(line)
-        with self._writer:
-            with self._queue:
-                lines, self._waiting = self._waiting, []
-            was_failed, self._failed = self._failed, True
-            if was_failed or (lines and not self._create(lines)):
+        with self._changed:
+            if self._failed:
                 raise self._overtaken()
-            self._failed = False
+            self._waiting.append(line)
+            self._appended += 1
+            if durable:
+                self._store_waiting(self._await_company())
+            elif self._timer is None:
+                self._timer = threading.Timer(_RIDE_SECONDS, self._flush_unasked)
+                self._timer.daemon = True
+                self._timer.start()
         if durable:
             self._check()
+
+    def flush(self) -> None:
+        with self._changed:
+            self._store_waiting(self._appended)
+
+    def _flush_unasked(self) -> None:
+        """A failure is remembered, and raised by the next write."""
+        with suppress(Exception):
+            self.flush()
+
+    def _await_company(self) -> int:
+        """Wait a moment until half of the busy sessions are here. Returns the number of this session's line."""
+        line, now = self._appended, time.monotonic()
+        self._sessions = {one: last for one, last in self._sessions.items() if now - last[1] < _BUSY_SECONDS}
+        self._sessions[threading.get_ident()] = line, now
+        wanted = min(len(self._sessions) // 2, _COMPANY)
+
+        def is_ready() -> bool:
+            taken = self._appended - len(self._waiting)
+            return line <= taken or sum(last > taken for last, _ in self._sessions.values()) >= wanted
+
+        self._changed.wait_for(is_ready, _COMPANY_SECONDS)
+        return line
+
+    def _store_waiting(self, line: int) -> None:
+        """Return once that line is stored, by this thread or another. The caller holds `_changed`."""
+        self._changed.wait_for(lambda: self._stored >= line or not self._is_writing)
+        if self._stored < line and not self._failed:
+            lines, self._waiting, self._is_writing, created = self._waiting, [], True, False
+            if self._timer:
+                self._timer.cancel()
+            self._timer = None
+            self._changed.release()
+            try:
+                created = self._create(lines)
+            finally:
+                self._changed.acquire()
+                self._stored += len(lines) if created else 0
+                self._is_writing, self._failed = False, not created
+                self._changed.notify_all()
+        if self._stored < line:
+            raise self._overtaken()
 
     def _create(self, lines: list[bytes]) -> bool:
         data = b"".join([*lines, orjson.dumps({"writer": secrets.token_hex(8)}), b"\n"])
@@ -197,6 +282,7 @@ class SegmentLog:
 
     def compact(self, snapshot: Snapshot) -> None:
         self._check()
+        self.flush()
         content = io.BytesIO()
         snapshot(content, {"next_segment": self._next})
         tag = None if self._failed else self._store.swap(self._folder.key(LEDGER), content.getvalue(), self._tag)
@@ -207,7 +293,8 @@ class SegmentLog:
         self._store.delete_all([self._folder.key(_segment(number)) for number in spent])
 
     def close(self) -> None:
-        """Nothing stays open between two writes."""
+        with suppress(CartageError):  # whoever relies on a line has flushed it
+            self.flush()
 
     def _overtaken(self) -> FatalRunError:
         problem = f"could not write {self._folder.url(_segment(self._next))}, so this run sends nothing more"

@@ -122,6 +122,7 @@ class Sessions:
         self._journal, self._object_of = journal, object_of
         self._changed = threading.Condition()
         self._failures: list[BaseException] = []
+        self._awaits_key = False  # the reader waits for certain sessions, while the others may run dry
 
     def post(self, bundles: Iterable[Bundle]) -> None:
         """After a failure or an interrupt, bundles that have begun are finished, and the others are not sent."""
@@ -157,6 +158,7 @@ class Sessions:
                     lane.keys.update(keys)
                     lane.waiting.put((bundle, keys))
                     return True
+                self._awaits_key = bool(holders)
                 self._changed.wait()
         return False
 
@@ -170,8 +172,13 @@ class Sessions:
                     lane.poster.post(bundle.calls)
                 with self._changed:
                     lane.calls -= len(bundle)
-                    lane.keys -= Counter(keys)
-                    self._changed.notify()
+                    for key in keys:
+                        lane.keys[key] -= 1
+                        if not lane.keys[key]:
+                            del lane.keys[key]
+                    # To wake the reader costs more than a quick call, so it gets room for many bundles at a time.
+                    if lane.calls <= _QUEUED_CALLS // 2 or self._awaits_key:
+                        self._changed.notify()
         except BaseException as failure:
             with self._changed:
                 self._failures.append(failure)

@@ -35,8 +35,7 @@ class LedgerJournal:
                 ticket.intent = intent
 
     def settle(self, outcomes: Sequence[Outcome]) -> None:
-        # If the outcome does not reach the disk, the next intent takes it there; if the machine dies first, the
-        # document is in doubt, which is safe.
+        # The next intent makes the outcome durable. After a crash before that the document is in doubt, which is safe.
         if entries := [entry for outcome in outcomes for entry in self._settled(outcome)]:
             self._ledger.write(entries, durable=False)
         with self._counts.mutex:

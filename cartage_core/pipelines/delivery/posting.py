@@ -63,6 +63,7 @@ class PostingDelivery(Delivery):
             Finder(run, self._destination, journal, selection.tickets()).post(dispatch.documents())
         else:
             self._destination.post(dispatch.documents(), journal, run.options.mode)
+        run.ledger.flush()
         self._finish_destination(ok=True)
 
     def abandon(self) -> None:
@@ -72,6 +73,7 @@ class PostingDelivery(Delivery):
                 if row.reject and not row.known and result.accounted < result.read + result.added:
                     self.run.counts.reject(row.reject, row.trace)
         self._finish_destination(ok=False)
+        self.run.ledger.flush()
 
     def _settle_respellings(self) -> None:
         run = self.run
@@ -98,6 +100,7 @@ class PostingDelivery(Delivery):
             record_run(run.ledger.folder, run.counts.result, run.kind, ended=False)
         if run.is_real and self._has_ledger:
             run.check_lock()
+            run.ledger.flush()
             run.units.store()
             run.unloaded.save()
 

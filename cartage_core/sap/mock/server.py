@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import random
+import socket
 import socketserver
 import sys
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from http.server import BaseHTTPRequestHandler
+from http import HTTPStatus
 from typing import Any, Literal
 
+import httptools
 import orjson
 
 from cartage_core.errors import FatalRunError
@@ -49,6 +51,7 @@ class Faults:
 Answer = dict[str, Any]
 
 _MAX_BODY = 64 * 2**20
+_NO_CALL = {"error": 'expected JSON like {"function": "NAME", "params": {}}, of at most 64 MiB'}
 
 
 class MockServer(socketserver.ThreadingTCPServer):
@@ -74,7 +77,8 @@ class MockServer(socketserver.ThreadingTCPServer):
         return f"http://127.0.0.1:{self.server_address[1]}"
 
     def answer(self, session: str | None, function: str, params: dict[str, Any]) -> Answer | None:
-        time.sleep(self.faults.latency_ms / 1000)
+        if self.faults.latency_ms:
+            time.sleep(self.faults.latency_ms / 1000)
         fault = self.faults.draw(function)
         answer: Answer | None = None
         if fault == "lock":
@@ -117,36 +121,56 @@ def _summary(answer: Answer) -> str:
     return "; ".join(f"{row['TYPE']} {row['NUMBER']} {row['MESSAGE']}" for row in rows)
 
 
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-    disable_nagle_algorithm = True
-    wbufsize = -1  # headers and body leave in one packet
+class _Handler(socketserver.BaseRequestHandler):
+    """One connection. The parser calls the `on_` methods; http.server's would cost more than the simulator does."""
+
     server: MockServer
 
-    def do_GET(self) -> None:
-        if self.path == "/ping":
+    def handle(self) -> None:
+        self.request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+        self._parser, self._is_open = httptools.HttpRequestParser(self), True
+        try:
+            while self._is_open and (data := self.request.recv(2**16)):
+                self._parser.feed_data(data)
+        except httptools.HttpParserCallbackError as error:
+            raise error.__context__ or error from None
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self._send(400, {"error": "expected a plain HTTP/1.1 request"})
+
+    def on_message_begin(self) -> None:
+        self._path, self._headers, self._body = b"", dict[bytes, bytes](), bytearray()
+
+    def on_url(self, part: bytes) -> None:
+        self._path += part
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers[name.lower()] = value
+
+    def on_headers_complete(self) -> None:
+        if int(self._headers.get(b"content-length", 0)) > _MAX_BODY:
+            self._send(400, _NO_CALL)
+        elif self._headers.get(b"expect", b"").lower() == b"100-continue":
+            self.request.sendall(b"HTTP/1.1 100 Continue\r\n\r\n")
+
+    def on_body(self, part: bytes) -> None:
+        self._body += part
+        if len(self._body) > _MAX_BODY:
+            self._send(400, _NO_CALL)
+
+    def on_message_complete(self) -> None:
+        asked = self._parser.get_method(), self._path
+        if asked == (b"POST", b"/call"):
+            self._answer()
+        elif asked == (b"GET", b"/ping"):
             self._send(200, {"ok": True, "sessions": True})
-        elif self.path == "/committed":
+        elif asked == (b"GET", b"/committed"):
             self._send(200, {"documents": self.server.committed()})
         else:
             self._send(404, {"error": "unknown path"})
 
-    def do_POST(self) -> None:
-        call = self._read_call()
-        if self.path != "/call":
-            self._send(404, {"error": "unknown path"})
-        elif call is None:
-            self._send(400, {"error": 'expected JSON like {"function": "NAME", "params": {}}, of at most 64 MiB'})
-        else:
-            self._answer(*call)
-
-    def log_message(self, format: str, *args: Any) -> None:
-        """The server's `log` reports instead."""
-
-    def _read_call(self) -> tuple[str, dict[str, Any]] | None:
+    def _call(self) -> tuple[str, dict[str, Any]] | None:
         try:
-            length = int(self.headers.get("Content-Length", ""))
-            call = orjson.loads(self.rfile.read(length)) if 0 <= length <= _MAX_BODY else None
+            call = orjson.loads(self._body)
         except ValueError:
             return None
         if isinstance(call, dict) and isinstance(call.get("function"), str):
@@ -154,23 +178,27 @@ class _Handler(BaseHTTPRequestHandler):
             return (call["function"], params) if isinstance(params, dict) else None
         return None
 
-    def _answer(self, function: str, params: dict[str, Any]) -> None:
+    def _answer(self) -> None:
+        if not self._is_open or (call := self._call()) is None:
+            self._send(400, _NO_CALL)
+            return
         try:
-            answer = self.server.answer(self.headers.get("X-Session"), function, params)
+            answer = self.server.answer(self._headers.get(b"x-session", b"").decode("latin-1") or None, *call)
         except Exception as error:
             self._send(500, {"error": f"{type(error).__name__}: {error}"})
             return
         if answer is None:
-            self.close_connection = True
+            self._is_open = False
         else:
             self._send(200, answer)
 
     def _send(self, status: int, answer: Answer) -> None:
+        if not self._is_open:
+            return
+        self._is_open = status == 200 and self._parser.should_keep_alive()  # else part of the request may be unread
         body = orjson.dumps(answer)
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.send_header("Content-Length", str(len(body)))
-        if status != 200:
-            self.send_header("Connection", "close")  # part of the request may be unread
-        self.end_headers()
-        self.wfile.write(body)
+        head = (
+            f"HTTP/1.1 {status} {HTTPStatus(status).phrase}\r\nContent-Type: application/json\r\n"
+            f"Content-Length: {len(body)}\r\nConnection: {'keep-alive' if self._is_open else 'close'}\r\n\r\n"
+        )
+        self.request.sendall(head.encode() + body)

@@ -37,6 +37,8 @@ def describe_function(
     with closing(connect()) as session:
         interface = read_interface(session, function)
     notes = [] if earlier else _advice(interface)
+    if not _behaviour(interface, earlier)["messages"]:
+        notes.insert(0, _without_messages(interface))
     if interface.unsupported:
         notes.append(f"Left out, as their types cannot be mapped: {', '.join(interface.unsupported)}.")
     with Replacement(root / name) as file:
@@ -58,12 +60,20 @@ def _advice(interface: Interface) -> list[str]:
     return notes
 
 
+def _without_messages(interface: Interface) -> str:
+    note = "No parameter is RETURN or of a BAPIRET type, so every call that raises no exception counts as loaded."
+    if not interface.answers:
+        return note
+    return f"{note} Under 'messages', list any that reports errors in a field TYPE: {', '.join(interface.answers)}."
+
+
 def _behaviour(interface: Interface, earlier: Description | None) -> dict[str, Any]:
     behaviour: dict[str, Any] = {"messages": interface.messages}
     if interface.kinds.get("TESTRUN") == "scalar":
         behaviour["test_run"] = "TESTRUN"
     if earlier:
         behaviour |= earlier.model_dump(mode="json", include=_BEHAVIOUR, exclude_defaults=True)
+        behaviour["messages"] = behaviour["messages"] or interface.messages
         paths = {f"{name}.{field}".rstrip(".") for name, types in interface.layout.items() for field in types}
         behaviour["object_key"] = [path for path in earlier.object_key if path in paths]
         behaviour["repeats"] = [path for path in earlier.repeats if path in paths]

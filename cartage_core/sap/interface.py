@@ -34,6 +34,7 @@ class Interface:
     messages: list[str] = field(default_factory=list)
     exceptions: list[str] = field(default_factory=list)
     unsupported: list[str] = field(default_factory=list)
+    answers: list[str] = field(default_factory=list)  # the other structures and tables in which it can answer
 
 
 def read_interface(session: SapSession, function: str) -> Interface:
@@ -43,6 +44,7 @@ def read_interface(session: SapSession, function: str) -> Interface:
     interface, lookup = Interface(function), cache(partial(_look_up, session))
     for row in map(_stripped, answer["PARAMS"]):
         name, direction, kind = row["PARAMETER"], row["PARAMCLASS"], _kind(row)
+        is_answer = kind != "scalar" and direction in ("E", "C", "T")
         if direction == "X":
             interface.exceptions.append(name)
         elif kind != "scalar" and (name == "RETURN" or row["TABNAME"].startswith("BAPIRET")):
@@ -52,7 +54,18 @@ def read_interface(session: SapSession, function: str) -> Interface:
         elif direction != "E":
             types = {"": _scalar_type(row, lookup)} if kind == "scalar" else _field_types(lookup(row["TABNAME"]))
             _add(interface, name, kind, types)
+        if is_answer and name not in interface.messages:
+            interface.answers.append(name)
     return interface
+
+
+def parameter_names(session: SapSession, function: str) -> set[str]:
+    return {row["PARAMETER"].strip() for row in session.call(GET_INTERFACE, {"FUNCNAME": function}).get("PARAMS", ())}
+
+
+def table_fields(session: SapSession, table: str) -> list[dict[str, Any]]:
+    """The dictionary's rows for its fields. There are none if there is no such table."""
+    return [row for row in map(_stripped, _look_up(session, table).get("DFIES_TAB") or ()) if row["FIELDNAME"]]
 
 
 def sized(name: str, size: int, decimals: int) -> FieldType:
@@ -106,7 +119,8 @@ def _type(row: dict[str, Any]) -> FieldType | None:
         return None
     if name in UNSIZED:
         return FieldType(name)
-    return FieldType(name, int(row["LENG"]), int(row["DECIMALS"]), _CONVERSIONS.get(row.get("CONVEXIT", "")))
+    upper = name in ("CHAR", "CUKY") and row.get("LOWERCASE") == ""
+    return FieldType(name, int(row["LENG"]), int(row["DECIMALS"]), _CONVERSIONS.get(row.get("CONVEXIT", "")), upper)
 
 
 def _stripped(row: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.support.needs import environment
+from tests.support.needs import environment, free_port
 from tests.support.rfc import LOGON, System
 from tests.support.rfc_peer import peer
 from tests.support.sap import MATERIALS, ORDERS
@@ -82,7 +82,7 @@ def test_nothing_is_dropped_in_silence(workspace, system, cartage):
 
 def test_check_and_describe(workspace, system, cartage):
     checked = cartage("sap", "check")
-    assert (checked.code, checked.out.count("ok "), "through saprfclib" in checked.out) == (0, 9, True), checked.text
+    assert (checked.code, checked.out.count("ok "), "through saprfclib" in checked.out) == (0, 10, True), checked.text
     assert cartage("sap", "describe", CREATE).code == 0
     assert "REQ_QTY: QUAN 13,3" in workspace.read(f"sap/{CREATE}.yaml")
 
@@ -92,3 +92,14 @@ def test_validate_catches_a_setting_that_only_pyrfc_has(workspace, cartage):
     workspace.pipeline(destination={"connection": "sap", **ORDERS})
     ran = cartage("validate")
     assert (ran.code, "saprfclib has no setting 'snc_mode'" in ran.text) == (2, True)
+
+
+def test_a_table_is_read_by_way_of_a_router(workspace, system, cartage):
+    route, behind = f"/H/127.0.0.1/S/{system.port}/W/r0ute-pw/H/", free_port()
+    workspace.connection("sap", "sap", **LOGON, saprouter=route, rfc_options={"port": behind, "read_timeout": 60})
+    workspace.pipeline(source={"connection": "sap", "table": "T001W", "where": "WERKS > '0001'", "page_size": 2})
+    ran = cartage("run", "p", "--json")
+    assert (ran.code, ran.json["ok"]) == (0, 3), ran.text
+    assert workspace.jsonl("output/p.jsonl")[-1] == {"WERKS": "2000", "NAME1": "Plant 2000"}
+    assert system.route.endswith(f"127.0.0.1\x00{system.port}\x00r0ute-pw\x00127.0.0.1\x00{behind}\x00\x00".encode())
+    assert "r0ute-pw" not in workspace.cartage("connections", "list").text

@@ -17,7 +17,7 @@ def case(request):
 
 
 def numbers(batches):
-    return [int(record["n"]) for batch in batches for record in batch]
+    return [int(record.get("n") or record["N"]) for batch in batches for record in batch]
 
 
 def test_it_yields_batches_and_a_state_that_can_be_stored(case, importable):

@@ -8,6 +8,8 @@ from cartage_core.sap.values import INTEGERS, PACKED, TEXT, UNSIZED
 from tests.support.needs import reference
 from tests.support.sap import MATERIALS, Journal, destination
 
+REPLICA = "BAPI_MATERIAL_SAVEREPLICA"
+
 
 def table(name):
     with reference("notes", name).open(encoding="utf-8") as file:
@@ -18,17 +20,32 @@ def family(name):
     return next((names for names in (TEXT, PACKED, tuple(INTEGERS)) if name in names), name)
 
 
-def test_five_are_bundled():
+def test_six_are_bundled():
     assert [bapi.function.split("_")[1] for bapi in load_descriptions(None)] == [
         "ACC",
         "GOODSMVT",
+        "MATERIAL",
         "MATERIAL",
         "PO",
         "SALESORDER",
     ]
 
 
-@pytest.mark.parametrize("bapi", load_descriptions(None), ids=lambda bapi: bapi.function)
+def test_the_two_material_bapis_have_the_same_fields():
+    one, several = load_descriptions(None, ["BAPI_MATERIAL_SAVEDATA", REPLICA])
+    keys = {"FUNCTION", "MATERIAL", "MATERIAL_LONG"}
+    for name, parameter in one.parameters.items():
+        types = several.parameters[name].types
+        assert (several.parameters[name].kind, types.keys() - parameter.types.keys() <= keys <= types.keys()) == (
+            "table",
+            True,
+        )
+        assert parameter.types.items() <= types.items()
+
+
+@pytest.mark.parametrize(
+    "bapi", [one for one in load_descriptions(None) if one.function != REPLICA], ids=lambda bapi: bapi.function
+)
 def test_bundled_descriptions_agree_with_the_published_interfaces(bapi):
     rows = {(row["parameter"], row["field"]): row for row in table("bapi_fields.csv") if row["bapi"] == bapi.function}
     exits = {

@@ -186,6 +186,16 @@ class ODataSourceCase(SourceCase):
         self.gateway.offer("NUMBERS", {"Numbers": {"n": "Int32"}}, [{"n": n} for n in NUMBERS])
 
 
+class SapSourceCase(SourceCase):
+    type, incremental = "sap", None
+
+    def set_up(self, request):
+        self.settings, self.options = {"transport": "mock"}, {"table": "ZNUMBERS"}
+
+    def fill(self):
+        self.workspace.write("sap/tables/ZNUMBERS.csv", CSV)
+
+
 class CounterCase(SourceCase):
     type = "counter"
 

@@ -35,7 +35,7 @@ PARAMS = typed(
 DFIES = typed(
     "TABNAME CHAR 30, FIELDNAME CHAR 30, LANGU LANG 1, POSITION NUMC 4, OFFSET NUMC 6, DOMNAME CHAR 30, "
     "ROLLNAME CHAR 30, CHECKTABLE CHAR 30, LENG NUMC 6, INTLEN NUMC 6, OUTPUTLEN NUMC 6, DECIMALS NUMC 6, "
-    "DATATYPE CHAR 4, INTTYPE CHAR 1, CONVEXIT CHAR 5"
+    "DATATYPE CHAR 4, INTTYPE CHAR 1, CONVEXIT CHAR 5, KEYFLAG CHAR 1, LOWERCASE CHAR 1"
 )
 BASIS = {
     "BAPI_TRANSACTION_COMMIT": {"WAIT": scalar("I", "CHAR 1"), "RETURN": Parameter("E", "structure", RET2)},
@@ -45,6 +45,15 @@ BASIS = {
         "TABNAME": scalar("I", "CHAR 30"),
         "ALL_TYPES": scalar("I", "CHAR 1"),
         "DFIES_TAB": Parameter("T", "table", DFIES),
+    },
+    "RFC_READ_TABLE": {
+        "QUERY_TABLE": scalar("I", "CHAR 30"),
+        "ROWSKIPS": scalar("I", "INT4"),
+        "ROWCOUNT": scalar("I", "INT4"),
+        "GET_SORTED": scalar("I", "CHAR 1"),
+        "OPTIONS": Parameter("T", "table", typed("TEXT CHAR 72")),
+        "FIELDS": Parameter("T", "table", typed("FIELDNAME CHAR 30, OFFSET NUMC 6, LENGTH NUMC 6")),
+        "DATA": Parameter("T", "table", typed("WA CHAR 512")),
     },
     "STFC_CONNECTION": {"REQUTEXT": scalar("I", "CHAR 255"), "ECHOTEXT": scalar("E", "CHAR 255")},
     "STFC_STRUCTURE": {
@@ -98,7 +107,7 @@ class System:
             if params["FUNCNAME"] not in self.functions:
                 raise Trouble("FU_NOT_FOUND")
             return {"PARAMS": [self._declared(*one) for one in self.functions[params["FUNCNAME"]].items()]}
-        if function == "DDIF_FIELDINFO_GET":
+        if function == "DDIF_FIELDINFO_GET" and params["TABNAME"].startswith("Z"):
             return {"DFIES_TAB": list(self._fields(self._tables[int(params["TABNAME"][1:])]))}
         self.calls.append((function, params))
         answer = self._simulator.call(session, function, params)
@@ -120,6 +129,7 @@ class System:
             numbers = {"POSITION": position, "OFFSET": offset, "INTLEN": size(kind), "DECIMALS": kind.decimals}
             numbers["LENG"] = kind.length or size(kind) // 2
             row = {"FIELDNAME": name or "VALUE", "DATATYPE": kind.name, "CONVEXIT": kind.exit or ""}
+            row["LOWERCASE"] = "" if kind.upper else "X"
             yield row | {key: str(number) for key, number in numbers.items()}
             offset += size(kind)
 

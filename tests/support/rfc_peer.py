@@ -72,7 +72,9 @@ class Handler(socketserver.StreamRequestHandler):
         logged_on = False
         while frame := self.rfile.read(int.from_bytes(self.rfile.read(4))):
             kind, reply = frame[:2].hex(), None
-            if kind == "0203":
+            if frame.startswith(b"NI_ROUTE"):  # it stands in for a SAProuter too
+                self.server.system.route, reply = frame, b"NI_PONG\0"
+            elif kind == "0203":
                 reply = frame[:20] + b"4103" + frame[24:]
             elif kind == "0601":
                 reply = frame[:40] + b"12345678" + frame[48:80]
@@ -125,4 +127,5 @@ class Handler(socketserver.StreamRequestHandler):
 def peer(system):
     server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)
     server.system, server.daemon_threads, server.port = system, True, server.server_address[1]
+    system.port = server.port
     return running(server)

@@ -16,7 +16,7 @@ from cartage_core.sap.mock.server import Faults, MockServer
 MATERIALS = {
     "bapi": "BAPI_MATERIAL_SAVEDATA",
     "mapping": {"material": "HEADDATA.MATERIAL", "type": "HEADDATA.MATL_TYPE"},
-    "constants": {"HEADDATA.IND_SECTOR": "M", "CLIENTDATA.BASE_UOM": "EA"},
+    "constants": {"HEADDATA.IND_SECTOR": "M", "CLIENTDATA.BASE_UOM": "EA", "HEADDATA.BASIC_VIEW": "X"},
 }
 ORDERS = {
     "bapi": "BAPI_SALESORDER_CREATEFROMDAT2",
@@ -53,7 +53,7 @@ def running(server):
 
 def serve(root=None, **faults):
     """The HTTP mock. It has `url`, `committed()`, and `faults` that may be changed while it runs."""
-    return running(MockServer(0, load_descriptions(root), Faults(**faults)))
+    return running(MockServer(0, load_descriptions(root), Faults(**faults), root=root))
 
 
 def scripted(answer=lambda function, params: None, ping=None):

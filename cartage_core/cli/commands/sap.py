@@ -41,14 +41,14 @@ def mock(
     seed: Annotated[int | None, typer.Option(help="Makes the faults repeatable.")] = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Print no line for each call.")] = False,
 ) -> None:
-    """Serve a simulated SAP system on 127.0.0.1. Inside a project it also knows the functions in sap/."""
+    """Serve a simulated SAP system on 127.0.0.1. Inside a project it also knows the functions and tables in sap/."""
     from cartage_core.config.project.discovery import find_root
     from cartage_core.sap.description import load_descriptions
     from cartage_core.sap.mock.server import Faults, MockServer
 
-    bapis = load_descriptions(find_root(start(ctx)))
+    bapis = load_descriptions(root := find_root(start(ctx)))
     faults = Faults(latency_ms, drop_before, drop_after, lose_commit_reply, fail_commit, lock, seed)
-    with MockServer(port, bapis, faults, None if quiet else say) as server, suppress(KeyboardInterrupt):
+    with MockServer(port, bapis, faults, None if quiet else say, root) as server, suppress(KeyboardInterrupt):
         say(f"The SAP mock listens on {server.url}")
         server.serve_forever()
 

@@ -22,6 +22,7 @@ _SENSITIVE_KEY = re.compile(
 )
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^\s]+)@")
 _PASSWORD_PARAMETER = re.compile(r"(?:[?&;]|%3B)(?:password|passwd|pwd)(?:=|%3D)((?:(?!%3B)[^&;\s])+)", re.I)
+_ROUTE_PASSWORD = re.compile(r"/H/[^/]+(?:/S/[^/]+)?/[WP]/([^/]+)")  # of a SAProuter
 
 
 class Masker:
@@ -99,7 +100,7 @@ class Masker:
 
 
 def _passwords_in(url: str) -> list[str]:
-    return _URL_PASSWORD.findall(url) + _PASSWORD_PARAMETER.findall(url)
+    return _URL_PASSWORD.findall(url) + _PASSWORD_PARAMETER.findall(url) + _ROUTE_PASSWORD.findall(url)
 
 
 def _spellings(value: str) -> set[str]:

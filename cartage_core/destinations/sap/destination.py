@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from cartage_core.errors import CartageError, Collector, located, suggest
 from cartage_core.records import SOURCE, Record
 from cartage_core.sap.description import FOLDER, file_name, load_description
 from cartage_core.sap.settings import SapSettings
-from cartage_core.sap.transports.connect import Connector
+from cartage_core.sap.transports.connect import Connector, check_connection
 from cartage_core.sap.transports.session import SapSession
 from cartage_core.state.hashing import key_text
 
@@ -64,8 +64,7 @@ class SapDestination(PostingDestination):
 
     @classmethod
     def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
-        with closing(Connector(parse(SapSettings, config, "a sap connection"))()) as session:
-            return f"reached {session.peer}"
+        return check_connection(parse(SapSettings, config, "a sap connection"))
 
     def expected_fields(self) -> Collection[str]:
         return list(self._options.mapping)

@@ -131,7 +131,8 @@ class CompiledMapping:
     def _finish(self, row: RowTemplate) -> RowTemplate:
         described = row.described
         row.only_with = frozenset(cell.name for cell in row.cells if cell.name in described.only_with)
-        in_document = row.per_record and not described.items and bool(self._options.group_by or self.children)
+        has_more = self._options.group_by or self.children or self._bapi.repeats
+        in_document = row.per_record and not described.items and bool(has_more)
         if row.index is not None or in_document:
             own = [
                 cell

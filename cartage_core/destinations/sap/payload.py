@@ -20,6 +20,7 @@ Line = tuple[Record, ...]
 """A record, after those that it hangs from. The root's is first."""
 
 _ITEM_STEP = 10
+_LONG_MATERIAL = 40
 _QUOTED = 200
 _TEXTS_REMEMBERED = 4096
 _MISFITS_TOLD = 10
@@ -104,10 +105,10 @@ class PayloadBuilder:
 
     def _remedy(self, cell: MappedField, value: Any) -> str:
         path = cell.path
-        longer = self.mapping.targets.bapi.parameters[path.parameter].fields.get(f"{path.name}_LONG")
-        if longer and path.type.length < len(str(value).strip()) <= longer.length:
-            return f": S/4HANA takes {longer.length} in {path}_LONG"
-        return ""
+        if path.type.exit != "MATN1" or not path.type.length < len(str(value).strip()) <= _LONG_MATERIAL:
+            return ""
+        is_described = f"{path.name}_LONG" in self.mapping.targets.bapi.parameters[path.parameter].fields
+        return f": S/4HANA takes {_LONG_MATERIAL} in {path}_LONG{'' if is_described else ', once it is described'}"
 
 
 class _Call:

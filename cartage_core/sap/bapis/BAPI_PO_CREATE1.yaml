@@ -3,6 +3,12 @@ function: BAPI_PO_CREATE1
 commits_itself: false
 test_run: TESTRUN
 created: [EXPPURCHASEORDER]
+expects:
+  - when: POITEM.NET_PRICE
+    one_of: POITEM.PO_PRICE
+    warn: >-
+      SAP uses NET_PRICE only where it finds no condition of its own. Add the constant POITEM[].PO_PRICE: 1 for a gross
+      price, or 2 for a net price
 parameters:
   NO_MESSAGING: { kind: scalar, type: CHAR 1 }
   NO_PRICE_FROM_PO: { kind: scalar, type: CHAR 1 }
@@ -10,18 +16,18 @@ parameters:
   POHEADER:
     kind: structure
     fields:
-      PO_NUMBER: CHAR 10 ALPHA
-      COMP_CODE: CHAR 4
-      DOC_TYPE: CHAR 4
+      PO_NUMBER: CHAR 10 ALPHA UPPER
+      COMP_CODE: CHAR 4 UPPER
+      DOC_TYPE: CHAR 4 UPPER
       DOC_DATE: DATS
-      VENDOR: CHAR 10 ALPHA
-      SUPPL_PLNT: CHAR 4
-      PURCH_ORG: CHAR 4
-      PUR_GROUP: CHAR 3
-      PMNTTRMS: CHAR 4
-      CURRENCY: CUKY 5
-      CURRENCY_ISO: CHAR 3
-      INCOTERMS1: CHAR 3
+      VENDOR: CHAR 10 ALPHA UPPER
+      SUPPL_PLNT: CHAR 4 UPPER
+      PURCH_ORG: CHAR 4 UPPER
+      PUR_GROUP: CHAR 3 UPPER
+      PMNTTRMS: CHAR 4 UPPER
+      CURRENCY: CUKY 5 UPPER
+      CURRENCY_ISO: CHAR 3 UPPER
+      INCOTERMS1: CHAR 3 UPPER
       INCOTERMS2: CHAR 28
       REF_1: CHAR 12
       OUR_REF: CHAR 12
@@ -39,27 +45,28 @@ parameters:
     item_number: PO_ITEM
     fields:
       PO_ITEM: NUMC 5
-      MATERIAL: CHAR 18 MATN1
-      MATERIAL_LONG: CHAR 40 MATN1
+      MATERIAL: CHAR 18 MATN1 UPPER
+      MATERIAL_LONG: CHAR 40 MATN1 UPPER
       SHORT_TEXT: CHAR 40
-      MATL_GROUP: CHAR 9
+      MATL_GROUP: CHAR 9 UPPER
       VEND_MAT: CHAR 35
-      PLANT: CHAR 4
-      STGE_LOC: CHAR 4
+      PLANT: CHAR 4 UPPER
+      STGE_LOC: CHAR 4 UPPER
       TRACKINGNO: CHAR 10
       QUANTITY: QUAN 13,3
       PO_UNIT: UNIT 3
-      PO_UNIT_ISO: CHAR 3
+      PO_UNIT_ISO: CHAR 3 UPPER
       NET_PRICE: DEC 28,9
+      PO_PRICE: CHAR 1 UPPER
       PRICE_UNIT: DEC 5
-      TAX_CODE: CHAR 2
-      ITEM_CAT: CHAR 1
-      ACCTASSCAT: CHAR 1
-      GR_IND: CHAR 1
-      IR_IND: CHAR 1
-      GR_BASEDIV: CHAR 1
-      FREE_ITEM: CHAR 1
-      AGREEMENT: CHAR 10 ALPHA
+      TAX_CODE: CHAR 2 UPPER
+      ITEM_CAT: CHAR 1 UPPER
+      ACCTASSCAT: CHAR 1 UPPER
+      GR_IND: CHAR 1 UPPER
+      IR_IND: CHAR 1 UPPER
+      GR_BASEDIV: CHAR 1 UPPER
+      FREE_ITEM: CHAR 1 UPPER
+      AGREEMENT: CHAR 10 ALPHA UPPER
       AGMT_ITEM: NUMC 5
   POITEMX:
     kind: table
@@ -68,7 +75,7 @@ parameters:
     flags:
       [PO_ITEMX, MATERIAL, MATERIAL_LONG, SHORT_TEXT, MATL_GROUP, VEND_MAT, PLANT, STGE_LOC, TRACKINGNO, QUANTITY,
        PO_UNIT, PO_UNIT_ISO, NET_PRICE, PRICE_UNIT, TAX_CODE, ITEM_CAT, ACCTASSCAT, GR_IND, IR_IND, GR_BASEDIV,
-       FREE_ITEM, AGREEMENT, AGMT_ITEM]
+       FREE_ITEM, AGREEMENT, AGMT_ITEM, PO_PRICE]
   POSCHEDULE:
     kind: table
     items: true
@@ -100,13 +107,13 @@ parameters:
       PO_ITEM: NUMC 5
       SERIAL_NO: NUMC 2
       QUANTITY: QUAN 13,3
-      GL_ACCOUNT: CHAR 10 ALPHA
-      COSTCENTER: CHAR 10 ALPHA
-      ORDERID: CHAR 12 ALPHA
-      ASSET_NO: CHAR 12 ALPHA
-      PROFIT_CTR: CHAR 10 ALPHA
-      WBS_ELEMENT: CHAR 24
-      CO_AREA: CHAR 4
+      GL_ACCOUNT: CHAR 10 ALPHA UPPER
+      COSTCENTER: CHAR 10 ALPHA UPPER
+      ORDERID: CHAR 12 ALPHA UPPER
+      ASSET_NO: CHAR 12 ALPHA UPPER
+      PROFIT_CTR: CHAR 10 ALPHA UPPER
+      WBS_ELEMENT: CHAR 24 UPPER
+      CO_AREA: CHAR 4 UPPER
   POACCOUNTX:
     kind: table
     flags_for: POACCOUNT
@@ -119,12 +126,12 @@ parameters:
     fields:
       PARTNERDESC: CHAR 2
       LANGU: LANG 1
-      BUSPARTNO: CHAR 10 ALPHA
+      BUSPARTNO: CHAR 10 ALPHA UPPER
   POTEXTHEADER:
     kind: table
     only_with: TEXT_LINE
     fields:
-      TEXT_ID: CHAR 4
+      TEXT_ID: CHAR 4 UPPER
       TEXT_FORM: CHAR 2
       TEXT_LINE: CHAR 132
   POTEXTITEM:
@@ -134,6 +141,6 @@ parameters:
     only_with: TEXT_LINE
     fields:
       PO_ITEM: NUMC 5
-      TEXT_ID: CHAR 4
+      TEXT_ID: CHAR 4 UPPER
       TEXT_FORM: CHAR 2
       TEXT_LINE: CHAR 132

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -17,29 +18,36 @@ class Customizing:
     """What the simulated system demands of one function, and allows. A real system has its own.
 
     Each entry of `required` is a parameter, then fields of which one must be filled, in every row of a table.
+    Those of `to_create` are not required to change an object that exists.
     """
 
     required: tuple[tuple[str, ...], ...] = ()
+    to_create: tuple[tuple[str, ...], ...] = ()
+    object: str = ""  # for functions that change the same objects
     allowed: Mapping[tuple[str, str], tuple[str, ...]] = dataclasses.field(default_factory=dict)
-    balanced: tuple[str, str] | None = None  # a table, and the amount that must add up to zero
+    balanced: tuple[str, str] | None = None  # a table, and the amount that must add up to zero in each currency
     first_number: int = 1
 
 
+MATERIAL_TYPES = ("FERT", "HALB", "HAWA", "ROH")
+UNITS = {"EA": "EA", "KG": "KGM", "L": "LTR", "M": "MTR", "PC": "PCE", "ST": "PCE"}
+"""With their ISO codes. RFC takes internal codes, where a piece is ST. An English screen shows that as PC."""
+
+_MATERIALS = Customizing(
+    required=(("HEADDATA", "MATERIAL", "MATERIAL_LONG"),),
+    to_create=(("HEADDATA", "IND_SECTOR"), ("HEADDATA", "MATL_TYPE"), ("CLIENTDATA", "BASE_UOM", "BASE_UOM_ISO")),
+    object="material",
+    allowed={
+        ("HEADDATA", "IND_SECTOR"): ("A", "C", "M", "P"),
+        ("HEADDATA", "MATL_TYPE"): MATERIAL_TYPES,
+        ("HEADDATA", "BASIC_VIEW"): ("X",),
+        ("CLIENTDATA", "BASE_UOM"): tuple(UNITS),
+    },
+)
+
 CUSTOMIZING = {
-    "BAPI_MATERIAL_SAVEDATA": Customizing(
-        required=(
-            ("HEADDATA", "MATERIAL", "MATERIAL_LONG"),
-            ("HEADDATA", "IND_SECTOR"),
-            ("HEADDATA", "MATL_TYPE"),
-            ("CLIENTDATA", "BASE_UOM", "BASE_UOM_ISO"),
-        ),
-        allowed={
-            ("HEADDATA", "IND_SECTOR"): ("A", "C", "M", "P"),
-            ("HEADDATA", "MATL_TYPE"): ("FERT", "HALB", "HAWA", "ROH"),
-            ("HEADDATA", "BASIC_VIEW"): ("X",),
-            ("CLIENTDATA", "BASE_UOM"): ("EA", "KG", "L", "M", "PC"),
-        },
-    ),
+    "BAPI_MATERIAL_SAVEDATA": _MATERIALS,
+    "BAPI_MATERIAL_SAVEREPLICA": _MATERIALS,
     "BAPI_SALESORDER_CREATEFROMDAT2": Customizing(
         required=(
             ("ORDER_HEADER_IN", "DOC_TYPE"),
@@ -94,13 +102,14 @@ class ParameterChecks:
         self._kinds = {name: parameter.kind for name, parameter in bapi.parameters.items()}
         self._unchecked = {name for name, parameter in bapi.parameters.items() if parameter.flags_for}
         self._required = [(name, fields) for name, *fields in self.rules.required if name in self._kinds]
+        self._to_create = [(name, fields) for name, *fields in self.rules.to_create if name in self._kinds]
         # Per field: its formatter, the length up to which text needs no closer look, and the allowed values.
         self._fields: dict[str, dict[str, tuple[Formatter, int, tuple[str, ...]]]] = {name: {} for name in self._kinds}
         for name, field, kind in bapi.every_field():
             short = kind.length if kind.name in TEXT else 0
             self._fields[name][field] = (_strict(kind), short, self.rules.allowed.get((name, field), ()))
 
-    def errors(self, params: dict[str, Any]) -> list[Message]:
+    def errors(self, params: dict[str, Any], exists: Callable[[], bool]) -> list[Message]:
         errors: list[Message] = []
         for name, value in params.items():
             kind = self._kinds.get(name)
@@ -115,7 +124,10 @@ class ParameterChecks:
                     self._check_row(errors, name, row, number)
             else:
                 self._check_row(errors, name, {"": value} if kind == "scalar" else value, 0)
-        errors.extend(self._missing(params))
+        is_shapeless = any(error["NUMBER"] == "106" for error in errors)
+        errors.extend(self._missing(self._required, params))
+        if (lacking := list(self._missing(self._to_create, params))) and (is_shapeless or not exists()):
+            errors += lacking
         return errors or self._unbalanced(params)
 
     def _check_row(self, errors: list[Message], name: str, row: dict[str, Any], number: int) -> None:
@@ -135,8 +147,8 @@ class ParameterChecks:
                 text = f"{name}-{field}: '{value}' is not allowed; use {', '.join(allowed)}"
                 errors.append(message("E", "104", text, name, field, number))
 
-    def _missing(self, params: dict[str, Any]) -> Iterator[Message]:
-        for name, fields in self._required:
+    def _missing(self, required: list[tuple[str, list[str]]], params: dict[str, Any]) -> Iterator[Message]:
+        for name, fields in required:
             value = params.get(name)
             if type(value) is dict and value.get(fields[0]):
                 continue
@@ -149,5 +161,10 @@ class ParameterChecks:
         if self.rules.balanced is None:
             return []
         name, field = self.rules.balanced
-        balance = sum(Decimal(self._fields[name][field][0](row[field])) for row in params.get(name, ()))
-        return [message("E", "107", f"The balance is '{balance}', not zero", name, field)] if balance else []
+        balances: dict[tuple[str, str], Decimal] = defaultdict(Decimal)
+        for row in params.get(name, ()):
+            currency = (row.get("CURR_TYPE") or "00", row.get("CURRENCY") or row.get("CURRENCY_ISO") or "")
+            balances[currency] += Decimal(self._fields[name][field][0](row[field]))
+        return [
+            message("E", "107", f"The balance is '{one}', not zero", name, field) for one in balances.values() if one
+        ]

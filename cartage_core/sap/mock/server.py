@@ -7,9 +7,10 @@ import socket
 import socketserver
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from http import HTTPStatus
+from pathlib import Path
 from typing import Any, Literal
 
 import httptools
@@ -19,6 +20,7 @@ from cartage_core.errors import FatalRunError
 from cartage_core.sap.description import Description
 from cartage_core.sap.mock.checks import message
 from cartage_core.sap.mock.simulator import PostedCall, Simulator
+from cartage_core.sap.mock.tables import Tables
 from cartage_core.sap.transports.session import COMMIT, ROLLBACK
 
 Fault = Literal["drop_before", "drop_after", "lose_commit_reply", "fail_commit", "lock"]
@@ -55,18 +57,23 @@ _NO_CALL = {"error": 'expected JSON like {"function": "NAME", "params": {}}, of 
 
 
 class MockServer(socketserver.ThreadingTCPServer):
-    """The HTTP server of `cartage sap mock`. `log` gets a line for each call."""
+    """The HTTP server of `cartage sap mock`. `log` gets a line for each call. `root` is its project's, if any."""
 
     allow_reuse_address = sys.platform != "win32"  # where it would let two mocks share a port
     daemon_threads = True
     request_queue_size = 128
 
     def __init__(
-        self, port: int, bapis: Iterable[Description], faults: Faults, log: Callable[[str], None] | None = None
+        self,
+        port: int,
+        bapis: Iterable[Description],
+        faults: Faults,
+        log: Callable[[str], None] | None = None,
+        root: Path | None = None,
     ) -> None:
         self.faults, self._log = faults, log
         self._postings: list[tuple[str, str, bytes]] = []
-        self._simulator = Simulator(bapis, self._keep)
+        self._simulator = Simulator(bapis, self._keep, Tables(root, self._posted))
         try:
             super().__init__(("127.0.0.1", port), _Handler)
         except OSError as error:
@@ -109,6 +116,9 @@ class MockServer(socketserver.ThreadingTCPServer):
         """A client that is killed in mid-call is no fault of the mock."""
         if not isinstance(sys.exception(), ConnectionError):
             super().handle_error(request, client_address)
+
+    def _posted(self, skipped: int) -> Iterator[tuple[str, str, dict[str, Any]]]:
+        return ((function, key, orjson.loads(params)) for function, key, params in self._postings[skipped:])
 
     def _keep(self, posting: PostedCall) -> None:
         # orjson's result holds on to a buffer much larger than its contents.

@@ -5,15 +5,17 @@ from __future__ import annotations
 import datetime as dt
 import itertools
 import threading
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from cartage_core.sap.description import Description
 from cartage_core.sap.interface import GET_FIELDS, GET_INTERFACE
 from cartage_core.sap.mock.checks import ParameterChecks, message
+from cartage_core.sap.mock.tables import Tables, length
 from cartage_core.sap.replies import Message
 from cartage_core.sap.system_check import ECHO_STRUCTURE, ECHO_TEXT
-from cartage_core.sap.transports.session import COMMIT, ROLLBACK
+from cartage_core.sap.table_reader import READ_TABLE
+from cartage_core.sap.transports.session import COMMIT, ROLLBACK, unless_raised
 from cartage_core.sap.values import FLAG, FieldType
 
 
@@ -31,14 +33,22 @@ class Simulator:
     It remembers only the keys of objects that can be changed. `on_commit` sees everything that is committed.
     """
 
-    def __init__(self, bapis: Iterable[Description], on_commit: Callable[[PostedCall], None] | None = None) -> None:
+    def __init__(
+        self,
+        bapis: Iterable[Description],
+        on_commit: Callable[[PostedCall], None] | None = None,
+        tables: Tables | None = None,
+    ) -> None:
         self._bapis = {bapi.function: bapi for bapi in bapis}
         checks = [ParameterChecks(bapi) for bapi in self._bapis.values()]
         self._checks = {name: one for one in checks for name in (one.bapi.function, one.bapi.check_function) if name}
         self._numbers = {one.bapi.function: itertools.count(one.rules.first_number) for one in checks}
-        self._objects: dict[str, set[str]] = {name: set() for name in self._bapis}
+        kinds: dict[str, set[str]] = {}
+        self._objects = {
+            one.bapi.function: kinds.setdefault(one.rules.object or one.bapi.function, set()) for one in checks
+        }
         self._pending: dict[Hashable, dict[tuple[str, str], list[PostedCall]]] = {}  # by session, then object
-        self._dictionary = Dictionary(self._bapis.values())
+        self._dictionary = Dictionary(self._bapis.values(), tables or Tables())
         self._on_commit = on_commit
         self._lock = threading.Lock()
 
@@ -67,7 +77,7 @@ class Simulator:
         checks = self._checks[function]
         bapi = checks.bapi
         keys: dict[str, str] = {}
-        if not (messages := checks.errors(params)):
+        if not (messages := checks.errors(params, lambda: bapi.object_of(params) in self._objects[bapi.function])):
             if function != bapi.function or (bapi.test_run and params.get(bapi.test_run)):
                 messages = [message("S", "802", "The test run found no error")]
             else:
@@ -111,31 +121,36 @@ class SimulatedSession:
         self._simulator = simulator
 
     def call(self, function: str, params: dict[str, Any]) -> dict[str, Any]:
-        return self._simulator.call(self, function, params)
+        return unless_raised(function, self._simulator.call(self, function, params))
 
     def close(self) -> None:
         self.call(ROLLBACK, {})
 
 
-READ_ONLY = (GET_INTERFACE, GET_FIELDS, ECHO_TEXT, ECHO_STRUCTURE)
+READ_ONLY = (GET_INTERFACE, GET_FIELDS, ECHO_TEXT, ECHO_STRUCTURE, READ_TABLE)
 
 _EXIDS = {"scalar": "C", "structure": "u", "table": "u"}
 _KEY = FieldType("CHAR", 20)
 
 
 class Dictionary:
-    """The mock's ABAP Dictionary, made from the descriptions that it knows."""
+    """The mock's ABAP Dictionary, made from the descriptions and the tables that it knows."""
 
-    def __init__(self, bapis: Iterable[Description]) -> None:
+    def __init__(self, bapis: Iterable[Description], tables: Tables) -> None:
+        self._tables = tables
         self._types: dict[str, list[dict[str, Any]]] = {}
         self._functions = {bapi.function: self._parameters(bapi) for bapi in bapis}
         self._functions[COMMIT] = [self._declare("I", "WAIT", "scalar", {"": FLAG})]
+        self._functions[READ_TABLE] = [self._declare("I", "GET_SORTED", "scalar", {"": FLAG})]
 
     def call(self, function: str, params: dict[str, Any]) -> dict[str, Any]:
         if function == GET_INTERFACE:
             return {"PARAMS": self._functions.get(str(params.get("FUNCNAME")), [])}
         if function == GET_FIELDS:
-            return {"DFIES_TAB": self._types.get(str(params.get("TABNAME")), [])}
+            name = str(params.get("TABNAME"))
+            return {"DFIES_TAB": self._types[name] if name in self._types else _fields(*self._tables.types(name))}
+        if function == READ_TABLE:
+            return self._tables.read(params)
         if function == ECHO_TEXT:
             return {"ECHOTEXT": params.get("REQUTEXT", "")}
         return {"ECHOSTRUCT": params.get("IMPORTSTRUCT", {})}
@@ -152,15 +167,21 @@ class Dictionary:
     def _declare(self, direction: str, name: str, kind: str, types: dict[str, FieldType]) -> dict[str, Any]:
         """Each parameter gets a dictionary type of its own. A scalar is the one field of such a type."""
         table = f"ZMOCK{len(self._types)}"
-        self._types[table] = [
-            {
-                "FIELDNAME": field or name,
-                "DATATYPE": one.name,
-                "LENG": f"{one.length:06}",
-                "DECIMALS": f"{one.decimals:06}",
-                "CONVEXIT": one.exit or "",
-            }
-            for field, one in types.items()
-        ]
+        self._types[table] = _fields({field or name: one for field, one in types.items()})
         field = name if kind == "scalar" else ""
         return {"PARAMCLASS": direction, "PARAMETER": name, "TABNAME": table, "FIELDNAME": field, "EXID": _EXIDS[kind]}
+
+
+def _fields(types: Mapping[str, FieldType], keys: Collection[str] = ()) -> list[dict[str, Any]]:
+    return [
+        {
+            "FIELDNAME": name,
+            "DATATYPE": one.name,
+            "LENG": f"{length(one):06}",
+            "DECIMALS": f"{one.decimals:06}",
+            "CONVEXIT": one.exit or "",
+            "KEYFLAG": "X" if name in keys else "",
+            "LOWERCASE": "" if one.upper else "X",
+        }
+        for name, one in types.items()
+    ]

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from functools import partial
+from pathlib import Path
 
 from cartage_core.contracts.calls import CallFailed
 from cartage_core.errors import located
@@ -16,12 +18,19 @@ Warn = Callable[[str], None]
 
 
 class Connector:
-    """What opens sessions with one system, in which `bapis` will be called. Making it touches no system."""
+    """What opens sessions with one system, in which `bapis` will be called. Making it touches no system.
+
+    A mock in this process has the tables of the project at `root`.
+    """
 
     def __init__(
-        self, settings: SapSettings, bapis: Sequence[Description] = (), warn: Warn = lambda text: None
+        self,
+        settings: SapSettings,
+        bapis: Sequence[Description] = (),
+        warn: Warn = lambda text: None,
+        root: Path | None = None,
     ) -> None:
-        self._open = _opener(settings, bapis, warn)
+        self._open = _opener(settings, bapis, warn, root)
         self._lock = threading.Lock()
         self._refusal: CallFailed | None = None
 
@@ -37,7 +46,14 @@ class Connector:
                 raise
 
 
-def _opener(settings: SapSettings, bapis: Sequence[Description], warn: Warn) -> Callable[[], SapSession]:
+def check_connection(settings: SapSettings) -> str:
+    with closing(Connector(settings)()) as session:
+        return f"reached {session.peer}"
+
+
+def _opener(
+    settings: SapSettings, bapis: Sequence[Description], warn: Warn, root: Path | None
+) -> Callable[[], SapSession]:
     if settings.transport == "rfc":
         from cartage_core.sap.transports.rfc import RfcSession, rfc_library
 
@@ -48,5 +64,6 @@ def _opener(settings: SapSettings, bapis: Sequence[Description], warn: Warn) -> 
 
         return partial(HttpSession, settings.url, settings.timeout)
     from cartage_core.sap.mock.simulator import SimulatedSession, Simulator
+    from cartage_core.sap.mock.tables import Tables
 
-    return partial(SimulatedSession, Simulator(bapis))
+    return partial(SimulatedSession, Simulator(bapis, tables=Tables(root)))

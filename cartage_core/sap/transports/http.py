@@ -13,6 +13,7 @@ import httptools
 import orjson
 
 from cartage_core.contracts.calls import CallFailed
+from cartage_core.sap.transports.session import unless_raised
 
 _START_IT = "Start it with 'cartage sap mock', or correct 'url'."
 
@@ -38,7 +39,8 @@ class HttpSession:
             self._headers += f"X-Session: {secrets.token_hex(8)}\r\n"
 
     def call(self, function: str, params: dict[str, Any]) -> dict[str, Any]:
-        return self._request("POST", "/call", orjson.dumps({"function": function, "params": params}))
+        body = orjson.dumps({"function": function, "params": params})
+        return unless_raised(function, self._request("POST", "/call", body))
 
     def close(self) -> None:
         self._connection.close()

@@ -18,6 +18,7 @@ from cartage_core.contracts.calls import CallFailed, How
 from cartage_core.errors import CartageError, suggest
 from cartage_core.sap.description import Description
 from cartage_core.sap.interface import FieldLayout, read_interface, sized
+from cartage_core.sap.transports.route import through_router
 from cartage_core.sap.transports.session import SapSession
 from cartage_core.sap.values import INTEGERS, PACKED, TEXT, FieldType, Misfit, formatter
 
@@ -189,6 +190,7 @@ class _SapRfcLib(RfcLibrary):
                 raise CartageError(f"saprfclib has no setting '{name}'", suggest(name, known), code="unknown_option")
         # Without strict_params it drops a parameter that it does not know, TESTRUN included, and calls anyway.
         arguments = {"ashost": "", "sysnr": "00", **logon, "strict_params": True}
+        arguments |= through_router(logon) if logon.get("saprouter") else {}
         self.connect = partial(saprfclib.connect, **arguments)
         self._describe = saprfclib.get_function_desc
         self.lost = (saprfclib.CommunicationError,)

@@ -4,8 +4,12 @@ from __future__ import annotations
 
 from typing import Any, Protocol
 
+from cartage_core.contracts.calls import CallFailed
+
 COMMIT = "BAPI_TRANSACTION_COMMIT"
 ROLLBACK = "BAPI_TRANSACTION_ROLLBACK"
+EXCEPTION = "exception"
+"""The key under which a mock answers with one of a function's exceptions."""
 
 
 class SapSession(Protocol):
@@ -22,3 +26,10 @@ class SapSession(Protocol):
 
     def close(self) -> None:
         """Never raises."""
+
+
+def unless_raised(function: str, answer: dict[str, Any]) -> dict[str, Any]:
+    """A mock's answer, as an RFC library would give it."""
+    if EXCEPTION in answer:
+        raise CallFailed(f"{function}: {answer[EXCEPTION]}", how="refused")
+    return answer

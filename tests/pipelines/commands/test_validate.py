@@ -59,7 +59,7 @@ def test_every_problem_is_reported_with_its_line(workspace):
         ({"source": {"connection": "files"}}, "'path' is missing"),
         ({"source": {"connection": "files", "path": "/etc/*"}}, "not a usable pattern"),
         ({"source": {"connection": "files", "path": "x", "batch_size": 0}}, "'batch_size' is not valid"),
-        ({"source": {"connection": "sap", "path": "x"}}, "unknown source type 'sap'"),
+        ({"source": {"connection": "exports", "path": "x"}}, "unknown source type 'file'"),
         ({"source": {"type": "dlt", "ref": "nowhere:rows"}}, "cannot import 'nowhere:rows'"),
         ({"destinations": [{"connection": "exports"}] * 2}, "two destinations are called 'exports'"),
         ({"destinations": [{"connection": "exports"}, {"connection": "exports", "name": "b"}]}, "is also written"),

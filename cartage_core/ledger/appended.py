@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 from cartage_core.ledger.database import as_json
 from cartage_core.ledger.ledger import Ledger
 from cartage_core.ledger.lineage import Trace
@@ -22,17 +20,13 @@ class AppendedRows:
         self._database.execute("CREATE TABLE unmet (file, row, part, n, PRIMARY KEY (file, row, part))")
         self._counted: dict[str, bool] = {}
 
-    @cached_property
-    def _loaded(self) -> set[str]:
-        return set(self._ledger.files_with_loaded_rows())
-
     def has_rows_of(self, file: str) -> bool:
         """Whether any row of the file's load is loaded."""
         if file not in self._counted:
             loads = self._ledger.facts["loads"]
             load = loads.get(file, file)
-            files = {file, load, *(member for member, its_load in loads.items() if its_load == load)} & self._loaded
-            self._counted[file] = bool(files and self._database.execute(_COUNT_UNMET, file, as_json(files)))
+            files = {file, load, *(member for member, its_load in loads.items() if its_load == load)}
+            self._counted[file] = bool(self._database.execute(_COUNT_UNMET, file, as_json(files)))
         return self._counted[file]
 
     def meet(self, trace: Trace) -> bool:

@@ -15,8 +15,29 @@ class Database:
 
     def __init__(self) -> None:
         self.mutex = threading.RLock()
-        self._connection = sqlite3.connect("", check_same_thread=False, isolation_level=None)
-        self._connection.executescript("PRAGMA journal_mode = OFF; PRAGMA cache_size = -48000; BEGIN;")
+        self._connection = sqlite3.connect("", timeout=0, check_same_thread=False, isolation_level=None)
+        self._connection.executescript(
+            "PRAGMA journal_mode = OFF; PRAGMA cache_size = -32000; PRAGMA recursive_triggers = ON"  # for REPLACE
+        )
+        self.has_attached = False
+
+    def attach(self, path: str) -> None:
+        """As `stored`, for this connection alone, and begin. An empty `path` gives one more nameless database."""
+        self._connection.execute("ATTACH ? AS stored", [path])
+        self.has_attached = True
+        keeping = "locking_mode = EXCLUSIVE" if path else "journal_mode = OFF"
+        self._connection.executescript(f"PRAGMA stored.{keeping}; PRAGMA stored.cache_size = -32000; BEGIN EXCLUSIVE")
+
+    def detach(self) -> None:
+        self._connection.rollback()
+        if self.has_attached:
+            self._connection.execute("DETACH stored")
+        self.has_attached = False
+
+    def commit(self) -> None:
+        """What follows is rolled back when the database is closed."""
+        self._connection.execute("COMMIT")
+        self._connection.execute("BEGIN")
 
     def query(self, sql: str, *values: Any) -> Iterator[Any]:
         with self.mutex:

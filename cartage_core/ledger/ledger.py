@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 import sqlite3
 import tempfile
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -11,9 +12,11 @@ from typing import IO, Any, Unpack, cast
 import orjson
 
 from cartage_core.errors import CartageError, ResendUnconfirmed
+from cartage_core.ledger import index
 from cartage_core.ledger.database import Database, as_json
 from cartage_core.ledger.entries import RELEASED, Entry, Facts, State, as_replaced, rows_in
-from cartage_core.ledger.log import LEDGER, LEDGER_VERSION, Log, NoLog, open_log
+from cartage_core.ledger.index import Bookmark, Index, index_name
+from cartage_core.ledger.log import LEDGER, LEDGER_VERSION, FileLog, Log, NoLog, open_log
 from cartage_core.ledger.version_1 import upgraded
 from cartage_core.records import in_chunks
 from cartage_core.state.checkpoint import STATE
@@ -21,17 +24,14 @@ from cartage_core.state.folder import StateFolder
 from cartage_core.state.lock import LockCheck, locked
 
 _ENTRIES_PER_LINE = 1000
-_TABLES = [
-    """CREATE TABLE entries (id TEXT PRIMARY KEY, state, run, owner, rows, closes, file, like,
-                             row, part, fixed_row, fixed_like, respelt, held_by, entry)""",
-    "CREATE INDEX entries_by_owner ON entries (owner) WHERE owner IS NOT NULL",
-    # Each spelling under which a row of a load is known.
-    """CREATE VIEW forms AS
-       SELECT row AS form, * FROM entries WHERE row IS NOT NULL AND state != 'closed'
-       UNION ALL SELECT fixed_row, * FROM entries WHERE fixed_row != row AND state != 'closed'
-       UNION ALL SELECT respelt, * FROM entries
-       WHERE respelt IS NOT NULL AND respelt NOT IN (row, coalesce(fixed_row, '')) AND state != 'closed'""",
-]
+_FORMS = """
+    CREATE TEMP VIEW forms AS
+    SELECT row AS form, * FROM entries WHERE row IS NOT NULL AND state != 'closed'
+    UNION ALL SELECT fixed_row, * FROM entries WHERE fixed_row != row AND state != 'closed'
+    UNION ALL SELECT respelt, * FROM entries
+    WHERE respelt IS NOT NULL AND respelt NOT IN (row, coalesce(fixed_row, '')) AND state != 'closed'
+"""
+"""Each spelling under which a row of a load is known."""
 
 
 class Ledger:
@@ -46,8 +46,9 @@ class Ledger:
         self.exists = self.is_version_1 = False
         self.is_stored = True  # if not, the account has its loaded rows among the counts of their files
         self.database = Database()
-        for statement in _TABLES:
-            self.database.execute(statement)
+        self._index: Index
+        self._index_file: str | None = None  # the name that the snapshot gives it, even if another process has it
+        self._in_snapshot = self._in_log = 0  # entries
         self._log: Log | None = None
         self._claimed = self._is_rewritten = False
         self._unwritten: Facts = {}
@@ -58,34 +59,41 @@ class Ledger:
 
     def entries(self, state: State | None = None) -> Iterator[Entry]:
         """In the order in which they were written."""
-        return self.select("coalesce(state = ?, true)", state)
+        return self.select(f"state = '{state}'" if state else "true")
 
     def posted(self, *states: State) -> Iterator[Entry]:
         """An entry for each document or row that was posted, less those that only mark a retried row."""
-        return self.select("owner IS NULL AND state IN (SELECT value FROM json_each(?))", as_json(states))
+        return self.select("owner IS NULL AND (" + " OR ".join(f"state = '{state}'" for state in states) + ")")
 
     def count(self, state: State) -> int:
         """How many documents or rows `posted` gives."""
-        return self._count("owner IS NULL AND state = ?", state)
+        return self._total("entries", "is_posted AND state = ?", state)
 
     def rows_loaded(self) -> int:
         """Also those whose entries have been dropped, and those whose update is in doubt."""
-        (rows,) = self.database.first("SELECT coalesce(sum(rows), 0) FROM entries WHERE state != 'in_doubt'")
+        rows = self._total("rows", "state != 'in_doubt'")
         replaced = sum(rows_in(entry["before"]) for entry in self.entries("in_doubt") if "nth" in entry)
-        return int(rows) + replaced + self.facts.get("retired", 0)
+        return rows + replaced + self.facts.get("retired", 0)
 
     def rows_in_doubt(self) -> int:
         return sum(map(rows_in, self.entries("in_doubt")))
 
     def closed_rows(self, since: str) -> Iterator[tuple[str, str, State]]:
         """The id of each unloaded row that an entry has taken over, with that entry's run and state."""
-        yield from self.database.query("SELECT value, run, state FROM entries, json_each(closes) WHERE run >= ?", since)
+        sql = "SELECT value, run, state FROM entries, json_each(closes) WHERE run >= ? AND closes IS NOT NULL"
+        yield from self.database.query(sql, since)
         for before in [entry["before"] for entry in self.entries("in_doubt") if "before" in entry]:
             yield from ((row_id, before["run"], before["state"]) for row_id in before.get("closes", ()))
 
+    def settled_before(self) -> str:
+        """A run id below which `closed_rows` will never give anything new."""
+        (newest,) = self.database.first("SELECT max(run) FROM entries WHERE closes IS NOT NULL")
+        doubts = [one["run"] for entry in self.entries("in_doubt") for one in (entry, entry.get("before", entry))]
+        return min([f"{newest}~" if newest else "", *doubts])
+
     def keys_without_rows(self) -> Iterator[Entry]:
         """Loaded keys as version 1 wrote them."""
-        return self.select("state = 'loaded' AND row IS NULL AND json_extract(CAST(entry AS TEXT), '$.rows') IS NULL")
+        return self.select("lacks_rows = 1")
 
     def updates_of(self, entry_id: str) -> list[Entry]:
         """All that is loaded under a key, oldest first, each as it stands once a later one has replaced it."""
@@ -107,7 +115,7 @@ class Ledger:
 
     @property
     def size(self) -> int:
-        return self._count("true")
+        return self._total("entries", "true")
 
     @property
     def knows_rows(self) -> bool:
@@ -132,12 +140,11 @@ class Ledger:
         where = (
             "row IS NOT NULL AND owner IS NULL AND (state = 'closed' OR file NOT IN (SELECT value FROM json_each(?)))"
         )
-        return self._count(where, as_json(files))
+        return int(self.database.first(f"SELECT count(*) FROM entries WHERE {where}", as_json(files))[0])
 
     def posted_since(self, row: str, run: str) -> Entry | None:
         """An entry for a source row with this hash, made by a later run than `run`."""
-        self.database.execute("CREATE INDEX IF NOT EXISTS entries_by_row ON entries (row)")
-        return next(self.select("row = ? AND run > ? AND fixed_row IS NULL", row, run), None)
+        return next(self.select("row = ? AND +run > ? AND fixed_row IS NULL", row, run), None)
 
     def resend_warning(self, *, confirmed: bool = True) -> str | None:
         """What starting over would send again. Raises if that creates documents and is not `confirmed`."""
@@ -162,6 +169,7 @@ class Ledger:
         if self._log is not None:
             self.claim()
             line = {"entries": entries, "facts": facts} if facts else {"entries": entries}
+            self._in_log += len(entries)
             self._log.append(orjson.dumps(line, option=orjson.OPT_APPEND_NEWLINE), durable)
         self._apply(entries, facts)
 
@@ -246,41 +254,61 @@ class Ledger:
         self._is_rewritten = True
         return self.folder.store.url(key)
 
-    def _count(self, where: str, *values: Any) -> int:
-        return int(self.database.first(f"SELECT count(*) FROM entries WHERE {where}", *values)[0])
+    def _total(self, column: str, where: str, *values: Any) -> int:
+        return int(self.database.first(f"SELECT sum({column}) FROM totals WHERE {where}", *values)[0])
 
     def _apply(self, entries: Sequence[Entry], facts: Facts) -> None:
-        rows = [_columns(entry) for entry in entries if entry["state"] != "gone"]
         with self.database.mutex:
             self.facts |= facts
-            self.database.execute_many("INSERT OR REPLACE INTO entries VALUES (?" + ", ?" * 14 + ")", rows)
-            if len(rows) < len(entries):
-                gone = [(entry["id"],) for entry in entries if entry["state"] == "gone"]
-                self.database.execute_many("DELETE FROM entries WHERE id = ?", gone)
+            self._index.put(entries)
 
     def _snapshot(self, file: IO[bytes], more: dict[str, Any]) -> None:
-        file.write(orjson.dumps({"version": LEDGER_VERSION, "count": self.size, "facts": self.facts, **more}) + b"\n")
+        header = {"version": LEDGER_VERSION, "count": self.size, "facts": self.facts, **more}
+        name = {"snapshot": secrets.token_hex(8)} if self.size >= index.KEPT_FROM else {}
+        file.write(orjson.dumps(header | name) + b"\n")
         for rows in in_chunks(self.database.query("SELECT entry FROM entries ORDER BY rowid"), _ENTRIES_PER_LINE):
             file.write(b'{"entries":[' + b",".join(entry for (entry,) in rows) + b"]}\n")
 
     def _read(self, log: Log) -> None:
-        expected = seen = 0
-        for name, data in log.lines():
+        lines = log.lines()
+        if first := next(lines, None):
+            self._read_header(*first, log)
+        else:
+            self._index = Index(self.database, None)
+        for name, data in lines:
             line = self.folder.parse(name, data, LEDGER_VERSION)
-            if not self.exists and name != LEDGER:
-                raise self.folder.damaged(LEDGER, "it is missing")
             try:
-                if not self.exists:
-                    expected, self.exists = line["count"], True
-                    self.is_version_1 = line.get("version") == 1
                 self._apply(entries := line.get("entries", ()), line.get("facts", {}))
             except (KeyError, TypeError, sqlite3.ProgrammingError):
                 raise self.folder.damaged(name, "a line is not part of a ledger") from None
-            seen += len(entries)
-        if seen < expected:
-            raise self.folder.damaged(LEDGER, f"it holds {seen:,} of its {expected:,} entries")
+            self._in_log += len(entries)
+        if self._in_log < self._in_snapshot:
+            raise self.folder.damaged(LEDGER, f"it holds {self._in_log:,} of its {self._in_snapshot:,} entries")
+        self._index.complete(Bookmark(log.position if isinstance(log, FileLog) else "", self._in_log, self.facts))
+        self.database.execute(_FORMS)
         if self.is_version_1:
             self.rewrite(upgraded)
+
+    def _read_header(self, name: str, data: bytes, log: Log) -> None:
+        """Where the index has followed this log before, the log skips what that has."""
+        header = self.folder.parse(name, data, LEDGER_VERSION)
+        if name != LEDGER:
+            raise self.folder.damaged(LEDGER, "it is missing")
+        if not isinstance(header.get("count"), int) or not isinstance(header.get("facts", {}), dict):
+            raise self.folder.damaged(name, "a line is not part of a ledger")
+        self.exists, self.is_version_1, self._in_snapshot = True, header.get("version") == 1, header["count"]
+        self.facts |= header.get("facts", {})
+        self._index_file = index_name(header.get("snapshot")) if isinstance(log, FileLog) else None
+        path = self.folder.store.path(self.folder.key(self._index_file)) if self._index_file else None
+        self._index = Index(self.database, path)
+        if (bookmark := self._index.bookmark) and cast(FileLog, log).skip_to(bookmark.position):
+            self._in_log, self.facts = bookmark.entries, bookmark.facts.copy()
+        elif bookmark:
+            self._index.clear()
+
+    def _needs_compacting(self) -> bool:
+        """With an index, only once the log has doubled: writing it anew would cost more than the run."""
+        return not self._index_file or self._is_rewritten or self._in_log >= 2 * self._in_snapshot
 
 
 @contextmanager
@@ -291,16 +319,32 @@ def open_ledger(folder: StateFolder, check: LockCheck | None = None, *, stored: 
     """
     ledger = Ledger(folder)
     ledger.is_stored = stored
-    with closing(ledger.database), closing(open_log(folder, check or (lambda: None))) as log:
-        if stored:
+    log = open_log(folder, check or (lambda: None)) if stored else NoLog()
+    is_large = False
+    try:
+        with closing(ledger.database), closing(log):
             ledger._read(log)
-        ledger._log = log if check and stored else None
-        try:
-            yield ledger
-        finally:
-            if ledger._claimed:
-                with suppress(CartageError, OSError):  # the log is whole without it, and the next run compacts
-                    log.compact(ledger._snapshot)
+            ledger._log = log if check and stored else None
+            try:
+                yield ledger
+            finally:
+                is_large = ledger._claimed and (bool(ledger._index_file) or ledger.size >= index.KEPT_FROM)
+                if ledger._claimed and ledger._needs_compacting():
+                    with suppress(CartageError, OSError):  # the log is whole without it, and the next run compacts
+                        log.compact(ledger._snapshot)
+    finally:
+        if is_large and isinstance(log, FileLog):
+            with suppress(CartageError, OSError, sqlite3.Error):
+                _renew_index(folder)
+
+
+def _renew_index(folder: StateFolder) -> None:
+    """Whoever has written brings the index up to date, so that the next `status` is quick, and removes older ones."""
+    with open_ledger(folder) as ledger:
+        current = ledger._index_file
+    for path in folder.store.path(folder.key(LEDGER)).parent.glob(f"{index.PREFIX}*"):
+        if not (current and path.name.startswith(current)):
+            path.unlink()
 
 
 @contextmanager
@@ -308,12 +352,3 @@ def locked_ledger(folder: StateFolder, purpose: str) -> Iterator[Ledger]:
     """For a person's change between runs."""
     with locked(folder, purpose) as check, open_ledger(folder, check) as ledger:
         yield ledger
-
-
-def _columns(entry: Entry) -> tuple[Any, ...]:
-    get = entry.get
-    held_by = as_json(entry["held_by"]) if "held_by" in entry else None
-    closes = as_json(entry["closes"]) if "closes" in entry else None
-    about = entry["id"], entry["state"], get("run"), get("of"), rows_in(entry), closes, get("file"), get("like")
-    of_row = get("row"), get("part", 0), get("fixed_row"), get("fixed_like"), get("respelt"), held_by
-    return *about, *of_row, orjson.dumps(entry)

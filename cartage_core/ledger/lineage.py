@@ -7,6 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from operator import attrgetter
+from typing import Any
 
 from cartage_core.ledger.entries import Entry, State
 from cartage_core.ledger.unloaded import UnloadedRow
@@ -37,11 +39,18 @@ class Trace:
     id: str | None = None  # under which the account knows it while it is not loaded
     was_loaded: bool = False  # the account has counted it as loaded before
     table: str | None = None  # which of the source's children has the row
+    like: str | None = None  # once `Tracer.like_of` has worked it out
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Trace, _TRACE_FIELDS(self)
 
     @property
     def unit(self) -> str:
         """The file, or else the dlt resource."""
         return self.file or self.resource or ""
+
+
+_TRACE_FIELDS = attrgetter(*Trace.__slots__)
 
 
 class Tracer:
@@ -63,7 +72,8 @@ class Tracer:
         """Of the row as it stands in the source."""
         if trace.fix:
             return trace.fix.like or trace.row
-        return trace.row if trace.original is None else self.like(trace.original)
+        trace.like = trace.like or (trace.row if trace.original is None else self.like(trace.original))
+        return trace.like
 
     def is_changed(self, trace: Trace) -> bool:
         """Whether it is a retried row that a sheet has changed."""
@@ -71,6 +81,8 @@ class Tracer:
 
     def keys(self, fields: Sequence[str], *records: Record | None) -> list[str]:
         """The key that each of `records` has, less its spelling. Steps may change a key, so a row can have two."""
+        if not fields:
+            return []
         keys = (key_of(record, fields) for record in records)
         return list(dict.fromkeys(self.seal(loose_key(key)) for key in keys if key))
 

@@ -22,13 +22,16 @@ from cartage_core.state.spelling import has_lost_digits
 _TABLES = [
     "CREATE TABLE seen (file, row, like, line, PRIMARY KEY (file, row)) WITHOUT ROWID",
     "CREATE TABLE seen_files (file PRIMARY KEY)",
-    """CREATE VIEW held AS
-       SELECT holder.value AS file, entries.id, state, run, row, like, fixed_row, fixed_like, respelt, entry
-       FROM entries, json_each(coalesce(held_by, json_array(entries.file))) AS holder
-       WHERE row IS NOT NULL AND state != 'closed'""",
-    """CREATE VIEW missing AS SELECT * FROM held WHERE file IN seen_files AND NOT EXISTS (
+    "CREATE TABLE of_interest (file PRIMARY KEY)",  # those, and others that a query is about
+    """CREATE TEMP VIEW held AS
+       SELECT file, id, state, run, row, like, fixed_row, fixed_like, respelt, entry FROM entries
+       WHERE file IN of_interest AND held_by IS NULL AND +row IS NOT NULL AND state != 'closed'
+       UNION ALL SELECT holder.value, entries.id, state, run, row, like, fixed_row, fixed_like, respelt, entry
+       FROM entries INDEXED BY entries_by_held_by, json_each(held_by) AS holder
+       WHERE held_by IS NOT NULL AND holder.value IN of_interest AND row IS NOT NULL AND state != 'closed'""",
+    """CREATE TEMP VIEW missing AS SELECT * FROM held WHERE file IN seen_files AND NOT EXISTS (
            SELECT 1 FROM seen WHERE seen.file = held.file AND seen.row IN (held.row, held.fixed_row, held.respelt))""",
-    "CREATE VIEW lacking AS SELECT * FROM missing WHERE state = 'loaded'",
+    "CREATE TEMP VIEW lacking AS SELECT * FROM missing WHERE state = 'loaded'",
 ]
 
 # Pairs each entry that a file lacks with a row of it that no entry has, and that is alike but for its spelling.
@@ -83,6 +86,7 @@ class Loads:
         seen += [(origin.file, hashed, hashed, 0) for hashed in made]
         self._database.execute_many("INSERT OR IGNORE INTO seen VALUES (?, ?, ?, ?)", seen)
         self._database.execute("INSERT OR IGNORE INTO seen_files VALUES (?)", origin.file)
+        self._take_interest([origin.file])
         if any(_is_rounded(row) for row, _ in rows[:100]):
             self.rounded.add(origin.file)
 
@@ -113,8 +117,9 @@ class Loads:
         """The files whose rows were added."""
         return [file for (file,) in self._database.query("SELECT file FROM seen_files ORDER BY file")]
 
-    def held(self) -> dict[str, int]:
-        """For each file, how many loaded rows it holds."""
+    def held(self, others: Collection[str]) -> dict[str, int]:
+        """For each file that was read, and each of the `others`, how many loaded rows it holds."""
+        self._take_interest(others)
         return dict(self._database.query("SELECT file, count(*) FROM held GROUP BY file"))
 
     def lacking(self) -> dict[str, int]:
@@ -201,13 +206,17 @@ class Loads:
         unfinished = [new_names.get(file, file) for file in facts["unfinished"]]
         self._ledger.write(moved, renamed=dict(new_names), loads=loads, unfinished=unfinished)
 
+    def _take_interest(self, files: Collection[str]) -> None:
+        """`held` has only these files, so that it costs nothing for the others."""
+        self._database.execute("INSERT OR IGNORE INTO of_interest SELECT value FROM json_each(?)", as_json(files))
+
     def _let_go(self, file: str, view: str) -> None:
         entries = (orjson.loads(e) for (e,) in self._database.query(f"SELECT entry FROM {view} WHERE file = ?", file))
         self._ledger.write_many(_held_by(entry, {*_holders(entry)} - {file}) for entry in entries)
 
     def _retire(self, where: str, *values: Any) -> None:
         """The count of dropped entries is written along with them, so the account holds after a crash."""
-        where = f"state = 'loaded' AND row IS NOT NULL AND {where}"
+        where = f"state = 'loaded' AND +row IS NOT NULL AND {where}"
         while entries := list(islice(self._ledger.select(where, *values), 20_000)):
             dropped = sum(rows_in(entry) for entry in entries if as_retired(entry)["state"] == "gone")
             self._ledger.write([*map(as_retired, entries)], retired=self._ledger.facts.get("retired", 0) + dropped)

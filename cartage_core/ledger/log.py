@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import io
 import os
 import secrets
@@ -16,6 +17,7 @@ from typing import IO, Any, Protocol
 import orjson
 
 from cartage_core.errors import CartageError, FatalRunError
+from cartage_core.ledger.index import PREFIX
 from cartage_core.state.folder import StateFolder
 from cartage_core.state.lock import LockCheck
 from cartage_core.storage.atomic import Replacement
@@ -59,7 +61,7 @@ def open_log(folder: StateFolder, check: LockCheck) -> Log:
 
 def is_part_of_the_log(name: str) -> bool:
     """Of a file in a state folder."""
-    return name == LEDGER or name.startswith("ledger/")
+    return name == LEDGER or name.startswith(("ledger/", PREFIX))
 
 
 def replace_log(folder: StateFolder, check: LockCheck, snapshot: IO[bytes]) -> None:
@@ -99,6 +101,8 @@ class FileLog:
     def __init__(self, folder: StateFolder) -> None:
         self._path = folder.store.path(folder.key(LEDGER))
         self._whole = 0
+        self._reading: IO[bytes] | None = None
+        self.position = ""  # once `lines` has ended: where, and a hash of the last bytes before that
         self._file: io.FileIO | None = None
         self._mutex, self._syncing = threading.Lock(), threading.Lock()
         self._written = self._synced = 0  # lines
@@ -107,12 +111,23 @@ class FileLog:
     def lines(self) -> Iterator[tuple[str, bytes]]:
         if self._path.exists():
             with self._path.open("rb") as file:
+                self._reading = file
                 yield LEDGER, file.readline()
                 self._whole = file.tell()
                 # A last line without its end was being written when the run died, so nothing was done on its word.
                 while (line := file.readline()).endswith(b"\n"):
                     self._whole += len(line)
                     yield LEDGER, line
+                self.position = _position(file, self._whole)
+
+    def skip_to(self, position: str) -> bool:
+        """After the first of `lines`: go on from an earlier `position`, if the log is still the same up to there."""
+        assert self._reading is not None
+        start = self._reading.tell()
+        if _position(self._reading, int(position.partition(":")[0])) == position:
+            return True
+        self._reading.seek(start)
+        return False
 
     def claim(self) -> None:
         if self._path.exists():
@@ -301,6 +316,11 @@ class SegmentLog:
         return FatalRunError(
             problem, "Another run may have taken over the lock. Run again once it has ended.", code="lock_lost"
         )
+
+
+def _position(file: IO[bytes], offset: int) -> str:
+    start = file.seek(max(offset - 2**16, 0))
+    return f"{offset}:{hashlib.sha256(file.read(offset - start)).hexdigest()}"
 
 
 def _segment(number: int) -> str:

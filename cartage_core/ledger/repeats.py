@@ -33,7 +33,7 @@ class Question:
 
 def find_questions(ledger: Ledger, loads: Loads, inherited: set[str], open_files: set[str]) -> Iterator[Question]:
     """`inherited` are files that Cartage 0.5 loaded; `open_files` belong to loads that are not complete."""
-    held, lacking, missing = loads.held(), loads.lacking(), loads.missing()
+    held, lacking, missing = loads.held(open_files), loads.lacking(), loads.missing()
     new = {file for file in loads.noted() if file not in held and file not in ledger.facts["loads"]}
     copies = loads.repeats(new, open_files & held.keys())
     for file in loads.noted():

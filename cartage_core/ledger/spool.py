@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
-from typing import Any
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -22,8 +23,7 @@ from cartage_core.state.spelling import loose_key
 Key = tuple[str, ...]
 
 
-@dataclass(slots=True)
-class Place:
+class Place(NamedTuple):
     """Where a row stands in a document from several tables. A node numbers a row that can have children."""
 
     node: int
@@ -45,6 +45,10 @@ class Staged:
     known: str | None = None  # what the ledger says of the row
     known_as: str | None = None  # the entry that says so
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Several times quicker to pickle than a class with slots is by itself."""
+        return Staged, _STAGED_FIELDS(self)
+
     def document(self, tracer: Tracer) -> str | None:
         """A hash that is equal for the rows of one document."""
         return tracer.seal(digest(self.group)) if self.group else None
@@ -52,6 +56,9 @@ class Staged:
     def document_keys(self, tracer: Tracer) -> list[str]:
         """Of a row that has a `place`: the hash by which its fix is found."""
         return [tracer.seal(_loose_group(self.group))] if self.group else []
+
+
+_STAGED_FIELDS = attrgetter(*Staged.__slots__)
 
 
 @dataclass(frozen=True)
@@ -91,6 +98,7 @@ class Spool:
         if facts["loads"] or self._ledger.knows_rows:
             # With a key, the entries for rows are those of retries, and hold in any file.
             self._database.define("load_of", lambda file: "" if facts["key"] else facts["loads"].get(file, file))
+            self._database.execute("CREATE TABLE staged_rows AS SELECT DISTINCT row FROM staged")
             self._database.execute(_RANKED)
             self._database.execute(_RANK, bool(facts["key"]) and not facts.get("creates"))
             self._database.execute(_MATCH, not facts["key"])
@@ -113,7 +121,6 @@ class Spool:
     def respellings(self) -> list[Respelling]:
         """Two spellings that stand together in one file are two keys, and are not among them."""
         self._index()
-        self._database.execute("CREATE INDEX IF NOT EXISTS entries_by_like ON entries (like)")
         found = []
         for number, entry_id, entry, other in self._database.query(_RESPELLINGS):
             stored: Entry | None = entry and orjson.loads(entry)
@@ -217,7 +224,7 @@ def _loose_group(label: str) -> str:
 def _columns(row: Staged) -> tuple[Any, ...]:
     t = row.trace
     trace = t.file, t.source, t.resource, t.original, t.row, t.part, t.fix, t.id, t.was_loaded, t.table
-    place = row.place and (row.place.node, row.place.parent, row.place.children)
+    place = row.place and tuple(row.place)
     keys = (digest(row.key), loose_key(row.key)) if row.key else (None, None)
     content = pickle.dumps((trace, row.record, row.reject, row.key, place))
     return t.file, t.row, t.part or 0, row.reject is not None, row.group, *keys, t.source, content
@@ -237,7 +244,7 @@ _RANKED = "CREATE TABLE ranked (load, row, part, nth, state, id, PRIMARY KEY (lo
 _RANK = """
     INSERT INTO ranked
     SELECT load, form, part, row_number() OVER (PARTITION BY load, form, part ORDER BY state), state, id
-    FROM (SELECT load_of(file) AS load, * FROM forms WHERE form = row OR NOT ?)
+    FROM (SELECT load_of(file) AS load, * FROM forms WHERE form IN staged_rows AND (form = row OR NOT ?))
 """
 _MATCH = """
     INSERT INTO known
@@ -251,7 +258,7 @@ _MATCH = """
 """
 _KNOWN_SPELLINGS = """
     UPDATE staged SET key = (SELECT owner FROM entries WHERE id = staged.key)
-    WHERE key IN (SELECT id FROM entries WHERE owner IS NOT NULL)
+    WHERE (SELECT owner FROM entries WHERE id = staged.key) IS NOT NULL
 """
 _RESPELLINGS = """
     WITH new AS (
@@ -259,7 +266,7 @@ _RESPELLINGS = """
         WHERE key IS NOT NULL AND NOT rejected AND key NOT IN (SELECT id FROM entries)
         AND number NOT IN (SELECT number FROM known) GROUP BY key
     ), others AS (
-        SELECT new.number, new.key, id, entry, NULL AS other FROM new JOIN entries USING (like) WHERE row IS NULL
+        SELECT new.number, new.key, id, entry, NULL AS other FROM new CROSS JOIN entries USING (like) WHERE row IS NULL
         UNION ALL
         SELECT new.number, new.key, staged.key, NULL, staged.number FROM new JOIN staged USING (like)
         WHERE staged.key != new.key AND staged.number < new.number AND NOT rejected

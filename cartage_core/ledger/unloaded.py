@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import MISSING, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from itertools import count
 from typing import IO, Any, Literal, NotRequired, TypedDict
 
@@ -107,7 +107,7 @@ class UnitCounts:
         return UnitCounts(rows=len(self.filtered_as), filtered=len(self.filtered_as), filtered_as=self.filtered_as)
 
 
-_DEFAULTS = {one.name: one.default for one in fields(UnloadedRow) if one.default is not MISSING}
+_DEFAULTS = {one.name: one.default for one in fields(UnloadedRow)}
 _COLUMNS = "state, unit, file, line, row, part, key, other_key, run, was_loaded, content"
 _PUT = f"""
     INSERT INTO unloaded (id, met, {_COLUMNS}) VALUES (?{", ?" * 12}) ON CONFLICT (id) DO UPDATE
@@ -128,6 +128,7 @@ class UnloadedRows:
         self.version_1: UnitCounts | None = None  # what its history says, until every file has been read again
         self.fixes: dict[str, KeptFix] = {}  # by the id of the reject
         self.sealed: str | None = None  # as in the ledger's facts
+        self._evidence_from = ""  # the entries of earlier runs have had their say
         self.is_current = False  # whether this version wrote the file
         self._ledger, self._database = ledger, ledger.database
         self._database.execute("DROP TABLE IF EXISTS unloaded")
@@ -143,10 +144,11 @@ class UnloadedRows:
     def take_evidence(self) -> None:
         """Drop the rows that the ledger shows to be loaded, and set aside those in doubt."""
         (oldest,) = self._database.first("SELECT min(run) FROM unloaded")
+        since, self._evidence_from = self._evidence_from, self._ledger.settled_before()
         if oldest is None:
             return
         self._database.execute("UPDATE unloaded SET in_doubt = 0 WHERE in_doubt")
-        for some in in_chunks(self._ledger.closed_rows(since=oldest), 1000):
+        for some in in_chunks(self._ledger.closed_rows(max(oldest, since)), 1000):
             loaded = [(row_id, run) for row_id, run, state in some if state != "in_doubt"]
             doubts = [(row_id, run) for row_id, run, state in some if state == "in_doubt"]
             self._database.execute_many("DELETE FROM unloaded WHERE id = ? AND run <= ?", loaded)
@@ -291,7 +293,9 @@ class UnloadedRows:
         folder = folder or self._ledger.folder
         counts = {"units": self.units, "earlier": self.earlier, "version_1": self.version_1, "fixes": self.fixes}
         with tempfile.TemporaryFile() as file:
-            file.write(json_line({"version": _VERSION, "sealed": self.sealed, **counts}))
+            file.write(
+                json_line({"version": _VERSION, "sealed": self.sealed, "evidence_from": self._evidence_from, **counts})
+            )
             rows = 0
             for (content,) in self._database.query("SELECT content FROM unloaded ORDER BY rowid"):
                 file.write(content)
@@ -315,7 +319,7 @@ class UnloadedRows:
                 self.units = {name: UnitCounts(**counts) for name, counts in header["units"].items()}
                 self.earlier, self.sealed, self.is_current = UnitCounts(**header["earlier"]), header["sealed"], True
                 self.version_1 = header["version_1"] and UnitCounts(**header["version_1"])
-                self.fixes = header["fixes"]
+                self.fixes, self._evidence_from = header["fixes"], header["evidence_from"]
             for data in file:
                 line = folder.parse(OPEN_REJECTS, data)
                 if "end" in line:
@@ -345,7 +349,7 @@ def _row(content: bytes) -> UnloadedRow:
 
 
 def _columns(row: UnloadedRow, *, met: bool) -> tuple[Any, ...]:
-    content = json_line({name: value for name, value in vars(row).items() if value != _DEFAULTS.get(name, MISSING)})
+    content = json_line({name: value for name, value in vars(row).items() if value != _DEFAULTS[name]})
     key, other_key = (*row.keys, None, None)[:2]
     place = row.unit, row.file, line_of(row.source), row.row, row.part
     return row.id, met, row.state, *place, key, other_key, row.run, row.was_loaded, content

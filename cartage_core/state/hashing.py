@@ -8,6 +8,7 @@ from __future__ import annotations
 import datetime as dt
 from collections.abc import Mapping
 from decimal import Decimal
+from functools import lru_cache
 from hashlib import sha256
 from typing import Any
 
@@ -21,7 +22,7 @@ def digest(value: Any) -> str:
 def row_digest(row: Mapping[str, Any]) -> str:
     """The order of the columns, the case of their names, and empty cells make no difference."""
     cells = [
-        f"{len(label := str(name).strip().lower())}:{label}{len(text)}:{text}"
+        f"{_label(name)}{len(text)}:{text}"
         for name, value in row.items()
         if (text := value if type(value) is str else _text(value)) and name != SOURCE
     ]
@@ -34,6 +35,12 @@ def key_text(value: Any) -> str:
     return _text(value).strip()
 
 
+@lru_cache(maxsize=4096, typed=True)
+def _label(name: object) -> str:
+    label = str(name).strip().lower()
+    return f"{len(label)}:{label}"
+
+
 def _hash(text: str) -> str:
     return sha256(text.encode("utf-8", "surrogatepass")).hexdigest()[:32]
 
@@ -41,6 +48,10 @@ def _hash(text: str) -> str:
 def _text(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
+    if type(value) is list or type(value) is tuple:  # the commonest cases come first
+        return "[" + "".join([f"{len(text)}:{text}" for text in map(_text, value)]) + "]"
+    if type(value) is int and abs(value) < 10**18:
+        return str(value)
     if isinstance(value, bool):
         return "true" if value else "false"
     if isinstance(value, int | float | Decimal):

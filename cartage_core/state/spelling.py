@@ -49,6 +49,8 @@ def has_lost_digits(text: str) -> bool:
 @lru_cache(maxsize=2**16)
 def _loose_text(text: str) -> str:
     text = text.strip().casefold()
+    if text[:1].isalpha():
+        return text
     if date := _DATE.fullmatch(text):
         day = sorted(int(part) % 100 for part in date.groups()[:3])
         return f"{day} {int(date[4] or 0)}:{int(date[5] or 0)}"
@@ -56,6 +58,8 @@ def _loose_text(text: str) -> str:
 
 
 def _plain(text: str) -> str:
+    if text.isdigit() and text.isascii():
+        return text.lstrip("0") or "0"
     if _NUMBER.fullmatch(text):
         return key_text(Decimal(text.replace(",", ".")))
     return text.lstrip("0")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from cartage_core.ledger import index
 from tests.support.model.killing import ForkServer, caches
 from tests.support.model.sequence import Sequence
 from tests.support.model.setups import SETUPS
@@ -55,7 +56,9 @@ def folder():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS, ids=lambda seed: f"{seed}-{setup_of(seed)}")
-def test_every_row_is_accounted_for_whatever_people_do(seed, folder, shared_mock, forks):
+def test_every_row_is_accounted_for_whatever_people_do(seed, folder, shared_mock, forks, monkeypatch):
+    if seed % 3 == 1:  # as if the ledger were large
+        monkeypatch.setattr(index, "KEPT_FROM", 2)
     setup, keys = setup_of(seed), range(100 * seed + 100, 100 * seed + 200)
     with target_for(setup, folder, shared_mock, keys) as target:
         sequence = Sequence(seed, setup, Workspace(folder / "project"), target, forks, keys)

@@ -89,7 +89,8 @@ class Selection:
             if sound:
                 others += self._choose_updates(sound) if self._updates else self._choose_creation(sound)
             for ticket in others:
-                self._enter(ticket)
+                if not self._run.is_first_rehearsal:
+                    self._enter(ticket)
                 self._run.counts.document(ticket.first, "skipped", -1)
                 self._spool.keep(ticket.rows[0].number, ticket)
             self._run.counts.progress()

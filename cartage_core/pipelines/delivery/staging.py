@@ -38,14 +38,21 @@ class Stager:
 
     def add(self, batch: Batch, passed: StepResult) -> list[Trace]:
         """Returns where each record and reject came from."""
+        self.inspect(passed.records)
         records, rejects = self._records(passed.records), self._rejects(batch, passed.errors)
         rows = list(
             heapq.merge(records, rejects, key=lambda row: line_of(row.trace.source)) if passed.errors else records
         )
         self.spool.add(rows)
-        if passed.records:
-            self._note_fields(passed.records)
         return [row.trace for row in rows]
+
+    def inspect(self, records: Batch) -> None:
+        """Note their fields for `check`. Raises if the ledger could not tell them apart."""
+        if self._needs_rows and None in records.positions:
+            problem = "a step returned records without their '_source', so the ledger cannot tell them apart"
+            raise CartageError(problem, "Keep '_source' in each record, or set 'key' on the destination.")
+        if records:
+            self._note_fields(records)
 
     def document_fields(self, batch: Batch) -> Sequence[str]:
         """The fields of the batch that tell which document a row belongs to."""
@@ -65,9 +72,6 @@ class Stager:
 
     def _records(self, records: Batch) -> Iterator[Staged]:
         for record, trace in zip(records.rows, self._tracer.of_records(records), strict=True):
-            if trace.original is None and self._needs_rows:
-                problem = "a step returned records without their '_source', so the ledger cannot tell them apart"
-                raise CartageError(problem, "Keep '_source' in each record, or set 'key' on the destination.")
             group = self._grouping.of_record(record, trace) if self._grouping else None
             if self._grouping and group is None:
                 self._ungrouped = self._ungrouped or trace

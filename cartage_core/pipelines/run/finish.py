@@ -112,9 +112,9 @@ def documents_of(run: Run) -> Documents:
     """The documents of the load once the run has ended. After a rehearsal, as a real run would have left them."""
     result = run.counts.result
     documents = count_documents(run.ledger, run.unloaded, rehearsal=None if run.is_real else result.run_id)
-    if run.is_real or run.parts.terms:
+    if run.is_real or (run.parts.terms and not run.is_first_rehearsal):
         return documents
-    # Only a rehearsal of a posting enters the documents that passed in the account.
+    # Only a later rehearsal of a posting enters the documents that passed in the account.
     read = result.documents["read"] if result.documents else result.read + result.added - result.filtered
     return replace(documents, total=max(read, documents.open))
 

@@ -15,6 +15,7 @@ from cartage_core.pipelines.corrections import mended
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.direct import DirectDelivery
 from cartage_core.pipelines.delivery.dlt_load import DltDelivery
+from cartage_core.pipelines.delivery.first_rehearsal import FirstRehearsal
 from cartage_core.pipelines.delivery.nested import NestedDelivery
 from cartage_core.pipelines.delivery.posting import PostingDelivery
 from cartage_core.pipelines.environment import open_environment
@@ -85,4 +86,6 @@ def _list_unmatched_corrections(run: Run) -> None:
 
 def _delivery_for(run: Run) -> Delivery:
     kind = run.parts.destination.capabilities.delivery
+    if FirstRehearsal.fits(run):
+        return FirstRehearsal(run)
     return NestedDelivery(run) if kind == "direct" and run.parts.context.children else _DELIVERIES[kind](run)

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline
@@ -72,6 +73,12 @@ class Run:
         """Whether the source goes on where state stands. A cursor may also be declared in the source's own code."""
         in_dlt = self.state.dlt_dir is not None and keeps_source_state(self.state.dlt_dir, self.parts.context.run_name)
         return self.parts.context.incremental or in_dlt or bool(self.state.data.keys() - OWN_KEYS - {"files"})
+
+    @cached_property
+    def is_first_rehearsal(self) -> bool:
+        """Whether nothing that is stored bears on it, and nothing will ask which of its rows were not sent."""
+        is_first = not self.ledger.size and not self.fixes.expected and not self.parts.context.retry
+        return is_first and not self.is_real and self.options.limit is None
 
     def is_elsewhere(self, file: str) -> bool:
         """Whether the source has the file, and this run does not read it."""

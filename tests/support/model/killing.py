@@ -17,10 +17,8 @@ import tempfile
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
-import typer.main
-
 from cartage_core import registry
-from cartage_core.cli.cartage import app, main
+from cartage_core.cli.cartage import main
 from cartage_core.destinations.sap import destination
 from tests.support.projects import Ran
 
@@ -55,7 +53,7 @@ class ForkServer:
 
 def caches():
     """What each command works out anew, at more cost than a few rows: an object, its attribute, and a cached one."""
-    costly = [(typer.main, "get_command"), (registry, "installed"), (destination, "load_description")]
+    costly = [(registry, "installed"), (destination, "load_description")]
     return [(owner, name, functools.cache(getattr(owner, name))) for owner, name in costly]
 
 
@@ -86,7 +84,8 @@ def _work(args, scratch, die_at):
 def _serve():
     for cache in caches():
         setattr(*cache)
-    typer.main.get_command(app)
+    with suppress(SystemExit), redirect_stdout(None):
+        main(["--version"])  # builds the parser
     while request := sys.stdin.readline():
         modules, job = json.loads(request)
         for name in modules:

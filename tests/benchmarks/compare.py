@@ -2,17 +2,17 @@
 
 import argparse
 import filecmp
-import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks.measure import measure, median, workloads
-from tests.support.needs import BIN, REPOSITORY
+from tests.benchmarks.bookkeeping import ledger, rehearsal, retry
+from tests.benchmarks.documents import documents
+from tests.benchmarks.measure import PEERS, header, measure, median, row, workloads
+from tests.support.needs import BIN
 
 HERE = Path(__file__).parent
-PEERS = {name: REPOSITORY / f".envs/peer-{name}/bin/{name}" for name in ("cartage", "dpetl")}
 
 # name: folder, command, output
 WORKLOADS = {
@@ -33,15 +33,6 @@ RACES = [
     ("package", 1_000_000, 25),
     ("anonymized", 1_000_000, 20),
 ]
-
-
-def row(*cells, met):
-    print("| " + " | ".join(map(str, cells)) + f" | {'met' if met else 'MISSED'} |", flush=True)
-    return met
-
-
-def header(*names):
-    print("\n| " + " | ".join(names) + " | |\n" + "|---" * (len(names) + 1) + "|")
 
 
 def peers(scratch, args):
@@ -132,21 +123,6 @@ def odata(scratch, args):
     yield row("reading back", f"{requests} requests", DOCUMENTS // 20, met=requests <= DOCUMENTS // 20)
 
 
-def bookkeeping(scratch, args):
-    """With a mock that answers at once, all the time goes into our staging and ledger, which the peer lacks."""
-    header("100,000 rows to the mock in the same process", "Cartage for Dagster", "Peer", "Added for each record")
-    folder, costs, loaded = workloads(scratch, 100_000) / "migration", [], set()
-    for tool in (BIN / "cartage", PEERS["cartage"]):
-        command = [tool, "run", "steps_sap", "--json"]
-        costs.append(median([measure(command, folder) for _ in range(args.long_repeat)]))
-        loaded.add(json.loads(subprocess.check_output(command, cwd=folder))["ok"])
-    if len(loaded) > 1:
-        sys.exit(f"steps_sap: the counts differ: {loaded}")
-    added = (costs[0].seconds - costs[1].seconds) / loaded.pop()
-    print(f"| steps_sap | {costs[0]} | {costs[1]} | {added * 1e6:.0f} µs | no target |")
-    return []
-
-
 def scale(scratch, args):
     header("Workload", "1,000,000 rows", "10,000,000 rows", "Ratio (at most 11, under 1 GB)")
     for name in args.workloads:
@@ -173,18 +149,10 @@ def rejects(scratch, args):
     yield row("`run --json`", *costs, f"{added:.0f} MB", met=added < 100)
 
 
-def ledger(scratch, args):
-    header("To the mock in the same process", "First run", "First run and rerun")
-    folder = workloads(scratch, 1_120_000) / "migration"  # a tenth of the rows is filtered
-    pipeline = (folder / "pipelines/steps_sap.yaml").read_text().replace("format: csv,", "incremental: true,")
-    (folder / "kept.yaml").write_text(f"{pipeline}  commit: per_batch\n")  # or each record waits for the disk
-    run = f"{BIN / 'cartage'} run kept.yaml"
-    first = measure(run.split(), folder)
-    both = measure(["sh", "-c", f"{run} && rm .cartage/state/*/dev/state.json && {run} | grep 'skipped 1,0'"], folder)
-    yield row("over 1,000,000 ledger entries", first, both, met=both.megabytes < 1000)
-
-
-PARTS = {part.__name__: part for part in (peers, workbook, start, sessions, odata, bookkeeping, rejects, scale, ledger)}
+PARTS = {
+    part.__name__: part
+    for part in (peers, workbook, start, sessions, odata, rehearsal, retry, documents, rejects, scale, ledger)
+}
 
 
 def main():
@@ -193,8 +161,11 @@ def main():
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--repeat", type=int, default=5)
     parser.add_argument("--long-repeat", type=int, default=3, help="for the peers, and for 10M rows")
+    parser.add_argument("--quick", action="store_true", help="small inputs and one run each: every ratio, roughly")
     parser.add_argument("--scratch", help="a folder that keeps the generated inputs between calls")
     args = parser.parse_args()
+    if args.quick:
+        args.repeat = args.long_repeat = 1
     with tempfile.TemporaryDirectory() as temporary:
         results = [met for name in args.parts for met in PARTS[name](args.scratch or temporary, args)]
     sys.exit(not all(results))

@@ -13,6 +13,7 @@ from pathlib import Path
 from tests.support.needs import REPOSITORY
 
 GENERATOR = REPOSITORY.parent / "shared/bench/make_workloads.py"
+PEERS = {name: REPOSITORY / f".envs/peer-{name}/bin/{name}" for name in ("cartage", "dpetl")}
 ENVIRONMENT = {"ANONYMIZE_SECRET_KEY": "00" * 32, "RUNTIME__DLTHUB_TELEMETRY": "false"}
 
 
@@ -34,6 +35,10 @@ def measure(command, folder, exits=0):
     for made in (".cartage", "output", "data" if (folder / "raw").is_dir() else "output"):
         shutil.rmtree(folder / made, ignore_errors=True)
     (folder / "bench.duckdb").unlink(missing_ok=True)
+    return timed(command, folder, exits)
+
+
+def timed(command, folder, exits=0):
     environment = os.environ | ENVIRONMENT | {"BENCH_DUCKDB": str(folder / "bench.duckdb")}
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     os.sync()
@@ -55,3 +60,12 @@ def workloads(scratch, rows):
             sys.exit(f"The workloads come from {GENERATOR}, which is absent.")
         subprocess.run([sys.executable, GENERATOR, folder, "--rows", str(rows)], check=True)
     return folder
+
+
+def row(*cells, met):
+    print("| " + " | ".join(map(str, cells)) + f" | {'met' if met else 'MISSED'} |", flush=True)
+    return met
+
+
+def header(*names):
+    print("\n| " + " | ".join(names) + " | |\n" + "|---" * (len(names) + 1) + "|")

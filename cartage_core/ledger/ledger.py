@@ -72,7 +72,7 @@ class Ledger:
     def rows_loaded(self) -> int:
         """Also those whose entries have been dropped, and those whose update is in doubt."""
         rows = self._total("rows", "state != 'in_doubt'")
-        replaced = sum(rows_in(entry["before"]) for entry in self.entries("in_doubt") if "nth" in entry)
+        replaced = sum(rows_in(one["before"]) for one in self.entries("in_doubt") if "before" in one and "nth" in one)
         return rows + replaced + self.facts.get("retired", 0)
 
     def rows_in_doubt(self) -> int:

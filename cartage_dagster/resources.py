@@ -13,6 +13,8 @@ from cartage_core.contracts.context import Services
 from cartage_core.errors import CartageError, FatalRunError
 from cartage_dagster.project_view import ProjectView
 
+_NOT_FOR_A_CLIENT = ("profile_name", "max_attempts", "use_unsigned_session")
+
 
 class CartageConnection(dg.ConfigurableResource):  # type: ignore[type-arg]
     """A connection from connections.yaml. Its settings are read from there when a step starts."""
@@ -49,7 +51,14 @@ class CartageResource(dg.ConfigurableResource):  # type: ignore[type-arg]
         from dagster_aws.s3 import S3Resource
 
         given = {name: value for name, value in settings.items() if value is not None}
-        return S3Resource(**(self.s3.model_dump(exclude_none=True) if self.s3 else {}) | given).get_client()
+        merged = (self.s3.model_dump(exclude_none=True) if self.s3 else {}) | given
+        if "config" not in merged:
+            return S3Resource(**merged).get_client()
+        import boto3
+
+        # The state store sets its own timeouts and attempts, and an S3Resource takes no timeout.
+        arguments = {name: value for name, value in merged.items() if name not in _NOT_FOR_A_CLIENT}
+        return boto3.Session(profile_name=merged.get("profile_name")).client("s3", **arguments)
 
     def secret(self, key: str) -> str | None:
         prefix = os.environ.get("CARTAGE_SECRETS_PREFIX") if self.secrets_prefix is None else self.secrets_prefix

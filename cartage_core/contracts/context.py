@@ -11,7 +11,7 @@ from cartage_core.contracts.children import Children
 from cartage_core.results import FileRole, RunResult
 
 S3ClientFactory = Callable[[Mapping[str, Any]], Any]
-"""Makes an S3 client from `region_name`, `endpoint_url`, `aws_access_key_id` and the like."""
+"""Makes an S3 client from `region_name`, `endpoint_url`, `aws_access_key_id` and the like, and perhaps a `config`."""
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,13 @@ class Store:
         """How messages name the key."""
         raise NotImplementedError
 
+    def fit_to_lease(self, seconds: float) -> None:
+        """Before its first use: give up on a request in time to renew a lease of this length."""
+
+    def prove(self) -> str | None:
+        """Try what the lock relies on, and say what held. Raises FatalRunError if it does not."""
+        return None
+
     def get(self, key: str) -> bytes | None:
         raise NotImplementedError
 

@@ -52,4 +52,7 @@ def probe_connection(project: Project, name: str, env: str | None) -> str:
     with open_environment(project, env) as environment:
         adapter, settings = adapter_class(project, name), environment.connection(name)
         with located(settings.location):
-            return str(environment.references.mask(adapter.check_connection(settings, project.root)))
+            said = [adapter.check_connection(settings, project.root)]
+            if project.state_settings(environment.name).connection == name and (proved := environment.store.prove()):
+                said.append(proved)
+            return str(environment.references.mask("; ".join(said)))

@@ -74,7 +74,9 @@ class Environment:
             return LocalStore(root / (settings.path or DEFAULT_STATE))
         with located(settings.at("connection")):
             holder, config = self._holder(settings.connection), self.connection(settings.connection)
-            return holder.state_store(config, settings.prefix, root, self.services)
+            store = holder.state_store(config, settings.prefix, root, self.services)
+        store.fit_to_lease(settings.lease_seconds)
+        return store
 
     def _holder(self, connection: str) -> type[Adapter]:
         name = self.project.connection(connection).type

@@ -51,7 +51,7 @@ class Lease:
 
     def __init__(self, folder: StateFolder, holder: dict[str, Any]) -> None:
         self._folder, self._store, self._key = folder, folder.store, folder.key(HOLDER)
-        self._holder = holder | {"lease_seconds": folder.lease_seconds}
+        self._holder = holder | {"lease_seconds": folder.lease_seconds, "taken": secrets.token_hex(8)}
         self._tag: str | None = None
         self._renewed = (0.0, 0.0)
         self._lost = False
@@ -90,6 +90,9 @@ class Lease:
         started = (time.monotonic(), time.time())
         content = self._holder | changes | {"renewed": started[1], "nonce": secrets.token_hex(8)}
         tag = self._store.swap(self._key, orjson.dumps(content), self._tag)
+        found = None if tag else self._store.read(self._key)
+        if found and holder_in(found.data).get("taken") == self._holder["taken"]:  # a write that timed out has arrived
+            tag = self._store.swap(self._key, orjson.dumps(content), found.tag)
         if tag:
             self._tag, self._renewed = tag, started
         return tag is not None

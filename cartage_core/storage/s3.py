@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import secrets
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
@@ -12,9 +14,13 @@ from typing import IO, Any
 
 from cartage_core.contracts.context import S3ClientFactory
 from cartage_core.contracts.storage import Store, StoreCapabilities, Version
-from cartage_core.errors import FatalRunError
+from cartage_core.errors import DecisionNeeded, FatalRunError
 
-_LOST_RACE = {"PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"}
+_LOST_RACE = {"PreconditionFailed", "NoSuchKey"}
+_TRY_AGAIN = "ConditionalRequestConflict"  # another request was under way, which may itself have failed
+_PAUSES = (0.05, 0.1, 0.2, 0.4)  # in seconds, before each further try
+_ATTEMPTS, _TIMEOUTS_PER_LEASE, _SHORTEST_TIMEOUT = 3, 12, 2.0
+"""Each attempt may wait to connect and to read. All of them take half a lease, and a renewal has three quarters."""
 _DELETES_PER_REQUEST = 1000
 
 
@@ -36,6 +42,15 @@ class S3Store(Store):
         import boto3
 
         return boto3.Session().client("s3", **self._client_settings)
+
+    def fit_to_lease(self, seconds: float) -> None:
+        """boto3 by itself waits a minute for each of five attempts."""
+        from botocore.config import Config
+
+        timeout = max(seconds / _TIMEOUTS_PER_LEASE, _SHORTEST_TIMEOUT)
+        retries = {"mode": "standard", "total_max_attempts": _ATTEMPTS}
+        config = Config(connect_timeout=timeout, read_timeout=timeout, retries=retries)
+        self._client_settings = {**self._client_settings, "config": config}
 
     def url(self, key: str) -> str:
         return f"s3://{self.bucket}/{self.prefix}{key}"
@@ -74,14 +89,34 @@ class S3Store(Store):
     def swap(self, key: str, data: bytes, tag: str | None) -> str | None:
         condition = {"IfMatch": tag} if tag else {"IfNoneMatch": "*"}
         with self._reaching(key):
-            try:
-                return str(self._client.put_object(**self._object(key), Body=data, **condition)["ETag"])
-            except self._client.exceptions.ClientError as error:
-                if error.response["Error"]["Code"] not in _LOST_RACE:
-                    raise
+            for pause in (*_PAUSES, None):
+                try:
+                    return str(self._client.put_object(**self._object(key), Body=data, **condition)["ETag"])
+                except self._client.exceptions.ClientError as error:
+                    code = error.response["Error"]["Code"]
+                    if code in _LOST_RACE:
+                        break
+                    if code != _TRY_AGAIN or pause is None:
+                        raise
+                    time.sleep(pause)
         # The client repeats a request whose reply was lost, and so can lose the race against itself.
         found = self.read(key)
         return found.tag if found and found.data == data else None
+
+    def prove(self) -> str:
+        """Some S3-compatible stores take the conditions of a write and ignore them."""
+        key = f".probe-{secrets.token_hex(8)}"
+        self.read(key)  # without s3:ListBucket, a key that is missing is forbidden
+        try:
+            first = self.swap(key, b"first", None)
+            second = first and self.swap(key, b"second", first)
+            is_honoured = second and not self.swap(key, b"stale", first) and not self.swap(key, b"again", None)
+        finally:
+            self.delete_all([key])
+        if not is_honoured:
+            problem = f"{self.url('')} does not honour conditional writes, so its lock would keep no run out"
+            raise DecisionNeeded(problem, "Keep state in a store that supports If-Match and If-None-Match on PUT.")
+        return "it honours conditional writes"
 
     def delete(self, key: str) -> None:
         with self._reaching(key):
@@ -91,7 +126,11 @@ class S3Store(Store):
         for start in range(0, len(keys), _DELETES_PER_REQUEST):
             objects = [{"Key": self.prefix + key} for key in keys[start : start + _DELETES_PER_REQUEST]]
             with self._reaching(""):
-                self._client.delete_objects(Bucket=self.bucket, Delete={"Objects": objects, "Quiet": True})
+                reply = self._client.delete_objects(Bucket=self.bucket, Delete={"Objects": objects, "Quiet": True})
+            if failed := reply.get("Errors"):  # the status is 200 all the same
+                first = f"{self.url(failed[0]['Key'].removeprefix(self.prefix))}: {failed[0].get('Code')}"
+                problem = f"{len(failed):,} of {len(objects):,} objects were not deleted, first {first}"
+                raise FatalRunError(problem, "Check for s3:DeleteObject, and try again.", code="unreachable")
 
     def folders(self) -> list[str]:
         found = self._list("CommonPrefixes", Prefix=self.prefix, Delimiter="/")
@@ -138,4 +177,6 @@ class S3Store(Store):
             yield
         except (BotoCoreError, ClientError) as error:
             hint = "Check the connection's bucket, endpoint and credentials."
+            if isinstance(error, ClientError) and error.response["Error"].get("Code") == "AccessDenied":
+                hint = "Check the IAM policy. Without s3:ListBucket, a key that is merely missing is denied too."
             raise FatalRunError(f"{self.url(key)}: {error}", hint, code="unreachable") from error

@@ -46,10 +46,12 @@ def serving(server):
 
 
 @contextmanager
-def http_server(answer, tls=None):
-    """Yields the URL of a server that calls `answer(Request) -> Answer`."""
+def http_server(answer, tls=None, continues=False):
+    """Yields the URL of a server that calls `answer(Request) -> Answer`. One that `continues` answers an `Expect`."""
 
     class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1" if continues else "HTTP/1.0"
+
         def respond(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             reply = answer(Request(self.command, self.path, dict(self.headers), body))

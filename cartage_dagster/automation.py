@@ -1,9 +1,9 @@
-"""What starts runs by itself, from `schedule.dagster`: jobs, schedules, and sensors that watch for files."""
+"""What starts runs by itself, from `schedule.dagster`: jobs, schedules, and sensors for files and for dependencies."""
 
 import hashlib
 import json
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,6 +83,32 @@ def _schedule(automation: Automation, job: Any, subset: list[dg.AssetKey] | None
         tags=tags,
         default_status=dg.DefaultScheduleStatus["RUNNING" if automation.settings.running else "STOPPED"],
     )
+
+
+def when_dependencies_ran(outside: Iterable[dg.AssetKey]) -> dg.AutomationCondition[Any]:
+    """Dagster's `eager`, with two changes.
+
+    A source that is `outside` Dagster is never materialized, so it is not waited for. And a run with rejects does
+    materialize its asset, so the blocking checks have to hold back what depends on it, as they do within one run.
+    """
+    condition = dg.AutomationCondition
+    missing = condition.any_deps_missing().ignore(dg.AssetSelection.assets(*outside))
+    eager = condition.eager().replace("any_deps_missing", missing)
+    return (eager & condition.all_deps_blocking_checks_passed()).with_label("eager, unless held back")
+
+
+def eager_sensors(view: ProjectView, automations: Sequence[Automation]) -> Iterator[dg.SensorDefinition]:
+    """Dagster's default sensor would not tag its runs with the environment."""
+    for one in automations:
+        if isinstance(one.model, Pipeline) and one.settings.automation:
+            env = automated_env(view, one.settings)
+            yield dg.AutomationConditionSensorDefinition(
+                one.name("automation"),
+                target=dg.AssetSelection.assets(*one.keys),
+                description=_describe(f"Runs {one.model.name} after what it depends on", env),
+                run_tags=one.run_tags(env),
+                default_status=dg.DefaultSensorStatus["RUNNING" if one.settings.running else "STOPPED"],
+            )
 
 
 def file_sensors(view: ProjectView, automations: Sequence[Automation]) -> Iterator[dg.SensorDefinition]:

@@ -17,7 +17,7 @@ from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.project.project import open_project
 from cartage_core.config.schedule.scheduled import Scheduled
 from cartage_core.errors import CartageError, Collector, located, suggest
-from cartage_dagster.automation import Automation, file_sensors, jobs_and_schedules
+from cartage_dagster.automation import Automation, eager_sensors, file_sensors, jobs_and_schedules
 from cartage_dagster.packages.assets import package_asset
 from cartage_dagster.packages.input_checks import input_checks
 from cartage_dagster.packages.specs import PackageKeys, package_assets
@@ -86,7 +86,7 @@ def _build(view: ProjectView, translator: CartageTranslator, resources: Mapping[
         resources=_resources(view, resources),
         jobs=jobs,
         schedules=schedules,
-        sensors=list(file_sensors(view, automations)),
+        sensors=[*file_sensors(view, automations), *eager_sensors(view, automations)],
     )
 
 

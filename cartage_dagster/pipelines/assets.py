@@ -14,7 +14,7 @@ from cartage_core.contracts.context import Services
 from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.results import RunResult
-from cartage_dagster.automation import retry_policy
+from cartage_dagster.automation import retry_policy, when_dependencies_ran
 from cartage_dagster.columns import Sources, destination_columns
 from cartage_dagster.metadata import ROWS_SHOWN, DltMetadata, rejects_metadata, run_metadata, table
 from cartage_dagster.packages.file_transfer import download_resource
@@ -36,6 +36,10 @@ _CONFIG = PipelineConfig.to_fields_dict()  # once: inferring it for each asset w
 def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Specs) -> dg.AssetsDefinition:
     spec = specs[route_key(view, pipeline, route)]
     sources = {table: specs[source_key(view, pipeline, table)].key for table in pipeline.source.tables}
+    if view.settings(pipeline).automation and spec.automation_condition is None:  # a translator's own wins
+        tables = pipeline.source.tables.items()
+        outside = [sources[table] for table, source in tables if view.project.graph.resource(source) is None]
+        spec = spec.replace_attributes(automation_condition=when_dependencies_ran(outside))
     name = view.claim("op or job", view.name(route.run_name), pipeline.at("name"))
     can = view.writes(route)
     # A run makes sure that no other destination writes its file, so it needs their resources too.

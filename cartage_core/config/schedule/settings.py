@@ -10,7 +10,7 @@ import shlex
 import zoneinfo
 from collections.abc import Hashable, Sequence
 from datetime import timedelta
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, field_validator, model_validator
 
@@ -182,7 +182,8 @@ class DagsterSchedule(Schedule):
     timezone: TimeZone = Field("UTC", description="The time zone of the cron expression.")
     retries: int = Field(0, ge=0, description="How often a step is repeated after a fatal error.")
     retry_delay: Duration = Field(timedelta(minutes=1), description="The wait before a retry.")
-    running: bool = Field(False, description="Whether the schedule starts switched on.")
+    automation: Literal["eager"] | None = Field(None, description="eager: run when what it depends on has.")
+    running: bool = Field(False, description="Whether the schedule, and 'automation', start switched on.")
     sensor: Sensor = Field(default_factory=lambda: Sensor.model_validate({}), description="The sensor for new files.")
     freshness: Freshness | None = Field(None, description="How old the assets may get.")
 

@@ -3,6 +3,7 @@
 from cartage_core.contracts.context import PipelineState
 from cartage_core.contracts.steps import apply_steps
 from cartage_core.errors import CartageError, FatalRunError
+from cartage_core.pipelines.run.by_name import run_pipeline
 from cartage_core.records import to_rows
 from cartage_core.results import BatchResult, RunResult
 from cartage_core.results import Reject as RecordError
@@ -17,5 +18,6 @@ __all__ = [
     "RunResult",
     "__version__",
     "apply_steps",
+    "run_pipeline",
     "to_rows",
 ]

@@ -12,7 +12,7 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.commands import connections, ledger, projects, rejects, runs, sap, state
+from cartage_core.cli.commands import connections, examples, ledger, projects, rejects, runs, sap, state
 from cartage_core.cli.commands.session import Session
 from cartage_core.cli.output.printing import say, say_error
 from cartage_core.cli.process import tune_process
@@ -26,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _COMMANDS: list[Callable[..., None]] = [
-    *(projects.init, projects.validate, runs.plan, runs.run, runs.retry),
+    *(projects.init, projects.validate, examples.test, runs.plan, runs.run, runs.retry),
     *(projects.status, runs.report, projects.generate, projects.schema, projects.plugins),
 ]
 for command in _COMMANDS:

@@ -13,7 +13,7 @@ import typer
 
 from cartage_core.cli.output.printing import say
 from cartage_core.config.project.discovery import ENV_VARIABLE
-from cartage_core.errors import CartageError, suggest
+from cartage_core.errors import CartageError
 from cartage_core.interrupts import hear_interrupts
 
 if TYPE_CHECKING:
@@ -61,11 +61,7 @@ def selection(ctx: typer.Context, name: str, destination: str | None = None) -> 
     """A pipeline, with all its destinations or the one that was named."""
     found = project(ctx)
     pipeline = found.pipeline(name, Path.cwd())
-    routes = [route for route in pipeline.routes if destination in (None, route.destination.key)]
-    if not routes:
-        known = [route.destination.key for route in pipeline.routes]
-        raise CartageError(f"{pipeline.name} has no destination '{destination}'", suggest(destination, known))
-    return found, pipeline, routes
+    return found, pipeline, pipeline.routes_to(destination)
 
 
 @contextmanager

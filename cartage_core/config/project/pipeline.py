@@ -10,10 +10,12 @@ from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, PrivateAttr, model_validator
 
+from cartage_core.config.project.examples import Example
 from cartage_core.config.project.source import SourceSpec
 from cartage_core.config.project.steps import Steps, StepSpec
 from cartage_core.config.yaml.blocks import Block, spelling
 from cartage_core.config.yaml.model import Model, Names, Raw, Text, mistake
+from cartage_core.errors import CartageError, suggest
 
 
 def _check_name(name: str) -> str:
@@ -103,6 +105,7 @@ class Pipeline(Model):
     destinations: tuple[DestinationSpec, ...] | None = Field(None, min_length=1)
     engine: Text | None = Field(None, description="python or dlt. Default: defaults.engine, or dlt where it is needed.")
     schedule: Raw = Field(default_factory=Block, description="Settings for airflow, dagster or prefect.")
+    tests: tuple[Example, ...] = Field((), description="What 'cartage test' takes through the steps.")
     _path: Path = PrivateAttr()
 
     @model_validator(mode="after")
@@ -128,6 +131,14 @@ class Pipeline(Model):
         if self.destination is not None:
             return (Route(self.name, self.destination, key),)
         return tuple(Route(f"{self.name}__{one.key}", one, key) for one in self.destinations or ())
+
+    def routes_to(self, destination: str | None) -> list[Route]:
+        """All of them, or those into the destination of that name."""
+        routes = [route for route in self.routes if destination in (None, route.destination.key)]
+        if not routes:
+            known = [route.destination.key for route in self.routes]
+            raise CartageError(f"{self.name} has no destination '{destination}'", suggest(destination, known))
+        return routes
 
     @property
     def steps(self) -> list[StepSpec]:

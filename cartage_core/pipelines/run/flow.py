@@ -43,7 +43,7 @@ class RunFlow:
             raise
         self._result.filtered += passed.filtered
         self._result.added += passed.added
-        passed = _whole_rows(passed)
+        passed = whole_rows(passed)
         passed.errors = sorted(batch.faults + passed.errors, key=lambda reject: line_of(reject.source))
         if isinstance(batch.origin, RetryOrigin):
             passed = self._only_the_rejected_parts(passed)
@@ -78,7 +78,7 @@ class RunFlow:
             result.sample.append(self._counts.redactor.record(without_source(records[index])))
 
 
-def _whole_rows(passed: StepResult) -> StepResult:
+def whole_rows(passed: StepResult) -> StepResult:
     """Where steps made several records of a row and rejected one, hold back the others: a fix brings them all again."""
     failed = {reject.position for reject in passed.errors} - {None}
     records = passed.records

@@ -116,11 +116,14 @@ def odata(scratch, args):
     from tests.benchmarks.odata import DOCUMENTS, figures
 
     header(f"{DOCUMENTS:,} orders over OData at 20 ms a request", "Result", "Target")
-    single, batched, finding, requests = figures(args.repeat)
+    single, batched, finding, requests = figures(is_bare=True, repeat=args.repeat)
     ratio, added = single / batched, finding / batched - 1
     yield row("`per_request: 50`", f"{batched:.1f} s against {single:.1f} s: {ratio:.1f}x", 10, met=ratio >= 10)
     yield row("`find_by`", f"{finding:.1f} s: {added:+.0%}", "20%", met=added <= 0.2)
     yield row("reading back", f"{requests} requests", DOCUMENTS // 20, met=requests <= DOCUMENTS // 20)
+    single, batched, finding, requests = figures(is_bare=False, repeat=args.long_repeat)
+    result = f"{batched:.1f} s against {single:.1f} s; {finding:.1f} s with `find_by`; {requests} requests"
+    print(f"| the same to mock-sap, which adds its own time for each order | {result} | none | |")
 
 
 def scale(scratch, args):

@@ -1,5 +1,7 @@
-"""Posting to mock-sap over OData at 20 ms a request."""
+"""Posting orders over OData at 20 ms a request: to a server that takes no more than that, and to mock-sap."""
 
+import json
+import re
 import statistics
 import subprocess
 import tempfile
@@ -11,17 +13,43 @@ from cartage_core.contracts.finding import Sought
 from cartage_core.destinations.odata import ODataDestination
 from tests.benchmarks.measure import measure
 from tests.support.needs import BIN, free_port, wait_for_port
-from tests.support.odata import ORDER, ORDERS_V2, Gateway, OrderProject, is_search
+from tests.support.odata import ORDER, ORDERS_V2, Gateway, OrderProject, as_json, is_search, is_write, options_of
 from tests.support.projects import Workspace
-from tests.support.web import http_server
+from tests.support.web import Answer, http_server
 
 DOCUMENTS = 2000
 FIND = {"find_by": "PurchaseOrderByCustomer"}
+_OURS = "A_SalesOrder?$filter=SoldToParty eq '17'&$select=SalesOrder,PurchaseOrderByCustomer"
+
+
+class Bare:
+    """A rule of the relay that keeps the orders itself, and so spends next to no time on each."""
+
+    def __init__(self):
+        self.orders = {}
+
+    def __call__(self, request):
+        if is_search(request):
+            wanted = re.findall(r"'(\d+)'", options_of(request)["$filter"])
+            return as_json({"d": {"results": [self.orders[one] for one in wanted if one in self.orders]}})
+        if not is_write(request):
+            return None
+        replies = [self.create(json.loads(body)) for body in re.findall(rb"^\{.*\}", request.body, re.MULTILINE)]
+        if not request.path.endswith("$batch"):
+            return as_json(replies[0], 201)
+        parts = [
+            f"--b\r\nContent-Type: application/http\r\n\r\nHTTP/1.1 201\r\n\r\n{json.dumps(one)}" for one in replies
+        ]
+        return Answer("\r\n".join([*parts, "--b--"]).encode(), 202, {"Content-Type": "multipart/mixed; boundary=b"})
+
+    def create(self, order):
+        self.orders[order["PurchaseOrderByCustomer"]] = order = order | {"SalesOrder": str(len(self.orders) + 1)}
+        return {"d": order}
 
 
 @contextmanager
-def loaded(**options):
-    """The cost of a whole run into a new mock, and the relay in front of that.
+def loaded(is_bare, **options):
+    """The seconds of a whole run into a new system, the relay, and the orders that were made.
 
     The relay adds the latency. It also spares single requests the 40 ms that the mock takes on a connection that is
     kept alive, which would flatter the batches.
@@ -31,34 +59,40 @@ def loaded(**options):
         try:
             wait_for_port(port, mock)
             with http_server(gateway := Gateway(port)) as gateway.url:
-                gateway.rules.append(lambda request: time.sleep(0.02))
+                bare = Bare()
+                gateway.rules += [lambda request: time.sleep(0.02), *([bare] if is_bare else [])]
                 project = OrderProject(Workspace(Path(folder)), gateway)
                 project.pipeline(**options)
                 project.rows(*map(str, range(DOCUMENTS)))
-                yield measure([BIN / "cartage", "run", "p"], Path(folder)), gateway
+                cost = measure([BIN / "cartage", "run", "p"], Path(folder))
+                orders = list(bare.orders.values()) if is_bare else gateway.entities(_OURS)
+                assert len(orders) == DOCUMENTS
+                yield cost.seconds, gateway, orders
         finally:
             mock.kill()
 
 
-def requests_to_read_back(gateway):
-    options = ORDERS_V2 | ORDER | FIND
-    made = {order["PurchaseOrderByCustomer"]: order["SalesOrder"] for order in gateway.orders()}
+def requests_to_read_back(gateway, orders):
     record = {"customer": "17", "material": "PUMP", "quantity": "1"}
-    sought = [Sought([record | {"order": order}], {"SalesOrder": number}) for order, number in made.items()]
+    sought = [
+        Sought([record | {"order": one["PurchaseOrderByCustomer"]}], {"SalesOrder": one["SalesOrder"]})
+        for one in orders
+    ]
     gateway.requests.clear()
-    findings = ODataDestination(gateway.settings, options, Path()).read_back(sought)
+    findings = ODataDestination(gateway.settings, ORDERS_V2 | ORDER | FIND, Path()).read_back(sought)
     assert [(len(one.matches), one.differences) for one in findings] == [(1, [])] * DOCUMENTS
-    return len(list(filter(is_search, gateway.requests)))
+    return len(gateway.requests)
 
 
-def figures(repeat):
+def figures(is_bare, repeat):
     """Seconds for single requests, for batches, and for batches with `find_by`; and requests to read all back."""
-    with loaded() as (single, _):
+    with loaded(is_bare) as (single, _, _):
         batched, finding = [], []
-    for _ in range(repeat):  # in turns, so that a busy minute strikes both alike
-        with loaded(per_request=50) as (cost, _):
-            batched.append(cost.seconds)
-        with loaded(per_request=50, **FIND) as (cost, gateway):
-            finding.append(cost.seconds)
-            requests = requests_to_read_back(gateway)
-    return single.seconds, statistics.median(batched), statistics.median(finding), requests
+    for turn in range(repeat):  # in turns, so that a busy minute strikes both alike
+        with loaded(is_bare, per_request=50) as (seconds, _, _):
+            batched.append(seconds)
+        with loaded(is_bare, per_request=50, **FIND) as (seconds, gateway, orders):
+            finding.append(seconds)
+            if turn == 0:
+                requests = requests_to_read_back(gateway, orders)
+    return single, statistics.median(batched), statistics.median(finding), requests

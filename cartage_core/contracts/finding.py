@@ -25,6 +25,7 @@ class Sought:
     created: Mapping[str, str] = field(default_factory=dict)
     ignored: Sequence[Mapping[str, str]] = ()  # the created keys of released documents, which are not to be found
     ticket: Any = None  # the caller's own
+    mark: Mark | None = None  # where the caller has it already
 
 
 @dataclass(frozen=True, slots=True)

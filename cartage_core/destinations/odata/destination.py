@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -29,6 +28,7 @@ from cartage_core.errors import CartageError, Collector, suggest
 from cartage_core.odata.queries import key_of
 from cartage_core.odata.replies import Entity
 from cartage_core.odata.service import Service, check_connection
+from cartage_core.odata.session import Session
 from cartage_core.odata.settings import ODataSettings
 from cartage_core.odata.values import as_text, identity, is_filled
 from cartage_core.records import SOURCE, Record, in_chunks
@@ -50,6 +50,7 @@ class ODataDestination(PostingDestination):
         self._service = Service(self._settings, self._options.service, root)
         self._compiled: CompiledMapping | None = None
         self._is_live = False
+        self._reading: Session | None = None
         self._doubts = Doubts(self.caution, settle_themselves=bool(self._options.find_by))
 
     @classmethod
@@ -87,7 +88,7 @@ class ODataDestination(PostingDestination):
 
     def content(self, records: list[Record]) -> Any:
         constants = {str(target): key_text(plain(value)) for target, value in self._options.constants.items()}
-        return sorted((self._content(record, None) | constants for record in records), key=digest)
+        return _in_one_order([self._content(record, None) | constants for record in records])
 
     def preview(self, records: list[Record]) -> list[Any]:
         groups: dict[Hashable, list[Record]] = {}
@@ -108,6 +109,10 @@ class ODataDestination(PostingDestination):
         setup = PostingSetup(self._service, mapping, self._options, journal, self._doubts)
         Sessions(self._options.sessions, partial(ODataPoster, setup), journal).post(built)
 
+    def finish(self, ok: bool) -> None:
+        if self._reading:
+            self._reading.close()
+
     def mark(self, records: list[Record]) -> Mark | None:
         mapping = self._mapping()
         try:
@@ -115,33 +120,33 @@ class ODataDestination(PostingDestination):
         except Unfit:
             return None
         texts = {name: as_text(value) for name, value in values.items()}
-        return Mark(texts, digest({prop.name: identity(prop, values[prop.name]) for prop in mapping.find_by}))
+        plain_values = {prop.name: identity(prop, texts[prop.name]) for prop in mapping.find_by}
+        return Mark(texts, digest(orjson.dumps(plain_values, option=orjson.OPT_SORT_KEYS).decode()))
 
     def hashes(self, records: list[Record]) -> Hashes | None:
         return hashes_of(build(self._mapping(), records))
 
     def find(self, marks: Sequence[Mapping[str, str]]) -> list[list[dict[str, str]]]:
-        kind = self._mapping(live=True).shape.type
-        with self._search() as search:
-            return [[key_of(kind, entity) for entity in entities] for entities in search.find(marks)]
+        search, kind = self._search(), self._mapping().shape.type
+        return [[key_of(kind, entity) for entity in entities] for entities in search.find(marks)]
 
     def is_updated(self, before: Loaded, after: Hashes) -> bool:
-        with self._search() as search:
-            [entities] = search.find([search.key(before.created)])
+        search = self._search()
+        [entities] = search.find([search.key(before.created)])
         return any(is_updated(self._mapping(), before.hashes, after, entity) for entity in entities)
 
     def read_back(self, sought: Iterable[Sought]) -> Iterator[Finding]:
-        with self._search() as search:
-            for some in in_chunks(sought, AT_ONCE):
-                found = search.find([self._sought_values(one) for one in some])
-                # `find_by` nearly always finds the created document too, which saves the second request.
-                keys = [
-                    {} if any(search.has_key(entity, one.created) for entity in entities) else search.key(one.created)
-                    for one, entities in zip(some, found, strict=True)
-                ]
-                for one, marked, keyed in zip(some, found, search.find(keys), strict=True):
-                    entities = [entity for entity in keyed + marked if not _is_ignored(entity, one, search)]
-                    yield self._finding(one, entities, search)
+        search = self._search()
+        for some in in_chunks(sought, AT_ONCE):
+            found = search.find([self._sought_values(one) for one in some])
+            # `find_by` nearly always finds the created document too, which saves the second request.
+            keys = [
+                {} if any(search.has_key(entity, one.created) for entity in entities) else search.key(one.created)
+                for one, entities in zip(some, found, strict=True)
+            ]
+            for one, marked, keyed in zip(some, found, search.find(keys), strict=True):
+                entities = [entity for entity in keyed + marked if not _is_ignored(entity, one, search)]
+                yield self._finding(one, entities, search)
 
     @property
     def _children(self) -> Children:
@@ -153,10 +158,10 @@ class ODataDestination(PostingDestination):
             self._is_live = live
         return self._compiled
 
-    @contextmanager
-    def _search(self) -> Iterator[Search]:
-        with closing(self._service.session()) as session:
-            yield Search(self._mapping(live=True), session)
+    def _search(self) -> Search:
+        """All searches share a session, and so one logon."""
+        self._reading = self._reading or self._service.session()
+        return Search(self._mapping(live=True), self._reading)
 
     def _content(self, record: Record, table: str | None) -> dict[str, Any]:
         """Targets with their raw values. Rows are sorted, since a file in another order holds the same document."""
@@ -166,7 +171,7 @@ class ODataDestination(PostingDestination):
             if of_table == table and is_filled(value := record.get(name)):
                 content |= dict.fromkeys(targets, value if isinstance(value, str) else key_text(value))
         for child in self._children.of(table):
-            content[f"{child}[]"] = sorted((self._content(row, child) for row in record.get(child, ())), key=digest)
+            content[f"{child}[]"] = _in_one_order([self._content(row, child) for row in record.get(child, ())])
         return content
 
     def _shown(self, records: list[Record]) -> Any:
@@ -177,7 +182,7 @@ class ODataDestination(PostingDestination):
             return {"rejected": str(problem)}
 
     def _sought_values(self, sought: Sought) -> Mapping[str, str]:
-        mark = self.mark(sought.records)
+        mark = sought.mark or self.mark(sought.records)
         return mark.values if mark and all(mark.values.values()) else {}
 
     def _finding(self, sought: Sought, entities: list[Entity], search: Search) -> Finding:
@@ -196,6 +201,10 @@ class ODataDestination(PostingDestination):
         if (key := search.key(sought.created)) and not search.has_key(entities[0], key):
             differences += [Difference(name, key[name], has) for name, has in matches[0].items() if has != key[name]]
         return Finding(sought, matches, differences, records)
+
+
+def _in_one_order(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return sorted(rows, key=digest) if len(rows) > 1 else rows
 
 
 def _is_ignored(entity: Entity, sought: Sought, search: Search) -> bool:

@@ -106,6 +106,7 @@ class CompiledMapping:
         found.raise_any()
         with found.attempt():
             self.find_by = self._find_by()
+            self.identifying = [cell for cell in self.root.cells if cell.prop in self.find_by]
         with found.attempt():
             self._distinct = self._collections("distinct")
             self._added_by_system = self._collections("added_by_system")

@@ -60,7 +60,7 @@ def build(mapping: CompiledMapping, records: list[Record]) -> Row:
 def identifying_values(mapping: CompiledMapping, records: list[Record]) -> dict[str, Any]:
     """Those of `find_by`, and None for an empty one. It reads no other field. Raises Unfit."""
     builder, row = _Builder(mapping, records), Row(mapping.root, {None: records})
-    for cell in (cell for cell in mapping.root.cells if cell.prop in mapping.find_by):
+    for cell in mapping.identifying:
         builder.fill(row, cell)
     builder.raise_problems()
     return {prop.name: row.values.get(prop.name, mapping.root.constants.get(prop.name)) for prop in mapping.find_by}

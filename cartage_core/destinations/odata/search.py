@@ -33,7 +33,7 @@ class Search:
         found: list[list[Entity]] = [[] for _ in wanted]
         by_names: dict[tuple[str, ...], list[tuple[int, Wanted]]] = defaultdict(list)
         for at, values in enumerate(wanted):
-            if typed := self._typed(values):
+            if values and (typed := self._typed(values)):
                 by_names[tuple(typed)].append((at, typed))
         for names, alike in by_names.items():
             properties = [self._type.properties[name] for name in names]
@@ -42,9 +42,9 @@ class Search:
                 for entity in read_entities(self._session, path):
                     has = tuple(identity(prop, from_json(prop, entity.get(prop.name))) for prop in properties)
                     matches[has][tuple(key_of(self._type, entity).values())] = entity
-            for at, values in alike:
-                entities = matches[tuple(identity(prop, values[prop.name]) for prop in properties)].values()
-                found[at] = [self._unfolded(self._mapping.shape, entity) for entity in entities]
+            for at, values in alike if matches else ():
+                entities = matches.get(tuple(identity(prop, values[prop.name]) for prop in properties), {})
+                found[at] = [self._unfolded(self._mapping.shape, entity) for entity in entities.values()]
         return found
 
     def key(self, created: Mapping[str, str]) -> Wanted:

@@ -97,7 +97,9 @@ class Finder:
 
     def _look(self, documents: list[Document]) -> dict[Document, Finding]:
         """Where a released document turns up, it looks again past that one."""
-        first = list(self._destination.read_back(Sought(one.records, ticket=one) for one in documents))
+        first = list(
+            self._destination.read_back(Sought(one.records, ticket=one, mark=one.ticket.mark) for one in documents)
+        )
         for finding in first:
             finding.sought.ignored = [keys for keys in finding.matches if digest(keys) in self._released]
         again = self._destination.read_back(finding.sought for finding in first if finding.sought.ignored)

@@ -12,10 +12,12 @@ from pydantic import Field
 
 from cartage_core.config.project.discovery import ENV_VARIABLE
 from cartage_core.errors import CartageError, FatalRunError
+from cartage_core.progress import Watcher
 from cartage_dagster.deployment import ENV_TAG, launched_by, run_env, spans_machines
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import services_of
 
+_PROGRESS_SECONDS = 30
 _FLAG = re.compile(r"(?<!\w)'[^'\n]*'(?!\w)|(?<!\S)--([a-z][a-z-]*)")
 """A flag, or quoted text: a command to type or a user's value, in which a flag stays as it is."""
 _WITHOUT_RUN_CONFIG = {
@@ -96,6 +98,11 @@ def for_dagster(message: str, op: str, config: dg.Config) -> str:
         lines.append(f"In the Launchpad, run config goes under ops.{op}.config.")
     lines += [_WITHOUT_RUN_CONFIG[flag] for flag in _WITHOUT_RUN_CONFIG if flag in _FLAG.findall(message)]
     return "\n".join(lines)
+
+
+def progress_log(context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext) -> Watcher:
+    """A line in the step's log now and then."""
+    return Watcher(lambda status: context.log.info(status.text[0].upper() + status.text[1:]), _PROGRESS_SECONDS)
 
 
 class StepRuntime:

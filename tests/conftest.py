@@ -11,6 +11,7 @@ os.environ.update(
     PREFECT_SERVER_ANALYTICS_ENABLED="false",
     PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
 )
+os.environ["CARTAGE_PROGRESS_DELAY"] = "inf"  # or what a command prints would depend on the machine's speed
 
 from hypothesis import settings
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from cartage_core.contracts.children import Children
-from cartage_core.results import FileRole, RunResult
+from cartage_core.progress import OnProgress, Phase
+from cartage_core.results import FileRole
 
 S3ClientFactory = Callable[[Mapping[str, Any]], Any]
 """Makes an S3 client from `region_name`, `endpoint_url`, `aws_access_key_id` and the like, and perhaps a `config`."""
@@ -21,12 +22,16 @@ class Services:
     s3_client: S3ClientFactory | None = None
     secret: Callable[[str], str | None] | None = None  # asked after the environment and secrets.yaml
     connections: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # settings laid over the YAML's
-    on_progress: Callable[[RunResult], None] | None = None
+    on_progress: OnProgress | None = None  # told each phase as it begins
     on_warning: Callable[[str], None] | None = None  # for a caution that should not wait for the summary
     show_withheld: Callable[[str], None] | None = None  # texts that may hold clear values, and must not be stored
     on_dlt_load: Callable[[Any, Any, list[Any]], None] | None = None  # dlt's pipeline, load info and resources
     rehearsed: dict[str, Any] | None = None  # where the dry runs of a chain leave their keys, by run name
     launched_by: str | None = None  # who or what had the host start the run
+
+    def begin(self, phase: Phase) -> None:
+        if self.on_progress:
+            self.on_progress(phase)
 
 
 @dataclass(frozen=True)

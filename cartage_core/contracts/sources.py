@@ -46,6 +46,10 @@ class Source(Adapter):
         """With `capabilities.local_files`: the files that it reads, as folders and globs in them."""
         return []
 
+    def paths_to_read(self, state: dict[str, Any]) -> Mapping[str, Path]:
+        """The files that `read` is about to read, by name and in order, if they lie on this machine."""
+        return {}
+
     @cached_property
     def file_names(self) -> set[str]:
         """All that it has now."""

@@ -12,6 +12,7 @@ from cartage_core.config.package.phases import Commands
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, Collector, FatalRunError, located
 from cartage_core.interrupts import hear_interrupts
+from cartage_core.progress import Phase
 
 _QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""", re.DOTALL)
 _OPERATOR = re.compile(r"[|>]+|(?<!\S)(?:&&|<)(?!\S)")
@@ -40,6 +41,7 @@ def run_commands(commands: Commands, run: PackageRun) -> None:
         program = next((word for word in command.split() if "=" not in word), "")
         name = f"command {at + 1} ({program})"
         run.log(f"Running {name}.")
+        run.begin(Phase(f"running command {at + 1}"))
         if failure := _run(command if commands.shell else _words(command), run):
             run.log(f"{name} {failure}", logging.ERROR)
             failures.append((at, f"{name} {failure.splitlines()[0]}"))

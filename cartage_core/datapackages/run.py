@@ -43,14 +43,13 @@ class PackageOptions:
 class PhaseContext:
     """What the command or Dagster gives a phase to run with.
 
-    `log` gets a level of `logging` and masked text; `progress` a file's path, its bytes so far and their total.
+    `log` gets a level of `logging` and masked text.
     """
 
     workdir: Path
     environ: Mapping[str, str] = field(repr=False)
     services: Services = field(default_factory=Services)
     log: Callable[[int, str], None] = lambda level, message: None
-    progress: Callable[[str, int, int | None], None] = lambda path, done, total: None
 
 
 class PackageRun:
@@ -62,6 +61,7 @@ class PackageRun:
         self.context = context
         self.references = References(context.workdir, context.services.secret, context.environ)
         self.variable = self.references.variable
+        self.begin = context.services.begin
         for name, value in context.environ.items():
             if _SECRET_VARIABLES.fullmatch(name):
                 self.references.hide_literals(value, sensitive=True)

@@ -11,6 +11,7 @@ import polars as pl
 from cartage_core.config.package.descriptor import Package, Resource
 from cartage_core.config.package.table_schema import ForeignKey, Schema
 from cartage_core.errors import CartageError, FatalRunError, suggest
+from cartage_core.progress import OnProgress
 from cartage_core.records import Batch
 from cartage_core.tables.grid import TOO_FEW_CELLS, TOO_MANY_CELLS
 from cartage_core.tables.resources import ResourceFiles, is_table
@@ -21,14 +22,17 @@ from cartage_core.validation.report import ErrorCounts, RowFinding, ValidationRe
 from cartage_core.validation.stats import file_hash
 
 
-def validate_resource(package: Package, resource: Resource, *, parts: Sequence[Path] | None = None) -> ValidationReport:
+def validate_resource(
+    package: Package, resource: Resource, *, parts: Sequence[Path] | None = None, on_progress: OnProgress | None = None
+) -> ValidationReport:
     """A file that cannot be read is an invalid one. A mistake in the descriptor is raised.
 
     `parts` are downloads to check in place of the resource's files. Foreign keys to other resources are then left
     to the transform, as those may not have been fetched yet.
     """
     path, folder = resource.path or "<inline>", package.folder
-    own, errors, rows = ResourceFiles(resource.expanded(folder), folder, parts), error_counts_for(resource), None
+    own = ResourceFiles(resource.expanded(folder), folder, parts, on_progress)
+    errors, rows = error_counts_for(resource), None
     others = {one.name: ResourceFiles(one.expanded(folder), folder) for one in referenced_resources(package, resource)}
     try:
         if is_table(resource):

@@ -18,6 +18,7 @@ from cartage_core.datapackages.results import (
 )
 from cartage_core.datapackages.run import PackageOptions, PackageRun, PhaseContext
 from cartage_core.errors import located
+from cartage_core.progress import Phase
 from cartage_core.validation.report import ValidationReport
 
 
@@ -51,7 +52,7 @@ def validate(package: Package, options: PackageOptions, context: PhaseContext) -
         if package.enabled("transform"):
             expanded = package.expanded()
             plan_resources(expanded, expanded.resources, {KEY_VARIABLE: new_key()})
-        reports = tuple(validate_resource(package, resource) for resource in package.select(options.only))
+        reports = tuple(validate_resource(package, one, on_progress=run.begin) for one in package.select(options.only))
         return PhaseResult(stopped=_stops(run, reports), reports=reports)
 
 
@@ -99,6 +100,7 @@ def load(package: Package, options: PackageOptions, context: PhaseContext) -> Lo
 
 def _publish(written: Package, run: PackageRun) -> Loaded:
     target = run.package.load
+    run.begin(Phase("publishing"))
     publication = prepare(written, target)
     with located(run.package.at("dpetl_load")):
         if target and target.repo:
@@ -115,7 +117,7 @@ def _validate_before(run: PackageRun, package: Package, only: tuple[str, ...] | 
         return ()
     from cartage_core.datapackages.validate import validate_resource
 
-    return tuple(validate_resource(package, resource) for resource in package.select(only))
+    return tuple(validate_resource(package, one, on_progress=run.begin) for one in package.select(only))
 
 
 def _stops(run: PackageRun, reports: tuple[ValidationReport, ...]) -> bool:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import threading
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.posting import Notice
@@ -16,13 +15,15 @@ from cartage_core.ledger.lineage import Trace, Tracer
 from cartage_core.ledger.spool import Staged
 from cartage_core.ledger.unloaded import UnloadedRow, UnloadedRows
 from cartage_core.pipelines.redaction import Redactor
+from cartage_core.progress import Phase
 from cartage_core.records import SOURCE, Record
 from cartage_core.results import DOCUMENT_FATES, ERRORS_KEPT, Reject, RunResult
 from cartage_core.state.folder import json_line
 from cartage_core.state.hashing import key_text
 
 _CAUSES_KEPT = 100
-_PROGRESS_SECONDS = 0.2
+
+T = TypeVar("T")
 
 
 class Counts:
@@ -42,8 +43,6 @@ class Counts:
         self.mutex = threading.RLock()
         self.retried: set[str] = set()  # ids of the rejects that a retry has got through the steps, and not rejected
         self._path, self._context, self._unloaded, self._tracer = path, context, unloaded, tracer
-        self._on_progress = context.services.on_progress
-        self._shown = 0.0
         self._file: IO[bytes] | None = None
 
     def reject(self, reject: Reject, trace: Trace, key: Mapping[str, Any] | None = None, **about: Any) -> None:
@@ -77,14 +76,25 @@ class Counts:
         self.result.skipped += 1
         self._context.note("dismissed rows were skipped; they are sent once they have changed")
 
-    def progress(self) -> None:
-        if self._on_progress and time.monotonic() - self._shown > _PROGRESS_SECONDS:
-            self._shown = time.monotonic()
-            self._on_progress(self.result)
+    def begin(self, phase: Phase) -> None:
+        self._context.services.begin(replace(phase, result=self.result))
+
+    def each(self, phase: Phase, items: Iterable[T], size: Callable[[T], int] = lambda item: 1) -> Iterator[T]:
+        """A phase that is one pass over `items`."""
+        done = 0
+        self.begin(replace(phase, done=lambda: done))
+        for item in items:
+            yield item
+            done += size(item)
+
+    @property
+    def left(self) -> int:
+        """The rows that have met no fate yet."""
+        return self.result.read + self.result.added - self.result.accounted
 
     def balance(self) -> None:
         """Rows that have met no other fate were not sent."""
-        self.result.not_sent = self.result.read + self.result.added - self.result.accounted
+        self.result.not_sent = self.left
         if documents := self.result.documents:
             documents["not_sent"] = documents["read"] - sum(documents[fate] for fate in DOCUMENT_FATES)
 

@@ -62,6 +62,9 @@ class DataPackageSource(FileSource):
             names += self._written().parts
         return [(self._package.folder, glob.escape(name)) for name in names]
 
+    def paths_to_read(self, state: dict[str, Any]) -> Mapping[str, Path]:
+        return {file.name: self._package.folder / file.name for file in self._files}
+
     def _list(self) -> list[ListedFile]:
         with located(self._options.at("resource")):
             written = self._written()

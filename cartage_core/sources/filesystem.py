@@ -65,6 +65,10 @@ class FilesystemSource(GlobSource):
     def local_files(self) -> list[tuple[Path, str]]:
         return [] if self._remote else [(self._base, self._options.path)]
 
+    def paths_to_read(self, state: dict[str, Any]) -> Mapping[str, Path]:
+        files = () if self._remote else self._files
+        return {file.name: self._base / file.name for file in files if not self._is_loaded(file, state)}
+
     def _list(self) -> list[ListedFile]:
         if self._remote:
             return self._matches(self._remote.matching(Path(self._options.path).parts), str(self._remote))

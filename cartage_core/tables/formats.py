@@ -25,6 +25,7 @@ class Format:
     stands_for: tuple[str, ...] = ()  # other formats that are saved under its name, and told by their first bytes
     always_table: bool = True  # else a package takes it for a document, unless the resource says that it is a table
     number_cells: Literal["as_text", "typed"] | None = None  # how they reach a pipeline, if it has any
+    has_lines: bool = False  # its rows are numbered by the lines of the file
     reads_ahead: bool = False  # its reader mostly runs outside the interpreter, so it gains by a thread
     write_options: tuple[str, ...] = ()  # of `delimiter`, `encoding` and `escape_formulas`, those that have an effect
     package_outputs: tuple[str, ...] = ()  # the extensions under which `dpetl transform` writes it
@@ -52,6 +53,7 @@ _ROWS = (
         "csv:read_delimited",
         "csv:DelimitedWriter",
         read_options=(*GRID_OPTIONS, "escape", "quote"),
+        has_lines=True,
         reads_ahead=True,
         write_options=("delimiter", "encoding", "escape_formulas"),
         package_outputs=("csv", "txt"),
@@ -60,8 +62,8 @@ _ROWS = (
         media_type="text/csv",
         icon="csv",
     ),
-    Format("fixed", (), "fixed:read_fixed", read_options=("widths", "first_row")),
-    Format("sap_list", (), "sap_list:read_sap_list", read_options=GRID_OPTIONS),
+    Format("fixed", (), "fixed:read_fixed", read_options=("widths", "first_row"), has_lines=True),
+    Format("sap_list", (), "sap_list:read_sap_list", read_options=GRID_OPTIONS, has_lines=True),
     Format(
         "xlsx",
         ("xlsx", "xlsm"),
@@ -83,6 +85,7 @@ _ROWS = (
         number_cells="typed",
         syntax="json",
         icon="json",
+        has_lines=True,
     ),
     Format(
         "parquet",

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,8 @@ from cartage_core.config.package.descriptor import Resource
 from cartage_core.config.package.dialect import CsvDialect
 from cartage_core.config.yaml.model import known_encoding
 from cartage_core.errors import CartageError, FatalRunError, Location, suggest
+from cartage_core.progress import OnProgress, Phase
+from cartage_core.records import Batch
 from cartage_core.tables.cells import as_field
 from cartage_core.tables.file import COMPRESSIONS, TableFile, split_name
 from cartage_core.tables.formats import find_format
@@ -20,6 +23,7 @@ from cartage_core.tables.grid import read_items
 from cartage_core.tables.layout import PARTICULAR_OPTIONS, InputTable, Layout
 from cartage_core.tables.parts import by_source_names, encoding_of_part, joined
 from cartage_core.tables.read import format_to_read, read_file
+from cartage_core.tables.share import ReadShare
 
 
 def is_table(resource: Resource) -> bool:
@@ -125,11 +129,14 @@ class ResourceFiles:
     """A resource together with the files that hold it now.
 
     `substitutes` stand in for the resource's parts: a download, or an output that is not in place yet.
+    `on_progress` is told of each pass over the table, as a phase that is named for what it is `doing`.
     """
 
     resource: Resource
     folder: Path
     substitutes: Sequence[Path] | None = None
+    on_progress: OnProgress | None = None
+    doing: str = "validating"
 
     @property
     def files(self) -> Sequence[Path]:
@@ -157,4 +164,12 @@ class ResourceFiles:
             place = Location(self.resource.path or self.resource.name)
             problem = "the table is empty: it has not even a header"
             raise FatalRunError(problem, "Check the export.", location=place, code="unreadable_file")
-        return table
+        return replace(table, batches=partial(self._watched, table, self.on_progress)) if self.on_progress else table
+
+    def _watched(self, table: InputTable, on_progress: OnProgress) -> Generator[Batch]:
+        read = ReadShare(dict(zip(self.resource.parts, self.files, strict=True)))
+        on_progress(Phase(f"{self.doing} {self.resource.name}", lambda: read.rows, share=read.share))
+        with closing(table.batches()) as batches:
+            for batch in batches:
+                yield batch
+                read.see(batch)

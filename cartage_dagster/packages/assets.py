@@ -21,7 +21,7 @@ from cartage_dagster.packages.file_transfer import upload_resources
 from cartage_dagster.packages.specs import PackageKeys, Stage
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import resource_keys
-from cartage_dagster.steps import PackageConfig, StepRuntime, as_failure
+from cartage_dagster.steps import PackageConfig, StepRuntime, as_failure, progress_log
 
 SCHEMA_VALID = "schema_valid"
 
@@ -40,8 +40,9 @@ def package_asset(view: ProjectView, package: Package, keys: PackageKeys) -> dg.
         pool=f"cartage_{name}",
     )
     def phases(context: dg.AssetExecutionContext, config: PackageConfig) -> Iterator[Any]:
-        with as_failure(context, config):
+        with as_failure(context, config), progress_log(context) as progress:
             runtime = StepRuntime(view, context, connections, config)
+            runtime.services = replace(runtime.services, on_progress=progress.begin)
             yield from _PackageStep(package, keys, runtime, config).run()
 
     return phases
@@ -117,7 +118,8 @@ class _PackageStep:
             is_alone = self._wants_check(key) and key not in self._context.selected_asset_keys
             if is_alone and (stage, name) not in self._reports:
                 package = self._package if stage == "raw" else self._written()
-                yield from self._checked(stage, [validate_resource(package, package.resource(name))])
+                report = validate_resource(package, package.resource(name), on_progress=self._runtime.services.begin)
+                yield from self._checked(stage, [report])
 
     def _publish(self) -> Iterator[Any]:
         assert self._keys.published

@@ -6,12 +6,13 @@ import dagster as dg
 
 from cartage_core.config.package.descriptor import Package
 from cartage_core.config.secrets.variables import read_variables
+from cartage_core.contracts.context import Services
 from cartage_core.datapackages import workflow
 from cartage_core.datapackages.run import PackageOptions, PhaseContext
 from cartage_dagster.packages.assets import SCHEMA_VALID, schema_result
 from cartage_dagster.packages.specs import is_extracted, resource_key
 from cartage_dagster.project_view import ProjectView
-from cartage_dagster.steps import as_failure
+from cartage_dagster.steps import as_failure, progress_log
 from cartage_dagster.translator import Specs
 
 
@@ -31,8 +32,9 @@ def input_checks(view: ProjectView, package: Package, specs: Specs) -> list[dg.A
         selected = {check.asset_key for check in context.selected_asset_check_keys}
         options = PackageOptions(only=tuple(name for name, key in keys.items() if key in selected))
         root = view.project.root
-        with as_failure(context, dg.Config()):
-            done = workflow.validate(package, options, PhaseContext(root, read_variables(root), log=context.log.log))
+        with as_failure(context, dg.Config()), progress_log(context) as progress:
+            host = PhaseContext(root, read_variables(root), Services(on_progress=progress.begin), context.log.log)
+            done = workflow.validate(package, options, host)
         for report in done.reports:
             yield schema_result(keys[report.name], report, tolerated=False)
 

@@ -1,7 +1,6 @@
 """The step that runs one pipeline into one destination."""
 
 import logging
-import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +12,7 @@ from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.contracts.context import Services
 from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
 from cartage_core.pipelines.run.options import RunOptions
+from cartage_core.progress import OnProgress, Watcher
 from cartage_core.results import RunResult
 from cartage_dagster.automation import retry_policy, when_dependencies_ran
 from cartage_dagster.columns import Sources, destination_columns
@@ -22,14 +22,13 @@ from cartage_dagster.pipelines.checks import LOAD_COMPLETE, NONE_IN_DOUBT, Route
 from cartage_dagster.pipelines.specs import route_key, source_key
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import resource_keys
-from cartage_dagster.steps import PipelineConfig, StepRuntime, as_failure
+from cartage_dagster.steps import PipelineConfig, StepRuntime, as_failure, progress_log
 from cartage_dagster.translator import Specs
 
 if TYPE_CHECKING:
     from cartage_core.pipelines.commands.state import Standing
 
 _KeyOf = Callable[[Pipeline, Route], dg.AssetKey]
-_PROGRESS_SECONDS = 30
 _CONFIG = PipelineConfig.to_fields_dict()  # once: inferring it for each asset would double the time to load
 
 
@@ -84,29 +83,31 @@ class _PipelineStep:
 
         options, runtime, destination = self._options(config), self._runtime, self._route.destination
         connection = runtime.project.connection(destination.connection)
-        loaded, progress = DltMetadata(self._context, destination.options, connection.envs), _Progress(self._context)
+        loaded, progress = DltMetadata(self._context, destination.options, connection.envs), progress_log(self._context)
         self._fetch_source()
         services = replace(
             runtime.services,
-            on_progress=progress.report,
+            on_progress=progress.begin,
             on_dlt_load=loaded.record,
             on_warning=self._context.log.warning,
             rehearsed={} if options.mode == "dry_run" else None,
         )
         try:
-            result = run_route(*self._run, options, services)
+            with progress:
+                result = run_route(*self._run, options, services)
         except dg.DagsterExecutionInterruptedError:
-            yield from self._stopped("The run was terminated.", progress.result, options)
+            yield from self._stopped("The run was terminated.", _so_far(progress), options)
             raise
         except CartageError as error:
-            if so_far := (error.result if isinstance(error, FatalRunError) else None) or progress.result:
+            if so_far := (error.result if isinstance(error, FatalRunError) else None) or _so_far(progress):
                 yield from self._stopped("A fatal error ended the run.", so_far, options)
             raise
         self._log(result)
         if options.mode != "post":
             yield from self._rehearsed(result, options.mode)
             if options.mode == "dry_run":
-                yield from self._rehearse_dependents(result, services)
+                with progress_log(self._context) as later:
+                    yield from self._rehearse_dependents(result, services, later.begin)
             return
         metadata = run_metadata(result, runtime.env)
         columns = destination_columns(self._pipeline, destination, self._sources, result.columns or None)
@@ -125,11 +126,13 @@ class _PipelineStep:
                 self._fetch_source()
         yield from self._checks.results(self._standing(), None)
 
-    def _rehearse_dependents(self, result: RunResult, services: Services) -> Iterator[dg.AssetObservation]:
+    def _rehearse_dependents(
+        self, result: RunResult, services: Services, on_progress: OnProgress
+    ) -> Iterator[dg.AssetObservation]:
         from cartage_dagster.pipelines.rehearsal import rehearse_dependents
 
         runtime, failed = self._runtime, []
-        quiet = replace(runtime.services, rehearsed=services.rehearsed)
+        quiet = replace(runtime.services, rehearsed=services.rehearsed, on_progress=on_progress)
         for task, (other, error) in rehearse_dependents(runtime, self._route, result, quiet, self._options):
             name = task.route.run_name
             if other.held_back:
@@ -217,18 +220,10 @@ def _first_rejects(result: RunResult) -> dict[str, Any]:
     return {"rejects": table(rows[:ROWS_SHOWN])} if rows else {}
 
 
-class _Progress:
-    """Logs a run's counts now and then. It keeps them too, as a run that is terminated returns none."""
-
-    def __init__(self, context: dg.AssetExecutionContext) -> None:
-        self.result: RunResult | None = None  # the run's own, which it goes on updating
-        self._context, self._logged = context, time.monotonic()
-
-    def report(self, result: RunResult) -> None:
-        self.result = result
-        if time.monotonic() - self._logged >= _PROGRESS_SECONDS:
-            self._logged = time.monotonic()
-            self._context.log.info(f"So far: {_counts(result)}")
+def _so_far(progress: Watcher) -> RunResult | None:
+    """The counts of a run that returned none, if it has come as far as reading."""
+    result = progress.phase.result if progress.phase else None
+    return result if result and result.read else None
 
 
 def _counts(result: RunResult) -> str:

@@ -222,9 +222,13 @@ def on_a_terminal(workspace, *args):
     return shown.decode()
 
 
-def test_a_terminal_gets_progress_and_colour(workspace):
-    shown = on_a_terminal(workspace, "run", "p")
-    assert "p: read 4" in shown and "\x1b[33m" in shown
+def test_a_terminal_gets_progress_and_colour(workspace, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setenv("CARTAGE_PROGRESS_DELAY", "0")
+        workspace.write("sitecustomize.py", "import cartage_core.progress as p\np._LOOK_SECONDS = 0.001\n")
+        patch.setenv("PYTHONPATH", str(workspace.root))
+        shown = on_a_terminal(workspace, "run", "p")
+    assert "so far" in shown and "━" in shown and "\x1b[33m" in shown
     assert "\x1b" not in on_a_terminal(workspace, "--no-color", "plan", "p")
 
 

@@ -30,6 +30,7 @@ class Folder:
         self.root = root
         self.environ = {
             "PATH": os.environ["PATH"],
+            "CARTAGE_PROGRESS_DELAY": "inf",
             "HOME": str(root),
             "GH_API_URL": "http://127.0.0.1:1",
             **GIT_ENVIRON,

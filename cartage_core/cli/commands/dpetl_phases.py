@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from argparse import Namespace
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 from cartage_core.cli.output.dpetl import Output
@@ -25,7 +25,7 @@ def run_phase(arguments: Namespace) -> bool:
     output = Output(arguments.command, verbose=arguments.verbose, quiet=arguments.quiet)
     try:
         with Masker().guard():  # turns what nobody foresaw into an error without a traceback
-            context = PhaseContext(Path.cwd(), read_variables(Path.cwd()), log=output.log, progress=output.progress)
+            context = PhaseContext(Path.cwd(), read_variables(Path.cwd()), log=output.log)
             return _run_packages(_descriptors(arguments, context.workdir), arguments, context, output)
     except CartageError as error:
         output.error(error)
@@ -86,7 +86,9 @@ def _run_package(
         output.log(logging.WARNING, warning)
     output.log(logging.INFO, f"{_DOING[phase]} package {package.label}.")
     output.log(logging.DEBUG, f"Descriptor {package.path}, with {options}.")
-    outcome: PhaseResult = getattr(workflow, phase)(package, options, context)
+    with output.progress(package.label) as on_progress:
+        context = replace(context, services=replace(context.services, on_progress=on_progress))
+        outcome: PhaseResult = getattr(workflow, phase)(package, options, context)
     if outcome.skipped:
         output.log(logging.INFO, f"Skipped: dpetl_{phase} is disabled.")
     output.outcome(outcome, dry_run=options.dry_run)

@@ -195,7 +195,7 @@ def _each(
     tolerate: bool = False,
 ) -> None:
     """Rejects do not stop later destinations; a fatal error does."""
-    from cartage_core.cli.output.run import progress
+    from cartage_core.cli.output.progress import progress
 
     code = 0
     for route in routes:
@@ -221,7 +221,8 @@ def _in_turn(
     tolerate: bool,
 ) -> None:
     """Several pipelines. The exit code is the highest of theirs."""
-    from cartage_core.cli.output.run import progress, show_overview
+    from cartage_core.cli.output.progress import progress
+    from cartage_core.cli.output.run import show_overview
     from cartage_core.pipelines.run.project import run_tasks
 
     def with_progress(pipeline: Pipeline, route: Route) -> RunResult:

@@ -6,21 +6,23 @@ import logging
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 from rich.console import Console
-from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
+from cartage_core.cli.output.progress import progress
 from cartage_core.datapackages.results import Loaded, PhaseResult
 from cartage_core.errors import CartageError
+from cartage_core.progress import OnProgress
 from cartage_core.validation.report import ValidationReport
 
 _DEBUG_LOG = Path("dpetl.debug.log")
 _UNWRAPPED = 10_000
-_CLEAR_LINE = "\r\x1b[K"
 
 
 class Output:
@@ -30,13 +32,12 @@ class Output:
         self._name = f"dpetl.{phase}"
         self._level = logging.DEBUG if verbose else logging.WARNING if quiet else logging.INFO
         self._file = _DEBUG_LOG if verbose else None
-        self._live = sys.stderr.isatty() and not quiet
 
     def log(self, level: int, message: str) -> None:
         if level < self._level:
             return
         line = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {logging.getLevelName(level):<5} [{self._name}] {message}"
-        print(_CLEAR_LINE + line if self._live else line, file=sys.stderr)
+        print(line, file=sys.stderr)
         if path := self._file:
             try:
                 with path.open("a", encoding="utf-8", errors="replace") as file:
@@ -45,10 +46,8 @@ class Output:
                 self._file = None
                 self.log(logging.WARNING, f"Cannot write {path}: {error.strerror}.")
 
-    def progress(self, path: str, done: int, total: int | None) -> None:
-        if self._live:
-            share = f" of {decimal(total)} ({done / total:.0%})" if total else ""
-            print(f"{_CLEAR_LINE}{path}: {decimal(done)}{share}", end="", file=sys.stderr, flush=True)
+    def progress(self, name: str) -> AbstractContextManager[OnProgress | None]:
+        return progress(name, partial(self.log, logging.INFO)) if self._level <= logging.INFO else nullcontext()
 
     def error(self, error: CartageError) -> None:
         for problem in error.problems:

@@ -1,11 +1,8 @@
-"""A run on the terminal: progress while it lasts, and its summary."""
+"""The summary of a run."""
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 from cartage_core.cli.output.printing import say, say_table
 from cartage_core.pipelines.run.options import RunOptions
@@ -14,22 +11,6 @@ from cartage_core.results import RunResult, account_line, commonest_warnings
 _CAUSES_SHOWN = 10
 _ALWAYS = ("read", "filtered", "sent", "ok", "rejected")
 _COUNTS = ("read", "added", "filtered", "skipped", "sent", "ok", "rejected", "in_doubt", "not_sent", "warnings")
-
-
-@contextmanager
-def progress(name: str) -> Iterator[Callable[[RunResult], None] | None]:
-    """On a terminal only, and not before the first batch: a question may have to be asked first."""
-    with ExitStack() as stack:
-        status: Any = None
-
-        def update(result: RunResult) -> None:
-            nonlocal status
-            from rich.console import Console
-
-            status = status or stack.enter_context(Console(stderr=True).status(name))
-            status.update(f"{name}: {counts(result)}")
-
-        yield update if sys.stderr.isatty() else None
 
 
 def counts(result: RunResult) -> str:

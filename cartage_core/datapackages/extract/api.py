@@ -23,6 +23,7 @@ from cartage_core.datapackages.extract.content_encoding import ACCEPTED, decoded
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.network import http_proxies, http_verify, root_cause
+from cartage_core.progress import Phase
 from cartage_core.storage.staging import Staging
 
 _LONGEST_WAIT = 300
@@ -149,9 +150,10 @@ def _receive(response: requests.Response, stream: BinaryIO, part: str, run: Pack
     total = None if is_encoded(response) else response.raw.length_remaining
     if total is None and not is_encoded(response) and not response.raw.chunked:
         run.warn(f"{part}: the server does not say where its answer ends, so a cut connection would go unnoticed.")
+    received = 0
+    run.begin(Phase(f"downloading {part}", lambda: received, total, "bytes"))
     for chunk in decoded(response):
-        stream.write(chunk)
-        run.context.progress(part, stream.tell(), total)
+        received += stream.write(chunk)
 
 
 def _is_data(response: requests.Response) -> bool:

@@ -16,6 +16,7 @@ from cartage_core.datapackages.results import Extracted, ExtractedResource
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.datapackages.validate import validate_resource
 from cartage_core.errors import CartageError, Collector, FatalRunError, located
+from cartage_core.progress import Phase
 from cartage_core.storage.staging import Staging
 
 Fetch = Callable[[Staging], None]
@@ -97,10 +98,12 @@ def _extract(resource: Resource, fetch: Fetch, run: PackageRun) -> ExtractedReso
     paths = [run.package.folder / part for part in resource.parts]
     is_new = not any(path.exists() for path in paths)
     with Staging() as staging:
+        run.begin(Phase(f"fetching {resource.name}"))
         fetch(staging)
         files = [staging.file_of(path) for path in paths]
         size = sum(file.stat().st_size for file in files)
-        report = None if run.options.no_validate else validate_resource(run.package, resource, parts=files)
+        validate = partial(validate_resource, run.package, resource, parts=files, on_progress=run.begin)
+        report = None if run.options.no_validate else validate()
         # With --no-stop an invalid file may fill a gap, but it never takes the place of an earlier one.
         if saved := report is None or report.valid or (is_new and run.options.no_stop):
             staging.commit()

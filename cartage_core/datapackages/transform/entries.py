@@ -11,6 +11,7 @@ from cartage_core.config.package.descriptor import Package, Resource, load_packa
 from cartage_core.config.package.table_schema import Field
 from cartage_core.datapackages.validate import check_table, error_counts_for
 from cartage_core.errors import CartageError
+from cartage_core.progress import OnProgress
 from cartage_core.tables.file import split_name
 from cartage_core.tables.formats import FORMATS
 from cartage_core.tables.resources import ResourceFiles, is_table
@@ -112,9 +113,10 @@ def _given(**values: Any) -> Entry:
 _NO_TABLE = "it is no table, so 'dpetl_transform' has no effect. If it is one, give it a 'schema' or 'type: table'."
 
 
-def adopt_input(resource: Resource, folder: Path, *, validate: bool) -> BuiltResource:
+def adopt_input(resource: Resource, folder: Path, on_progress: OnProgress, *, validate: bool) -> BuiltResource:
     """A document, or a resource with `dpetl_transform: false`: it is published as it is."""
-    contents, entry, errors = ResourceFiles(resource, folder), resource.descriptor(), error_counts_for(resource)
+    contents = ResourceFiles(resource, folder, on_progress=on_progress)
+    entry, errors = resource.descriptor(), error_counts_for(resource)
     if not contents.is_remote:
         contents.require_files()
         entry |= stats(contents.files) if resource.parts else {}

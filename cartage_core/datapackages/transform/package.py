@@ -23,6 +23,7 @@ from cartage_core.datapackages.transform.leftovers import remove_leftovers
 from cartage_core.datapackages.transform.plan import ResourcePlan, plan_resources
 from cartage_core.datapackages.validate import check_references, referenced_resources
 from cartage_core.errors import FatalRunError
+from cartage_core.progress import Phase
 from cartage_core.storage.staging import Staging
 from cartage_core.tables.resources import ResourceFiles
 from cartage_core.transforms.anonymize.tokens import KEY_VARIABLE
@@ -45,6 +46,7 @@ def transform_package(run: PackageRun) -> Transformed:
         work = _Transformation(run, staging, kept)
         complete = work.rewrite(plans) and work.run_commands(plans) and work.link(plans)
         if complete:
+            run.begin(Phase("finishing"))
             staging.stage(descriptor).stream.write(_descriptor(package, work.built))
             remove_leftovers(run, (built.entry for built in work.built.values()))
             staging.commit()
@@ -69,9 +71,11 @@ class _Transformation:
             if globs := plan.resource.matched:
                 self._run.log(f"{plan.resource.name}: {', '.join(globs)} gives {', '.join(plan.resource.parts)}.")
             if plan.rewrite:
-                self.built[plan.resource.name] = plan.rewrite.run(folder, self._staging, validate=validate)
+                self.built[plan.resource.name] = plan.rewrite.run(
+                    folder, self._staging, self._run.begin, validate=validate
+                )
             elif plan.commands is None:
-                self.built[plan.resource.name] = adopt_input(plan.resource, folder, validate=validate)
+                self.built[plan.resource.name] = adopt_input(plan.resource, folder, self._run.begin, validate=validate)
             if plan.commands is None and not self._finish(plan):
                 return False
         return True
@@ -121,7 +125,7 @@ class _Transformation:
     def _contents(self, resource: Resource) -> ResourceFiles:
         written, folder = Resource.model_validate(self.built[resource.name].entry), self._package.folder
         files = [self._staging.file_of(folder / part) for part in written.parts]
-        return ResourceFiles(as_written(written) if resource.transform else written, folder, files)
+        return ResourceFiles(as_written(written) if resource.transform else written, folder, files, self._run.begin)
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from cartage_core.datapackages.transform.entries import BuiltResource, Entry
 from cartage_core.datapackages.transform.odd_parts import EarlierOutputGuard, copies_among
 from cartage_core.datapackages.validate import count_faults, error_counts_for, header_errors, restricted
 from cartage_core.errors import CartageError, FatalRunError, Location, located
+from cartage_core.progress import OnProgress
 from cartage_core.records import Batch
 from cartage_core.storage.staging import Staging
 from cartage_core.tables.ahead import ahead
@@ -79,8 +80,8 @@ class Rewrite:
         self._is_typed = FORMATS[output.options.format].number_cells == "typed"
         self._rows = self._left_out = self._emptied = 0
 
-    def run(self, folder: Path, staging: Staging, *, validate: bool) -> BuiltResource:
-        table = self._table(folder)
+    def run(self, folder: Path, staging: Staging, on_progress: OnProgress, *, validate: bool) -> BuiltResource:
+        table = self._table(folder, on_progress)
         self._check_header(table.columns)
         dropped = [field.name for field in self._schema.fields if field.drop]
         columns = [column for column in table.columns if column not in dropped]
@@ -111,13 +112,13 @@ class Rewrite:
         entry = self._entry(staging.file_of(folder / self._output.path), fields, names)
         return BuiltResource(entry, names, self._errors, self._anonymization.fully_masked, self._warnings(folder))
 
-    def _table(self, folder: Path) -> InputTable:
+    def _table(self, folder: Path, on_progress: OnProgress) -> InputTable:
         """Typed columns have no blank rows."""
         resource = self._resource
         if self._is_typed:
             dialect = resource.dialect.model_copy(update={"skip_blank_rows": True})
             resource = resource.model_copy(update={"dialect": dialect})
-        return ResourceFiles(resource, folder).table()
+        return ResourceFiles(resource, folder, on_progress=on_progress, doing="transforming").table()
 
     def _parser(self, table: InputTable, columns: list[str], schema: Schema, inference: TypeInference) -> TableChecker:
         """Types that are not declared must be known before the first row is written, which takes a pass of its own."""

@@ -65,4 +65,3 @@ class DirectDelivery(Delivery):
             counts.result.sent += answer.ok + len(answer.errors)
             if not self._destination.capabilities.replaces_file:
                 counts.result.ok += answer.ok
-        counts.progress()

@@ -50,7 +50,6 @@ class Dispatch:
                 tickets = self._released(ticket)
             handed += 1 if tickets else 0
             yield from map(_as_document, tickets)
-            self._run.counts.progress()
 
     def reject(
         self, ticket: Ticket, code: RejectCode, message: str, cause: str | None, details: Sequence[dict[str, Any]] = ()

@@ -21,6 +21,7 @@ from cartage_core.ledger.appended import AppendedRows
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.run.finish import save_as_pending
 from cartage_core.pipelines.run.start import Run
+from cartage_core.progress import Phase
 from cartage_core.records import Batch
 from cartage_core.state.pending import discard_pending, write_pending
 
@@ -55,16 +56,15 @@ class DltDelivery(Delivery):
             self._appending.add(records)
             self._appends.add(origin.unit)
         self._handed[origin.unit] += len(records)
-        run.counts.progress()
         return records
 
     def pass_through(self, resource: str, keeping: Keeping, rows: int) -> None:
         self.run.counts.result.read += rows
         self.run.units.pass_through(resource, rows, keeping)
         self._handed[resource] += rows
-        self.run.counts.progress()
 
     def extracted(self) -> None:
+        self.run.counts.begin(Phase("preparing", total=self._handed.total()))
         self.settle_fixes(can_ask=bool(self._appends) or not self.run.is_real)
 
     def loading(self, load_id: str, tables: Sequence[str]) -> None:
@@ -73,6 +73,7 @@ class DltDelivery(Delivery):
             save_as_pending(run, load_id, tables, self._count_as_loaded)
             run.has_begun = True
             run.counts.result.sent = run.counts.result.in_doubt = rows
+        run.counts.begin(Phase("loading", total=rows))
 
     def nothing_appended(self) -> None:
         run = self.run
@@ -84,6 +85,7 @@ class DltDelivery(Delivery):
     def loaded(self) -> None:
         run, result = self.run, self.run.counts.result
         run.has_begun = True
+        run.counts.begin(Phase("finishing"))
         if run.pending:
             result.ok, result.in_doubt = result.in_doubt, 0
             write_pending(run.ledger.folder, replace(run.pending, is_loaded=True))

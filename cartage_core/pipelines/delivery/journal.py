@@ -42,7 +42,6 @@ class LedgerJournal:
             for outcome in outcomes:
                 self._count(outcome)
                 self._brake.note(outcome)
-            self._counts.progress()
 
     def check_brake(self) -> None:
         self._brake.check()

@@ -81,7 +81,6 @@ class NestedDelivery(DirectDelivery):
             self._documents += 1
             for row in rows:
                 run.units.count_loaded(row.trace.unit, 1, joined=row is not rows[0])
-        run.counts.progress()
 
     def _reject(self, rows: list[Staged], reason: Reject) -> None:
         """Rows that a step rejected keep their own reason."""

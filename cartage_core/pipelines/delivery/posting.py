@@ -14,6 +14,7 @@ from cartage_core.pipelines.delivery.journal import LedgerJournal
 from cartage_core.pipelines.delivery.linking import stager_for
 from cartage_core.pipelines.delivery.selection import Selection
 from cartage_core.pipelines.run.start import Run
+from cartage_core.progress import Phase
 from cartage_core.records import Batch
 from cartage_core.state.checkpoint import clear_checkpoint, inherited_files
 from cartage_core.state.history import record_run
@@ -46,6 +47,7 @@ class PostingDelivery(Delivery):
 
     def finish(self) -> None:
         run, spool, creates = self.run, self._stager.spool, not self._destination.terms().updates
+        run.counts.begin(Phase("checking", total=run.counts.left))
         self._stager.check()
         adopted = self.settle_repeats(asks=creates) if self._may_repeat and self._has_ledger else set()
         if not self._is_retry:
@@ -58,6 +60,7 @@ class PostingDelivery(Delivery):
         self.settle_fixes(lambda row: spool.rows_with_key(tuple(row.key or ()), row.file), can_ask=self._has_ledger)
         dispatch = Dispatch(run, self._destination, spool, selection)
         self._begin(selection)
+        run.counts.begin(self._sending())
         journal = LedgerJournal(run, self._destination, dispatch)
         if self._destination.terms().find_by:
             Finder(run, self._destination, journal, selection.tickets()).post(dispatch.documents())
@@ -74,6 +77,13 @@ class PostingDelivery(Delivery):
                     self.run.counts.reject(row.reject, row.trace)
         self._finish_destination(ok=False)
         self.run.ledger.flush()
+
+    def _sending(self) -> Phase:
+        """A `limit` counts documents, so it does not tell how many rows will be sent."""
+        options, counts = self.run.options, self.run.counts
+        names = {"post": "retrying" if self._is_retry else "posting", "simulate": "simulating", "dry_run": "rehearsing"}
+        before, total = counts.result.accounted, counts.left if options.limit is None else None
+        return Phase(names[options.mode], lambda: counts.result.accounted - before, total)
 
     def _settle_respellings(self) -> None:
         run = self.run

@@ -16,6 +16,7 @@ from cartage_core.pipelines.delivery.changes import is_superseded, obstacle
 from cartage_core.pipelines.delivery.readings import EarlierReadings
 from cartage_core.pipelines.delivery.updates import Update, choose_updates
 from cartage_core.pipelines.run.start import Run
+from cartage_core.progress import Phase
 from cartage_core.records import Record
 from cartage_core.state.hashing import digest
 from cartage_core.state.spelling import has_lost_digits, loose_key, loose_value
@@ -77,7 +78,9 @@ class Selection:
 
     def choose(self) -> None:
         readings = EarlierReadings(self._run, self._destination)
-        for entry_id, documents in self._spool.documents_by_key():
+        counts, by_key = self._run.counts, self._spool.documents_by_key()
+        checking = Phase("checking", total=counts.left)
+        for entry_id, documents in counts.each(checking, by_key, lambda group: sum(map(len, group[1]))):
             readings.follow(entry_id, documents)
             self._earlier, self._waiting = {}, Counter()
             for rows in documents:
@@ -93,7 +96,6 @@ class Selection:
                     self._enter(ticket)
                 self._run.counts.document(ticket.first, "skipped", -1)
                 self._spool.keep(ticket.rows[0].number, ticket)
-            self._run.counts.progress()
 
     def write_changes(self) -> None:
         """What choosing has learnt about loaded rows. It waits until no question can stop the run."""

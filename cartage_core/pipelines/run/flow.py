@@ -10,8 +10,11 @@ from cartage_core.contracts.steps import StepResult
 from cartage_core.interrupts import hear_interrupts
 from cartage_core.ledger.lineage import RetryOrigin
 from cartage_core.pipelines.delivery.base import Delivery
+from cartage_core.pipelines.run.retry import RetrySource
 from cartage_core.pipelines.run.start import Run
+from cartage_core.progress import Phase
 from cartage_core.records import Batch, line_of, without_source
+from cartage_core.tables.share import ReadShare
 from cartage_core.transforms.chain import StepFailed
 
 
@@ -25,6 +28,12 @@ class RunFlow:
         self.dlt_load = delivery.dlt_load
         self._run, self._delivery = run, delivery
         self._counts, self._result = run.counts, run.counts.result
+        is_watched = self.context.services.on_progress is not None and not self.context.retry
+        self._share = ReadShare(run.parts.source.paths_to_read(run.state.data) if is_watched else {})
+        name = "staging" if run.parts.terms else "retrying" if self.context.retry else "reading"
+        total = source.size if isinstance(source, RetrySource) else None
+        before = self._result.read
+        run.counts.begin(Phase(name, lambda: self._result.read - before, total, share=self._share.share))
 
     def feed(self, batch: Batch) -> None:
         self.deliver(batch, self.apply(batch))
@@ -49,11 +58,11 @@ class RunFlow:
             passed = self._only_the_rejected_parts(passed)
         if batch.origin.table is None:
             self._describe(passed.records)
+        self._share.see(batch)
         return passed
 
     def deliver(self, batch: Batch, passed: StepResult) -> None:
         self._delivery.accept(batch, passed)
-        self._counts.progress()
 
     def _only_the_rejected_parts(self, passed: StepResult) -> StepResult:
         """A retried row gives all its records again, but only the one that was rejected is wanted."""

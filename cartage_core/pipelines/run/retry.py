@@ -47,6 +47,11 @@ class RetrySource(Source):
         if run.parts.terms and run.parts.ledger.ledger:
             self._keep_fixes()
 
+    @property
+    def size(self) -> int:
+        """How many rows it gives."""
+        return len(self._rejects)
+
     def read(self, state: dict[str, Any]) -> Iterator[Batch]:
         for (file, resource), group in groupby(self._rejects, lambda reject: (reject.file, reject.resource)):
             fixes = list(group)

@@ -26,6 +26,7 @@ from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.pipelines.run.preflight import check_replace, check_route
 from cartage_core.pipelines.run.retry import Retry, RetrySource
 from cartage_core.pipelines.run.start import Run, open_run
+from cartage_core.progress import Phase
 from cartage_core.results import RunResult
 from cartage_core.state.provenance import new_provenance
 
@@ -50,6 +51,7 @@ def run_route(
             project.check_confirmed(environment.name, options.confirm, "sending documents again")
         if options.replace and options.mode == "post":
             project.check_confirmed(environment.name, options.confirm, "replacing tables")
+        environment.services.begin(Phase("starting"))
         result.provenance = new_provenance(project.root, environment.services)
         context = run_context(environment, pipeline, route, result, retry=retry is not None)
         context = replace(context, full_refresh=options.full_refresh, replace=options.replace)
@@ -69,6 +71,7 @@ def run_route(
                     parts.engine.drive(RunFlow(run, source, delivery))
                     _list_unmatched_corrections(run)
                     delivery.finish()
+                    run.counts.begin(Phase("finishing"))
                     save_state(run)
                 else:
                     delivery.abandon()

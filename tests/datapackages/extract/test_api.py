@@ -312,13 +312,14 @@ def test_a_host_gets_progress_and_results_and_lends_its_secrets(folder, site):
     content, steps = b"id,name\n" + b"1,Ana\n" * 100_000, []
     site.serve("/t.csv", content)
     package = load_package(folder.package(table("static"), api(site.url, headers={"X-Key": "${secret:key}"})))
-    host = PhaseContext(
-        folder.root, {}, Services(secret={"key": "lent"}.get), progress=lambda *step: steps.append(step)
-    )
+    host = PhaseContext(folder.root, {}, Services(secret={"key": "lent"}.get, on_progress=steps.append))
     (done,) = workflow.extract(package, PackageOptions(only=("t",)), host).resources
     assert (done.bytes, done.report.rows, site.requests[0].headers["X-Key"]) == (len(content), 100_000, "lent")
-    assert len(steps) > 1
-    assert steps[-1] == ("raw/t.csv", len(content), len(content))
+    assert [(phase.name, phase.done and phase.done(), phase.total) for phase in steps] == [
+        ("fetching t", None, None),
+        ("downloading raw/t.csv", len(content), len(content)),
+        ("validating t", 100_000, None),
+    ]
 
 
 def test_an_error_reaches_a_host_masked_and_unchained(folder, site):

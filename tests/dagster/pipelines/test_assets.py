@@ -247,3 +247,19 @@ def test_a_failure_shows_its_code(workspace):
     workspace.pipeline(depends_on="absent")
     with pytest.raises(dg.DagsterInvalidDefinitionError, match=r"\[bad_dependency\]"):
         build_definitions(workspace.root)
+
+
+def test_the_log_tells_how_far_a_long_step_has_come(workspace, sap, monkeypatch):
+    from cartage_core.progress import Watcher
+
+    begin = Watcher.begin
+
+    def begin_and_look(watcher, phase):
+        begin(watcher, phase)
+        watcher.look()
+
+    monkeypatch.setenv("CARTAGE_PROGRESS_DELAY", "0")
+    monkeypatch.setattr(Watcher, "begin", begin_and_look)
+    workspace.write("data/o.csv", orders(1, 2))
+    workspace.pipeline(destination=TO_ORDERS)
+    assert "Posting 0 of 2 rows (0%)" in materialize(workspace).log

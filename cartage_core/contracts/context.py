@@ -28,6 +28,7 @@ class Services:
     on_dlt_load: Callable[[Any, Any, list[Any]], None] | None = None  # dlt's pipeline, load info and resources
     rehearsed: dict[str, Any] | None = None  # where the dry runs of a chain leave their keys, by run name
     launched_by: str | None = None  # who or what had the host start the run
+    refused_logons: dict[str, str] = field(default_factory=dict)  # why, by a hash, so that no later pipeline tries one
 
     def begin(self, phase: Phase) -> None:
         if self.on_progress:

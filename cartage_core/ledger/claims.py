@@ -18,9 +18,8 @@ class Claims:
     def __init__(self, ledger: Ledger, planned: Iterable[tuple[str, str, str]]) -> None:
         self._database = ledger.database
         self._database.execute("CREATE TABLE claims (what, owner, name, PRIMARY KEY (what, owner)) WITHOUT ROWID")
-        for claims in (_of_entries(ledger), planned):
-            for some in in_chunks(claims, 1000):
-                self._database.execute_many("INSERT OR IGNORE INTO claims VALUES (?, ?, ?)", some)
+        if self._add(planned):  # a run with nothing to send need not go through the ledger
+            self._add(_of_entries(ledger))
 
     def rival(self, identity: str, owner: str) -> str | None:
         """The name of another document with that mark."""
@@ -30,6 +29,10 @@ class Claims:
     def creator(self, created: Mapping[str, str], owner: str) -> str | None:
         """The name of another document that is loaded as the one with these keys."""
         return self.rival(digest(["created", created]), owner)
+
+    def _add(self, claims: Iterable[tuple[str, str, str]]) -> int:
+        sql = "INSERT OR IGNORE INTO claims VALUES (?, ?, ?)"
+        return sum(self._database.execute_many(sql, some) for some in in_chunks(claims, 1000))
 
 
 def _of_entries(ledger: Ledger) -> Iterator[tuple[str, str, str]]:

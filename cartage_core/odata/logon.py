@@ -17,6 +17,7 @@ from cartage_core.contracts.calls import CallFailed
 from cartage_core.errors import CartageError
 from cartage_core.network import http_proxies, http_verify, root_cause
 from cartage_core.odata.settings import OAuthSettings, ODataSettings
+from cartage_core.state.hashing import digest
 
 _USED_LIFE = 0.9
 """The share of its life after which a token is replaced, so that none runs out on the way."""
@@ -40,7 +41,9 @@ class Logon:
         self._mutex = threading.Lock()
         self._header: str | None = None
         self._expires = math.inf
-        self._refusal: tuple[str, str] | None = None
+        self.refused: dict[str, str] = {}  # the adapters of one command share theirs
+        logon = settings.model_dump(include={"client", "user", "passwd", "oauth", "cert"})
+        self._id = digest([settings.origin, logon])
         if settings.user:
             self._use("Basic", base64.b64encode(f"{settings.user}:{settings.passwd}".encode()).decode())
 
@@ -60,8 +63,8 @@ class Logon:
 
     def authorization(self) -> str | None:
         with self._mutex:
-            if self._refusal:
-                raise LogonRefused(*self._refusal)
+            if self._id in self.refused:
+                raise self.refuse(self.refused[self._id])
             if self.settings.oauth and (self._header is None or time.monotonic() > self._expires):
                 self._fetch_token(self.settings.oauth)
             return self._header
@@ -75,8 +78,8 @@ class Logon:
     def refuse(self, problem: str) -> LogonRefused:
         settings = self.settings
         names = "'oauth'" if settings.oauth else "'cert'" if settings.cert else "'user', 'passwd'"
-        self._refusal = problem, f"Check {names} and 'client'. It is not tried again, as that could lock the user."
-        return LogonRefused(*self._refusal)
+        self.refused[self._id] = problem
+        return LogonRefused(problem, f"Check {names} and 'client'. It is not tried again, as that could lock the user.")
 
     def _file(self, option: str) -> str | None:
         if not (name := getattr(self.settings, option)):

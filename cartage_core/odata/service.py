@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from cartage_core.contracts.calls import CallFailed
+from cartage_core.contracts.context import RunContext
 from cartage_core.errors import CartageError, Location
 from cartage_core.odata.logon import Logon
 from cartage_core.odata.metadata import Metadata, parse_metadata
@@ -23,6 +24,9 @@ class Service:
         self.name, self._root = name, root
         self.file = f"sap/{re.sub(r'[/;=]', '_', name)}.edmx"
         self._logon = Logon(settings, root)
+
+    def bind(self, context: RunContext) -> None:
+        self._logon.refused = context.services.refused_logons
 
     def session(self) -> Session:
         return Session(self._logon, self.name)

@@ -11,6 +11,7 @@ from pydantic import AfterValidator, Field
 
 from cartage_core.config.yaml.model import Model, Names, Text, mistake, parse, parse_both
 from cartage_core.contracts.calls import CallFailed
+from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.sources import Source
 from cartage_core.errors import CartageError, Collector, located, suggest
 from cartage_core.odata.metadata import StructuredType
@@ -55,6 +56,10 @@ class ODataSource(Source):
     @classmethod
     def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
         return check_connection(parse(ODataSettings, config, "an odata connection"), root)
+
+    def bind(self, context: RunContext) -> None:
+        super().bind(context)
+        self._service.bind(context)
 
     def prepare(self, *, live: bool) -> None:
         self._type(live=live)

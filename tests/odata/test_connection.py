@@ -7,7 +7,17 @@ import ssl
 import pytest
 
 from tests.support.needs import free_port
-from tests.support.odata import CLIENT_SECRET, LOGON_PAGE, PASSWORD, USER, Gateway, OrderProject, error, options_of
+from tests.support.odata import (
+    CLIENT_SECRET,
+    LOGON_PAGE,
+    ORDERS_V2,
+    PASSWORD,
+    USER,
+    Gateway,
+    OrderProject,
+    error,
+    options_of,
+)
 from tests.support.tls import server_context
 from tests.support.web import Answer, tunnel_proxy
 
@@ -54,10 +64,12 @@ def test_a_refused_logon_is_tried_once(project, gateway, logon):
     settings.get("oauth", {})["client_secret"] = "wrong"
     project.connect(**settings)
     project.pipeline(sessions=4)
-    for command in (["run", "p"], ["connections", "test", "s4"]):
+    project.workspace.pipeline("back", source={"connection": "s4", **ORDERS_V2})
+    for command in (["run", "--all"], ["connections", "test", "s4"], ["validate"]):
         gateway.requests.clear()
         ran = project.cartage(*command)
-        assert (ran.code, len(gateway.requests)) == (3, 1) and "could lock the user" in ran.text
+        assert (ran.code, len(gateway.requests)) == (2 if command == ["validate"] else 3, 1)
+        assert "could lock the user" in ran.text
 
 
 def test_a_logon_that_is_refused_on_the_way_leaves_nothing_in_doubt(project, gateway):

@@ -13,6 +13,7 @@ import orjson
 from cartage_core.config.yaml.blocks import plain
 from cartage_core.config.yaml.model import parse, parse_both
 from cartage_core.contracts.children import Children
+from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.contracts.finding import Difference, Finding, Mark, Sought
 from cartage_core.contracts.posting import Document, Hashes, Journal, Loaded, Mode, PostingDestination, PostingTerms
@@ -56,6 +57,10 @@ class ODataDestination(PostingDestination):
     @classmethod
     def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
         return check_connection(parse(ODataSettings, config, "an odata connection"), root)
+
+    def bind(self, context: RunContext) -> None:
+        super().bind(context)
+        self._service.bind(context)
 
     def prepare(self, *, live: bool) -> None:
         options = self._options

@@ -12,6 +12,7 @@ from cartage_core.config.project.project import Project
 from cartage_core.config.schedule.scheduled import check_schedules
 from cartage_core.config.secrets.masking import MASK
 from cartage_core.config.secrets.references import referenced
+from cartage_core.contracts.context import Services
 from cartage_core.dlt_support.workdir import dlt_folder
 from cartage_core.errors import Collector, Problems, located
 from cartage_core.ledger.ledger import open_ledger
@@ -50,10 +51,11 @@ class Verdict:
 
 def check_pipelines(project: Project, files: list[Path], env: str | None) -> list[Verdict]:
     writers: dict[Path, Route] = {}
-    return [_verdict(project, path, env, writers) for path in files]
+    services = Services()
+    return [_verdict(project, path, env, writers, services) for path in files]
 
 
-def _verdict(project: Project, path: Path, env: str | None, writers: dict[Path, Route]) -> Verdict:
+def _verdict(project: Project, path: Path, env: str | None, writers: dict[Path, Route], services: Services) -> Verdict:
     verdict, pipeline, settings = Verdict(project.relative(path)), None, project.settings
     with _checking(verdict, "pipeline file", project.relative(path)) as found:
         pipeline = project.read_pipeline(path)
@@ -69,7 +71,7 @@ def _verdict(project: Project, path: Path, env: str | None, writers: dict[Path, 
     with _checking(verdict, "environment", env or settings.default_env):
         project.environment(env)
     if verdict.checks[-1].ok:
-        with open_environment(project, env) as environment:
+        with open_environment(project, env, services) as environment:
             _check_parts(environment, pipeline, verdict, writers)
         verdict.warnings += _vars_lacking(project, pipeline, project.environment(env))
     return verdict
@@ -136,7 +138,7 @@ def _check_connection(environment: Environment, name: str, verdict: Verdict, fou
 def _advise(parts: Parts) -> None:
     by_file = parts.context.incremental and parts.source.capabilities.rereads
     has_key = parts.ledger.key or parts.ledger.group_by
-    if parts.terms is None or parts.terms.updates:
+    if parts.terms is None or parts.terms.updates or parts.terms.find_by:
         return
     if not parts.ledger.ledger:
         parts.context.caution(

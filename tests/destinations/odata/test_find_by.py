@@ -65,6 +65,13 @@ def test_a_value_that_is_empty_or_shared_is_a_reject(project, gateway, flags):
     assert ran.json["errors"][0]["message"] == "another document has the same PurchaseOrderByCustomer: 1"
 
 
+@pytest.mark.parametrize("key", ["id", []])
+def test_a_rehearsal_of_a_first_load_shows_shared_values_too(project, key):
+    project.pipeline(**BY_ID | {"key": key})
+    project.workspace.write("data/a.csv", "id,order\n1,A\n2,A\n3,B\n")
+    assert project.codes(project.run("--dry-run")) == ["not_findable"] * 2
+
+
 def test_no_key_adopts_what_another_loaded_before_there_was_a_find_by(project, gateway):
     project.pipeline(**BY_ID | {"find_by": []})
     project.workspace.write("data/a.csv", "id,order\n1,A\n")

@@ -10,6 +10,7 @@ from pathlib import Path
 from tests.benchmarks.bookkeeping import ledger, rehearsal, retry
 from tests.benchmarks.documents import documents
 from tests.benchmarks.measure import PEERS, header, measure, median, row, workloads
+from tests.benchmarks.posting import calls, requests, sessions
 from tests.support.needs import BIN
 
 HERE = Path(__file__).parent
@@ -88,30 +89,6 @@ def start(scratch, args):
         yield row(f"`{tool} --help`", ours, theirs, met=ours.seconds <= theirs.seconds)
 
 
-def sessions(scratch, args):
-    header("2,000 rows to SAP at 20 ms a call", "1 session", "8 sessions", "Ratio", "Target")
-    folder, costs = workloads(scratch, 2000) / "migration", []
-    command = [BIN / "cartage", "sap", "mock", "--port", "0", "--quiet", "--latency-ms", "20"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as mock:
-        try:
-            url = mock.stdout.readline().split()[-1]
-            connections = folder / "connections.yaml"
-            with connections.open("a") as file:
-                file.write(f"  slow{mock.pid}: {{ type: sap, envs: {{ dev: {{ transport: mock, url: '{url}' }} }} }}\n")
-            pipeline = (
-                (folder / "pipelines/steps_sap.yaml")
-                .read_text()
-                .replace("connection: sap", f"connection: slow{mock.pid}")
-            )
-            for count, repeat in [(1, 1), (8, args.repeat)]:
-                (folder / "slow.yaml").write_text(f"{pipeline}  sessions: {count}\n")
-                costs.append(median([measure([BIN / "cartage", "run", "slow.yaml"], folder) for _ in range(repeat)]))
-        finally:
-            mock.kill()
-    ratio = costs[0].seconds / costs[1].seconds
-    yield row("ledger on", *costs, f"{ratio:.1f}x", 6, met=ratio >= 6)
-
-
 def odata(scratch, args):
     from tests.benchmarks.odata import DOCUMENTS, figures
 
@@ -154,7 +131,21 @@ def rejects(scratch, args):
 
 PARTS = {
     part.__name__: part
-    for part in (peers, workbook, start, sessions, odata, rehearsal, retry, documents, rejects, scale, ledger)
+    for part in (
+        peers,
+        workbook,
+        start,
+        calls,
+        sessions,
+        requests,
+        odata,
+        rehearsal,
+        retry,
+        documents,
+        rejects,
+        scale,
+        ledger,
+    )
 }
 
 

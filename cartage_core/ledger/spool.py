@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from cartage_core.ledger.database import as_json
 from cartage_core.ledger.entries import Entry, was_read_since
 from cartage_core.ledger.ledger import Ledger
 from cartage_core.ledger.lineage import Trace, Tracer
@@ -88,19 +89,23 @@ class Spool:
     def regroup(self, number: int, group: str) -> None:
         self._database.execute("UPDATE staged SET grp = ? WHERE number = ?", group, number)
 
-    def match_rows(self) -> None:
+    def match_rows(self, refixed: Collection[str] = ()) -> None:
         """Pair the n-th of a file's identical rows with the n-th entry for that row in the file's load.
 
         A load is one file, or several that a person has declared the same. Of a row that two files of one load both
         hold and that is not loaded yet, the first is sent and the second is a `repeat`.
+
+        Where a key is updated, a row that has its fix, in the source or laid over it, is compared by its payload
+        instead: it may have to be sent again.
         """
         facts = self._ledger.facts
         if facts["loads"] or self._ledger.knows_rows:
             # With a key, the entries for rows are those of retries, and hold in any file.
             self._database.define("load_of", lambda file: "" if facts["key"] else facts["loads"].get(file, file))
-            self._database.execute("CREATE TABLE staged_rows AS SELECT DISTINCT row FROM staged")
+            updates = bool(facts["key"]) and not facts.get("creates")
+            self._database.execute(_STAGED_ROWS, as_json(refixed if updates else ()))
             self._database.execute(_RANKED)
-            self._database.execute(_RANK, bool(facts["key"]) and not facts.get("creates"))
+            self._database.execute(_RANK, updates)
             self._database.execute(_MATCH, not facts["key"])
 
     def keys_read_anew(self, unchanged_since: Callable[[str], str | None]) -> list[Respelling]:
@@ -240,7 +245,7 @@ _HEADS = """LEFT JOIN (SELECT grp, min(number) AS lowest, key AS head FROM stage
                        WHERE grp IS NOT NULL AND NOT rejected GROUP BY grp) USING (grp)"""
 
 _RANKED = "CREATE TABLE ranked (load, row, part, nth, state, id, PRIMARY KEY (load, row, part, nth)) WITHOUT ROWID"
-# An update that is in the source as it was fixed is compared by its payload, as it may have to be sent again.
+_STAGED_ROWS = "CREATE TABLE staged_rows AS SELECT row FROM staged EXCEPT SELECT value FROM json_each(?)"
 _RANK = """
     INSERT INTO ranked
     SELECT load, form, part, row_number() OVER (PARTITION BY load, form, part ORDER BY state), state, id

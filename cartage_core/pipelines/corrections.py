@@ -79,6 +79,7 @@ class Corrections:
         self._sheet, self._tracers, self._files = sheet, tracers, files
         self._unused = dict(sheet)
         self._sheet_files = {fix.file for fix in sheet.values()}
+        self.refixed: set[str] = set()  # the hashes of the rows that have got a retry's fix again
         self._last = Counter[str]()
         self._kept = defaultdict[str, list[KeptFix]](list)
         for fix in kept:
@@ -131,7 +132,7 @@ class Corrections:
         hashed, found = row_digest(row), []
         same = self._kept.get(self._tracers[0].seal(hashed), [])
         if kept := next((fix for fix in same if fix.get("file", file) == file), None):
-            found.append(_Match(kept["cells"], lambda: same.remove(kept)))
+            found.append(_Match(kept["cells"], partial(self._take_kept, kept)))
         if self._unused and (match := self._in_the_sheet(hashed, file)):
             found.append(match)
         return found
@@ -144,6 +145,10 @@ class Corrections:
                     if fix := self._unused.get(found := id_among(same, number)):
                         return _Match(fix.cells, partial(self._take, found, same, number))
         return None
+
+    def _take_kept(self, fix: KeptFix) -> None:
+        self._kept[fix["row"]].remove(fix)
+        self.refixed.add(fix["row"])
 
     def _take(self, found: str, same: str, number: int) -> None:
         del self._unused[found]

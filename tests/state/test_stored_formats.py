@@ -51,7 +51,8 @@ def test_version_1_documents_get_their_rows_back_and_its_sheet_is_retried(worksp
 
 def test_version_1_updates_are_not_sent_again_until_they_go_back(workspace, orders):
     restore(workspace, VERSION_1 / "by_update")
-    workspace.pipeline(destination={"connection": "sap", **MATERIALS, "key": "material"})
+    constants = {"HEADDATA.IND_SECTOR": "M", "CLIENTDATA.BASE_UOM": "EA"}
+    workspace.pipeline(destination={"connection": "sap", **MATERIALS, "key": "material", "constants": constants})
     workspace.write("data/m.csv", "material,type\n1,FERT\n1,ROH\n2,FERT\n")
     assert (orders.run().json["sent"], account(orders)) == (0, {"rows": 3, "loaded": 3})
     workspace.write("data/m.csv", "material,type\n1,FERT\n2,FERT\n")

@@ -51,7 +51,7 @@ class PostingDelivery(Delivery):
         self._stager.check()
         adopted = self.settle_repeats(asks=creates) if self._may_repeat and self._has_ledger else set()
         if not self._is_retry:
-            spool.match_rows()
+            spool.match_rows(run.corrections.refixed)
         self._stager.place_rejects()
         if creates and run.parts.key and self._has_ledger:
             self._settle_respellings()

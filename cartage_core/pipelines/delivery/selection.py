@@ -274,11 +274,8 @@ class Selection:
         if run.parts.context.retry:
             updates[0].is_sent = not sent or updates[0].payload != sent[-1]["payloads"][0]
         else:
-            # A fix that a retry sent stands for a row that is still in the source, and is not compared.
             recent = [one for one in sent if one.get("nth", 0) >= sent[-1].get("since", 0)]
-            standing = [
-                one["payloads"][0] for one in recent if not ("fix_of" in one and self._spool.has_row(one["fix_of"]))
-            ]
+            standing = [one["payloads"][0] for one in recent if not self._lacks_its_fix(one.get("fix_of"))]
             choose_updates(updates, sent, standing, run.is_elsewhere)
         for at, (ticket, update) in enumerate(zip(tickets, updates, strict=True)):
             ticket.update = update
@@ -290,6 +287,10 @@ class Selection:
                 is_current = bool(sent) and update.resends == sent[-1]["id"]
                 self._skip(ticket, self._ledger.entry(ticket.entry_id or "") if is_current else None)
         return [ticket for ticket, update in zip(tickets, updates, strict=True) if update.is_sent]
+
+    def _lacks_its_fix(self, row: str | None) -> bool:
+        """Whether the source has a row that a retry has fixed, and that fix is not known any more to be compared."""
+        return row is not None and row not in self._run.corrections.refixed and self._spool.has_row(row)
 
     def _skip(self, ticket: Ticket, entry: Entry | None) -> None:
         """The ledger has the document's content. Its `entry` learns what version 1 left out, and any new twin."""

@@ -93,3 +93,10 @@ def test_the_ledger_grows_with_the_rows_of_a_key_and_not_with_their_square(order
         assert orders.run("--full-refresh").json["ok"] == rows
         largest.append(max(sizes))
     assert largest[1] < 12 * largest[0]
+
+
+def test_a_row_that_a_retry_has_fixed_follows_an_earlier_row_again(materials):
+    load(materials, "A", LONG)
+    fix(materials, 3, "B")
+    assert load(materials, "A", LONG) == []
+    assert load(materials, "C", LONG) == ["C", "B"]

@@ -3,7 +3,7 @@
 import itertools
 
 from tests.support.model import undecidable
-from tests.support.model.rows import BAD_AMOUNT, GOOD_KIND, LONG_KIND, NO_KIND, Cells, File, Line, Row
+from tests.support.model.rows import BAD_AMOUNT, GOOD_KIND, LONG_KIND, NO_KIND, UNKNOWN_KIND, Cells, File, Line, Row
 
 
 class Editor:
@@ -150,7 +150,7 @@ class Editor:
             elif self.setup.updates_documents or self.rng.random() < 0.5:
                 cells = cells._replace(kind=LONG_KIND)
             else:
-                cells = cells._replace(kind=NO_KIND)
+                cells = cells._replace(kind=UNKNOWN_KIND if self.setup.updates else NO_KIND)
         return Line(row, cells)
 
     def _save(self, file, old=None):

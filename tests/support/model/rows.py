@@ -10,7 +10,8 @@ import openpyxl
 BAD_AMOUNT = "x"  # a step rejects it
 GOOD_KIND = "FERT"
 LONG_KIND = "K" * 50  # the destination rejects it before any call
-NO_KIND = ""  # SAP rejects it
+NO_KIND = ""  # SAP rejects an item without it
+UNKNOWN_KIND = "ZZZZ"  # and a material with it
 
 
 class Cells(NamedTuple):

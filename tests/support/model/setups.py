@@ -32,7 +32,7 @@ DESTINATIONS = {
             "amount": "CLIENTDATA.NET_WEIGHT",
             "kind": "HEADDATA.MATL_TYPE",
         },
-        "constants": {"HEADDATA.IND_SECTOR": "M", "CLIENTDATA.BASE_UOM": "EA"},
+        "constants": {"HEADDATA.IND_SECTOR": "M", "CLIENTDATA.BASE_UOM": "EA", "HEADDATA.BASIC_VIEW": "X"},
     },
     "update a document": {
         "bapi": "BAPI_MATERIAL_SAVEDATA",
@@ -42,7 +42,12 @@ DESTINATIONS = {
             "amount": "UNITSOFMEASURE[].LENGTH",
             "kind": "UNITSOFMEASURE[].EAN_UPC",
         },
-        "constants": {"HEADDATA.IND_SECTOR": "M", "HEADDATA.MATL_TYPE": "FERT", "CLIENTDATA.BASE_UOM": "EA"},
+        "constants": {
+            "HEADDATA.IND_SECTOR": "M",
+            "HEADDATA.MATL_TYPE": "FERT",
+            "CLIENTDATA.BASE_UOM": "EA",
+            "HEADDATA.BASIC_VIEW": "X",
+        },
     },
     "append": {"dataset_name": "raw", "table_name": "lines", "write_disposition": "append"},
 }

@@ -46,6 +46,7 @@ class ODataSourceOptions(Model):
 class ODataSource(Source):
     """Records with the types that the metadata declares. A structure's properties are named `Address.City`."""
 
+    sql_options = ("filter",)  # which quotes as SQL does
     settings_model = ODataSettings
     options_model = ODataSourceOptions
 

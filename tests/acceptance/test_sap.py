@@ -115,7 +115,7 @@ def test_describing_what_is_bundled_gives_it_back(workspace, bundled):
 
 def vars_of(bapi):
     parameters = {name: dict(one) | {"flags": sorted(one.flags)} for name, one in bapi.parameters.items()}
-    return dict(bapi) | {"parameters": parameters}
+    return dict(bapi) | {"parameters": parameters, "expects": [dict(rule) for rule in bapi.expects]}
 
 
 def test_a_z_function_is_described_and_then_posted(workspace, system):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain
 
 from cartage_core.codes import RejectCode
+from cartage_core.config.secrets.masking import MASK
 from cartage_core.contracts.finding import Finding, Sought
 from cartage_core.contracts.posting import Document, Journal, Outcome, PostingDestination
 from cartage_core.errors import DecisionNeeded
@@ -113,6 +115,8 @@ class Finder:
         elif creator := self._claims.creator(matches[0], _owner(document.ticket)):
             self._reject(document, "not_findable", f"another document has the same {self._find_by}", creator)
         elif differences:
+            if self._run.parts.chain.withheld:  # the system may hold in clear what this pipeline anonymizes
+                differences = [replace(one, found=one.found and MASK) for one in differences]
             told = [
                 f"{one.field} is {_shown(one.found)} there and {_shown(one.sent)} here"
                 for one in differences[:_DIFFERENCES_TOLD]

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.support.odata import LOGON_PAGE, LOST, error, is_search, options_of
+from tests.support.odata import LOGON_PAGE, LOST, ORDER, ORDERS_V2, error, is_search, options_of
 
 COUNTS = ("ok", "skipped", "rejected", "in_doubt")
 FIND = {"find_by": "PurchaseOrderByCustomer"}
@@ -212,3 +212,12 @@ def test_the_brakes_hold(project, gateway):
     gateway.answer(*[error(400, "Period closed")] * 2)
     assert project.run().counts("rejected", "not_sent", "fatal_code") == (2, 3, "stopped")
     assert (project.run("--limit", "2").counts("ok", "not_sent"), gateway.references()) == ((2, 3), ["A", "B"])
+
+
+def test_a_difference_shows_no_clear_value_of_an_anonymized_field(project, gateway):
+    gateway.create("A", customer="31415926")
+    project.rows("A,31415926,PUMP,1")
+    hidden = {"anonymize": {"customer": {"method": "[##******]"}}}
+    project.workspace.pipeline(transforms=[hidden], destination={"connection": "s4", **ORDERS_V2, **ORDER, **FIND})
+    ran = project.run()
+    assert project.codes(ran) == ["found_different"] and "31415926" not in ran.text

@@ -75,6 +75,10 @@ class FileSource(Source, ABC):
         """Listed once, so that a run has one view of them."""
         return self._list()
 
+    @cached_property
+    def file_names(self) -> set[str]:
+        return {file.name for file in self._files}
+
     @abstractmethod
     def _list(self) -> list[ListedFile]:
         """In the order in which they are read."""

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Generator
-from functools import cached_property
+from contextlib import closing
+from functools import cached_property, partial
 
 import polars as pl
 
@@ -22,8 +23,7 @@ from cartage_core.tables.workbooks.sheet_xml import cell_elements
 from cartage_core.tables.workbooks.strings import inline_strings, shared_strings
 
 _KINDS = {"n": NUMBER, "b": TRUTH, "d": MOMENT}
-_MEANINGS = pl.Schema({"attributes": pl.String, "type": pl.String, "kind": pl.UInt8, "format": pl.String})
-_INNER = r"(?s)<(?:is|v(?: [^/>]+)?)>(.*)</(?:is|v)></c>"
+_MEANINGS = pl.Schema({"type": pl.String, "kind": pl.UInt8, "format": pl.String})
 _YES = ("1", "true")
 _TYPE, _STORED, _IS_FORMULA = pl.col("type"), pl.col("stored"), pl.col("is_formula")
 
@@ -74,27 +74,25 @@ class XlsxWorkbook(Workbook):
     def _read_cells(self, sheet: str) -> Generator[pl.DataFrame]:
         for cells in self._stored(sheet):
             cells = self._with_text(self._with_uncalculated(cells, sheet))
-            yield cells.filter((_STORED != "") | (pl.col("kind") == UNCALCULATED)).select(CELLS.names())
+            holds_something = (cells["stored"] != "") | (cells["kind"] == UNCALCULATED)
+            cells = cells[CELLS.names()]
+            yield cells if holds_something.all() else cells.filter(holds_something)
 
     def _stored(self, sheet: str) -> Generator[pl.DataFrame]:
         """`stored` is still XML, or the number of a shared string."""
-        content = pl.col("content")
-        value = content.str.strip_prefix("<v>").str.splitn("<", 2).struct[0]
-        with open_archive(self.file) as archive:
-            for cells in cell_elements(lambda: archive.open(self._parts[sheet])):
-                meanings = pl.DataFrame(map(self._meaning, cells["attributes"].unique()), _MEANINGS, orient="row")
-                cells = cells.join(meanings, on="attributes", maintain_order="left")
-                cells = cells.with_columns(stored=value, is_formula=content.str.starts_with("<f"))
-                others = (~cells["content"].str.starts_with("<v>")).arg_true()
-                if len(others):
-                    inner = cells["content"].gather(others).str.extract(_INNER)
-                    cells = cells.with_columns(cells["stored"].scatter(others, inner.fill_null("")))
-                yield cells
+        with (
+            open_archive(self.file) as archive,
+            closing(cell_elements(partial(archive.open, self._parts[sheet]))) as blocks,
+        ):
+            for cells in blocks:
+                distinct = cells["attributes"].unique()
+                meanings = pl.DataFrame(map(self._meaning, distinct), _MEANINGS, orient="row")
+                yield cells.hstack(meanings[cells["attributes"].cast(pl.Enum(distinct)).to_physical()])
 
-    def _meaning(self, attributes: str) -> tuple[str, str, int, str]:
+    def _meaning(self, attributes: str) -> tuple[str, int, str]:
         told = dict(re.findall(r'(\w+)="(\w+)"', attributes))
         style, kind = told.get("s", "0"), told.get("t", "n")
-        return attributes, kind, _KINDS.get(kind, TEXT), self._formats.get(int(style), "") if style.isdigit() else ""
+        return kind, _KINDS.get(kind, TEXT), self._formats.get(int(style), "") if style.isdigit() else ""
 
     def _with_uncalculated(self, cells: pl.DataFrame, sheet: str) -> pl.DataFrame:
         """A script stores no result for a formula, or else stores 0 and asks Excel to calculate on opening."""
@@ -118,7 +116,10 @@ class XlsxWorkbook(Workbook):
         stored = cells["stored"].clone()
         is_text, is_shared = (cells["kind"] == TEXT) & (stored != ""), cells["type"] == "s"
         if len(shared := (is_text & is_shared).arg_true()):
-            stored.scatter(shared, self._strings.gather(stored.gather(shared).str.strip_chars().cast(pl.UInt32)))
+            numbers = stored.gather(shared).cast(pl.UInt32, strict=False)
+            if numbers.has_nulls():
+                numbers = stored.gather(shared).str.strip_chars().cast(pl.UInt32)
+            stored.scatter(shared, self._strings.gather(numbers))
         if len(inline := (is_text & ~is_shared).arg_true()):
             items = stored.gather(inline)
             stored.scatter(inline, inline_strings(items.zip_with(items.str.starts_with("<"), "<t>" + items + "</t>")))

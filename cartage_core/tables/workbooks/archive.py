@@ -7,10 +7,12 @@ import posixpath
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
+
+from isal import isal_zlib
 
 from cartage_core.tables import limits
 from cartage_core.tables.file import TableFile
@@ -35,7 +37,11 @@ class Archive:
         return _key(part) in self._entries
 
     def open(self, part: str) -> IO[bytes]:
-        return self._archive.open(self._entries[_key(part)])
+        entry = self._entries[_key(part)]
+        stream: Any = self._archive.open(entry)
+        if entry.compress_type == zipfile.ZIP_DEFLATED:  # three times as fast. zipfile still tests size and checksum
+            stream._decompressor = isal_zlib.decompressobj(-isal_zlib.MAX_WBITS)
+        return cast(IO[bytes], stream)
 
     def read(self, part: str) -> bytes:
         with self.open(part) as stream:

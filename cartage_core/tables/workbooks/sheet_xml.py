@@ -7,8 +7,8 @@ first block that has a cell in any other form, a parser takes over, and spells e
 from __future__ import annotations
 
 import re
-import string
 from collections.abc import Callable, Generator
+from contextlib import closing
 from functools import lru_cache
 from typing import IO
 from xml.etree import ElementTree
@@ -16,6 +16,7 @@ from xml.etree.ElementTree import Element
 
 import polars as pl
 
+from cartage_core.tables.ahead import ahead
 from cartage_core.tables.workbooks.archive import local_name
 from cartage_core.tables.workbooks.book import column_letters, column_number
 
@@ -32,6 +33,7 @@ _USUAL_CELL = (
 )
 """What follows `_CELL_START`."""
 
+_INNER = r"(?s)<(?:is|v(?: [^/>]+)?)>(.*)</(?:is|v)></c>"
 _SIGNS_OF_CONTENT = b"vfS"
 """A cell that holds something has `<v>`, `<f>` or `inlineStr`. One letter is found far more quickly than a tag."""
 
@@ -39,10 +41,10 @@ _ADDRESS = re.compile(r"\$?([A-Za-z]{1,3})\$?([0-9]+)")
 
 
 def cell_elements(open_sheet: Callable[[], IO[bytes]]) -> Generator[pl.DataFrame]:
-    """The cells that are not `<c/>`: `row`, `column`, other `attributes`, and as `content` the XML after the tag."""
+    """The cells that are not `<c/>`: `row`, `column`, other `attributes`, `is_formula`, and the XML that is `stored`."""
     done = 0
-    with open_sheet() as stream:
-        for elements in _matched(stream):
+    with open_sheet() as stream, closing(ahead(_matched(stream), lambda elements: [elements])) as blocks:
+        for (elements,) in blocks:
             if elements is None:
                 break
             if len(elements):
@@ -87,18 +89,27 @@ def _usual_cells(rows: bytes) -> pl.Series | None:
 
 def _split(elements: pl.Series) -> pl.DataFrame:
     """Each is in the usual form."""
-    tags, contents = elements.str.splitn(">", 2).struct.unnest()
+    tags, opened, values = elements.str.split_exact(">", 2).struct.unnest()
     addresses, attributes = tags.str.splitn('"', 2).struct.unnest()
-    letters = addresses.str.strip_chars_end(string.digits)
-    base_36 = letters.str.to_integer(base=36)  # quicker to look up than text
-    numbers = {base_36[at]: column_number(letters[at]) for at in base_36.arg_unique()}
-    cells = {
-        "row": addresses.str.strip_prefix(letters).cast(pl.Int64),
-        "column": base_36.replace_strict(numbers, return_dtype=pl.Int64),
-        "attributes": attributes,
-        "content": contents,
-    }
-    return pl.DataFrame(cells)
+    stored = values.str.strip_suffix("</v")
+    if len(others := (opened != "<v").arg_true()):
+        stored.scatter(others, elements.gather(others).str.extract(_INNER).fill_null(""))
+    rows, columns = _places(addresses)
+    is_formula = opened.str.starts_with("<f")
+    return pl.DataFrame(
+        {"row": rows, "column": columns, "attributes": attributes, "is_formula": is_formula, "stored": stored}
+    )
+
+
+def _places(addresses: pl.Series, before: pl.Series | int = 0) -> tuple[pl.Series, pl.Series]:
+    """The rows and the columns, a letter at a time: to cut at a fixed place is much quicker than to find a digit."""
+    columns = addresses.str.head(1).str.to_integer(base=36) - (int("A", 36) - 1) + before * 26
+    rest = addresses.str.slice(1)
+    rows = rest.cast(pl.Int64, strict=False)
+    if len(longer := rows.is_null().arg_true()):
+        their_rows, their_columns = _places(rest.gather(longer), columns.gather(longer))
+        return rows.scatter(longer, their_rows), columns.scatter(longer, their_columns)
+    return rows, columns
 
 
 def _parsed(stream: IO[bytes], after: int) -> Generator[pl.Series]:

@@ -13,7 +13,7 @@ from cartage_core.tables.layout import Render
 from cartage_core.tables.number_formats import changes_numbers, time_kind
 from cartage_core.tables.workbooks.book import MOMENT, NUMBER, TEXT, TRUTH
 
-_ORDINARY = r"^(?:0|-?[1-9][0-9]*(?:\.[0-9]+)?|-?0\.0{0,3}[1-9][0-9]*)$"
+_ORDINARY = r"^(?:0|-?[1-9][0-9]*(?:\.[0-9]*[1-9])?|-?0\.0{0,3}[1-9](?:[0-9]*[1-9])?)$"
 _DIGITS = 15
 """Every `render` gives such a number of up to 15 characters its shortest spelling, apart from the decimal mark."""
 
@@ -33,27 +33,23 @@ class CellText:
 
     def of(self, cells: pl.DataFrame) -> pl.DataFrame:
         """The `row`, `column` and `text` of each of `cells`."""
-        texts = cells["stored"].clone()
-        typed = cells.with_row_index("at").filter(pl.col("kind") != TEXT)
-        if not typed.is_empty():
-            texts.scatter(typed["at"], self._of_typed(typed))
-        return cells.select("row", "column", text=texts)
-
-    def _of_typed(self, cells: pl.DataFrame) -> pl.Series:
+        texts, is_left = cells["stored"].clone(), cells["kind"] != TEXT
         special = [shown for shown in cells["format"].unique() if changes_numbers(shown)]
-        texts = cells["stored"].cast(pl.Float64, strict=False).cast(pl.String).str.strip_suffix(".0").fill_null("")
-        is_plain = (cells["kind"] == NUMBER) & ~cells["format"].is_in(special)
-        is_ordinary = is_plain & (texts.str.len_bytes() <= _DIGITS) & texts.str.contains(_ORDINARY)
-        for mark in set(self._marks.values()):
-            has_mark = cells["column"].is_in([column for column, its in self._marks.items() if its == mark])
-            texts = texts.str.replace(".", mark, literal=True).zip_with(has_mark, texts)
-        others = cells.select("column", "kind", "stored", "format").filter(~is_ordinary)
-        if not others.is_empty():
-            distinct = others.unique()
-            rendered = pl.Series(list(map(self._of_cell, *(column.to_list() for column in distinct))), dtype=pl.String)
-            others = others.join(distinct.with_columns(text=rendered), on=others.columns, maintain_order="left")
-            texts.scatter((~is_ordinary).arg_true(), others["text"])
-        return texts
+        if len(plain := ((cells["kind"] == NUMBER) & ~cells["format"].is_in(special)).arg_true()):
+            numbers, is_ordinary = _shortest(texts.gather(plain))
+            for mark in set(self._marks.values()):
+                has_mark = cells["column"].gather(plain).is_in([at for at, its in self._marks.items() if its == mark])
+                numbers = numbers.str.replace(".", mark, literal=True).zip_with(has_mark, numbers)
+            texts.scatter(plain, numbers)
+            is_left.scatter(plain, ~is_ordinary)
+        if len(left := is_left.arg_true()):
+            texts.scatter(left, self._one_by_one(cells[["column", "kind", "stored", "format"]][left]))
+        return pl.DataFrame({"row": cells["row"], "column": cells["column"], "text": texts})
+
+    def _one_by_one(self, cells: pl.DataFrame) -> pl.Series:
+        distinct = cells.unique()
+        rendered = pl.Series(list(map(self._of_cell, *(column.to_list() for column in distinct))), dtype=pl.String)
+        return cells.join(distinct.with_columns(text=rendered), on=cells.columns, maintain_order="left")["text"]
 
     def _rendered(self, column: int, kind: int, stored: str, number_format: str) -> str:
         try:
@@ -74,6 +70,21 @@ class CellText:
             return _moment(number, is_1904=self._is_1904) if time_kind(number_format) else number
         except OverflowError:
             return _NO_DATE
+
+
+def _shortest(stored: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The numbers in their shortest spelling, and whether each is ordinary. Most are stored that way."""
+    is_ordinary = _is_ordinary(stored)
+    if len(others := (~is_ordinary).arg_true()):
+        spelt = (
+            stored.gather(others).cast(pl.Float64, strict=False).cast(pl.String).str.strip_suffix(".0").fill_null("")
+        )
+        return stored.scatter(others, spelt), is_ordinary.scatter(others, _is_ordinary(spelt))
+    return stored, is_ordinary
+
+
+def _is_ordinary(numbers: pl.Series) -> pl.Series:
+    return (numbers.str.len_bytes() <= _DIGITS) & numbers.str.contains(_ORDINARY)
 
 
 def _from_iso(stored: str) -> dt.date | dt.time:

@@ -115,9 +115,11 @@ class Fixes:
             "INSERT INTO new_rows VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", *values, orjson.dumps(cells), trace.source
         )
 
-    def forget(self, is_replaced: Callable[[UnloadedRow], bool]) -> None:
-        """Drop earlier rejects of an output that is replaced. A dismissal lasts."""
-        for row in self._unloaded.unmet():
+    def forget(self, is_replaced: Callable[[UnloadedRow], bool], unit: str | None = None) -> None:
+        """Drop earlier rejects of an output that is replaced, or those of one of its units. A dismissal lasts."""
+        if not self.expected:
+            return
+        for row in self._unloaded.unmet() if unit is None else self._unloaded.unmet_of(unit):
             if row.state != "dismissed" and is_replaced(row):
                 self._unloaded.drop(row.id)
 

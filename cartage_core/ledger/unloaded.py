@@ -213,6 +213,10 @@ class UnloadedRows:
     def unmet(self) -> Iterator[UnloadedRow]:
         return self._select("NOT met")
 
+    def unmet_of(self, unit: str) -> Iterator[UnloadedRow]:
+        self._database.execute("CREATE INDEX IF NOT EXISTS unloaded_by_unit ON unloaded (unit, met)")
+        return self._select("unit = ? AND met = 0", unit)
+
     def same_row(self, row: str, part: int | None) -> Iterator[UnloadedRow]:
         """Those not met yet that have this hash."""
         self._database.execute("CREATE INDEX IF NOT EXISTS unloaded_by_row ON unloaded (row, met)")

@@ -45,7 +45,9 @@ class Input:
         if path.is_relative_to(folder) and _matches(path.relative_to(folder).parts, parts):
             return True
         with suppress(OSError):  # a folder that cannot be read has nothing to compare
-            return any(_is_same(file, path) for file in (folder.glob("/".join(parts)) if parts else [folder]))
+            files = folder.glob("/".join(parts)) if parts else [folder]
+            suspects = files if os.path.exists(path) else filter(os.path.islink, files)  # noqa: PTH110
+            return any(_is_same(file, path) for file in suspects)
         return False
 
     def refusal(self, name: str, hint: str = _ELSEWHERE, location: Location | None = None) -> CartageError:

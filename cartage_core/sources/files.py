@@ -8,23 +8,29 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import Field
 
 from cartage_core.config.yaml.model import Text
 from cartage_core.contracts.sources import Source, SourceCapabilities
 from cartage_core.errors import CartageError, FatalRunError
-from cartage_core.records import Batch
+from cartage_core.records import Batch, in_chunks
 from cartage_core.sources.alignment import aligned, small
-from cartage_core.sources.sheets import REJECT_COLUMNS, has_columns
+from cartage_core.sources.sheets import REJECT_COLUMNS, is_reject_sheet, may_be_reject_sheet, names_reasons
 from cartage_core.state.checkpoint import forget_file, inherited_files, remember_file
+from cartage_core.tables.file import TableFile, split_name
 from cartage_core.tables.formats import VALUES
 from cartage_core.tables.layout import InputTable, ReadOptions
-from cartage_core.validation.stats import file_hash
+from cartage_core.tables.read import format_to_read, read_as
+from cartage_core.validation.stats import content_hash, file_hash
+
+if TYPE_CHECKING:
+    from cartage_core.tables.short_files import ShortFiles, ShortTable
+
+_FILES_AT_A_TIME = 200
 
 
 class FileOptions(ReadOptions):
@@ -35,8 +41,7 @@ class FileOptions(ReadOptions):
     batch_size: int = Field(100, ge=1, description="Rows that a batch step, or a per_batch commit, takes at a time.")
 
 
-@dataclass(frozen=True)
-class ListedFile:
+class ListedFile(NamedTuple):
     """A file as its source listed it, before it is read."""
 
     name: str
@@ -95,8 +100,6 @@ class FileSource(Source, ABC):
         return self._table(file, path)
 
     def _is_sheet(self, file: ListedFile) -> bool:
-        with suppress(CartageError), self._local(file) as path:
-            return self._data(file, path) is None
         return False
 
     def expect(self, fields: Collection[str]) -> None:
@@ -154,32 +157,53 @@ class FileSource(Source, ABC):
         self.follow_renames(state)
         inherited = inherited_files(state)
         names = {str(mark): name for name, mark in state["files"].items()}
-        for file in self._files:
-            if self._is_loaded(file, state):
-                content = self._content(file, state)
-                remember_file(state, file.name, content, file.stamp, inherited=file.name in inherited)
-            else:
-                yield from self._read_file(file, state, names)
+        for files in in_chunks(self._files, _FILES_AT_A_TIME):
+            new = [file for file in files if not self._is_loaded(file, state)]
+            ready, unread = self._read_together(new) if len(new) > 1 else {}, set(new)
+            for file in files:
+                if file.name in ready:
+                    table = ready.pop(file.name)
+                    self._begin(file, table.recognised, names)
+                    yield table.batch
+                    self._end(file, state)
+                elif file in unread:
+                    yield from self._read_file(file, state, names)
+                else:
+                    content = self._content(file, state)
+                    remember_file(state, file.name, content, file.stamp, inherited=file.name in inherited)
+
+    def _read_together(self, files: list[ListedFile]) -> dict[str, ShortTable]:
+        """By name, those that need no reading of their own. Their hashes are then known."""
+        return {}
 
     def _read_file(self, file: ListedFile, state: dict[str, Any], names: dict[str, str]) -> Iterator[Batch]:
-        """`names` gives a file for each content that is loaded, or that this run has read."""
         with self._local(file) as path, ThreadPoolExecutor(1) as beside:
             hashing = beside.submit(lambda: self._hashes.get(file) or file_hash([path]))
-            content = hashing.result() if self._incremental else None
-            if content and names.setdefault(content, file.name) != file.name:
-                self.caution(f"{file.name} has the very content of {names[content]}, and counts as a new file")
+            if self._incremental:
+                self._hashes[file] = hashing.result()
             if (table := self._data(file, path)) is None:
                 self.caution(f"{file.name} is a sheet of rejects, and is passed over; 'cartage retry' sends its fixes")
                 return
-            if table.recognised and self.context:
-                self.context.note(f"{file.name}: {', '.join(table.recognised)}")
+            self._begin(file, table.recognised, names)
             batches = aligned(table.batches(), self._batch_size)
             yield from small(batches, self._batch_size) if self.context and self.context.as_dicts else batches
-            self._marks[file.name] = [hashing.result(), file.stamp]
-            if self.context:
-                self.context.has_read("source", file.name, hashing.result())
-            if content:
-                remember_file(state, file.name, content, file.stamp, inherited=False)
+            self._hashes[file] = hashing.result()
+            self._end(file, state)
+
+    def _begin(self, file: ListedFile, recognised: list[str], names: dict[str, str]) -> None:
+        """`names` gives a file for each content that is loaded, or that this run has read."""
+        if self._incremental and (other := names.setdefault(self._hashes[file], file.name)) != file.name:
+            self.caution(f"{file.name} has the very content of {other}, and counts as a new file")
+        if recognised and self.context:
+            self.context.note(f"{file.name}: {', '.join(recognised)}")
+
+    def _end(self, file: ListedFile, state: dict[str, Any]) -> None:
+        content = self._hashes[file]
+        self._marks[file.name] = [content, file.stamp]
+        if self.context:
+            self.context.has_read("source", file.name, content)
+        if self._incremental:
+            remember_file(state, file.name, content, file.stamp, inherited=False)
 
     def _is_loaded(self, file: ListedFile, state: dict[str, Any]) -> bool:
         mark = state.get("files", {}).get(file.name) if self._incremental else None
@@ -188,6 +212,8 @@ class FileSource(Source, ABC):
     def _renamed(self, state: dict[str, Any]) -> dict[str, str]:
         """New name to old name, where loaded content has left its file and turned up in another."""
         loaded = state.get("files", {}) if self._incremental else {}
+        if not loaded:
+            return {}
         unknown = [file for file in self._files if not self._is_loaded(file, state)]
         in_place = {file.name for file in self._files} - {file.name for file in unknown}
         left = {mark: name for name, mark in loaded.items() if name not in in_place}
@@ -210,31 +236,49 @@ class GlobSource(FileSource):
 
     def __init__(self, options: FileOptions) -> None:
         super().__init__(options.incremental, options.batch_size)
-        self._options = options
+        self._options, self._layout = options, options.layout()
+        self._short_files: ShortFiles | None = None
+        self._has_read_options = not options.model_fields_set.isdisjoint(ReadOptions.model_fields)
+
+    def expect(self, fields: Collection[str]) -> None:
+        self._layout, self._short_files = self._options.layout(fields), None
+
+    def _short_content(self, file: ListedFile) -> bytes | None:
+        """All its bytes, if it is short, at hand, and still as it was listed."""
+        return None
+
+    def _read_together(self, files: list[ListedFile]) -> dict[str, ShortTable]:
+        from cartage_core.tables.short_files import ShortFiles
+
+        contents = {file: one for file in files if (one := self._short_content(file)) and not names_reasons(one)}
+        self._hashes |= {file: content_hash(content) for file, content in contents.items()}
+        self._short_files = self._short_files or ShortFiles(self._options.format, self._layout)
+        return self._short_files.read({file.name: content for file, content in contents.items()})
+
+    def _is_sheet(self, file: ListedFile) -> bool:
+        with suppress(CartageError), self._local(file) as path:
+            found = TableFile(path, file.name, split_name(file.name)[1])
+            return may_be_reject_sheet(found) and self._data(file, path) is None
+        return False
 
     def _table(self, file: ListedFile, path: Path) -> InputTable:
-        from cartage_core.tables.read import read_table
-
-        return read_table(path, file.name, self._options, expected=self._expected)
+        return read_as(TableFile(path, file.name, split_name(file.name)[1]), self._options.format, self._layout)
 
     def _data(self, file: ListedFile, path: Path) -> InputTable | None:
         """A sheet is written in one way, whatever options the source reads its own files with."""
-        has_options = self._options.model_fields_set & ReadOptions.model_fields.keys()
-        if has_options and has_columns(path, file.name, REJECT_COLUMNS):
+        found = TableFile(path, file.name, split_name(file.name)[1])
+        if self._has_read_options and is_reject_sheet(found):
             return None
         try:
-            table = self._table(file, path)
+            table = read_as(found, self._options.format, self._layout)
         except FatalRunError:
-            if has_columns(path, file.name, REJECT_COLUMNS):
+            if is_reject_sheet(found):
                 return None
             raise
         return None if set(REJECT_COLUMNS) <= {name.lower() for name in table.columns} else table
 
     def format_of(self, file: str) -> str | None:
         """Only for an archive, or a name that several formats go by, does it take the file itself to tell."""
-        from cartage_core.tables.file import split_name
-        from cartage_core.tables.read import format_to_read
-
         extension, compression = split_name(file)
         named = format_to_read(self._options.format or extension)
         if named.stands_for or (compression == "zip" and not self._options.format):
@@ -243,7 +287,7 @@ class GlobSource(FileSource):
 
     def _matches(self, files: Iterable[ListedFile], place: str) -> list[ListedFile]:
         """Sorted, and without the companions that Office and macOS leave beside a file."""
-        found = [file for file in files if not PurePosixPath(file.name).name.startswith(("~$", "._", ".~lock."))]
+        found = [file for file in files if not file.name.rpartition("/")[2].startswith(("~$", "._", ".~lock."))]
         if not found:
             self.caution(f"no file in {place} matches '{self._options.path}'")
         return sorted(found, key=lambda file: file.name.split("/"))

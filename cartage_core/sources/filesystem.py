@@ -5,9 +5,10 @@ from __future__ import annotations
 import datetime as dt
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any
 
 from pydantic import Field
@@ -18,6 +19,7 @@ from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.sources.files import FileOptions, GlobSource, ListedFile, changed_while_read
 from cartage_core.sources.remote_folder import RemoteFolder, RemoteSettings
 from cartage_core.storage.local import LocalStore
+from cartage_core.tables.file import SHORT
 
 _CONNECTION = "a filesystem connection"
 
@@ -73,11 +75,31 @@ class FilesystemSource(GlobSource):
         if self._remote:
             return self._matches(self._remote.matching(Path(self._options.path).parts), str(self._remote))
         _refuse_closed_folders(_existing(self._base), Path(self._options.path).parts)
-        paths = (path for path in self._base.glob(self._options.path) if path.is_file())
-        return self._matches((listed(path, path.relative_to(self._base).as_posix()) for path in paths), str(self._base))
+        return self._matches(self._on_disk(), str(self._base))
+
+    def _on_disk(self) -> Iterator[ListedFile]:
+        depth = len(self._base.parts)
+        for path in self._base.glob(self._options.path):
+            try:
+                stat = path.stat()
+            except OSError:
+                if path.is_file():  # which raises, unless it is gone or a link to nothing
+                    raise
+                continue
+            if S_ISREG(stat.st_mode):
+                yield _listed("/".join(path.parts[depth:]), stat)
 
     def _local(self, file: ListedFile) -> AbstractContextManager[Path]:
         return self._remote.copy_of(file.name) if self._remote else self._in_place(file)
+
+    def _short_content(self, file: ListedFile) -> bytes | None:
+        if self._remote:
+            return None
+        with suppress(OSError), open(f"{self._base}/{file.name}", "rb", buffering=0) as stream:  # noqa: PTH123
+            content = stream.read(SHORT)
+            stat = os.fstat(stream.fileno())
+            return content if len(content) == stat.st_size < SHORT and _stamp(stat) == file.stamp else None
+        return None
 
     @contextmanager
     def _in_place(self, file: ListedFile) -> Iterator[Path]:
@@ -88,10 +110,17 @@ class FilesystemSource(GlobSource):
 
 
 def listed(path: Path, name: str) -> ListedFile:
-    """The stamp includes the change time, which `touch` and `cp -p` cannot set back."""
-    stat = path.stat()
-    mark = f"{stat.st_mtime_ns}-{stat.st_size}"
-    return ListedFile(name, f"{mark}-{stat.st_ctime_ns}", mark, dt.datetime.fromtimestamp(stat.st_ctime, dt.UTC))
+    return _listed(name, path.stat())
+
+
+def _listed(name: str, stat: os.stat_result) -> ListedFile:
+    stamp = _stamp(stat)
+    return ListedFile(name, stamp, stamp.rpartition("-")[0], dt.datetime.fromtimestamp(stat.st_ctime, dt.UTC))
+
+
+def _stamp(stat: os.stat_result) -> str:
+    """It includes the change time, which `touch` and `cp -p` cannot set back."""
+    return f"{stat.st_mtime_ns}-{stat.st_size}-{stat.st_ctime_ns}"
 
 
 def _refuse_closed_folders(base: Path, pattern: tuple[str, ...]) -> None:

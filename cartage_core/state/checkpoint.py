@@ -7,6 +7,7 @@ time, which saves hashing it again. `inherited` lists the files that Cartage 0.5
 from __future__ import annotations
 
 import json
+from bisect import bisect_left, bisect_right
 from typing import Any
 
 from cartage_core.state.folder import VERSION, StateFolder
@@ -46,8 +47,10 @@ def inherited_files(state: dict[str, Any]) -> set[str]:
 
 
 def remember_file(state: dict[str, Any], name: str, content: str, stamp: str, *, inherited: bool) -> None:
-    others = set(state.pop("inherited", ())) - {name}
-    if listed := sorted(others | {name} if inherited else others):
+    listed = state.pop("inherited", [])  # it is sorted
+    start = bisect_left(listed, name)
+    listed[start : bisect_right(listed, name, start)] = [name] if inherited else []
+    if listed:
         state["inherited"] = listed
     state.setdefault("files", {})[name] = content
     state.setdefault("stamps", {})[name] = stamp

@@ -51,6 +51,16 @@ def lenient_rows(text: str, layout: Layout) -> Iterator[Row]:
             yield reader.line_num, cells[:MAX_COLUMNS]  # the wrong delimiter must not trip the limit
 
 
+def one_line_rows(text: str, layout: Layout) -> list[list[str]] | None:
+    """The cells of each line. None unless every line is a whole row, with its quotes in order."""
+    reader = _reader(io.StringIO(text, newline=""), layout, strict=True)
+    try:
+        rows = list(reader)
+    except _csv().Error:
+        return None
+    return rows if len(rows) == reader.line_num else None
+
+
 def holds_rows(cell: str, at: int, width: int, layout: Layout) -> bool:
     """Whether a quoted cell in column `at` is just what a stray quote, and another further down, make of whole rows.
 

@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
@@ -24,6 +25,9 @@ from cartage_core.tables.limits import MAX_CELL, too_long
 
 COMPRESSIONS = ("gz", "bz2", "xz", "zip")
 
+SHORT = 2**15
+"""Bytes below which a file is short: threads and columns cost more to set up than they save on it."""
+
 BOM = "\ufeff"
 """Where files were joined, it starts a line in the middle too."""
 
@@ -33,10 +37,11 @@ END_OF_FILE = "\x1a"
 
 def split_name(name: str) -> tuple[str, str | None]:
     """The extension and the compression of a file name: `a.CSV.gz` gives ("csv", "gz")."""
-    path = PurePosixPath(name.lower())
-    if path.suffix[1:] in COMPRESSIONS:
-        return path.with_suffix("").suffix[1:], path.suffix[1:]
-    return path.suffix[1:], None
+    stem, _, last = name.rpartition("/")[2].lower().rpartition(".")
+    if stem and last in COMPRESSIONS:
+        stem, _, inner = stem.rpartition(".")
+        return inner if stem else "", last
+    return last if stem else "", None
 
 
 def split_suffix(name: str) -> tuple[str, str]:
@@ -76,6 +81,16 @@ class TableFile:
     name: str
     compression: str | None = None
     inner_path: str | None = None
+
+    @cached_property
+    def start(self) -> bytes:
+        """Its first bytes, decompressed."""
+        with self.open() as stream:
+            return stream.read(SHORT)
+
+    @property
+    def is_short(self) -> bool:
+        return len(self.start) < SHORT
 
     def at(self, line: int | None = None) -> Location:
         return Location(self.name, line)
@@ -147,6 +162,7 @@ def _is_content(entry: zipfile.ZipInfo) -> bool:
     return not entry.is_dir() and {"__MACOSX", ".DS_Store"}.isdisjoint(PurePosixPath(entry.filename).parts)
 
 
+_MISREAD_BOMS = ("ï»¿", "ď»ż", "п»ї")
 _ENCODING_HINT = (
     "Set 'encoding'. Windows and Excel usually write cp1252, and utf-16 for \"Unicode text\". "
     "If this is not a text file, set 'format'."
@@ -207,11 +223,15 @@ def open_lines(file: TableFile, encoding: str) -> Iterator[Iterator[str]]:
 
 def check_start(text: str, file: TableFile, encoding: str) -> None:
     """Some wrong encodings decode without an error, and show only in the first characters."""
-    if text.startswith(("ï»¿", "ď»ż", "п»ї")):
+    if text.startswith(_MISREAD_BOMS):
         problem = f"the file starts with a UTF-8 byte-order mark, but is read as {encoding}"
         raise file.error("needs_read_option", problem, "Set 'encoding' to utf-8.", 1)
-    if "\0" in text[:4]:
+    if has_misread_start(text):
         raise _wrong_encoding(file, encoding, 1)
+
+
+def has_misread_start(text: str) -> bool:
+    return text.startswith(_MISREAD_BOMS) or "\0" in text[:4]
 
 
 def _wrong_encoding(file: TableFile, encoding: str, line: int) -> FatalRunError:
@@ -220,9 +240,12 @@ def _wrong_encoding(file: TableFile, encoding: str, line: int) -> FatalRunError:
 
 @contextmanager
 def _decoded(file: TableFile, encoding: str, errors: str) -> Iterator[io.TextIOWrapper]:
-    codec = "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
-    with file.open() as stream, io.TextIOWrapper(stream, codec, errors, newline="") as text:
+    with file.open() as stream, io.TextIOWrapper(stream, codec_for(encoding), errors, newline="") as text:
         yield text
+
+
+def codec_for(encoding: str) -> str:
+    return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
 
 
 def _undecodable_line(file: TableFile, encoding: str) -> int:

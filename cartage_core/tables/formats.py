@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import pkgutil
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal
 
 GRID_OPTIONS = ("columns", "first_row")
 """The read options that fit every format whose reader goes through `grid.read_grid`."""
+
+_resolve = cache(pkgutil.resolve_name)
 
 
 @dataclass(frozen=True)
@@ -36,10 +39,10 @@ class Format:
     icon: str | None = None  # its kind in Dagster
 
     def load_reader(self) -> Any:
-        return pkgutil.resolve_name(f"cartage_core.tables.readers.{self.reader}")
+        return _resolve(f"cartage_core.tables.readers.{self.reader}")
 
     def load_writer(self) -> Any:
-        return pkgutil.resolve_name(f"cartage_core.tables.writers.{self.writer}")
+        return _resolve(f"cartage_core.tables.writers.{self.writer}")
 
 
 VALUES = Format("values", (), always_table=False, number_cells="as_text")

@@ -19,8 +19,12 @@ def read_table(path: Path, name: str, options: ReadOptions, *, expected: Collect
 
     Headers that match one of `expected`, apart from case and surrounding spaces, take its spelling.
     """
-    file = TableFile(path, name, split_name(name)[1])
-    return read_file(file, format_to_read(options.format or file.extension()), options.layout(expected))
+    return read_as(TableFile(path, name, split_name(name)[1]), options.format, options.layout(expected))
+
+
+def read_as(file: TableFile, format: str | None, layout: Layout) -> InputTable:
+    """Without a `format`, its extension decides."""
+    return read_file(file, format_to_read(format or file.extension()), layout)
 
 
 def read_file(file: TableFile, named: Format, layout: Layout) -> InputTable:
@@ -29,7 +33,10 @@ def read_file(file: TableFile, named: Format, layout: Layout) -> InputTable:
     format = format_by_content(unpacked, named, layout)
     _refuse_unfit_options(file, format, layout)
     table: InputTable = format.load_reader()(unpacked, layout)
-    by_content = {f"compression {unpacked.compression}": unpacked != file, f"format {format.name}": format != named}
+    by_content = {
+        f"compression {unpacked.compression}": unpacked is not file,
+        f"format {format.name}": format is not named,
+    }
     recognised = [remark for remark, applies in by_content.items() if applies] + table.recognised
     name = VALUES.name if layout.in_package and format.number_cells == "typed" else table.format or format.name
 
@@ -37,7 +44,9 @@ def read_file(file: TableFile, named: Format, layout: Layout) -> InputTable:
         return replace(batch, origin=replace(batch.origin, format=name))
 
     def batches() -> Generator[Batch]:
-        return ahead(table.batches(), label) if format.reads_ahead else (label(batch) for batch in table.batches())
+        if format.reads_ahead and not unpacked.is_short:
+            return ahead(table.batches(), label)
+        return (label(batch) for batch in table.batches())
 
     return replace(table, recognised=recognised, batches=batches, format=name)
 

@@ -14,7 +14,7 @@ from typing import IO, TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from cartage_core.errors import FatalRunError
 from cartage_core.records import Record
-from cartage_core.tables.file import compressing
+from cartage_core.tables.file import SHORT, compressing
 from cartage_core.tables.formats import find_format
 from cartage_core.tables.long_numbers import LongDecimal
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 Data: TypeAlias = "pl.DataFrame | list[Record]"
 T = TypeVar("T")
+_MOST_GATHERED = 200
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,8 @@ class Writer(ABC):
     def __init__(self, stream: IO[bytes], columns: Sequence[str], options: WriteOptions) -> None:
         self.stream, self.columns, self.options = stream, list(columns), options
         self.rows, self._known = 0, set(columns)
+        self._gathered: list[pl.DataFrame] = []
+        self._gathered_as: tuple[list[str], list[pl.DataType]] | None = None
         self.temporary = ExitStack()  # closed whether or not `end` was called
 
     def write(self, data: Data) -> None:
@@ -74,9 +77,42 @@ class Writer(ABC):
 
     def offer(self, data: Data) -> Refusals:
         """Write the records that the format can hold, and say why not for the others, by index."""
-        refused = self._write(data) if len(data) else {}
-        self.rows += len(data) - len(refused)
+        rows = len(data)
+        if not isinstance(data, list) and rows and data.estimated_size() < SHORT and self._gather(data):
+            self.rows += rows
+            return {}
+        self.write_gathered()
+        refused = self._write(data) if rows else {}
+        self.rows += rows - len(refused)
         return refused
+
+    def write_gathered(self) -> None:
+        """Write the short frames that it has held back."""
+        frames, self._gathered = self._gathered, []
+        if frames:
+            import polars as pl
+
+            refused = self._write(pl.concat(frames, rechunk=True))
+            assert not refused
+
+    def _gather(self, frame: pl.DataFrame) -> bool:
+        """Hold a short frame of text back, to be written with the next: each call of Polars costs a thousand rows."""
+        shape = frame.columns, frame.dtypes
+        if shape != self._gathered_as:
+            import polars as pl
+
+            if not self._holds_any_text(frame.columns) or set(frame.dtypes) != {pl.String}:
+                return False
+            self.write_gathered()
+            self._gathered_as = shape
+        elif len(self._gathered) >= _MOST_GATHERED:
+            self.write_gathered()
+        self._gathered.append(frame)
+        return True
+
+    def _holds_any_text(self, columns: list[str]) -> bool:
+        """Whether it refuses no record that has text in these columns."""
+        return False
 
     def start(self) -> None:  # noqa: B027
         """Write what comes before the records."""
@@ -123,6 +159,7 @@ def open_writer(stream: IO[bytes], columns: Sequence[str], options: WriteOptions
         with writer.temporary:
             writer.start()
             yield writer
+            writer.write_gathered()
             writer.end()
 
 

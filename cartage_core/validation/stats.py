@@ -17,9 +17,15 @@ RULES_KEY = "anonymized_with"
 def file_hash(files: Iterable[Path], algorithm: str = "sha256") -> str:
     digest = hashlib.new(algorithm, usedforsecurity=False)
     for path in files:
-        with path.open("rb") as file:
-            hashlib.file_digest(file, lambda: digest)
+        with path.open("rb", buffering=0) as file:
+            while block := file.read(2**20):
+                digest.update(block)
     return f"{algorithm}:{digest.hexdigest()}"
+
+
+def content_hash(content: bytes) -> str:
+    """The `file_hash` of a file with these bytes."""
+    return f"sha256:{hashlib.sha256(content, usedforsecurity=False).hexdigest()}"
 
 
 def rules_hash(resource: Resource) -> str | None:

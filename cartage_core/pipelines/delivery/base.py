@@ -44,9 +44,7 @@ class Delivery:
         if run.parts.context.retry:
             return
         if run.units.add(batch, passed, keeping, key, has_entries) and keeping == "replace":
-            run.fixes.forget(
-                lambda row: row.unit == origin.unit and (bool(row.file) or not self._is_behind_a_cursor(row))
-            )
+            run.fixes.forget(lambda row: bool(row.file) or not self._is_behind_a_cursor(row), origin.unit)
         if not passed.filtered or not run.fixes.concern(origin.unit):
             return
         for trace in (run.tracer.of_row(origin, position) for position in filtered_positions(batch, passed)):

@@ -117,8 +117,9 @@ class Units:
     def changes(self, replaced: Collection[str]) -> dict[str, UnitChange]:
         """Once the source has ended. `replaced` are the files that the ledger takes for a new load."""
         self._replaced = replaced
+        keeping: Keeping = "replace" if self.replaces_all else "keyed"
         for name, mark in self._source.marks().items():  # a file with no rows has had no batch
-            self._reading(name, "replace" if self.replaces_all else "keyed", has_entries=True).now.mark = mark
+            self._reading(name, keeping, has_entries=True).now.mark = mark
             self._readings[name].now.since = self.unchanged_since(name) or self._run_id
         changes = {}
         for name, reading in self._readings.items():

@@ -12,7 +12,7 @@ from cartage_core.tables.detect.header import take_sample
 from cartage_core.tables.detect.title_rows import Sample, filled, find_header, matches
 from cartage_core.tables.layout import Layout
 
-_CANDIDATES = ",;\t|"
+CANDIDATES = ",;\t|"
 _SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?\1*[ \t]*(?:\r|\n|$)', re.IGNORECASE)
 
 
@@ -70,7 +70,7 @@ def recognise_dialect(start: str, name: str, layout: Layout) -> tuple[Layout, li
 
 
 def _choose(start: str, name: str, layout: Layout) -> str:
-    readings = [_read(start, name, replace(layout, delimiter=one)) for one in _CANDIDATES if one in start or one == ","]
+    readings = [_read(start, name, replace(layout, delimiter=one)) for one in CANDIDATES if one in start or one == ","]
     found = [reading for reading in readings if reading]
     found = [reading for reading in found if len(reading.header) == len(layout.columns)] or found
     best = max((matches(reading.header, layout.expected) for reading in found), default=0)

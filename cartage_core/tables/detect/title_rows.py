@@ -22,7 +22,7 @@ def folded(label: str) -> str:
 
 
 def filled(cells: Iterable[str]) -> int:
-    return sum(1 for cell in cells if cell.strip())
+    return sum(map(bool, map(str.strip, cells)))
 
 
 def matches(cells: Iterable[str], expected: Collection[str]) -> int:
@@ -121,9 +121,10 @@ def _heads_numbers(cells: list[str], below: list[list[str]]) -> bool:
 
 def looks_like_units(cells: list[str], below: list[list[str]]) -> bool:
     """Whether a row has no number, and has text in a column where every row below has a number."""
-    texts = [at for at, cell in enumerate(cells) if cell.strip()]
-    numeric = (all(at < len(row) and is_number(row[at]) for row in below) for at in texts)
-    return len(below) > 1 and not any(map(is_number, cells)) and any(numeric)
+    if len(below) < 2 or any(map(is_number, cells)):
+        return False
+    texts = (at for at, cell in enumerate(cells) if cell.strip())
+    return any(all(at < len(row) and is_number(row[at]) for row in below) for at in texts)
 
 
 def looks_like_record(cells: list[str], below: list[list[str]]) -> bool:

@@ -24,6 +24,9 @@ class DelimitedWriter(Writer):
         except Unwritable as refusal:
             raise FatalRunError(f"the header: {refusal.problem}", refusal.hint, code="unwritable_file") from None
 
+    def _holds_any_text(self, columns: list[str]) -> bool:
+        return self._is_utf8 and columns == self.columns
+
     def _write(self, data: Data) -> Refusals:
         if isinstance(data, pl.DataFrame) and data.columns == self.columns and pl.Object not in data.dtypes:
             frame = pl.DataFrame({str(at): text_column(column) for at, column in enumerate(data)})

@@ -69,6 +69,9 @@ def _for_polars(frame: pl.DataFrame) -> pl.DataFrame | None:
 class JsonLinesWriter(Writer):
     """The writer of JSON Lines."""
 
+    def _holds_any_text(self, columns: list[str]) -> bool:
+        return True
+
     def _write(self, data: Data) -> Refusals:
         if isinstance(data, list) and (content := _plain_lines(data)) is not None:
             self.stream.write(content)

@@ -46,6 +46,9 @@ class ParquetWriter(Writer):
             if len(pending):
                 file.write_table(pending.rechunk().to_arrow())
 
+    def _holds_any_text(self, columns: list[str]) -> bool:
+        return columns == self.columns
+
     def _write(self, data: Data) -> Refusals:
         refused: Refusals = {}
         if isinstance(data, list) or data.columns != self.columns or pl.Object in data.dtypes:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import signal
 import sys
@@ -59,9 +60,13 @@ def _global_options(
 
 
 @cache
-def _parser() -> Callable[..., object]:
-    """Calling `app` would build it anew each time, which takes longer than a small run does."""
-    return typer.main.get_command(app)
+def _parser(first_word: str) -> Callable[..., object]:
+    """Calling `app` would build every command each time, which takes longer than a small run does."""
+    named = [one for one in app.registered_commands if one.callback and one.callback.__name__ == first_word]
+    wanted = copy.copy(app)
+    if named:
+        wanted.registered_commands, wanted.registered_groups = named, []
+    return typer.main.get_command(wanted)
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -70,7 +75,8 @@ def main(argv: list[str] | None = None) -> None:
         tune_process()
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop ends a run as tidily as Ctrl-C
     try:
-        _parser()(argv, prog_name="cartage", obj=session)
+        words = sys.argv[1:] if argv is None else argv
+        _parser("".join(words[:1]))(argv, prog_name="cartage", obj=session)
     except Exception as unexpected:
         from cartage_core.config.secrets.masking import Masker
 

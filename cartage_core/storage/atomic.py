@@ -5,9 +5,12 @@ from __future__ import annotations
 import os
 import secrets
 import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
+
+_WRITTEN_OUT = 8 * 2**20
 
 
 class Replacement:
@@ -41,6 +44,15 @@ class Replacement:
                 self.commit()
         finally:
             self.discard()
+
+
+def start_writing_out(stream: IO[bytes], start: int) -> int:
+    """Have the disk take a long file from `start` on, so that `commit` finds little to wait for. Returns how far."""
+    size = os.fstat(stream.fileno()).st_size
+    if sys.platform != "linux" or size - start < _WRITTEN_OUT:
+        return start
+    os.posix_fadvise(stream.fileno(), start, size - start, os.POSIX_FADV_DONTNEED)
+    return size
 
 
 def partials_in(folder: Path, pattern: str) -> Iterator[Path]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tests.benchmarks.bookkeeping import ledger, rehearsal, retry
 from tests.benchmarks.documents import documents
+from tests.benchmarks.many_files import many_files
 from tests.benchmarks.measure import PEERS, header, measure, median, row, workloads
 from tests.benchmarks.posting import calls, requests, sessions
 from tests.support.needs import BIN
@@ -24,12 +25,13 @@ WORKLOADS = {
     "package": ("package", ["dpetl", "-d", "plain.yaml", "transform"], "data/payments.csv.gz"),
     "anonymized": ("package", ["dpetl", "transform"], "data/payments.csv.gz"),
 }
-# name, rows, and how many times as fast as the peer; without one, the target is 1.4 times the script's time
+# name, rows, and how many times as fast as the peer; without one, the target is 1.25 times the script's time
 RACES = [
     ("copy_jsonl", 1_000_000, 5),
     ("steps_jsonl", 1_000_000, 1.8),
     ("copy_duckdb", 100_000, 10),
     ("steps_duckdb", 100_000, 8),
+    ("copy_jsonl", 1_000_000, None),
     ("copy_duckdb", 1_000_000, None),
     ("package", 1_000_000, 25),
     ("anonymized", 1_000_000, 20),
@@ -40,6 +42,7 @@ def peers(scratch, args):
     header("Workload", "Rows", "Cartage for Dagster", "Peer", "Script", "Ratio", "Target")
     for name, rows, factor in (race for race in RACES if race[0] in args.workloads):
         place, (tool, *arguments), output = WORKLOADS[name]
+        rows = rows // 10 if args.quick else rows
         folder = workloads(scratch, rows) / place
         commands = {"ours": [BIN / tool, *arguments], "script": [sys.executable, HERE / "floor.py", name]}
         commands |= {"peer": [PEERS[tool], *arguments]} if factor else {}
@@ -60,15 +63,16 @@ def peers(scratch, args):
             )
         else:
             ratio = ours.seconds / script.seconds
-            yield row(name, f"{rows:,}", ours, "", script, f"{ratio:.2f}x the script's time", 1.4, met=ratio <= 1.4)
+            yield row(name, f"{rows:,}", ours, "", script, f"{ratio:.2f}x the script's time", 1.25, met=ratio <= 1.25)
 
 
 def workbook(scratch, args):
     """The script applies no number format, so its cells differ, and ours are compared with what was written."""
-    header("1,000,000 cells of xlsx", "Cartage for Dagster", "fastexcel", "Ratio (at most 2)")
-    folder = Path(scratch) / "workbook"
+    rows = 20_000 if args.quick else 100_000
+    header(f"{rows * 10:,} cells of xlsx", "Cartage for Dagster", "fastexcel", "Ratio (at most 2)")
+    folder = Path(scratch) / f"workbook-{rows}"
     if not folder.exists():
-        subprocess.run([sys.executable, HERE / "workbook.py", folder], check=True)
+        subprocess.run([sys.executable, HERE / "workbook.py", folder, str(rows)], check=True)
     commands = [[sys.executable, HERE / "floor.py", "workbook"], [BIN / "cartage", "run", "workbook"]]
     turns = [[measure(command, folder) for command in commands] for _ in range(args.repeat)]
     if not filecmp.cmp(folder / "output/workbook.jsonl", folder / "expected.jsonl", shallow=False):
@@ -77,7 +81,7 @@ def workbook(scratch, args):
     ratio = ours.seconds / script.seconds
     yield row("to JSON lines", ours, script, f"{ratio:.2f}", met=ratio <= 2)
     blank = median([measure([BIN / "cartage", "run", "blank"], folder) for _ in range(args.repeat)])
-    yield row("1,000,000 blank rows, quicker than that", blank, "", "", met=blank.seconds < ours.seconds)
+    yield row(f"{rows * 10:,} blank rows, quicker than that", blank, "", "", met=blank.seconds < ours.seconds)
 
 
 def start(scratch, args):
@@ -134,6 +138,7 @@ PARTS = {
     for part in (
         peers,
         workbook,
+        many_files,
         start,
         calls,
         sessions,

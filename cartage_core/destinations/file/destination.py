@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from cartage_core.config.yaml.model import parse, parse_both
 from cartage_core.contracts.context import RunContext
@@ -18,10 +18,13 @@ from cartage_core.destinations.file.options import FileSettings, OutputName, Out
 from cartage_core.errors import FatalRunError
 from cartage_core.records import SOURCE, Batch, Record, without_source
 from cartage_core.results import BatchResult
+from cartage_core.storage.atomic import start_writing_out
 from cartage_core.storage.staging import replacing
 from cartage_core.tables.file import split_name
 from cartage_core.tables.formats import FORMATS
 from cartage_core.tables.write import Data, WriteOptions, Writer, open_writer
+
+_MANY_ROWS = 1_000
 
 
 class FileDestination(DirectDestination):
@@ -40,6 +43,8 @@ class FileDestination(DirectDestination):
         self._name = OutputName(self._options.file, self._options.format)
         self._output = ExitStack()
         self._writer: Writer | None = None
+        self._stream: IO[bytes] | None = None
+        self._on_its_way = 0  # to the disk, in bytes
         self._rehearsal: Writer | None = None
         self._publish_empty = False
 
@@ -75,7 +80,10 @@ class FileDestination(DirectDestination):
             return BatchResult()
         data = _without_source(batch)
         with self._writing():
-            return _offer(self._writer or self._open(_columns(data)), batch, data)
+            answer = _offer(self._writer or self._open(_columns(data)), batch, data)
+            if self._stream and answer.ok >= _MANY_ROWS:
+                self._on_its_way = start_writing_out(self._stream, self._on_its_way)
+            return answer
 
     def rehearse(self, batch: Batch) -> BatchResult:
         if not len(batch):
@@ -102,9 +110,9 @@ class FileDestination(DirectDestination):
 
     def _open(self, columns: list[str]) -> Writer:
         path, compression = self.output_path(), split_name(str(self._name))[1]
-        stream, scratch = self._output.enter_context(replacing(path, self._name.pattern))
+        self._stream, scratch = self._output.enter_context(replacing(path, self._name.pattern))
         options = replace(self._format(), compression=compression, inner_name=path.stem, scratch=scratch)
-        self._writer = self._output.enter_context(open_writer(stream, columns, options))
+        self._writer = self._output.enter_context(open_writer(self._stream, columns, options))
         return self._writer
 
     def _format(self) -> WriteOptions:

@@ -14,10 +14,6 @@ from cartage_core.pipelines.assembly import assemble, new_run_id, run_context
 from cartage_core.pipelines.corrections import mended
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.direct import DirectDelivery
-from cartage_core.pipelines.delivery.dlt_load import DltDelivery
-from cartage_core.pipelines.delivery.first_rehearsal import FirstRehearsal
-from cartage_core.pipelines.delivery.nested import NestedDelivery
-from cartage_core.pipelines.delivery.posting import PostingDelivery
 from cartage_core.pipelines.environment import open_environment
 from cartage_core.pipelines.on_rejects import too_many_rejects
 from cartage_core.pipelines.run.finish import documents_of, recorded, save_state
@@ -29,8 +25,6 @@ from cartage_core.pipelines.run.start import Run, open_run
 from cartage_core.progress import Phase
 from cartage_core.results import RunResult
 from cartage_core.state.provenance import new_provenance
-
-_DELIVERIES: dict[str, type[Delivery]] = {"direct": DirectDelivery, "dlt_load": DltDelivery, "posting": PostingDelivery}
 
 
 def run_route(
@@ -88,7 +82,19 @@ def _list_unmatched_corrections(run: Run) -> None:
 
 
 def _delivery_for(run: Run) -> Delivery:
+    """Only the kind that is needed is imported, since start-up is most of a small run."""
     kind = run.parts.destination.capabilities.delivery
-    if FirstRehearsal.fits(run):
-        return FirstRehearsal(run)
-    return NestedDelivery(run) if kind == "direct" and run.parts.context.children else _DELIVERIES[kind](run)
+    if kind == "posting":
+        from cartage_core.pipelines.delivery.first_rehearsal import FirstRehearsal
+        from cartage_core.pipelines.delivery.posting import PostingDelivery
+
+        return FirstRehearsal(run) if FirstRehearsal.fits(run) else PostingDelivery(run)
+    if kind == "dlt_load":
+        from cartage_core.pipelines.delivery.dlt_load import DltDelivery
+
+        return DltDelivery(run)
+    if run.parts.context.children:
+        from cartage_core.pipelines.delivery.nested import NestedDelivery
+
+        return NestedDelivery(run)
+    return DirectDelivery(run)

@@ -34,6 +34,7 @@ ErrorCode = Literal[
     # The same, and trying again changes nothing.
     "decision_needed",
     "step_failed",
+    "control_failed",
     "stopped",
     "interrupted",
     "repeated_rows",

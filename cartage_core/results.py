@@ -51,7 +51,7 @@ class BatchResult:
     errors: list[Reject] = field(default_factory=list)
 
 
-FileRole = Literal["source", "lookup", "corrections", "fixes"]
+FileRole = Literal["source", "lookup", "corrections", "fixes", "control", "read_back"]
 
 
 class FileRead(TypedDict):

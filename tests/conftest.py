@@ -16,6 +16,7 @@ os.environ["CARTAGE_PROGRESS_DELAY"] = "inf"  # or what a command prints would d
 from hypothesis import settings
 
 from tests.support.chain import Chain
+from tests.support.money import Books
 from tests.support.odata import Gateway, mock_sap
 from tests.support.postgres import postgres_server
 from tests.support.posting import Orders
@@ -90,6 +91,11 @@ def gateway(mock_sap_port):
 @pytest.fixture
 def orders(workspace, mock):
     return Orders(workspace, mock)
+
+
+@pytest.fixture
+def books(workspace, mock):
+    return Books(workspace, mock)
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ RELEASED = "released"
 
 
 class Entry(TypedDict):
-    """A document with a `key`, or one source row. Beside hashes it holds keys only.
+    """A document with a `key`, or one source row. Beside hashes it holds keys and control totals only.
 
     One with `of` only adds to the entry of a key: a retried row, an earlier update, or another spelling of the key.
     """
@@ -28,6 +28,7 @@ class Entry(TypedDict):
     closes: NotRequired[list[str]]  # the ids that its rows had while they were not loaded
     like: NotRequired[str]  # hash of the key, or of the row, less its spelling
     of: NotRequired[str]
+    amounts: NotRequired[dict[str, list[list[str]]]]  # for each control at posting: a group's values, then its sum
     # Of a key:
     key: NotRequired[list[str]]
     payloads: NotRequired[list[str]]  # hash of what was posted, and of other spellings that a person took for it
@@ -104,8 +105,8 @@ def as_replaced(update: Entry) -> Entry:
 
 
 def as_retired(entry: Entry) -> Entry:
-    """A row that has left its load. One that created something is kept for `ledger export`."""
-    return {**entry, "state": "closed"} if entry.get("created") else deleted(entry)
+    """A row that has left its load. One that created something is kept for `ledger export`, and so are amounts."""
+    return {**entry, "state": "closed"} if entry.get("created") or entry.get("amounts") else deleted(entry)
 
 
 def deleted(entry: Entry) -> Entry:

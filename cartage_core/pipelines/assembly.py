@@ -23,6 +23,7 @@ from cartage_core.contracts.sources import Source
 from cartage_core.contracts.steps import StepContext
 from cartage_core.errors import CartageError, Collector, Location, located
 from cartage_core.pipelines.connections import adapter_class, shown
+from cartage_core.pipelines.controls.control import Control, build_controls
 from cartage_core.pipelines.corrections import read_corrections
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.looked_up import LookedUp
@@ -53,6 +54,7 @@ class Parts:
     ledger: LedgerOptions
     source_spec: SourceSpec
     corrections: Mapping[str, Fix]  # by reject id
+    controls: list[Control]
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -203,6 +205,7 @@ def assemble(
     found, spec = Collector(), route.destination
     with found.attempt():
         chain = chain or build_chain(environment, pipeline, context)
+        controls = build_controls(environment, pipeline, context, chain)
     with found.attempt():
         source = build_source(environment, pipeline, context)
     with found.attempt():
@@ -233,7 +236,9 @@ def assemble(
         for table, child in pipeline.source.children.items():
             made |= {f"{table}.{name}" for step in child.transforms for name in (step.rename or {}).values()}
         source.expect({*destination.expected_fields(), *ledger.key, *ledger.group_by} - made)
-    return Parts(context, source, chain, destination, runner, engine_name, ledger, pipeline.source, corrections)
+    return Parts(
+        context, source, chain, destination, runner, engine_name, ledger, pipeline.source, corrections, controls
+    )
 
 
 def _check_nesting(pipeline: Pipeline, route: Route, destination: Destination) -> None:

@@ -120,6 +120,10 @@ def _data_of(environment: Environment, pipeline: Pipeline) -> Iterator[Input]:
         with suppress(CartageError):  # where nothing is yet, a sheet may be exported
             if (file := environment.project.root / environment.references.resolve(pattern)).exists():
                 yield _file(file, f"holds the corrections at {pipeline.at('corrections', at)}")
+    for control in (control for control in pipeline.controls if control.expect):
+        with suppress(CartageError):
+            file = environment.project.root / environment.references.resolve(control.expect)
+            yield _file(file, f"holds the control totals at {control.at('expect')}")
     for lookup in (step.lookup for step in pipeline.steps):
         if lookup and lookup.file:
             with suppress(CartageError):

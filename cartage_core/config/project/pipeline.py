@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, Self, cast
 
 from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, PrivateAttr, model_validator
 
+from cartage_core.config.project.controls import ControlSpec, ReadBackSpec
 from cartage_core.config.project.examples import Example
 from cartage_core.config.project.source import SourceSpec
 from cartage_core.config.project.steps import Steps, StepSpec
@@ -58,10 +59,11 @@ class DestinationSpec(Model):
     model_config = ConfigDict(extra="allow")
     connection: Text = Field(description="A connection from connections.yaml.")
     name: Text | None = Field(None, description="Tells apart destinations that share a connection.")
+    read_back: ReadBackSpec | None = Field(None, description="Where 'cartage reconcile' finds what was loaded.")
 
     @property
     def options(self) -> Block:
-        return self.block.without("connection", "name")
+        return self.block.without("connection", "name", "read_back")
 
     @property
     def key(self) -> str:
@@ -101,6 +103,7 @@ class Pipeline(Model):
     corrections: Names = Field((), description="Fixed sheets of rejects, which every run applies to their rows.")
     source: SourceSpec
     transforms: Steps = ()
+    controls: tuple[ControlSpec, ...] = Field((), description="Totals of the whole source, and what they must be.")
     destination: DestinationSpec | None = None
     destinations: tuple[DestinationSpec, ...] | None = Field(None, min_length=1)
     engine: Text | None = Field(None, description="python or dlt. Default: defaults.engine, or dlt where it is needed.")

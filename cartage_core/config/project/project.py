@@ -147,7 +147,8 @@ class Project:
     def connections_used(self, pipeline: Pipeline | None = None, routes: Iterable[Route] = ()) -> list[str]:
         """Those of the pipeline's source and lookups, of `routes`, and of the state of any environment."""
         names = [table.connection for table in (pipeline.source.tables.values() if pipeline else ())]
-        names += [route.destination.connection for route in routes]
+        for spec in (route.destination for route in routes):
+            names += [spec.connection, spec.read_back.connection if spec.read_back else None]
         names += [step.connection for step in (pipeline.steps if pipeline else ())]
         names += [state.connection for state in self.settings.state.values() if state.connection in self.connections]
         return list(filter(None, names))

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from cartage_core.contracts.posting import Document, Outcome, PostingDestination
 from cartage_core.ledger.entries import Entry, as_loaded, as_not_loaded
+from cartage_core.pipelines.controls.lines import lines_of_rows
 from cartage_core.pipelines.delivery.brake import Brake
 from cartage_core.pipelines.delivery.changes import as_update
 from cartage_core.pipelines.delivery.dispatch import Dispatch
@@ -59,6 +60,9 @@ class LedgerJournal:
         entries = [run.tracer.entry(row.trace, run.parts.context.run_id, row.number, "in_doubt") for row in rows]
         if keyed:
             entries = [self._keyed(ticket), *(entry | {"of": keyed} for entry in entries)]
+        if controls := run.parts.controls:
+            lines = lines_of_rows(ticket.rows)
+            entries[0]["amounts"] = {control.name: control.recorded(lines) for control in controls}
         if ticket.mark:
             values = ticket.mark.values
             entries[0]["mark"] = ticket.mark.identity

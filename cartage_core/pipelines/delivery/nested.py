@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from cartage_core.contracts.steps import StepResult
+from cartage_core.errors import DecisionNeeded
 from cartage_core.ledger.spool import Staged, nested
 from cartage_core.pipelines.delivery.direct import DirectDelivery
 from cartage_core.pipelines.delivery.linking import TableStager
@@ -34,6 +35,13 @@ class NestedDelivery(DirectDelivery):
         self._stager.add(batch, passed)
 
     def finish(self) -> None:
+        try:
+            self.run.tally.check(self._stager.spool)
+        except DecisionNeeded:
+            for row in self._stager.spool.rejected():
+                assert row.reject is not None
+                self.run.counts.reject(row.reject, row.trace)
+            raise
         for documents in in_chunks(self._sound_documents(), _DOCUMENTS_AT_A_TIME):
             self._write(documents)
         super().finish()

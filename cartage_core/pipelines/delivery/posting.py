@@ -49,6 +49,7 @@ class PostingDelivery(Delivery):
         run, spool, creates = self.run, self._stager.spool, not self._destination.terms().updates
         run.counts.begin(Phase("checking", total=run.counts.left))
         self._stager.check()
+        run.tally.check(spool)
         adopted = self.settle_repeats(asks=creates) if self._may_repeat and self._has_ledger else set()
         if not self._is_retry:
             spool.match_rows(run.corrections.refixed)

@@ -24,7 +24,7 @@ class RunFlow:
     def __init__(self, run: Run, source: Source, delivery: Delivery) -> None:
         self.context, self.source, self.state = run.parts.context, source, run.state
         self.destination: Any = run.parts.destination
-        self.has_steps = bool(run.parts.chain.steps or run.corrections)
+        self.has_steps = bool(run.parts.chain.steps or run.corrections or run.parts.controls)
         self.dlt_load = delivery.dlt_load
         self._run, self._delivery = run, delivery
         self._counts, self._result = run.counts, run.counts.result
@@ -56,6 +56,7 @@ class RunFlow:
         passed.errors = sorted(batch.faults + passed.errors, key=lambda reject: line_of(reject.source))
         if isinstance(batch.origin, RetryOrigin):
             passed = self._only_the_rejected_parts(passed)
+        self._run.tally.add(passed)
         if batch.origin.table is None:
             self._describe(passed.records)
         self._share.see(batch)

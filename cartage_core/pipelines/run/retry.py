@@ -44,8 +44,9 @@ class RetrySource(Source):
         for reject in self._rejects:
             run.unloaded.put(reject)
         self._reread = self._from_the_source()
+        self.fixes = self._as_kept()
         if run.parts.terms and run.parts.ledger.ledger:
-            self._keep_fixes()
+            run.unloaded.fixes |= self.fixes
 
     @property
     def size(self) -> int:
@@ -128,15 +129,16 @@ class RetrySource(Source):
         as_read = self._reread[reject.file, reject.row]
         return as_read | {name: value for name, value in row.items() if name not in reject.withheld}
 
-    def _keep_fixes(self) -> None:
+    def _as_kept(self) -> dict[str, KeptFix]:
         """The source still has the rows as they were, so later runs lay these over them."""
-        run = self._run
+        run, fixes = self._run, {}
         for reject in self._rejects:
             if run.tracer.row(self._row(reject)) != reject.row:
                 cells = {name: text for name, text in self._cells(reject).items() if name not in reject.withheld}
-                run.unloaded.fixes[reject.id] = fix = KeptFix(row=reject.row, cells=cells)
+                fixes[reject.id] = fix = KeptFix(row=reject.row, cells=cells)
                 if not run.parts.key:
                     fix["file"] = reject.file
+        return fixes
 
     def _from_the_source(self) -> dict[tuple[str, str], Record]:
         """The rows with withheld fields. The same pass shows a `unique` step the rows that are not being retried."""

@@ -18,6 +18,7 @@ from cartage_core.pipelines.environment import open_environment
 from cartage_core.pipelines.on_rejects import too_many_rejects
 from cartage_core.pipelines.run.finish import documents_of, recorded, save_state
 from cartage_core.pipelines.run.flow import RunFlow
+from cartage_core.pipelines.run.gate import Gate
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.pipelines.run.preflight import check_replace, check_route
 from cartage_core.pipelines.run.retry import Retry, RetrySource
@@ -49,7 +50,8 @@ def run_route(
         result.provenance = new_provenance(project.root, environment.services)
         context = run_context(environment, pipeline, route, result, retry=retry is not None)
         context = replace(context, full_refresh=options.full_refresh, replace=options.replace)
-        parts = assemble(environment, pipeline, route, context, options.engine)
+        gate = Gate(environment, pipeline, route, context)
+        parts = assemble(environment, pipeline, route, gate.context, options.engine)
         check_route(environment, pipeline, parts)
         check_replace(parts, options)
         if options.simulate and parts.terms is None:
@@ -62,6 +64,7 @@ def run_route(
             delivery = _delivery_for(run)
             with recorded(run, delivery, environment.references):
                 if retry or not run.has_finished_a_load:
+                    gate.check_ahead(run, source.fixes if isinstance(source, RetrySource) else {})
                     parts.engine.drive(RunFlow(run, source, delivery))
                     _list_unmatched_corrections(run)
                     delivery.finish()

@@ -22,6 +22,7 @@ from cartage_core.ledger.log import LEDGER
 from cartage_core.ledger.repeats import Answer
 from cartage_core.ledger.unloaded import UnloadedRows
 from cartage_core.pipelines.assembly import Parts
+from cartage_core.pipelines.controls.tally import Tally
 from cartage_core.pipelines.corrections import Corrections
 from cartage_core.pipelines.counts import Counts
 from cartage_core.pipelines.environment import LOCAL_FOLDER, Environment
@@ -56,6 +57,7 @@ class Run:
     corrections: Corrections
     units: Units
     counts: Counts
+    tally: Tally
     state: PipelineState
     start_state: dict[str, Any]  # the checkpoint before the source moved it on
     has_finished_a_load: bool  # an earlier run's, whose rows the source would only give again
@@ -143,6 +145,7 @@ def open_run(
             corrections=open_corrections(environment, parts, unloaded, tracer),
             units=Units(unloaded, tracer, parts.source, context),
             counts=held.enter_context(closing(counts)),
+            tally=Tally(parts.controls, ledger, context, stores=is_real),
             state=PipelineState(checkpoint, workdir),
             start_state=copy.deepcopy(checkpoint),
             has_finished_a_load=has_finished_a_load,

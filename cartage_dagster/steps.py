@@ -27,7 +27,7 @@ _WITHOUT_RUN_CONFIG = {
 
 
 class PipelineConfig(dg.Config):
-    """The run config of a pipeline's step: the flags of `cartage run`."""
+    """The run config of a pipeline's step: the flags of `cartage run` and `cartage reconcile`."""
 
     full_refresh: bool = Field(default=False, description="Start from empty state, and archive the ledger.")
     replace: bool = Field(default=False, description="A full_refresh that replaces the dlt tables that append.")
@@ -41,6 +41,9 @@ class PipelineConfig(dg.Config):
     new_load: bool = Field(default=False, description="Rows that repeat loaded ones are new: send them.")
     engine: str | None = Field(default=None, description="python or dlt. Default: the pipeline's.")
     preview: int = Field(default=0, ge=0, le=100, description="How many records to keep in Dagster's event log.")
+    offline: bool = Field(default=False, description="For the check 'reconciled': read nothing back.")
+    accept: list[str] = Field(default=[], description="For the check 'reconciled': keys whose differences may stay.")
+    reason: str | None = Field(default=None, description="Why they are accepted. It is on the report.")
 
     @property
     def forgets(self) -> bool:

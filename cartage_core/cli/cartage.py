@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.commands import connections, examples, ledger, projects, rejects, runs, sap, state
+from cartage_core.cli.commands import connections, examples, ledger, projects, reconcile, rejects, runs, sap, state
 from cartage_core.cli.commands.session import Session
 from cartage_core.cli.output.printing import say, say_error
 from cartage_core.cli.process import tune_process
@@ -28,7 +28,7 @@ app = typer.Typer(
 )
 _COMMANDS: list[Callable[..., None]] = [
     *(projects.init, projects.validate, examples.test, runs.plan, runs.run, runs.retry),
-    *(projects.status, runs.report, projects.generate, projects.schema, projects.plugins),
+    *(projects.status, reconcile.reconcile, runs.report, projects.generate, projects.schema, projects.plugins),
 ]
 for command in _COMMANDS:
     app.command()(command)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,6 +29,7 @@ class Account:
     unread: list[str] | None  # files whose present content no run has read; None if the source cannot be reached
     is_cut_short: bool  # a source without files, which the last run did not read to its end
     not_recorded: list[str]
+    unreconciled: Sequence[str] = ()  # what the last reconciliation holds against the load
 
     @property
     def rows(self) -> int:
@@ -49,7 +51,7 @@ class Account:
             found.append("The source cannot be reached, so it may hold files that have not been read.")
         if self.is_cut_short:
             found.append("No run has since read the source to its end.")
-        return found
+        return [*found, *self.unreconciled]
 
     @property
     def complete(self) -> bool:

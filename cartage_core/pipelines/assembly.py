@@ -169,7 +169,9 @@ def build_source(environment: Environment, pipeline: Pipeline, context: RunConte
     return Tables(pipeline.source, sources, context.incremental) if context.children else sources[None]
 
 
-def build_side_source(environment: Environment, context: RunContext, block: Mapping[str, Any]) -> Source:
+def build_side_source(
+    environment: Environment, context: RunContext, block: Mapping[str, Any], role: FileRole = "lookup"
+) -> Source:
     """A source that a run consults, such as a lookup's. It is read whole each time, and keeps no state."""
     spec = parse(SourceSpec, block, "a source")
     if spec.incremental:
@@ -177,7 +179,7 @@ def build_side_source(environment: Environment, context: RunContext, block: Mapp
         raise CartageError(problem, hint, location=spec.at("incremental"), code="invalid_option")
 
     def has_read(_: FileRole, name: str, content: str) -> None:
-        context.has_read("lookup", name, content)
+        context.has_read(role, name, content)
 
     if spec.children:
         problem, hint = "this source is one table", "Remove 'children'."

@@ -20,6 +20,7 @@ from cartage_core.state.checkpoint import load_checkpoint
 from cartage_core.state.folder import StateFolder
 from cartage_core.state.history import read_history
 from cartage_core.state.pending import PendingLoad, pending_folder, read_pending
+from cartage_core.state.reconciliation import read_reconciliation
 
 
 @contextmanager
@@ -51,7 +52,11 @@ def account_of(
     """Whether the last run `is_cut_short` comes from the history, unless that run itself says."""
     if load := read_pending(ledger.folder):
         return pending_account(ledger.folder, load, source)
-    return _account(ledger, unloaded, source, checkpoint, is_cut_short)
+    account, reconciliation = (
+        _account(ledger, unloaded, source, checkpoint, is_cut_short),
+        read_reconciliation(ledger.folder),
+    )
+    return replace(account, unreconciled=reconciliation.obstacles) if reconciliation else account
 
 
 def pending_account(folder: StateFolder, load: PendingLoad, source: Source | None) -> Account:

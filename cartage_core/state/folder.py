@@ -17,6 +17,8 @@ VERSION = 1
 _WITHOUT_A_BACKUP = {
     "history.json": "Or remove just this file, which loses the list of past runs and nothing else.",
     "rejects.jsonl": "Or remove just this file, which loses the open rejects and the account, and sends nothing again.",
+    "controls.json": "Or remove just this file, which the next run writes again.",
+    "reconciliation.json": "Or remove just this file, which loses the last reconciliation and what was accepted.",
     "state.json": "Or run 'cartage state reset', after which everything is sent again.",
     "dlt.tar.gz": "Or run 'cartage state reset', after which everything is sent again.",
 }

@@ -30,6 +30,17 @@ def current_load(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
     return history[fresh_starts[-1] + 1 :] if fresh_starts else history
 
 
+def of_current_load(folder: StateFolder, name: str, history: list[dict[str, Any]] | None) -> dict[str, Any] | None:
+    """A stored file with a `run_id`, unless the ledger was forgotten or the state reset since."""
+    if (data := folder.store.get(folder.key(name))) is None:
+        return None
+    stored = folder.parse(name, data)
+    if not isinstance(stored.get("run_id"), str):
+        raise folder.damaged(name, "it names no run")
+    later = (run for run in (read_history(folder) if history is None else history) if run["run_id"] > stored["run_id"])
+    return None if any(run["kind"] in ("forget", "reset") for run in later) else stored
+
+
 def postings(history: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """The runs and retries of the current load that have changed the destination, or may have."""
     runs = (run for run in current_load(history) if run["kind"] in ("run", "retry"))

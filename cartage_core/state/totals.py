@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any, TypedDict
 
 from cartage_core.state.folder import VERSION, StateFolder, json_line
+from cartage_core.state.history import of_current_load
 
 TOTALS = "controls.json"
 
@@ -22,3 +23,8 @@ class Totals(TypedDict):
 
 def save_totals(folder: StateFolder, run_id: str, totals: Totals) -> None:
     folder.store.put(folder.key(TOTALS), json_line({"version": VERSION, "run_id": run_id, **totals}))
+
+
+def read_totals(folder: StateFolder, history: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """With their `run_id`."""
+    return of_current_load(folder, TOTALS, history)

@@ -19,6 +19,7 @@ from cartage_dagster.columns import Sources, destination_columns
 from cartage_dagster.metadata import ROWS_SHOWN, DltMetadata, rejects_metadata, run_metadata, table
 from cartage_dagster.packages.file_transfer import download_resource
 from cartage_dagster.pipelines.checks import LOAD_COMPLETE, NONE_IN_DOUBT, RouteChecks, check_specs
+from cartage_dagster.pipelines.reconciled import RECONCILED, reconciled, reconciled_spec
 from cartage_dagster.pipelines.specs import route_key, source_key
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import resource_keys
@@ -51,7 +52,10 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
     @dg.multi_asset(
         name=name,
         specs=[spec],
-        check_specs=list(check_specs(spec.key, view.project.on_rejects(pipeline), can)),
+        check_specs=[
+            *check_specs(spec.key, view.project.on_rejects(pipeline), can),
+            *reconciled_spec(spec.key, pipeline, route, can),
+        ],
         can_subset=True,
         config_schema=_CONFIG,
         required_resource_keys=resource_keys(view, connections),
@@ -62,7 +66,7 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
         config = PipelineConfig(**context.op_execution_context.op_config)
         with as_failure(context, config, retries=not config.forgets):
             step = _PipelineStep(pipeline, route, key_of, sources, StepRuntime(view, context, connections, config))
-            yield from step.run(config) if context.selected_asset_keys else step.check_alone()
+            yield from step.run(config) if context.selected_asset_keys else step.check_alone(config)
 
     return run
 
@@ -118,10 +122,13 @@ class _PipelineStep:
             doubt = self._checks.none_in_doubt(standing, result)
             raise dg.Failure(doubt.description, metadata=doubt.metadata, allow_retries=False)
 
-    def check_alone(self) -> Iterator[dg.AssetCheckResult]:
+    def check_alone(self, config: PipelineConfig) -> Iterator[dg.AssetCheckResult]:
         """From the state store, so that a check turns green once its records are settled."""
         self._require_lasting_state()
-        if LOAD_COMPLETE in self._selected_checks:
+        if RECONCILED in self._selected_checks:  # first, as `load_complete` takes its word
+            self._fetch_source()
+            yield reconciled(self._key, self._pipeline, self._route, self._runtime, config)
+        elif LOAD_COMPLETE in self._selected_checks:
             with suppress(CartageError):  # the account then says that the source cannot be reached
                 self._fetch_source()
         yield from self._checks.results(self._standing(), None)
@@ -168,7 +175,10 @@ class _PipelineStep:
         if config.forgets and (self._context.retry_number or "dagster/retry_number" in self._context.run.tags):
             problem = "an automatic retry of a run with full_refresh, replace or new_load would send its records again"
             raise DecisionNeeded(problem, "Launch a run without that run config: it sends what is missing.")
-        flags = config.model_dump(exclude={"preview"})
+        if config.offline or config.accept or config.reason:
+            problem = f"offline, accept and reason are for the check '{RECONCILED}', and this run loads"
+            raise CartageError(problem, "Execute that check alone, or remove them.", code="invalid_option")
+        flags = config.model_dump(exclude={"preview", "offline", "accept", "reason"})
         return RunOptions(
             env=self._runtime.env, sample=config.preview, rejects_in_store=not self._runtime.shared_disk, **flags
         )

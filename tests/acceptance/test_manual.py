@@ -20,7 +20,17 @@ MANUAL = "\n".join(PAGES.values())
 
 
 @pytest.mark.parametrize(
-    "page", ["README", "docs/children", "docs/cli", "docs/cutover", "docs/pipelines", "docs/rejects", "docs/testing"]
+    "page",
+    [
+        "README",
+        "docs/children",
+        "docs/cli",
+        "docs/cutover",
+        "docs/pipelines",
+        "docs/reconcile",
+        "docs/rejects",
+        "docs/testing",
+    ],
 )
 def test_examples(page, tmp_path):
     run_guide(f"{page}.md", tmp_path)

@@ -25,6 +25,8 @@ from cartage_core.state.checkpoint import (
 from cartage_core.state.folder import StateFolder
 from cartage_core.state.history import HISTORY
 from cartage_core.state.lock import HOLDER, locked
+from cartage_core.state.reconciliation import RECONCILIATION
+from cartage_core.state.totals import TOTALS
 from cartage_core.storage.local import LocalStore
 
 
@@ -114,6 +116,6 @@ def _remove(former: StateFolder) -> None:
 def _files(folder: StateFolder) -> list[str]:
     """All but the lock. Of a store that cannot list, those with a fixed name."""
     if not folder.store.capabilities.lists_folders:
-        return [STATE, ARCHIVE, OPEN_REJECTS, HISTORY, SECRET, LEDGER]
+        return [STATE, ARCHIVE, OPEN_REJECTS, HISTORY, TOTALS, RECONCILIATION, SECRET, LEDGER]
     names = (key.removeprefix(folder.key("")) for key in folder.store.keys(folder.key("")))
     return [name for name in names if name not in ("lock", HOLDER)]

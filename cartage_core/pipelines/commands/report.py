@@ -5,16 +5,19 @@ from __future__ import annotations
 import datetime as dt
 from collections import Counter
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.ledger.account import has_reached_its_end
 from cartage_core.pipelines.commands.ledger import ledger_lines
+from cartage_core.pipelines.controls.signed import signed_totals
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.standing import open_account
 from cartage_core.results import commonest_warnings
 from cartage_core.state.history import current_load, postings, read_history
+from cartage_core.state.reconciliation import Reconciliation, read_reconciliation
 from cartage_core.storage.atomic import Replacement
 from cartage_core.version import __version__
 
@@ -38,7 +41,7 @@ def write_report(report: dict[str, Any], path: Path) -> None:
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, ""), autoescape=True, undefined=jinja2.StrictUndefined
     )
-    pages.filters |= {"n": "{:,}".format, "when": _when}
+    pages.filters |= {"n": "{:,}".format, "when": _when, "amount": _amount}
     with Replacement(path) as file:
         file.write(pages.get_template("report.html.j2").render(report).encode(errors="replace"))
 
@@ -66,6 +69,7 @@ def _destination(environment: Environment, pipeline: Pipeline, route: Route) -> 
                 listed.append({name: getattr(reject, name) for name in _REJECT_KEYS})
         runs = [{"provenance": None} | run for run in read_history(folder)]  # older releases recorded none
         doubts = list(ledger_lines(ledger, "in_doubt"))
+        reconciliation = read_reconciliation(folder, runs)
         return {
             "destination": route.destination.key,
             "run_name": route.run_name,
@@ -85,7 +89,15 @@ def _destination(environment: Environment, pipeline: Pipeline, route: Route) -> 
             "open_reject_count": causes.total(),
             "open_rejects": listed,
             "in_doubt": doubts,
+            "reconciliation": reconciliation and _reconciliation(reconciliation, runs),
+            **signed_totals(pipeline, ledger, unloaded, runs, reconciliation),
         }
+
+
+def _reconciliation(found: Reconciliation, runs: list[dict[str, Any]]) -> dict[str, Any]:
+    is_stale = any(run["run_id"] > found.run_id for run in postings(runs))
+    why = found.why_unchecked if found.documents["unchecked"] else None
+    return found.to_dict() | {"is_stale": is_stale, "summary": found.summary, "why_unchecked": why}
 
 
 def _warnings(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -95,3 +107,7 @@ def _warnings(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def _when(run_id: str) -> str:
     return f"{dt.datetime.strptime(run_id, '%Y%m%dT%H%M%S%fZ'):%Y-%m-%d %H:%M:%S}"
+
+
+def _amount(text: str) -> str:
+    return f"{Decimal(text):,f}"

@@ -94,6 +94,8 @@ def _status(environment: Environment, task: Task, upstream: list[Status]) -> Sta
     if to_run or documents.waiting:
         awaited = blockers or [other for other in upstream if not to_run and other.needs]
         status.needs += [Need(other.task.route.run_name, other.next) for other in awaited]
+    if account.unreconciled:
+        status.needs.append(Need("a reconciliation with no difference", _command(environment, task, "reconcile")))
     if not status.needs and not account.complete:
         status.needs.append(Need("a run", run) if account.rows else Need("rows in its source", None))
     too_many = too_many_rejects(environment.project.on_rejects(task.pipeline), account.open, lambda: documents)

@@ -20,6 +20,7 @@ from cartage_core.ledger.unloaded import UnloadedRows
 from cartage_core.pipelines.assembly import Parts, assemble, build_chain, run_context, unknown_keys
 from cartage_core.pipelines.connections import adapter_class, shown
 from cartage_core.pipelines.environment import Environment, open_environment
+from cartage_core.pipelines.reconcile.reading_back import side_source
 from cartage_core.pipelines.run.preflight import check_inputs_stay, check_lookups, check_outputs
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import load_checkpoint
@@ -100,6 +101,9 @@ def _check_parts(environment: Environment, pipeline: Pipeline, verdict: Verdict,
                 for adapter in (parts.source, parts.destination):
                     with found.attempt(), guard():
                         adapter.prepare(live=False)
+                if spec := route.destination.read_back:
+                    with found.attempt(), guard(), located(spec.at("source")):
+                        side_source(environment, spec, parts).prepare(live=False)
                 if parts.destination.capabilities.replaces_file:
                     check_inputs_stay(environment, pipeline, parts, connect=False)
             with found.attempt(), guard():

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import reduce
 from heapq import nsmallest
 
 from cartage_core.config.project.controls import ControlSpec
@@ -78,7 +79,7 @@ class Tally:
             )
         self.controls = ()
 
-    def totals(self, columns: dict[str, Collection[str]]) -> Totals:
+    def totals(self, columns: Mapping[str, Collection[str]]) -> Totals:
         """`columns` are those that are known of each control. Of many groups, the wrong ones are kept first."""
         found: Totals = {"controls": [], "problems": [], "remarks": []}
         for control in self.controls:
@@ -138,16 +139,14 @@ class Tally:
 def lines_for(
     spec: ControlSpec, groups: list[tuple[Group, dict[str, Decimal]]], columns: Collection[str]
 ) -> list[Total]:
-    """All amounts of a control get the same number of decimals. `changed` is what the other columns leave."""
+    """All amounts of a control get the same number of decimals. `changed` or `rest` is what the others leave."""
     decimals = max((decimals_of(amount) for _, sums in groups for amount in sums.values()), default=0)
     decimals = 2 if decimals == 1 else decimals  # as money is written
 
     def line(group: Group, sums: dict[str, Decimal]) -> Total:
         known = {column: sums.get(column, Decimal(0)) for column in columns}
-        if "changed" in known:
-            known["changed"] = known["source"]
-            for column in ("loaded", "unrecorded", "open", "dismissed"):
-                known["changed"] = EXACT.subtract(known["changed"], known.get(column, 0))
+        parts = (known.get(column, Decimal(0)) for column in ("loaded", "unrecorded", "open", "dismissed", "repeated"))
+        known |= dict.fromkeys(known.keys() & {"changed", "rest"}, reduce(EXACT.subtract, parts, known["source"]))
         known |= {"expected": sums["expected"]} if "expected" in sums else {}
         texts = {column: amount_text(amount, decimals) for column, amount in known.items()}
         agrees = not _is_wrong(sums) if "expected" in sums else None

@@ -30,6 +30,10 @@ class Delivery:
         """Take over a batch as it was read, and what the steps made of it."""
         raise NotImplementedError
 
+    def check_controls(self) -> None:
+        """The source has ended, and nothing is delivered yet."""
+        self.run.tally.check()
+
     def finish(self) -> None:
         """The source has ended."""
 

@@ -40,7 +40,6 @@ class DirectDelivery(Delivery):
 
     def finish(self) -> None:
         run, result = self.run, self.run.counts.result
-        run.tally.check()
         self.settle_fixes(can_ask=False)
         if not run.is_real:
             return

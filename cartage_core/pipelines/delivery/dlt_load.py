@@ -65,7 +65,7 @@ class DltDelivery(Delivery):
 
     def extracted(self) -> None:
         self.run.counts.begin(Phase("preparing", total=self._handed.total()))
-        self.run.tally.check()
+        self.check_controls()  # dlt goes on to load before the engine returns
         self.settle_fixes(can_ask=bool(self._appends) or not self.run.is_real)
 
     def loading(self, load_id: str, tables: Sequence[str]) -> None:

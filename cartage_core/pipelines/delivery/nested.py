@@ -34,7 +34,7 @@ class NestedDelivery(DirectDelivery):
         self.note_batch(batch, passed, self._keeping, self._stager.document_fields(batch), has_entries=False)
         self._stager.add(batch, passed)
 
-    def finish(self) -> None:
+    def check_controls(self) -> None:
         try:
             self.run.tally.check(self._stager.spool)
         except DecisionNeeded:
@@ -42,6 +42,8 @@ class NestedDelivery(DirectDelivery):
                 assert row.reject is not None
                 self.run.counts.reject(row.reject, row.trace)
             raise
+
+    def finish(self) -> None:
         for documents in in_chunks(self._sound_documents(), _DOCUMENTS_AT_A_TIME):
             self._write(documents)
         super().finish()

@@ -45,11 +45,13 @@ class PostingDelivery(Delivery):
         if self._may_repeat:
             run.loads.add(batch, [trace.row for trace in staged if trace.original is None])
 
+    def check_controls(self) -> None:
+        self.run.tally.check(self._stager.spool)
+
     def finish(self) -> None:
         run, spool, creates = self.run, self._stager.spool, not self._destination.terms().updates
         run.counts.begin(Phase("checking", total=run.counts.left))
         self._stager.check()
-        run.tally.check(spool)
         adopted = self.settle_repeats(asks=creates) if self._may_repeat and self._has_ledger else set()
         if not self._is_retry:
             spool.match_rows(run.corrections.refixed)

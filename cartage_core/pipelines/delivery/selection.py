@@ -105,6 +105,13 @@ class Selection:
         """In the order of the source."""
         return self._spool.kept()
 
+    def compare(self, rows: list[Staged], entry_id: str | None) -> tuple[Ticket, bool]:
+        """A document's ticket, and whether the ledger has it loaded as it is. It counts and enters nothing."""
+        key = self._key_of(rows)
+        ticket = Ticket(rows, key, entry_id or (digest(key) if key else None))
+        entry = self._ledger.entry(ticket.entry_id or "")
+        return ticket, entry is not None and self._is_unchanged(ticket, entry)
+
     def _counted_ticket(self, rows: list[Staged], entry_id: str | None) -> Ticket | None:
         """A document counts as skipped until its ticket is kept."""
         doubts = self._result.in_doubt

@@ -12,6 +12,7 @@ from cartage_core.pipelines.assembly import assemble, run_context
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.run.start import Run, open_corrections
 from cartage_core.pipelines.run.survey import Survey, open_survey
+from cartage_core.progress import Phase
 from cartage_core.results import FileRole, RunResult
 from cartage_core.sources.files import changed_while_read
 
@@ -35,8 +36,9 @@ class Gate:
             files.add((name, content))
 
         result = RunResult(run_id=self.context.run_id)
-        context = run_context(environment, pipeline, self._route, result)
-        context = replace(context, has_read=has_read, services=replace(context.services, on_progress=None))
+        services = replace(environment.services, on_progress=None)  # a host would take its counts for the run's
+        context = replace(run_context(environment, pipeline, self._route, result), has_read=has_read, services=services)
+        run.counts.begin(Phase("adding up", lambda: result.read))
         parts = assemble(environment, pipeline, self._route, context, run.options.engine)
         with open_survey(environment, pipeline, parts, result) as survey:
             survey.run.unloaded.fixes = run.unloaded.fixes | fixes

@@ -67,6 +67,7 @@ def run_route(
                     gate.check_ahead(run, source.fixes if isinstance(source, RetrySource) else {})
                     parts.engine.drive(RunFlow(run, source, delivery))
                     _list_unmatched_corrections(run)
+                    delivery.check_controls()
                     delivery.finish()
                     run.counts.begin(Phase("finishing"))
                     save_state(run)

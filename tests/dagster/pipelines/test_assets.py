@@ -99,7 +99,7 @@ def test_a_record_in_doubt_fails_its_check_until_it_is_resolved(workspace, sap):
 
     assert workspace.cartage("ledger", "resolve", "p", "--all", "--loaded").code == 0
     checked = materialize(workspace, dg.AssetSelection.all_asset_checks())
-    assert not checked.made and [check.passed for check in checked.checks.values()] == [True, True, True]
+    assert not checked.made and [check.passed for check in checked.checks.values()] == [True] * 4
     assert posted(sap) == {"1": 1, "2": 1, "3": 1}
 
 

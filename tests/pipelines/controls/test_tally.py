@@ -40,11 +40,12 @@ def test_a_wrong_total_stops_the_run_and_still_writes_the_rejects(books, flags):
     assert {"role": "control", "name": "controls/totals.csv", "sha256": sha256} in ran.json["provenance"]["files"]
 
 
-def test_a_group_that_is_not_expected_is_wrong(books):
-    books.pipeline(EXPECT)
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_a_group_that_is_not_expected_is_wrong(books, flags):
+    books.pipeline(EXPECT, destination=TO_SAP | {"key": []})
     books.rows("1;1;EUR", "2;2;USD")
     books.expect("EUR,1")
-    assert "'USD' is 2, and controls/totals.csv says 0" in stopped(books.run())
+    assert "'USD' is 2, and controls/totals.csv says 0" in stopped(books.run(*flags))
 
 
 def test_equals_holds_for_each_group_and_sums_are_exact(books, monkeypatch):

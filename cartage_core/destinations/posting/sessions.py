@@ -61,6 +61,8 @@ def rehearse(built: Iterable[Bundle], journal: Journal) -> None:
 
 _QUEUED_CALLS = 64
 """How far the reader runs ahead of a session. It lets other keys overtake a long run of one."""
+_REFILL = 16
+"""How many calls end before the reader is woken. To wake it is costly, and while it works it holds the sessions up."""
 _LONGEST_WAIT = 60
 
 
@@ -122,6 +124,7 @@ class Sessions:
         self._journal, self._object_of = journal, object_of
         self._changed = threading.Condition()
         self._failures: list[BaseException] = []
+        self._room = 0  # calls that have ended since the reader began to wait
         self._awaits_key = False  # the reader waits for certain sessions, while the others may run dry
 
     def post(self, bundles: Iterable[Bundle]) -> None:
@@ -158,7 +161,7 @@ class Sessions:
                     lane.keys.update(keys)
                     lane.waiting.put((bundle, keys))
                     return True
-                self._awaits_key = bool(holders)
+                self._room, self._awaits_key = 0, bool(holders)
                 self._changed.wait()
         return False
 
@@ -176,8 +179,8 @@ class Sessions:
                         lane.keys[key] -= 1
                         if not lane.keys[key]:
                             del lane.keys[key]
-                    # To wake the reader costs more than a quick call, so it gets room for many bundles at a time.
-                    if lane.calls <= _QUEUED_CALLS // 2 or self._awaits_key:
+                    self._room += len(bundle)
+                    if self._room >= _REFILL or self._awaits_key:
                         self._changed.notify()
         except BaseException as failure:
             with self._changed:

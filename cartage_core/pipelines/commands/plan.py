@@ -22,8 +22,8 @@ from cartage_core.pipelines.assembly import Parts, assemble, run_context
 from cartage_core.pipelines.connections import shown
 from cartage_core.pipelines.corrections import Corrections, mended
 from cartage_core.pipelines.delivery.linking import stager_for
-from cartage_core.pipelines.delivery.selection import records_of, why_held
 from cartage_core.pipelines.delivery.staging import Stager
+from cartage_core.pipelines.delivery.ticket import records_of, why_held
 from cartage_core.pipelines.environment import Environment, open_environment
 from cartage_core.pipelines.redaction import Redactor
 from cartage_core.pipelines.run.sealing import open_tracer

@@ -9,7 +9,8 @@ from cartage_core.codes import RejectCode
 from cartage_core.contracts.posting import Document, Loaded, PostingDestination
 from cartage_core.ledger.spool import Spool, Staged
 from cartage_core.ledger.unloaded import UnloadedRow
-from cartage_core.pipelines.delivery.selection import Selection, Ticket
+from cartage_core.pipelines.delivery.selection import Selection
+from cartage_core.pipelines.delivery.ticket import Ticket
 from cartage_core.pipelines.delivery.updates import (
     MOST_FOLLOWERS,
     Update,

@@ -13,7 +13,7 @@ from cartage_core.contracts.finding import Finding, Sought
 from cartage_core.contracts.posting import Document, Journal, Outcome, PostingDestination
 from cartage_core.errors import DecisionNeeded
 from cartage_core.ledger.claims import Claims
-from cartage_core.pipelines.delivery.selection import Ticket
+from cartage_core.pipelines.delivery.ticket import Ticket
 from cartage_core.pipelines.run.doubts import count_of_documents, named, still_running
 from cartage_core.pipelines.run.start import Run
 from cartage_core.records import SOURCE, in_chunks

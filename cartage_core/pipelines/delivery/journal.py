@@ -11,7 +11,7 @@ from cartage_core.pipelines.controls.lines import lines_of_rows
 from cartage_core.pipelines.delivery.brake import Brake
 from cartage_core.pipelines.delivery.changes import as_update
 from cartage_core.pipelines.delivery.dispatch import Dispatch
-from cartage_core.pipelines.delivery.selection import Ticket, keyed_entry
+from cartage_core.pipelines.delivery.ticket import Ticket, keyed_entry
 from cartage_core.pipelines.run.start import Run
 
 

@@ -10,7 +10,7 @@ from cartage_core.errors import DecisionNeeded
 from cartage_core.ledger.spool import Staged, nested
 from cartage_core.pipelines.delivery.direct import DirectDelivery
 from cartage_core.pipelines.delivery.linking import TableStager
-from cartage_core.pipelines.delivery.selection import why_held
+from cartage_core.pipelines.delivery.ticket import why_held
 from cartage_core.pipelines.run.start import Run
 from cartage_core.records import Batch, in_chunks
 from cartage_core.results import Reject

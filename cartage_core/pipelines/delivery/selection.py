@@ -4,63 +4,19 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
-from cartage_core.codes import RejectCode
-from cartage_core.contracts.finding import Mark
 from cartage_core.contracts.posting import PostingDestination
 from cartage_core.ledger.entries import Entry
-from cartage_core.ledger.spool import Key, Spool, Staged, group_values, nested
+from cartage_core.ledger.spool import Key, Spool, Staged, group_values
 from cartage_core.ledger.unloaded import UnloadedRow
 from cartage_core.pipelines.delivery.changes import is_superseded, obstacle
 from cartage_core.pipelines.delivery.readings import EarlierReadings
+from cartage_core.pipelines.delivery.ticket import Ticket, keyed_entry, likes_of, records_of, why_held, with_twins
 from cartage_core.pipelines.delivery.updates import Update, choose_updates
 from cartage_core.pipelines.run.start import Run
 from cartage_core.progress import Phase
-from cartage_core.records import Record
 from cartage_core.state.hashing import digest
-from cartage_core.state.spelling import has_lost_digits, loose_key, loose_value
-
-REFUSALS: dict[RejectCode, str] = {
-    "key_overtaken": "was loaded again after this row was rejected, and sending the row would undo that",
-    "key_changed": "is loaded with other values, and sending it again would create a second document",
-    "key_repeated": "is also on an earlier row with other values, and sending both would create two documents",
-    "key_rounded": "has lost digits, as a long number does when a spreadsheet saves it",
-}
-
-
-@dataclass(slots=True)
-class Ticket:
-    """A document that is not loaded, on its way to the destination or to the rejects."""
-
-    rows: list[Staged]
-    key: Key | None = None
-    entry_id: str | None = None
-    payload: str = ""
-    refusal: tuple[RejectCode, str, str | None] | None = None  # the code, message and cause of its reject
-    twins: list[Staged] = field(default_factory=list)  # later lines of its file with the same key and payload
-    update: Update | None = None
-    is_follower: bool = False  # it is loaded, and goes again only because an earlier row of its key does
-    intent: list[Entry] | None = None
-    changes: Entry | None = None  # the loaded document of which it is a newer version
-    mark: Mark | None = None
-    first: Staged = field(init=False)  # the document's first row, also once `rows` has lost those that are loaded
-
-    def __post_init__(self) -> None:
-        self.first = self.rows[0]
-
-    @property
-    def records(self) -> list[Record]:
-        """What the destination gets of a document that `is_sound`."""
-        return records_of(self.rows)
-
-    @property
-    def is_sound(self) -> bool:
-        return not any(row.reject for row in self.rows)
-
-    def refuse(self, code: RejectCode) -> None:
-        """For what is wrong with its key."""
-        self.refusal = code, f"key {', '.join(self.key or ())} {REFUSALS[code]}", f"its key {REFUSALS[code]}"
+from cartage_core.state.spelling import has_lost_digits, loose_value
 
 
 class Selection:
@@ -198,7 +154,7 @@ class Selection:
         if not ticket.first.place or len(ticket.rows) != len(entry.get("rows", ())):
             return False
         rows = defaultdict[str, list[Staged]](list)
-        for row, like in zip(ticket.rows, _likes(self._run, ticket, ticket.rows), strict=True):
+        for row, like in zip(ticket.rows, likes_of(self._run, ticket, ticket.rows), strict=True):
             rows[like].append(row)
         as_loaded = [rows[like].pop(0) for like in entry["rows"] if rows[like]]
         if len(as_loaded) < len(ticket.rows):
@@ -214,7 +170,7 @@ class Selection:
         if self._updates and entry["state"] == "in_doubt" and is_from_another_file and not entry.get("split"):
             return  # an equal row is one more update
         unmatched, had = Counter(entry.get("rows", ())), []
-        for row, like in zip(ticket.rows, _likes(self._run, ticket, ticket.rows), strict=True):
+        for row, like in zip(ticket.rows, likes_of(self._run, ticket, ticket.rows), strict=True):
             if unmatched[like] > 0:
                 unmatched[like] -= 1
                 had.append(row)
@@ -239,7 +195,7 @@ class Selection:
         """Of the documents of one key, only one can be created."""
         entry = self._ledger.entry(tickets[0].entry_id or "")
         loaded = entry["payloads"] if entry else [tickets[0].payload]
-        same = _with_twins([ticket for ticket in tickets if ticket.payload in loaded])
+        same = with_twins([ticket for ticket in tickets if ticket.payload in loaded])
         others = [ticket for ticket in tickets if ticket.payload not in loaded]
         if entry and others and self._sends_changes:
             others = self._choose_change(others, entry, is_also_unchanged=bool(same))
@@ -255,7 +211,7 @@ class Selection:
     def _choose_change(self, tickets: list[Ticket], entry: Entry, *, is_also_unchanged: bool) -> list[Ticket]:
         """A loaded document is updated only where the run has just one version of it."""
         newer = []
-        for ticket in _with_twins(tickets):
+        for ticket in with_twins(tickets):
             if is_superseded(self._run, entry, ticket.rows[0].trace.file, ticket.payload):
                 self._skip(ticket, None)
             else:
@@ -272,7 +228,7 @@ class Selection:
         return newer
 
     def _choose_updates(self, tickets: list[Ticket]) -> list[Ticket]:
-        tickets, run = _with_twins(tickets), self._run
+        tickets, run = with_twins(tickets), self._run
         sent = self._ledger.updates_of(tickets[0].entry_id or "")
         updates = [
             Update(ticket.payload, ticket.rows[0].trace.file, any(row.number in self._earlier for row in ticket.rows))
@@ -310,7 +266,7 @@ class Selection:
         is_same_key = digest(ticket.key) == entry["id"]
         key = run.parts.stored_key(ticket.key or ()) if is_same_key else entry["key"]
         if len(rows) > len(entry.get("rows", ())) or key != entry["key"]:
-            self._changes.append(entry | {"key": key, "rows": _likes(run, ticket, rows)})
+            self._changes.append(entry | {"key": key, "rows": likes_of(run, ticket, rows)})
 
     def _pass(self, rows: list[Staged]) -> None:
         """Rows that are loaded, in doubt or dismissed."""
@@ -333,7 +289,7 @@ class Selection:
         sent = [one for one in self._ledger.updates_of(entry["id"]) if not self._run.is_elsewhere(one.get("file", ""))]
         had = Counter(like for update in sent for like in update.get("rows", ()))
         rows, ticket.rows = ticket.rows, []
-        for row, like in zip(rows, _likes(self._run, ticket, rows), strict=True):
+        for row, like in zip(rows, likes_of(self._run, ticket, rows), strict=True):
             self._waiting[like] += 1
             if self._waiting[like] > had[like]:  # it is new, if only as an update back to an earlier value
                 ticket.rows.append(row)
@@ -418,58 +374,3 @@ class Selection:
                 if "created" in by_row:
                     entry["created"] = by_row["created"]
         self._ledger.write([entry, *marked], durable=False)
-
-
-def keyed_entry(run: Run, destination: PostingDestination, ticket: Ticket) -> Entry:
-    """The intent to post a document with a key."""
-    rows, first = [*ticket.rows, *ticket.twins], ticket.rows[0].trace
-    entry: Entry = {
-        "id": ticket.entry_id or "",
-        "state": "in_doubt",
-        "run": run.parts.context.run_id,
-        "file": first.file,
-    }
-    entry["key"] = run.parts.stored_key(ticket.key or ())
-    entry["payloads"] = [ticket.payload or digest(destination.content(ticket.records))]
-    entry["rows"] = _likes(run, ticket, rows)
-    entry["closes"] = [row.trace.id for row in rows if row.trace.id]
-    if first.source:
-        entry["source"] = first.source
-    if first.fix:
-        entry["read"] = first.fix.run
-    if not rows[0].place and any(row.trace.file != first.file for row in rows):  # all children are read together
-        entry["split"] = True
-    if ticket.update is None:
-        entry["like"] = loose_key(ticket.key or ())
-        entry["payload_like"] = digest(loose_value(destination.content(ticket.records)))
-    return entry
-
-
-def _likes(run: Run, ticket: Ticket, rows: list[Staged]) -> list[str]:
-    """The hashes by which the ticket's entry knows rows. A row and a retry's fix of it are the same."""
-    fixed = run.ledger.fixed_rows_of(ticket.entry_id or "")
-    return [fixed.get(like := run.tracer.like_of(row.trace), like) for row in rows]
-
-
-def records_of(rows: list[Staged]) -> list[Record]:
-    return [nested(rows)] if rows[0].place else [row.record for row in rows if row.record is not None]
-
-
-def why_held(rows: list[Staged]) -> tuple[RejectCode, str, str | None]:
-    """For the sound rows of a document that has others. They wait with those, if nothing else is wrong."""
-    rejects = [(row.trace.source or "one of its rows", row.reject) for row in rows if row.reject]
-    if bad := next((source for source, reject in rejects if reject.code != "waiting"), None):
-        return "held_back", f"its document is held back, as {bad} is rejected", "its document has a bad row"
-    return "waiting", f"its document waits, as {rejects[0][0]} does", rejects[0][1].cause
-
-
-def _with_twins(tickets: list[Ticket]) -> list[Ticket]:
-    """A line that repeats the one before it under its key, in the same file, shares that one's fate."""
-    kept: list[Ticket] = []
-    for ticket in tickets:
-        last = kept[-1] if kept else None
-        if last and last.payload == ticket.payload and last.rows[0].trace.file == ticket.rows[0].trace.file:
-            last.twins += ticket.rows
-        else:
-            kept.append(ticket)
-    return kept

@@ -13,7 +13,8 @@ from cartage_core.ledger.pairing import MetEntries
 from cartage_core.ledger.spool import Key, Spool, Staged
 from cartage_core.ledger.unloaded import UnitCounts
 from cartage_core.pipelines.delivery.changes import is_superseded
-from cartage_core.pipelines.delivery.selection import Selection, Ticket
+from cartage_core.pipelines.delivery.selection import Selection
+from cartage_core.pipelines.delivery.ticket import Ticket
 from cartage_core.pipelines.run.start import Run
 from cartage_core.pipelines.standing import account_of
 from cartage_core.state.checkpoint import inherited_files

@@ -17,7 +17,7 @@ from cartage_core.ledger.releases import released
 from cartage_core.ledger.spool import Spool
 from cartage_core.pipelines.assembly import assemble, new_run_id, run_context
 from cartage_core.pipelines.controls.lines import lines_of_records, lines_of_rows
-from cartage_core.pipelines.delivery.selection import records_of
+from cartage_core.pipelines.delivery.ticket import records_of
 from cartage_core.pipelines.environment import LOCAL_FOLDER, Environment, open_environment
 from cartage_core.pipelines.reconcile.listing import Listing
 from cartage_core.pipelines.reconcile.pairs import Pair, Pairs

@@ -50,6 +50,22 @@ def check_replace(parts: Parts, options: RunOptions) -> None:
         raise CartageError(problem, "Use --full-refresh, or name one of several destinations.", code="invalid_option")
 
 
+def check_confirmed(environment: Environment, options: RunOptions) -> None:
+    """In a protected environment, what cannot be undone needs its name."""
+    for is_asked, what in [(options.resend, "sending documents again"), (options.replace, "replacing tables")]:
+        if is_asked and options.mode == "post":
+            environment.project.check_confirmed(environment.name, options.confirm, what)
+
+
+def check_options(parts: Parts, options: RunOptions) -> None:
+    """Some flags fit only some destinations."""
+    check_replace(parts, options)
+    if options.simulate and parts.terms is None:
+        raise CartageError("--simulate needs a destination with a test run, such as SAP", "Use --dry-run.")
+    if options.limit is not None and parts.terms is None:
+        raise CartageError("--limit needs a destination that posts documents, such as SAP", "Leave it out.")
+
+
 def check_lookups(environment: Environment, chain: Chain) -> None:
     """Without a ledger that knows keys, a lookup would reject every record, or give each its default."""
     found = Collector()

@@ -8,7 +8,7 @@ from functools import partial
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
 from cartage_core.contracts.context import Services
-from cartage_core.errors import CartageError
+from cartage_core.contracts.sources import Source
 from cartage_core.ledger.keys import load_keys
 from cartage_core.pipelines.assembly import assemble, new_run_id, run_context
 from cartage_core.pipelines.corrections import mended
@@ -20,7 +20,7 @@ from cartage_core.pipelines.run.finish import documents_of, recorded, save_state
 from cartage_core.pipelines.run.flow import RunFlow
 from cartage_core.pipelines.run.gate import Gate
 from cartage_core.pipelines.run.options import RunOptions
-from cartage_core.pipelines.run.preflight import check_replace, check_route
+from cartage_core.pipelines.run.preflight import check_confirmed, check_options, check_route
 from cartage_core.pipelines.run.retry import Retry, RetrySource
 from cartage_core.pipelines.run.start import Run, open_run
 from cartage_core.progress import Phase
@@ -42,10 +42,7 @@ def run_route(
     """
     result = RunResult(pipeline=pipeline.name, destination=route.destination.key, run_id=new_run_id())
     with open_environment(project, options.env, services) as environment:
-        if options.resend and options.mode == "post":
-            project.check_confirmed(environment.name, options.confirm, "sending documents again")
-        if options.replace and options.mode == "post":
-            project.check_confirmed(environment.name, options.confirm, "replacing tables")
+        check_confirmed(environment, options)
         environment.services.begin(Phase("starting"))
         result.provenance = new_provenance(project.root, environment.services)
         context = run_context(environment, pipeline, route, result, retry=retry is not None)
@@ -53,24 +50,14 @@ def run_route(
         gate = Gate(environment, pipeline, route, context)
         parts = assemble(environment, pipeline, route, gate.context, options.engine)
         check_route(environment, pipeline, parts)
-        check_replace(parts, options)
-        if options.simulate and parts.terms is None:
-            raise CartageError("--simulate needs a destination with a test run, such as SAP", "Use --dry-run.")
+        check_options(parts, options)
         parts.destination.prepare(live=options.mode == "post")
-        if options.limit is not None and parts.terms is None:
-            raise CartageError("--limit needs a destination that posts documents, such as SAP", "Leave it out.")
         with open_run(environment, pipeline, parts, options, result) as run:
             source = RetrySource(run, retry) if retry else mended(parts.source, run.corrections)
             delivery = _delivery_for(run)
             with recorded(run, delivery, environment.references):
                 if retry or not run.has_finished_a_load:
-                    gate.check_ahead(run, source.fixes if isinstance(source, RetrySource) else {})
-                    parts.engine.drive(RunFlow(run, source, delivery))
-                    _list_unmatched_corrections(run)
-                    delivery.check_controls()
-                    delivery.finish()
-                    run.counts.begin(Phase("finishing"))
-                    save_state(run)
+                    _deliver(run, source, delivery, gate)
                 else:
                     delivery.abandon()
             if (chain := environment.services.rehearsed) is not None and options.mode == "dry_run":
@@ -80,9 +67,15 @@ def run_route(
     return result
 
 
-def _list_unmatched_corrections(run: Run) -> None:
+def _deliver(run: Run, source: Source, delivery: Delivery, gate: Gate) -> None:
+    gate.check_ahead(run, source.fixes if isinstance(source, RetrySource) else {})
+    run.parts.engine.drive(RunFlow(run, source, delivery))
     for warning in run.corrections.unmatched(lambda file: not run.is_elsewhere(file) if file else not run.resumes):
         run.parts.context.caution(warning)
+    delivery.check_controls()
+    delivery.finish()
+    run.counts.begin(Phase("finishing"))
+    save_state(run)
 
 
 def _delivery_for(run: Run) -> Delivery:

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypedDict, get_args
 
 from cartage_core.results import Provenance
 from cartage_core.state.folder import VERSION, StateFolder, json_line
-from cartage_core.state.history import of_current_load
+from cartage_core.state.history import of_current_load, postings
 from cartage_core.state.totals import Total
 
 RECONCILIATION = "reconciliation.json"
@@ -77,6 +77,10 @@ class Reconciliation:
         if self.unseen:
             found.append(f"Documents that differed in the system have not been read back since: {self.unseen:,}.")
         return found
+
+    def is_stale(self, history: list[dict[str, Any]]) -> bool:
+        """Whether anything was posted after it."""
+        return any(run["run_id"] > self.run_id for run in postings(history))
 
     def to_dict(self) -> dict[str, Any]:
         """For `reconcile --json` and the report."""

@@ -10,7 +10,7 @@ from cartage_core.results import account_line
 
 
 def show_status(project: str, env: str, statuses: list[Status]) -> None:
-    complete = sum(bool(one.account and one.account.complete) for one in statuses)
+    complete = sum(one.is_complete for one in statuses)
     color = "green" if complete == len(statuses) else "yellow"
     say(f"{project} ({env}): {complete} of {len(statuses)} complete", color, bold=True)
     rows = [

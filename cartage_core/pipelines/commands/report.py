@@ -95,9 +95,8 @@ def _destination(environment: Environment, pipeline: Pipeline, route: Route) -> 
 
 
 def _reconciliation(found: Reconciliation, runs: list[dict[str, Any]]) -> dict[str, Any]:
-    is_stale = any(run["run_id"] > found.run_id for run in postings(runs))
     why = found.why_unchecked if found.documents["unchecked"] else None
-    return found.to_dict() | {"is_stale": is_stale, "summary": found.summary, "why_unchecked": why}
+    return found.to_dict() | {"is_stale": found.is_stale(runs), "summary": found.summary, "why_unchecked": why}
 
 
 def _warnings(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import shlex
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from cartage_core.config.project.dependencies import Task
+from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.errors import CartageError
 from cartage_core.ledger.account import Account, Documents, count_documents
+from cartage_core.pipelines.connections import adapter_class
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.on_rejects import too_many_rejects
 from cartage_core.pipelines.standing import open_account
 from cartage_core.state.history import current_load, postings, read_history
+from cartage_core.state.reconciliation import read_reconciliation
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,10 @@ class Status:
     error: CartageError | None = None
 
     @property
+    def is_complete(self) -> bool:
+        return bool(self.account and self.account.complete)
+
+    @property
     def next(self) -> str | None:
         return next((need.command for need in self.needs if need.command), None)
 
@@ -45,7 +52,7 @@ class Status:
         return {
             "pipeline": self.task.pipeline.name,
             "destination": self.task.route.destination.key,
-            "complete": bool(self.account and self.account.complete),
+            "complete": self.is_complete,
             "account": self.account and self.account.to_dict(),
             "documents": self.documents and vars(self.documents),
             "waits_for": [need.what for need in self.needs],
@@ -68,10 +75,15 @@ def project_status(environment: Environment) -> list[Status]:
 
 
 def _status(environment: Environment, task: Task, upstream: list[Status]) -> Status:
-    history = read_history(environment.state_folder(task.route.run_name))
+    folder = environment.state_folder(task.route.run_name)
+    history = read_history(folder)
     runs = [run for run in current_load(history) if run["kind"] in ("run", "retry")]
+    writes = cast(
+        DestinationCapabilities, adapter_class(environment.project, task.route.destination.connection).capabilities
+    )
     with open_account(environment, task.pipeline, task.route) as (account, ledger, unloaded):
         documents, doubts = count_documents(ledger, unloaded), ledger.count("in_doubt")
+        has_posted = ledger.count("loaded") > 0 and writes.delivery != "dlt_load"  # whose ledger only keeps rows apart
     status = Status(task, account, documents, last_run=runs[-1]["run_id"] if runs else "")
     status.last_posting = max((run["run_id"] for run in postings(history)), default="")
     run = _command(environment, task, "run")
@@ -92,10 +104,15 @@ def _status(environment: Environment, task: Task, upstream: list[Status]) -> Sta
         export = _command(environment, task, "rejects export")
         status.needs.append(Need(f"{_some(documents.open, 'document')} to be fixed", export))
     if to_run or documents.waiting:
-        awaited = blockers or [other for other in upstream if not to_run and other.needs]
+        awaited = blockers or [other for other in upstream if not to_run and not other.is_complete]
         status.needs += [Need(other.task.route.run_name, other.next) for other in awaited]
+    reconcile, last = _command(environment, task, "reconcile"), read_reconciliation(folder, history)
     if account.unreconciled:
-        status.needs.append(Need("a reconciliation with no difference", _command(environment, task, "reconcile")))
+        status.needs.append(Need("a reconciliation with no difference", reconcile))
+    elif account.complete and last and last.is_stale(history):
+        status.needs.append(Need("a reconciliation after its last posting", reconcile))
+    elif account.complete and has_posted and not last:
+        status.needs.append(Need("a reconciliation", reconcile))
     if not status.needs and not account.complete:
         status.needs.append(Need("a run", run) if account.rows else Need("rows in its source", None))
     too_many = too_many_rejects(environment.project.on_rejects(task.pipeline), account.open, lambda: documents)

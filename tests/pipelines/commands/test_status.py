@@ -45,6 +45,20 @@ def test_the_next_command_leads_through_a_doubt_and_a_reject(chain, monkeypatch)
     assert "4 of 4 complete" in chain.cartage("status").out
 
 
+def test_a_reconciliation_older_than_the_last_posting_is_flagged_here_and_on_the_page(chain):
+    def is_flagged():
+        chain.cartage("report", "--all", "-o", chain.workspace.root / "r.html")
+        return "older than the last posting" in chain.workspace.read("r.html")
+
+    chain.run("--all")
+    assert status(chain)["partners"] == (["a reconciliation"], "cartage reconcile partners -e dev")
+    assert [follow(chain, name).code for name in ("partners", "orders")] == [0, 0]
+    assert "Next: cartage report --all -e dev" in chain.cartage("status").out and not is_flagged()
+    chain.partners(good=5)
+    chain.run("partners")
+    assert status(chain)["partners"][0] == ["a reconciliation after its last posting"] and is_flagged()
+
+
 def test_tolerated_rejects_keep_nothing_waiting(chain):
     chain.partners(good=3, bad=1, on_rejects={"fail_above": "25%"})
     chain.run("partners")

@@ -27,6 +27,10 @@ class Redactor:
             record = {name: MASK if self._withholds(name) else value for name, value in record.items()}
         return self._masker.mask(record)
 
+    def without_secrets(self, value: Any) -> Any:
+        """For data whose keys are our own, and are no names of fields."""
+        return self._masker.mask(value)
+
     def reject(self, reject: Reject, original: Record | None) -> Reject:
         row = original or {}
         # In a line with too many or too few cells, any cell may be the one that must not be seen.

@@ -7,7 +7,7 @@ from tests.support.assets import parents, specs
 GRAPH = """\
 local_files/materials_csv [csv, file]
 materials_to_sap [sap] <- local_files/materials_csv
-    op materials_to_sap: load_complete, no_rejects, none_in_doubt (blocking)
+    op materials_to_sap: load_complete, no_rejects, none_in_doubt (blocking), reconciled
 materials_to_warehouse [dlt, duckdb] <- local_files/materials_csv
     op materials_to_warehouse: load_complete, no_rejects (blocking)
 suppliers/raw/contacts [csv, file, raw]

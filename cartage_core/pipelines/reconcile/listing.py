@@ -14,6 +14,7 @@ from cartage_core.pipelines.controls.lines import ABSENT, lines_of_rows
 from cartage_core.pipelines.reconcile.pairs import Pair
 from cartage_core.pipelines.reconcile.values import canonical
 from cartage_core.pipelines.run.start import Run
+from cartage_core.records import line_of
 from cartage_core.state.folder import json_line
 from cartage_core.state.hashing import digest, key_text, row_digest
 from cartage_core.state.reconciliation import Acceptance, Kind, Reconciliation
@@ -47,14 +48,15 @@ class Listing:
         about = {"kind": kind, "key": key, "new_key": ",".join(pair.created.values()) or None}
         for one in self._differences(kind, pair, finding):
             told = {"field": one.field or None, "sent": one.sent, "found": one.found, "source": one.source or source}
-            self._list(self._run.counts.redactor.record(about | told) | {"accepted": accepted})
+            self._list(self._run.counts.redactor.without_secrets(about | told) | {"accepted": accepted})
 
     def end(self) -> None:
         if self._unmet:
             problem = f"there is no difference to accept for {', '.join(sorted(self._unmet))}"
             raise CartageError(problem, "Give a key as 'cartage reconcile' lists it.", code="unknown_name")
         order = list(self._found.documents)
-        self._found.differences.sort(key=lambda line: (bool(line["accepted"]), order.index(line["kind"])))
+        lines = self._found.differences
+        lines.sort(key=lambda line: (bool(line["accepted"]), order.index(line["kind"]), line_of(line["source"])))
         self._found.acceptances = list(self._accepted.values())
 
     def close(self) -> None:

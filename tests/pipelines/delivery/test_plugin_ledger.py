@@ -38,3 +38,14 @@ def test_a_pipeline_that_is_renamed_with_its_file_stops(workspace, notebook):
     assert (ran.code, len(notebook())) == (3, 2) and "--from old" in ran.err
     assert workspace.cartage("ledger", "move", "p", "--from", "old").code == 0
     assert workspace.run().counts("skipped", "ok") == (2, 0)
+
+
+@pytest.mark.parametrize("ledger", [{}, {"ledger": True, "key": "n"}])
+def test_a_wrong_control_total_comes_before_the_first_write(workspace, notebook, ledger):
+    destination = {"connection": "book", **ledger}
+    workspace.pipeline(destination=destination, controls=[{"sum": "n", "equals": 4}])
+    workspace.write("book.txt", "")
+    assert (workspace.run().json["fatal_code"], notebook()) == ("control_failed", [])
+    workspace.pipeline(destination=destination, controls=[{"sum": "n", "equals": 3}])
+    assert (workspace.run().code, len(notebook())) == (0, 2)
+    assert workspace.cartage("reconcile", "p", "--json").json["documents"]["unchecked"] == 2

@@ -71,6 +71,19 @@ def test_an_export_shows_what_is_equal_different_missing_and_doubled(books):
     assert "read_back" in [file["role"] for file in ran.json["provenance"]["files"]]
 
 
+def test_an_sap_table_is_matched_on_the_created_number(books):
+    books.workspace.connection("tables", "sap", transport="mock")
+    source = {"connection": "tables", "table": "ZORDERS"}
+    read_back = {"source": source, "match": {"SALESDOCUMENT": "VBELN"}, "compare": {"customer": "KUNNR"}}
+    books.pipeline(destination=TO_SAP | {"read_back": read_back})
+    books.rows("1;1;EUR", "2;2;EUR")
+    books.run()
+    first, second = numbers(books)
+    books.workspace.write("sap/tables/ZORDERS.csv", f"VBELN,KUNNR\n{first},0000000007\n{second},0000000009\n")
+    ran = reconcile(books)
+    assert (documents(ran)["equal"], told(ran)) == (1, [("different", "2", "KUNNR", "7", "0000000009")])
+
+
 def test_going_offline_does_not_make_a_load_complete_or_lose_what_was_accepted(books):
     books.pipeline(destination=TO_SAP | {"read_back": READ_BACK})
     books.rows("1;1;EUR", "2;2;EUR")
@@ -156,8 +169,9 @@ def test_validate_checks_the_source(books):
 
 def test_anonymized_values_stay_withheld(books):
     steps = [
+        {"derive": {"kind": "'private'"}},
         {"lookup": {"field": "material", "values": {"PUMP": "PUMP"}}},
-        {"anonymize": {"currency": {"method": "[#]"}}},
+        {"anonymize": {"currency": {"method": "[#]"}, "kind": {"method": "[#]"}}},
     ]
     read_back = READ_BACK | {"compare": {"currency": "WAERK"}}
     books.pipeline(BY_CURRENCY, destination=TO_SAP | {"read_back": read_back}, transforms=steps)

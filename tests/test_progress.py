@@ -123,3 +123,13 @@ def test_a_delay_that_is_no_number_is_named(orders, monkeypatch):
     monkeypatch.setenv("CARTAGE_PROGRESS_DELAY", "soon")
     ran = orders.run()
     assert ran.code == 2 and "CARTAGE_PROGRESS_DELAY is 'soon'" in ran.err
+
+
+def test_reconciling_knows_how_many_rows_it_has_to_compare(orders, monkeypatch):
+    orders.pipeline(key="order")
+    orders.file(1, 2, 3)
+    orders.run()
+    seen, begin = [], Watcher.begin
+    monkeypatch.setattr(Watcher, "begin", lambda watcher, phase: seen.append(phase) or begin(watcher, phase))
+    assert orders.cartage("reconcile", "p", "--offline").code == 0
+    assert (seen[-1].name, seen[-1].done(), seen[-1].total) == ("comparing", 3, 3)

@@ -58,6 +58,7 @@ def reconcile_route(
     """It holds the lock, so that no run posts between the reading of the ledger and that of the system."""
     result = RunResult(run_id=new_run_id())
     with open_environment(project, options.env, services) as environment:
+        environment.services.begin(Phase("starting"))
         result.provenance = new_provenance(project.root, environment.services)
         parts = assemble(environment, pipeline, route, run_context(environment, pipeline, route, result), None)
         check_lookups(environment, parts.chain)
@@ -107,7 +108,8 @@ class _Reconciler:
 
     def fill(self, found: Reconciliation) -> None:
         self._run.tally.end(self._spool)
-        for pair in self._run.counts.each(Phase("comparing", unit="documents"), Pairs(self._run, self._spool)):
+        comparing = Phase("comparing", total=self._run.counts.left)
+        for pair in self._run.counts.each(comparing, Pairs(self._run, self._spool), lambda pair: len(pair.rows)):
             hear_interrupts()
             self._against_the_ledger(pair)
         if self._reader:

@@ -131,7 +131,8 @@ class FileSource(Source, ABC):
     def unread(self, state: dict[str, Any], marks: Mapping[str, list[str]]) -> list[str]:
         contents = {content for content, _ in marks.values()} | set(state.get("files", {}).values())
         touched = [file for file in self._files if marks.get(file.name, ["", ""])[1] != file.stamp]
-        new = [one for one in touched if not self._is_loaded(one, state) and self._content(one, state) not in contents]
+        new = [file for file in touched if not self._is_loaded(file, state)]
+        new = [file for file in new if not contents or self._content(file, state) not in contents]
         return [file.name for file in new if not self._is_sheet(file)]
 
     def changed_at(self, file: str) -> dt.datetime | None:

@@ -1,5 +1,6 @@
 """The filesystem and s3 sources, and their state."""
 
+import hashlib
 import json
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -53,6 +54,25 @@ def test_only_new_and_changed_files_are_read(workspace, put):
     assert workspace.run().json["read"] == 2
     put("a.csv", "n\n9\n")
     assert [workspace.run(*flags).json["read"] for flags in ([], [], ["--full-refresh"])] == [1, 0, 3]
+
+
+def test_short_files_keep_their_order_notes_and_state_among_others(workspace):
+    incremental(workspace)
+    texts = {"a": "n;m\n1;x\n", "b": "Title\n\nn,m\n2,x\n", "c": "n;m\n3;x\n", "d": "n,_id,_reason\n9,r,why\n"}
+    for name, text in (texts | {"e": texts["a"]}).items():
+        workspace.write(f"data/{name}.csv", text)
+    result = workspace.run().json
+    assert [record["n"] for record in workspace.jsonl("output/p.jsonl")] == ["1", "2", "3", "1"]
+    assert {"a.csv: delimiter ';'", "b.csv: header on line 3", "c.csv: delimiter ';'"} <= set(result["notes"])
+    assert "e.csv has the very content of a.csv, and counts as a new file" in result["cautions"]
+    hashes = {one["name"]: one["sha256"] for one in result["provenance"]["files"]}
+    assert hashes["c.csv"] == hashlib.sha256(texts["c"].encode()).hexdigest()
+
+    workspace.write("data/a.csv", texts["a"])
+    workspace.write("data/c.csv", "n;m\n4;x\n")
+    workspace.write("data/f.csv", "n;m\n5;x\n")
+    assert workspace.run().json["read"] == 2
+    assert [record["n"] for record in workspace.jsonl("output/p.jsonl")] == ["4", "5"]
 
 
 def test_dates_make_no_difference(workspace):

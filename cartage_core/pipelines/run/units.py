@@ -61,7 +61,9 @@ class Units:
             self._has_key = bool(key)
             self._filtered.add(batch, passed, key, reading.now)
         if records:
-            reading.now.sample, reading.last = reading.now.sample or self._sample(records, 1), records
+            is_sampled_whole = not reading.now.sample and len(records) <= _SAMPLE
+            reading.now.sample = reading.now.sample or self._sample(records, 1)
+            reading.last = None if is_sampled_whole else records
         if reading.before and reading.before.sample and not reading.has_earlier_rows:
             rows = (batch.origin.row(at) for at in range(len(batch.origin)))
             reading.has_earlier_rows = any(self._tracer.like(row) in reading.before.sample for row in rows)

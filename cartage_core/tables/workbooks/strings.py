@@ -27,7 +27,9 @@ def shared_strings(table: bytes) -> pl.Series:
     count, items = whole.str.count_matches(_ITEM).item(), whole.str.split("<si>")[0][1:]
     if len(items) != count or b"<!" in table:
         return _decoded(table, count)
-    strings = items.str.splitn(">", 2).struct[1].str.splitn("<", 2).struct[0].str.replace_many(_ENTITIES).alias("")
+    strings: pl.Series = (
+        items.str.splitn(">", 2).struct[1].str.splitn("<", 2).struct[0].str.replace_many(_ENTITIES).alias("")
+    )
     others = (~items.str.contains(_PLAIN_ITEM) | items.str.contains("_x", literal=True)).arg_true()
     if len(others):
         unusual = f"<sst><si>{items.gather(others).str.join('<si>').item()}</sst>"

@@ -88,6 +88,8 @@ class RunResult:
     rejects_path: str | None = None
     pipeline: str = ""
     destination: str = ""
+    table: str | None = None
+    partition: str | None = None
     rejected: int = 0
     waiting: int = 0  # of the rejected: those that wait for a parent which is not loaded yet
     added: int = 0
@@ -142,6 +144,7 @@ class RunResult:
     def to_dict(self) -> dict[str, Any]:
         """The line that `run --json` prints."""
         left_out = {"columns", "sample"} | ({"fatal", "fatal_code"} if self.fatal is None else set())
+        left_out |= {name for name in ("table", "partition") if getattr(self, name) is None}
         line = {name: value for name, value in vars(self).items() if name not in left_out}
         errors = [error.to_dict() for error in self.errors[:ERRORS_KEPT]]
         return line | {"errors": errors, "causes": dict(self.causes.most_common())}

@@ -9,6 +9,7 @@ from typing import Any
 
 import dagster as dg
 
+from cartage_core.config.project.partitions import Partitions
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.schedule.scheduled import Scheduled, label
 from cartage_core.config.schedule.settings import DagsterSchedule
@@ -35,8 +36,14 @@ class Automation:
     def settings(self) -> DagsterSchedule:
         return self.view.settings(self.model)
 
+    @property
+    def partitions(self) -> Partitions | None:
+        pipelines = self.model.expanded if isinstance(self.model, Pipeline) else ()
+        return next((pipeline.partitions for pipeline in pipelines if pipeline.partitions), None)
+
     def name(self, kind: str) -> str:
-        name = self.view.name(f"{self.settings.name or label(self.model)}_{kind}")
+        table = self.model.table if isinstance(self.model, Pipeline) else None
+        name = self.view.name("_".join(filter(None, [self.settings.name or label(self.model), table, kind])))
         location = self.settings.at("name") or self.model.at("name")
         return self.view.claim("op or job" if kind == "job" else kind, name, location)
 
@@ -59,11 +66,14 @@ def _describe(action: str, env: str | None) -> str:
 
 def jobs_and_schedules(view: ProjectView, automations: Sequence[Automation]) -> tuple[list[Any], list[Any]]:
     wanted = [one for one in automations if "dagster" in one.model.schedule and one.keys]
-    if len(wanted) > MOST_JOBS:
-        shared = _job(view.name("scheduled_job"), [key for one in wanted for key in one.keys], {})
-        return [shared], [_schedule(one, shared, one.keys) for one in wanted if one.settings.schedule]
-    jobs = [_job(one.name("job"), one.keys, one.settings.tags) for one in wanted]
-    return jobs, [_schedule(one, job, None) for one, job in zip(wanted, jobs, strict=True) if one.settings.schedule]
+    sharing = [one for one in wanted if not one.partitions] if len(wanted) > MOST_JOBS else []
+    alone = [one for one in wanted if one.partitions or not sharing]  # a job has one kind of partitions
+    jobs = [_job(one.name("job"), one.keys, one.settings.tags) for one in alone]
+    schedules = [_schedule(one, job, None) for one, job in zip(alone, jobs, strict=True) if one.settings.schedule]
+    if sharing:
+        jobs.append(shared := _job(view.name("scheduled_job"), [key for one in sharing for key in one.keys], {}))
+        schedules += [_schedule(one, shared, one.keys) for one in sharing if one.settings.schedule]
+    return jobs, schedules
 
 
 def _job(name: str, keys: list[dg.AssetKey], tags: dict[str, str]) -> Any:
@@ -72,14 +82,23 @@ def _job(name: str, keys: list[dg.AssetKey], tags: dict[str, str]) -> Any:
 
 def _schedule(automation: Automation, job: Any, subset: list[dg.AssetKey] | None) -> dg.ScheduleDefinition:
     env, action = automated_env(automation.view, automation.settings), f"Runs {label(automation.model)}"
-    tags = automation.run_tags(env)
+    tags, partitions = automation.run_tags(env), automation.partitions
+
+    def requests(context: dg.ScheduleEvaluationContext) -> Iterator[dg.RunRequest | dg.SkipReason]:
+        if partitions is None:
+            yield dg.RunRequest(asset_selection=subset, tags=tags)
+        elif due := partitions.due(context.scheduled_execution_time):
+            yield from (dg.RunRequest(run_key=one.key, partition_key=one.key, tags=tags) for one in due)
+        else:
+            yield dg.SkipReason("No partition has ended yet.")
+
     return dg.ScheduleDefinition(
         name=automation.name("schedule"),
         description=_describe(action, env) if isinstance(automation.model, Pipeline) else f"{action}.",
         job=job,
         cron_schedule=automation.settings.schedule,
         execution_timezone=automation.settings.timezone,
-        execution_fn=lambda context: dg.RunRequest(asset_selection=subset, tags=tags),
+        execution_fn=requests,
         tags=tags,
         default_status=dg.DefaultScheduleStatus["RUNNING" if automation.settings.running else "STOPPED"],
     )
@@ -113,8 +132,11 @@ def eager_sensors(view: ProjectView, automations: Sequence[Automation]) -> Itera
 
 def file_sensors(view: ProjectView, automations: Sequence[Automation]) -> Iterator[dg.SensorDefinition]:
     for automation in automations:
-        if isinstance(pipeline := automation.model, Pipeline) and _watches_files(view, pipeline):
-            yield _file_sensor(view, pipeline, automation)
+        model, keys = automation.model, iter(automation.keys)  # one key for each route, in their order
+        for pipeline in model.expanded if isinstance(model, Pipeline) else ():
+            own = [next(keys) for _ in pipeline.routes]
+            if _watches_files(view, pipeline):
+                yield _file_sensor(view, pipeline, Automation(view, pipeline, own))
 
 
 def _watches_files(view: ProjectView, pipeline: Pipeline) -> bool:
@@ -139,7 +161,7 @@ def _file_sensor(view: ProjectView, pipeline: Pipeline, automation: Automation) 
 
     return dg.SensorDefinition(
         name=automation.name("sensor"),
-        description=_describe(f"Runs {pipeline.name} on new and changed files", env),
+        description=_describe(f"Runs {pipeline.label} on new and changed files", env),
         evaluation_fn=evaluate,
         asset_selection=dg.AssetSelection.assets(*automation.keys),
         required_resource_keys=resource_keys(view, connections),

@@ -94,14 +94,17 @@ def _described(view: ProjectView, models: Sequence[Scheduled]) -> list[CartageAs
     found, assets = Collector(), list[CartageAsset]()
     for model in models:
         with found.attempt(), located(model.at()):
-            assets += package_assets(view, model) if isinstance(model, Package) else pipeline_assets(view, model)
+            assets += package_assets(view, model) if isinstance(model, Package) else ()
+        for pipeline in model.expanded if isinstance(model, Pipeline) else ():
+            with found.attempt(), located(pipeline.at()):
+                assets += pipeline_assets(view, pipeline)
     found.raise_any()
     return assets
 
 
 def _steps(view: ProjectView, model: Scheduled, specs: Specs) -> list[dg.AssetsDefinition]:
     if isinstance(model, Pipeline):
-        return [route_asset(view, model, route, specs) for route in model.routes]
+        return [route_asset(view, model.of(route), route, specs) for route in model.routes]
     keys = PackageKeys(view, model, specs)
     return [package_asset(view, model, keys)] if keys.specs else []
 

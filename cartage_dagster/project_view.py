@@ -15,6 +15,7 @@ from cartage_core import registry
 from cartage_core.config.project.discovery import ENV_VARIABLE
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
+from cartage_core.config.project.tables import TABLE, with_table_name
 from cartage_core.config.schedule.scheduled import Scheduled, checked_settings, dagster_name, identifier
 from cartage_core.config.schedule.settings import DagsterSchedule
 from cartage_core.config.yaml.blocks import Block
@@ -22,6 +23,7 @@ from cartage_core.config.yaml.model import check_unresolved
 from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.contracts.sources import SourceCapabilities
 from cartage_core.errors import CartageError, Collector, Location, located
+from cartage_dagster.pipelines.partitions import partitions_definition
 
 _OWN_RESOURCES = ("cartage", "io_manager")
 
@@ -34,6 +36,7 @@ class ProjectView:
     env: str | None
     prefix: str | None
     _claimed: dict[tuple[str, str], Location | None] = field(default_factory=dict)
+    _partitions: dict[Path, dg.PartitionsDefinition] = field(default_factory=dict)
     _settings: dict[Path, DagsterSchedule] = field(default_factory=dict)
 
     def key(self, *parts: str) -> dg.AssetKey:
@@ -80,6 +83,12 @@ class ProjectView:
             self._settings[scheduled.path] = checked_settings(DagsterSchedule, self.project.settings, scheduled)
         return self._settings[scheduled.path]
 
+    def partitions(self, pipeline: Pipeline) -> dg.PartitionsDefinition | None:
+        """One object for all the tables of a file."""
+        if pipeline.partitions is not None and pipeline.path not in self._partitions:
+            self._partitions[pipeline.path] = partitions_definition(pipeline.partitions)
+        return self._partitions[pipeline.path] if pipeline.partitions else None
+
     def writes(self, route: Route) -> DestinationCapabilities:
         """What the route's destination can do. A plugin may post, for all that is known without importing it."""
         adapter = _built_in("destination", self.project.connection(route.destination.connection).type)
@@ -90,12 +99,22 @@ class ProjectView:
         adapter = _built_in("source", self.project.source_type(pipeline.source))
         return adapter.capabilities if adapter else SourceCapabilities()
 
+    def source_options(self, pipeline: Pipeline) -> Block:
+        """Those of its source's root, with what its table's name fills in."""
+        options = pipeline.source.tables[None].options
+        if pipeline.table is None:
+            return options
+        named = with_table_name(options, pipeline.table, self.reads(pipeline).table_options)
+        texts = {key: text.replace(TABLE, pipeline.table) for key, text in named.items() if isinstance(text, str)}
+        return named.holding(named | texts)
+
     def option_mistakes(self, pipeline: Pipeline) -> list[CartageError]:
         """Those in the options of built-in sources and destinations, as far as they show without references."""
         found = Collector()
-        for source in pipeline.source.tables.values():
+        for child, source in pipeline.source.tables.items():
             with found.attempt(), located(source.at("connection")):
-                _check_options("source", self.project.source_type(source), source.options)
+                options = source.options if child else self.source_options(pipeline)
+                _check_options("source", self.project.source_type(source), options)
         for destination in (route.destination for route in pipeline.routes):
             with found.attempt(), located(destination.at("connection")):
                 _check_options("destination", self.project.connection(destination.connection).type, destination.options)

@@ -28,6 +28,7 @@ class CartageAsset:
     role: Literal["source", "destination", "raw", "transformed", "published"]
     name: str
     part: str | None = None
+    table: str | None = None  # which of the pipeline's `tables`
     connection: str | None = None
     location: Location | None = None
 

@@ -31,7 +31,7 @@ class AirflowOrchestrator(TemplateOrchestrator[AirflowSchedule]):
         context = self.file_context(settings, settings.dag_id or identifier(label(scheduled)))
         context["task_env"] = _task_env(project, scheduled, settings)
         if isinstance(scheduled, Pipeline):
-            context["run_args"] = _run_args([project.relative(scheduled.path)], settings.env)
+            context["run_args"] = _run_args(scheduled, [project.relative(scheduled.path)], settings.env)
         return context
 
     def file_context(self, settings: AirflowSchedule, name: str) -> dict[str, Any]:
@@ -49,7 +49,7 @@ class AirflowOrchestrator(TemplateOrchestrator[AirflowSchedule]):
         own = checked_settings(AirflowSchedule, project.settings, task.pipeline)
         context = super().task_context(project, task, settings)
         return context | {
-            "run_args": _run_args(context["arguments"], settings.env),
+            "run_args": _run_args(task.pipeline, context["arguments"], settings.env),
             "task_env": _task_env(project, task.pipeline, own),
             **own.model_dump(include={"operator_args", "image"}),
         }
@@ -60,9 +60,11 @@ def _task_env(project: Project, scheduled: Scheduled, settings: AirflowSchedule)
         return _connection_fields(_used_blocks(project, scheduled)) | settings.task_env
 
 
-def _run_args(words: list[str], env: str) -> str:
+def _run_args(pipeline: Pipeline, words: list[str], env: str) -> str:
     """Airflow renders the command and then hands it to a shell, so text is protected from both."""
     quoted = shlex.join(words).replace("{", "{{ '{' }}")
+    if pipeline.partitions:  # a run by hand has no interval in Airflow 3
+        quoted += " --at '{{ data_interval_end | default(dag_run.run_after, true) }}'"
     variable = f"""var.value.get('cartage_env', {env!r}) | replace("'", "'\\\\''")"""
     return f"{quoted} --env '{{{{ {variable} }}}}'"
 
@@ -71,7 +73,7 @@ def _used_blocks(project: Project, scheduled: Scheduled) -> list[Any]:
     """All YAML that a run reads, in any environment."""
     if not isinstance(scheduled, Pipeline):
         return [scheduled.block]
-    names = project.connections_used(scheduled, scheduled.routes)
+    names = [name for table in scheduled.expanded for name in project.connections_used(table, table.routes)]
     return [scheduled.block.without("schedule"), *(project.connection(name).block for name in names)]
 
 

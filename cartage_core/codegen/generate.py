@@ -62,6 +62,7 @@ class TemplateOrchestrator(Generic[S]):
             shared |= _package_context(project, pipeline, settings.command, self.model.orchestrator)
         else:
             shared |= {"pipeline": pipeline.name, "pipeline_path": project.relative(pipeline.path)}
+        shared["partitioned"] = isinstance(pipeline, Pipeline) and pipeline.partitions is not None
         return shared | self.own_context(project, pipeline, settings)
 
     def graph(self, project: Project, tasks: Sequence[Task], out_dir: Path | None) -> dict[Path, str]:
@@ -72,6 +73,7 @@ class TemplateOrchestrator(Generic[S]):
         context = self._shared_context(project, settings, out_dir) | self.file_context(settings, name)
         context |= {
             "pipeline_path": "pipelines/",
+            "partitioned": any(one.pipeline.partitions for one in tasks),
             "tasks": [self.task_context(project, one, settings) for one in tasks],
         }
         for one in (one for one in project.members() if orchestrator in one.schedule):
@@ -91,8 +93,7 @@ class TemplateOrchestrator(Generic[S]):
 
     def task_context(self, project: Project, task: Task, settings: S) -> dict[str, Any]:
         """With --tolerate a task fails exactly when `cartage run --all` would hold back what depends on it."""
-        only = ["--destination", task.route.destination.key] if task.pipeline.destinations else []
-        arguments = [project.relative(task.pipeline.path), *only, "--tolerate"]
+        arguments = [project.relative(task.pipeline.path), *task.pipeline.arguments(task.route), "--tolerate"]
         return {"name": task.route.run_name, "after": list(task.after), "arguments": arguments}
 
     def _shared_context(self, project: Project, settings: S, out_dir: Path | None) -> dict[str, Any]:
@@ -178,13 +179,14 @@ def generate_files(
 
 
 def generate_graph(
-    project: Project, target: str, names: Sequence[str], out_dir: Path | None, cwd: Path
+    project: Project, target: str, names: Sequence[str], out_dir: Path | None, cwd: Path, table: str | None = None
 ) -> dict[Path, str]:
     """One file that runs the named pipelines and all that they need. Without `names`, every pipeline."""
     orchestrator = registry.load("orchestrator", target)()
     if not isinstance(orchestrator, TemplateOrchestrator):
         raise CartageError(f"the plugin '{target}' writes no graphs", "Use airflow, dagster or prefect.")
-    wanted = [route.run_name for name in names for route in project.pipeline(name, cwd).routes]
+    pipelines = [one for name in names for one in project.pipeline(name, cwd).of_table(table)]
+    wanted = [route.run_name for one in pipelines for route in one.routes]
     return orchestrator.graph(project, project.graph.tasks(wanted or None), out_dir)
 
 

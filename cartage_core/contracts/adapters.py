@@ -18,6 +18,7 @@ class Capabilities:
     """What an adapter can do. Generic code asks this, and never the adapter's type or which methods it has."""
 
     holds_state: Literal["local", "shared"] | None = None  # whether `state_store` works, and who can reach it
+    table_options: tuple[str, ...] = ()  # they name what is read or written; if none is given, a table fills the first
 
 
 class Adapter:

@@ -53,6 +53,8 @@ class RunContext:
     as_dicts: bool = False  # a step turns every row into a dict, which is quickest in small batches
     retry: bool = False  # only fixed rejects are sent, so they add to what is there and replace nothing
     children: Children = field(default_factory=Children)  # of the source
+    table: str | None = None  # which of the pipeline's `tables` this is
+    partition: str | None = None  # its key; the run's output takes the place of that partition's, and of no other
     full_refresh: bool = False
     replace: bool = False  # dlt's tables that append are replaced in this run
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -51,6 +52,9 @@ class DltLoad(Protocol):
 
     def extracted(self) -> None:
         """The source has ended, and nothing is loaded yet. It may raise a question."""
+
+    def turn(self) -> AbstractContextManager[Any]:
+        """Inside, no other partition of the route has its turn."""
 
     def loading(self, load_id: str, tables: Sequence[str]) -> None:
         """dlt is about to load this package, which appends to these tables."""

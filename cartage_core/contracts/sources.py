@@ -22,7 +22,6 @@ class SourceCapabilities(Capabilities):
     rereads: bool = False  # from the same state it gives the same batches again, also on another thread
     dlt_resources: bool = False  # the dlt engine extracts it natively
     arrow_resources: bool = False  # they yield Arrow, with JSON as text, and it must load as dicts would
-    table_options: tuple[str, ...] = ()  # they say what is read; unless one is given, a table's name fills the first
 
 
 class Source(Adapter):

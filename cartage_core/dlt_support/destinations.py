@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from typing import Any, get_args
 
+import dlt
 from dlt.common.destination import Destination, DestinationCapabilitiesContext
 from dlt.common.destination.utils import resolve_merge_strategy
 from dlt.common.schema.normalizers import naming_from_reference
@@ -31,6 +32,11 @@ def argument_names(factory: Any) -> set[str]:
 def as_destination(made: Any) -> Any:
     """The destination that a name, a factory or a destination stands for. None for anything else."""
     return Destination.from_reference(made) if isinstance(made, Destination | str) or callable(made) else None
+
+
+def client_of(pipeline: dlt.Pipeline, schema: dlt.Schema | None = None) -> Any:
+    """Before its first extract, dlt's own call would name a schema after the run, which not every run name can."""
+    return pipeline._get_destination_clients(schema or dlt.Schema("cartage"))[0]
 
 
 def can_merge(name: str, table_format: Any, destination: Any) -> bool:

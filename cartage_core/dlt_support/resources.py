@@ -6,6 +6,7 @@ import datetime as dt
 import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import dlt
@@ -125,9 +126,11 @@ class TypedBounds(ItemTransform[Any, dict[str, Any]]):
 
     placement_affinity = 0.95  # just before the cursor
 
-    def __init__(self) -> None:
+    def __init__(self, like: Callable[[Any, Any], Any] | None = None) -> None:
+        """`like` makes a bound like a value of the data, where dlt's own coercion will not do."""
         super().__init__(lambda item: item)
         self._pipe: Any = None
+        self._like = like or _like
 
     def bind(self, pipe: Any) -> TypedBounds:
         self._pipe = pipe
@@ -140,7 +143,7 @@ class TypedBounds(ItemTransform[Any, dict[str, Any]]):
             values = (value for row in _first_rows(item) for value in find_values(cursor.cursor_path, row))
             if (sample := next((value for value in values if value is not None), None)) is not None:
                 self._pipe = None
-                _retype(cursor, sample)
+                _retype(cursor, partial(self._like, sample))
         return item
 
 
@@ -153,11 +156,11 @@ def _first_rows(item: Any) -> list[Any]:
     return list(pa.table(items[0]).slice(0, _SAMPLE).to_pylist())
 
 
-def _retype(cursor: Any, sample: Any) -> None:
+def _retype(cursor: Any, typed: Callable[[Any], Any]) -> None:
     for name in ("initial_value", "start_value", "end_value"):
-        setattr(cursor, name, _like(sample, getattr(cursor, name)))
+        setattr(cursor, name, typed(getattr(cursor, name)))
     state = cursor.get_state()
-    state["last_value"] = _like(sample, state["last_value"])
+    state["last_value"] = typed(state["last_value"])
 
 
 def _like(sample: Any, bound: Any) -> Any:

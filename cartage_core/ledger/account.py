@@ -30,6 +30,7 @@ class Account:
     is_cut_short: bool  # a source without files, which the last run did not read to its end
     not_recorded: list[str]
     unreconciled: Sequence[str] = ()  # what the last reconciliation holds against the load
+    may_be_empty: bool = False  # a partition that has been read to its end
 
     @property
     def rows(self) -> int:
@@ -38,7 +39,7 @@ class Account:
     @property
     def obstacles(self) -> list[str]:
         """What stands between the load and being complete."""
-        found = [] if self.rows else ["No row has been read."]
+        found = [] if self.rows or self.may_be_empty else ["No row has been read."]
         for number, one, many in [
             (self.open, "reject is open", "rejects are open"),
             (self.in_doubt, "row is in doubt", "rows are in doubt"),

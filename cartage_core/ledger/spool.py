@@ -137,6 +137,10 @@ class Spool:
         """Rows with that key belong to this entry."""
         self._database.execute("UPDATE staged SET key = ? WHERE key = ?", entry_id, digest(key))
 
+    def loose_keys(self) -> set[str]:
+        """All keys, less their spelling."""
+        return {like for (like,) in self._database.query("SELECT DISTINCT like FROM staged WHERE like IS NOT NULL")}
+
     def has_row(self, row: str | None) -> bool:
         self._database.execute("CREATE INDEX IF NOT EXISTS staged_by_row ON staged (row)")
         return self._database.first("SELECT 1 FROM staged WHERE row = ?", row) is not None

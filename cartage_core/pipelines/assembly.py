@@ -11,6 +11,7 @@ from typing import Any, Literal, cast
 
 from cartage_core.config.project.pipeline import LedgerOptions, Pipeline, Route
 from cartage_core.config.project.source import SourceSpec
+from cartage_core.config.project.tables import with_table_name
 from cartage_core.config.secrets.masking import MASK
 from cartage_core.config.yaml.blocks import Block, plain
 from cartage_core.config.yaml.model import parse
@@ -85,6 +86,12 @@ def run_id_at(time: dt.datetime) -> str:
     return time.astimezone(dt.UTC).strftime("%Y%m%dT%H%M%S%fZ")
 
 
+def result_of(pipeline: Pipeline, route: Route) -> RunResult:
+    """With the route's names, and no counts yet."""
+    partition = route.place.get("partition")
+    return RunResult(pipeline=pipeline.name, destination=route.destination.key, table=route.table, partition=partition)
+
+
 def run_context(
     environment: Environment, pipeline: Pipeline, route: Route, result: RunResult, *, retry: bool = False
 ) -> RunContext:
@@ -101,6 +108,7 @@ def run_context(
             shown, sha256 = environment.references.mask(name), content.removeprefix(HASH_PREFIX)
             result.provenance["files"].append({"role": role, "name": shown, "sha256": sha256})
 
+    pipeline, environment = pipeline.of(route), environment.with_values(route.values)
     files: set[tuple[str, str, str]] = set()
     size, incremental = 100, pipeline.source.options["incremental"]
     with suppress(CartageError, ValueError, TypeError):  # the source reports a bad value, with its line
@@ -117,10 +125,12 @@ def run_context(
         root=environment.project.root,
         has_read=has_read,
         batch_size=size,
-        incremental=_is_on(incremental),
+        incremental=_is_on(incremental) and route.partition is None,
         as_dicts=any(step.kind in ROW_STEPS for step in pipeline.steps),
         retry=retry,
         children=children_of(pipeline.source),
+        table=route.table,
+        partition=route.place.get("partition"),
     )
 
 
@@ -135,8 +145,9 @@ def build_chain(environment: Environment, pipeline: Pipeline, context: RunContex
             show(environment.references.mask(text))
 
     def source_of(other: Pipeline, route: Route) -> Source:
-        return build_source(environment, other, run_context(environment, other, route, RunResult()))
+        return build_source(environment, other.of(route), run_context(environment, other, route, RunResult()))
 
+    environment = environment.with_values(pipeline.routes[0].values)
     looked_up = LookedUp(environment, source_of)
     steps = StepContext(
         environment.project.root,
@@ -161,8 +172,11 @@ def build_chain(environment: Environment, pipeline: Pipeline, context: RunContex
 
 def build_source(environment: Environment, pipeline: Pipeline, context: RunContext) -> Source:
     found, sources = Collector(), dict[str | None, Source]()
-    own = replace(context, incremental=False) if context.children else context
+    environment = environment.with_values(pipeline.routes[0].values)
     for table, spec in pipeline.source.tables.items():
+        own = (
+            replace(context, incremental=False, table=None if table else context.table) if context.children else context
+        )
         with found.attempt():
             sources[table] = _adapter(environment, "source", spec.connection, spec.type, spec.options, spec.at, own)
     found.raise_any()
@@ -184,13 +198,13 @@ def build_side_source(
     if spec.children:
         problem, hint = "this source is one table", "Remove 'children'."
         raise CartageError(problem, hint, location=spec.at("children"), code="invalid_option")
-    whole = replace(context, incremental=False, as_dicts=False, retry=False, has_read=has_read)
+    whole = replace(context, incremental=False, as_dicts=False, retry=False, has_read=has_read, table=None)
     source: Source = _adapter(environment, "source", spec.connection, spec.type, spec.options, spec.at, whole)
     return source
 
 
 def build_destination(environment: Environment, route: Route, context: RunContext) -> Destination:
-    spec = route.destination
+    spec, environment = route.destination, environment.with_values(route.values)
     built: Destination = _adapter(environment, "destination", spec.connection, None, spec.options, spec.at, context)
     return built
 
@@ -205,6 +219,7 @@ def assemble(
 ) -> Parts:
     """Reports the mistakes of all parts together."""
     found, spec = Collector(), route.destination
+    pipeline, environment = pipeline.of(route), environment.with_values(route.values)
     with found.attempt():
         chain = chain or build_chain(environment, pipeline, context)
         controls = build_controls(environment, pipeline, context, chain)
@@ -271,6 +286,7 @@ def _adapter(
         with found.attempt():
             options = _resolved(environment, options, cls.sql_options)
             environment.references.hide_literals(options.get("with"))
+        options = with_table_name(options, context.table, cls.capabilities.table_options)
         if found.errors and cls.options_model:
             found.errors += unknown_keys(cls.options_model, options, f"this {kind}")
         found.raise_any()
@@ -309,7 +325,8 @@ def _under_the_ledger(environment: Environment, destination: Any, route: Route) 
     if destination.capabilities.delivery == "posting" or not options.ledger:
         return destination, options
     scope = {"type": environment.project.connection(name).type, "connection": name}
-    address = digest(shown(environment.connection(name)))  # the name is the same in every environment
+    settings = environment.with_values(route.values).connection(name)
+    address = digest(shown(settings))  # the name is the same in every environment
     return WritesAsPosts(destination, PostingTerms(scope, address=address)), options
 
 
@@ -329,5 +346,5 @@ def ledger_options(environment: Environment, can: DestinationCapabilities, route
     if can.delivery != "posting" and not is_asked:
         return LedgerOptions.model_validate({"ledger": False})
     own = given.holding({key: given[key] for key in LedgerOptions.model_fields if key in given})
-    options = parse(LedgerOptions, environment.references.resolve(own), "the ledger")
+    options = parse(LedgerOptions, environment.with_values(route.values).references.resolve(own), "the ledger")
     return options if options.key else options.model_copy(update={"key": route.default_key})

@@ -42,7 +42,7 @@ def read_corrections(
             names = sorted(glob.glob(pattern, root_dir=root)) if "*" in pattern else [pattern]  # noqa: PTH207
             for path in (root / name for name in names if not (root / name).name.startswith("~$")):
                 sheets = read_fixes(path, all_sheets=bool(pipeline.source.children))
-                found |= sheets.get(None, {}) | sheets.get(route.destination.key, {})
+                found |= sheets.get(None, {}) | sheets.get(route.label, {})
                 if context:
                     context.has_read("corrections", environment.project.relative(path), file_hash([path]))
     return found

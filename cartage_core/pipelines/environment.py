@@ -34,6 +34,12 @@ class Environment:
     name: str
     services: Services
     references: References
+    _whole: Environment | None = None  # the same without a run's own values
+
+    def with_values(self, values: Mapping[str, str]) -> Environment:
+        """As one route sees it: `values`, such as `{"var:table": "T001"}`, are laid over its `vars`."""
+        whole = self._whole or self
+        return replace(whole, references=whole.references.with_values(values), _whole=whole) if values else whole
 
     def connection(self, name: str) -> Block:
         """Its settings, with what the host lays over them, resolved."""
@@ -69,6 +75,8 @@ class Environment:
 
     @cached_property
     def store(self) -> Store:
+        if self._whole:  # all tables and partitions have one store, in which they find each other
+            return self._whole.store
         settings, root = self.project.state_settings(self.name), self.project.root
         if settings.connection is None:
             return LocalStore(root / (settings.path or DEFAULT_STATE))
@@ -92,9 +100,9 @@ def open_environment(
 ) -> Iterator[Environment]:
     """Inside, the project's modules can be imported, and no error gets out with a secret in it.
 
-    `values` are a run's own, such as `{"var:table": "T001"}`. They are laid over the environment's `vars`.
+    `values` are those of the route that it is opened for.
     """
     services, name = services or Services(), project.environment(env)
-    references = References(project.root, services.secret, values={**project.values(name), **(values or {})})
+    references = References(project.root, services.secret, values=project.values(name))
     with references.guard(), project_imports(project.root):
-        yield Environment(project, name, services, references)
+        yield Environment(project, name, services, references).with_values(values or {})

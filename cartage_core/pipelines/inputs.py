@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Literal, cast
 
 from cartage_core.config.project.discovery import find_descriptors
+from cartage_core.config.project.partitions import Partition
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.secrets.references import SECRETS_FILE
 from cartage_core.contracts.sources import SourceCapabilities
@@ -115,6 +116,15 @@ def check_export(
 
 
 def _data_of(environment: Environment, pipeline: Pipeline) -> Iterator[Input]:
+    """Of each table, in any partition."""
+    for table in pipeline.expanded:
+        route = table.routes[0].in_partition(Partition("*") if table.partitions else None)
+        yield from _read_by(environment.with_values(route.values), table.of(route))
+        if table.routes[0].partition:  # its path may hold the partition's start or end
+            yield from _read_by(environment.with_values(table.routes[0].values), table)
+
+
+def _read_by(environment: Environment, pipeline: Pipeline) -> Iterator[Input]:
     """A part that cannot be built reads nothing, and its own run says why."""
     for at, pattern in enumerate(pipeline.corrections):
         with suppress(CartageError):  # where nothing is yet, a sheet may be exported

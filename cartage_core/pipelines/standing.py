@@ -28,12 +28,15 @@ def open_account(
     environment: Environment, pipeline: Pipeline, route: Route
 ) -> Iterator[tuple[Account, Ledger, UnloadedRows]]:
     """From the state store, with no lock. The source is listed, and no row of it is read."""
-    folder, source = environment.state_folder(route.run_name), None
+    pipeline, folder, source = pipeline.of(route), environment.state_folder(route.run_name), None
     with suppress(CartageError):  # it needs the source's secrets, and whoever signs may not have them
         source = build_source(environment, pipeline, run_context(environment, pipeline, route, RunResult()))
     with open_ledger(folder) as ledger:
         unloaded = open_unloaded(ledger)
-        yield account_of(ledger, unloaded, source, load_checkpoint(folder)), ledger, unloaded
+        account = account_of(ledger, unloaded, source, load_checkpoint(folder))
+        if route.partition and not account.rows:
+            account = replace(account, may_be_empty=has_reached_its_end(read_history(folder)))
+        yield account, ledger, unloaded
 
 
 def open_unloaded(ledger: Ledger) -> UnloadedRows:

@@ -262,6 +262,13 @@ class GlobSource(FileSource):
             return may_be_reject_sheet(found) and self._data(file, path) is None
         return False
 
+    def read(self, state: dict[str, Any]) -> Iterator[Batch]:
+        yield from super().read(state)
+        if self.context and self.context.partition and not self._marks:  # an export that is late is not an empty one
+            problem = f"partition {self.context.partition} has no file: none matches '{self._options.path}'"
+            hint = "Nothing was changed. Run it again once the file is there. For no rows, deliver just the header."
+            raise FatalRunError(problem, hint, location=self._options.at("path"), code="unreadable_file")
+
     def _table(self, file: ListedFile, path: Path) -> InputTable:
         return read_as(TableFile(path, file.name, split_name(file.name)[1]), self._options.format, self._layout)
 
@@ -289,6 +296,6 @@ class GlobSource(FileSource):
     def _matches(self, files: Iterable[ListedFile], place: str) -> list[ListedFile]:
         """Sorted, and without the companions that Office and macOS leave beside a file."""
         found = [file for file in files if not file.name.rpartition("/")[2].startswith(("~$", "._", ".~lock."))]
-        if not found:
+        if not found and not (self.context and self.context.partition):
             self.caution(f"no file in {place} matches '{self._options.path}'")
         return sorted(found, key=lambda file: file.name.split("/"))

@@ -12,7 +12,7 @@ from cartage_core.state.provenance import who
 
 HISTORY = "history.json"
 RUNS_KEPT = 1000
-_LEFT_OUT = ("errors", "notes", "pipeline", "destination", "too_many_rejects", "held_back")
+_LEFT_OUT = ("errors", "notes", "pipeline", "destination", "table", "partition", "too_many_rejects", "held_back")
 
 
 def read_history(folder: StateFolder) -> list[dict[str, Any]]:

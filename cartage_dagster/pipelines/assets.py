@@ -19,6 +19,7 @@ from cartage_dagster.columns import Sources, destination_columns
 from cartage_dagster.metadata import ROWS_SHOWN, DltMetadata, rejects_metadata, run_metadata, table
 from cartage_dagster.packages.file_transfer import download_resource
 from cartage_dagster.pipelines.checks import LOAD_COMPLETE, NONE_IN_DOUBT, RouteChecks, check_specs
+from cartage_dagster.pipelines.partitions import in_the_runs_partition
 from cartage_dagster.pipelines.reconciled import RECONCILED, reconciled, reconciled_spec
 from cartage_dagster.pipelines.specs import route_key, source_key
 from cartage_dagster.project_view import ProjectView
@@ -40,7 +41,7 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
         tables = pipeline.source.tables.items()
         outside = [sources[table] for table, source in tables if view.project.graph.resource(source) is None]
         spec = spec.replace_attributes(automation_condition=when_dependencies_ran(outside))
-    name = view.claim("op or job", view.name(route.run_name), pipeline.at("name"))
+    name = view.claim("op or job", view.name(route.run_name), pipeline.at() if pipeline.table else pipeline.at("name"))
     can = view.writes(route)
     # A run makes sure that no other destination writes its file, so it needs their resources too.
     routes = [one for one in pipeline.routes if view.writes(one).replaces_file] if can.replaces_file else [route]
@@ -53,19 +54,20 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
         name=name,
         specs=[spec],
         check_specs=[
-            *check_specs(spec.key, view.project.on_rejects(pipeline), can),
-            *reconciled_spec(spec.key, pipeline, route, can),
+            *check_specs(spec, view.project.on_rejects(pipeline), can),
+            *reconciled_spec(spec, pipeline, route, can),
         ],
         can_subset=True,
         config_schema=_CONFIG,
         required_resource_keys=resource_keys(view, connections),
         retry_policy=retry_policy(view.settings(pipeline)),
-        pool=f"cartage_{name}",
+        pool=None if pipeline.partitions and can.delivery != "posting" else f"cartage_{name}",
     )
     def run(context: dg.AssetExecutionContext) -> Iterator[Any]:
         config = PipelineConfig(**context.op_execution_context.op_config)
         with as_failure(context, config, retries=not config.forgets):
-            step = _PipelineStep(pipeline, route, key_of, sources, StepRuntime(view, context, connections, config))
+            runtime = StepRuntime(view, context, connections, config)
+            step = _PipelineStep(pipeline, in_the_runs_partition(context, pipeline, route), key_of, sources, runtime)
             yield from step.run(config) if context.selected_asset_keys else step.check_alone(config)
 
     return run
@@ -79,7 +81,7 @@ class _PipelineStep:
         self._key, self._key_of = key_of(pipeline, route), key_of
         self._runtime, self._context = runtime, runtime.context
         self._selected_checks = {key.name for key in runtime.context.selected_asset_check_keys}
-        self._checks = RouteChecks(self._key, self._selected_checks, pipeline, runtime)
+        self._checks = RouteChecks(self._key, self._selected_checks, pipeline, route, runtime)
         self._run = (runtime.project, pipeline, route)
 
     def run(self, config: PipelineConfig) -> Iterator[Any]:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import shlex
+import warnings
 from collections.abc import Collection, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
 
-from cartage_core.config.project.pipeline import OnRejects, Pipeline
+from cartage_core.config.project.pipeline import OnRejects, Pipeline, Route
 from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.results import RunResult, account_line
 from cartage_dagster.metadata import ROWS_SHOWN, rejects_metadata, table
@@ -21,15 +24,23 @@ NONE_IN_DOUBT = "none_in_doubt"
 LOAD_COMPLETE = "load_complete"
 
 
-def check_specs(key: dg.AssetKey, on_rejects: OnRejects, can: DestinationCapabilities) -> Iterator[dg.AssetCheckSpec]:
+def check_specs(
+    asset: dg.AssetSpec, on_rejects: OnRejects, can: DestinationCapabilities
+) -> Iterator[dg.AssetCheckSpec]:
     """Only a destination that posts records one by one can leave any in doubt."""
-    blocking = on_rejects != "warn"
-    yield dg.AssetCheckSpec(NO_REJECTS, asset=key, description="Fails while a reject is open.", blocking=blocking)
+    yield check_spec(NO_REJECTS, asset, "Fails while a reject is open.", blocking=on_rejects != "warn")
     if can.delivery == "posting" or can.optional_ledger:
-        yield dg.AssetCheckSpec(
-            NONE_IN_DOUBT, asset=key, description="Fails while a record is in doubt.", blocking=True
-        )
-    yield dg.AssetCheckSpec(LOAD_COMPLETE, asset=key, description="Warns until the load is complete.")
+        yield check_spec(NONE_IN_DOUBT, asset, "Fails while a record is in doubt.", blocking=True)
+    yield check_spec(LOAD_COMPLETE, asset, "Warns until the load is complete.")
+
+
+def check_spec(name: str, asset: dg.AssetSpec, description: str, *, blocking: bool = False) -> dg.AssetCheckSpec:
+    """It has the asset's partitions, or one day that passes would hide another that fails."""
+    spec = partial(dg.AssetCheckSpec, name, asset=asset.key, description=description, blocking=blocking)
+    if asset.partitions_def is None:
+        return spec()
+    with warnings.catch_warnings(action="ignore", category=dg.PreviewWarning):
+        return spec(partitions_def=asset.partitions_def)
 
 
 class RouteChecks:
@@ -38,10 +49,13 @@ class RouteChecks:
     Users' text goes into tables and text metadata, which Dagster does not read as Markdown.
     """
 
-    def __init__(self, key: dg.AssetKey, selected: Collection[str], pipeline: Pipeline, runtime: StepRuntime) -> None:
+    def __init__(
+        self, key: dg.AssetKey, selected: Collection[str], pipeline: Pipeline, route: Route, runtime: StepRuntime
+    ) -> None:
         self._key, self._selected, self._runtime = key, selected, runtime
         self._on_rejects = runtime.project.on_rejects(pipeline)
-        self._arguments = f"{pipeline.name} -e {runtime.env}"
+        self._arguments = shlex.join([pipeline.name, *pipeline.arguments(route, destination=False), "-e", runtime.env])
+        self._partition = route.place.get("partition")
 
     def results(self, standing: Standing | None, run: RunResult | None) -> list[dg.AssetCheckResult]:
         """`run` is the real run of this step, if it had one. `standing` is None where the store could not be read."""
@@ -58,6 +72,7 @@ class RouteChecks:
         for result in self.results(standing, run):
             if not result.passed:
                 told: dict[str, Any] = {"severity": result.severity, "description": result.description}
+                told["partition"] = self._partition
                 yield dg.AssetCheckEvaluation(self._key, str(result.check_name), False, result.metadata, **told)
 
     def none_in_doubt(self, standing: Standing | None, run: RunResult | None) -> dg.AssetCheckResult:

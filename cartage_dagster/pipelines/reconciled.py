@@ -12,6 +12,7 @@ import dagster as dg
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_dagster.metadata import ROWS_SHOWN, table
+from cartage_dagster.pipelines.checks import check_spec
 from cartage_dagster.steps import PipelineConfig, StepRuntime, progress_log
 
 RECONCILED = "reconciled"
@@ -19,11 +20,11 @@ _DESCRIPTION = "Sets the whole source against the ledger and the system. Loading
 
 
 def reconciled_spec(
-    key: dg.AssetKey, pipeline: Pipeline, route: Route, can: DestinationCapabilities
+    asset: dg.AssetSpec, pipeline: Pipeline, route: Route, can: DestinationCapabilities
 ) -> Iterator[dg.AssetCheckSpec]:
     """Where there is something to prove: a ledger, a total, or a way to read back."""
     if can.delivery == "posting" or can.optional_ledger or pipeline.controls or route.destination.read_back:
-        yield dg.AssetCheckSpec(RECONCILED, asset=key, description=_DESCRIPTION)
+        yield check_spec(RECONCILED, asset, _DESCRIPTION)
 
 
 def reconciled(

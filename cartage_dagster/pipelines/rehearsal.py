@@ -9,12 +9,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from cartage_core.config.project.dependencies import Task
+from cartage_core.config.project.partitions import whole_name
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.contracts.context import Services
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.pipelines.run.project import Turn, run_tasks
 from cartage_core.pipelines.run.runner import run_route
 from cartage_core.results import RunResult
+from cartage_dagster.pipelines.partitions import in_the_runs_partition
 from cartage_dagster.steps import PipelineConfig, StepRuntime
 
 
@@ -29,14 +31,15 @@ def rehearse_dependents(
     project = runtime.project
     tasks = [task for task in project.graph.tasks() if runtime.has_step(task.route.run_name)]
     starts = _starts(tasks, runtime)
-    own = [name for name, first in starts.items() if first[-1] == route.run_name != name]
+    own = [name for name, first in starts.items() if first[-1] == whole_name(route.run_name) != name]
     if not own:
         return
 
     def rehearse(pipeline: Pipeline, other: Route) -> RunResult:
-        if other.run_name == route.run_name:
+        if other.run_name == whole_name(route.run_name):
             return result
         config = PipelineConfig(**runtime.config_of(other.run_name))
+        other = in_the_runs_partition(runtime.context, pipeline, other)
         return run_route(project, pipeline, other, replace(options_of(config), dry_run=True, simulate=False), services)
 
     needed = [task for task in project.graph.tasks(own) if task.route.run_name in starts]

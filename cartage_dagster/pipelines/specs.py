@@ -11,6 +11,7 @@ from cartage_core.config.package.descriptor import Resource
 from cartage_core.config.project.dependencies import Dependency
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.source import SourceSpec
+from cartage_core.config.project.tables import TABLE
 from cartage_core.config.schedule.scheduled import active_phases, dagster_name, identifier
 from cartage_core.config.yaml.blocks import spelling
 from cartage_core.errors import CartageError, Collector
@@ -29,7 +30,7 @@ _WHAT_IS_READ = ("path", "ref", "descriptor", "entity", "table", "query", "endpo
 
 def route_key(view: ProjectView, pipeline: Pipeline, route: Route) -> dg.AssetKey:
     """It follows the run name, so an asset's history starts anew exactly when its state and ledger do."""
-    return view.key(pipeline.name) if pipeline.destination else view.key(pipeline.name, route.destination.key)
+    return view.key(pipeline.name, route.table or "", "" if pipeline.destination else route.destination.key)
 
 
 def source_key(view: ProjectView, pipeline: Pipeline, table: str | None = None) -> dg.AssetKey:
@@ -38,10 +39,12 @@ def source_key(view: ProjectView, pipeline: Pipeline, table: str | None = None) 
     if read := view.project.graph.resource(source):
         return last_key(view, *read)
     place, path = source.connection or str(source.type), source.options.get("path")
+    if pipeline.table and isinstance(path, str):
+        path = path.replace(TABLE, pipeline.table)
     if source.connection and isinstance(path, str):
         sheet = [str(spelling(source.options["sheet"]))] if table and "sheet" in source.options else []
         return view.key(place, path if re.search(r"\w", path) else "files", *sheet)
-    return view.key(place, f"{pipeline.name}_{table or 'source'}")
+    return view.key(place, f"{pipeline.label}_{table or 'source'}")
 
 
 def _keys_of(view: ProjectView, dependency: Dependency) -> list[dg.AssetKey]:
@@ -78,7 +81,8 @@ def _columns_of(resource: Resource) -> Types | None:
 def _source(view: ProjectView, pipeline: Pipeline, source: SourceSpec, key: dg.AssetKey) -> CartageAsset:
     location = source.at() if pipeline.source.children else pipeline.at("source")
     kind = view.project.source_type(source)
-    what = next((source.options[name] for name in _WHAT_IS_READ if name in source.options), "Records")
+    options = view.source_options(pipeline) if source is pipeline.source.tables[None] else source.options
+    what = next((options[name] for name in _WHAT_IS_READ if name in options), "Records")
     formats = file_kind(str(source.options.get("format") or source.options.get("path")))
     spec = dg.AssetSpec(
         key,
@@ -87,7 +91,14 @@ def _source(view: ProjectView, pipeline: Pipeline, source: SourceSpec, key: dg.A
         kinds={_ICONS.get(kind) or identifier(kind), *formats, *_database_kind(view, source)},
         metadata=view.link(location),
     )
-    return CartageAsset(spec=spec, role="source", name=pipeline.name, connection=source.connection, location=location)
+    return CartageAsset(
+        spec=spec,
+        role="source",
+        name=pipeline.name,
+        table=pipeline.table,
+        connection=source.connection,
+        location=location,
+    )
 
 
 def _database_kind(view: ProjectView, source: SourceSpec) -> list[str]:
@@ -106,19 +117,20 @@ def _destination(
     columns: Types | None,
 ) -> CartageAsset:
     destination = route.destination
-    location = pipeline.at("name") if pipeline.destination else destination.at()
+    location = destination.at() if pipeline.destinations else pipeline.at() if pipeline.table else pipeline.at("name")
     spec = dg.AssetSpec(
         route_key(view, pipeline, route),
         deps=deps,
-        description=pipeline.description or f"What `{pipeline.name}` loads into {_code(destination.connection)}.",
+        description=pipeline.description or f"What {_code(pipeline.label)} loads into {_code(destination.connection)}.",
         group_name=_group(view, pipeline),
         owners=_owners(pipeline),
         kinds=_kinds(view, route),
         metadata=view.link(location) | destination_columns(pipeline, destination, sources, columns),
+        partitions_def=view.partitions(pipeline),
         freshness_policy=freshness_policy(view.settings(pipeline)),
     )
     names = {"name": pipeline.name, "part": destination.key, "connection": destination.connection}
-    return CartageAsset(spec=spec, role="destination", location=location, **names)
+    return CartageAsset(spec=spec, role="destination", table=pipeline.table, location=location, **names)
 
 
 def _code(text: object) -> str:

@@ -1,17 +1,19 @@
-"""Steps on two Celery workers with Redis, state on S3, and a worker that is killed while it posts."""
+"""Steps on two Celery workers with Redis, state on S3, and a worker that is killed while it posts or loads."""
 
 import os
 import signal
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import dagster as dg
+import psycopg2
 import pytest
 
 from tests.support import needs
 from tests.support.assets import INCREMENTAL, TO_ORDERS, orders, posted
 from tests.support.dagster_ui import dagster_home, process_group, until
+from tests.support.postgres import postgres_server
 from tests.support.sap import serve
 
 pytestmark = pytest.mark.slow
@@ -67,6 +69,11 @@ def cluster(project, tmp_path):
 
 
 MATERIALIZE = [needs.BIN / "dagster", "asset", "materialize", "-m", "definitions", "-c", "celery.yaml", "--select", "*"]
+EVENTS = """
+    create table events as
+    select n as id, timestamptz '2026-03-28 00:00+01' + n * interval '1 minute' as at from generate_series(0, 4259) n
+"""
+"""A row for each minute of three days in Berlin, of which the second has 23 hours."""
 
 
 def test_every_record_arrives_once_although_a_worker_is_killed(project, cluster, tmp_path):
@@ -100,3 +107,45 @@ def test_every_record_arrives_once_although_a_worker_is_killed(project, cluster,
     assert len(project.jsonl("output/copy.jsonl")) == ORDERS
     assert all("STEP_START" in (tmp_path / f"{name}.log").read_text() for name in workers)
     assert not (project.root / ".cartage/state").exists()
+
+
+def test_days_load_side_by_side_and_the_one_of_a_killed_worker_is_run_again(project, cluster, tmp_path):
+    env, workers = cluster
+
+    def logs():
+        return "".join(path.read_text()[-3000:] for path in tmp_path.glob("*.log"))
+
+    def launch(day):
+        command = [*MATERIALIZE[:-1], "events", "--partition", f"2026-03-{day}"]
+        return running.enter_context(process_group(command, project.root, env, tmp_path / f"{day}.log"))
+
+    with postgres_server() as database, ExitStack() as running:
+        database.sql(EVENTS)
+        project.connection("erp", "sql", url=database.url)
+        project.connection("wh", "dlt", destination="postgres", credentials=database.url)
+        project.pipeline(
+            "events",
+            partitions={"daily": {"start": "2026-03-28", "end": "2026-03-31", "timezone": "Europe/Berlin"}},
+            source={"connection": "erp", "table": "events", "incremental": {"cursor": "at"}},
+            destination={"connection": "wh", "dataset_name": "raw"},
+        )
+        assert project.run("--partition", "2026-03-28", pipeline="events").code == 0
+
+        with closing(psycopg2.connect(database.url)) as holder:  # which stops both workers in the middle of their merge
+            holder.cursor().execute("lock table raw.events in exclusive mode")
+            runs = {day: launch(day) for day in (29, 30)}
+            until(lambda: database.sql("select count(*) from pg_locks where not granted") == [(2,)], logs)
+            os.killpg(workers["one"].pid, signal.SIGKILL)
+            lapses = time.monotonic() + LEASE + 2
+        [survived] = until(lambda: [day for day, run in runs.items() if run.poll() == 0], logs)
+        [lost] = runs.keys() - {survived}
+        os.killpg(runs[lost].pid, signal.SIGKILL)
+        assert database.sql("select count(distinct _partition) from raw.events") == [(2,)]
+        assert f"--partition 2026-03-{lost}" in project.cartage("status").out
+
+        time.sleep(max(0, lapses - time.monotonic()))
+        assert launch(lost).wait(400) == 0, logs()
+        by_day = "select _partition, count(*), count(distinct id), min(id) from raw.events group by 1 order by 1"
+        assert [row[1:] for row in database.sql(by_day)] == [(1440, 1440, 0), (1380, 1380, 1440), (1440, 1440, 2820)]
+        assert database.sql("select nspname from pg_namespace where nspname like 'raw%'") == [("raw",)]
+    assert "3 of 3 partitions; 4,260 rows: 4,260 loaded" in project.cartage("status").out

@@ -29,6 +29,7 @@ MANUAL = "\n".join(PAGES.values())
         "docs/pipelines",
         "docs/reconcile",
         "docs/rejects",
+        "docs/warehouse",
         "docs/testing",
     ],
 )

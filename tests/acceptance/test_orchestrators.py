@@ -1,5 +1,6 @@
 """Generated files on a real Airflow and a real Prefect, each in its own environment."""
 
+import datetime as dt
 import json
 import os
 import shlex
@@ -42,6 +43,15 @@ def with_a_graph(folder, mock, *flags):
     return chain
 
 
+def with_daily_tables(project, schedule):
+    """Each day's files show which partition was run."""
+    stamp = {"derive": {"day": "'${partition:key}'"}}
+    keys = {"partitions": {"daily": {"start": "2026-01-01"}}, "tables": ["a", "b"], "schedule": schedule}
+    project.connection("days", "file", path="days")
+    project.pipeline("daily", transforms=[stamp], destination={"connection": "days"}, **keys)
+    return lambda: sorted(f"{path.parent.name} {path.stem}" for path in project.root.glob("days/*/*"))
+
+
 def test_airflow_runs_the_dags_with_a_connection_and_a_variable(project, tmp_path, mock):
     airflow = needs.environment("airflow") / "airflow"
     project.connection("exports", "file", path="out/${airflow:share.extra.folder.name}${airflow:share.schema}")
@@ -50,6 +60,7 @@ def test_airflow_runs_the_dags_with_a_connection_and_a_variable(project, tmp_pat
     step = {"map": "steps:stamp", "with": arguments}
     settings = {"schedule": "0 3 * * *", "default_args": {"owner": "data"}, "operator_args": {"do_xcom_push": False}}
     project.pipeline(transforms=[step], schedule={"airflow": settings})
+    days = with_daily_tables(project, {"airflow": {"schedule": "0 3 * * *", "env": "dev"}})
     assert project.cartage("generate", "-o", tmp_path / "dags").code == 0
     extra = {"folder": {"name": "share"}, "n": 0}
     variables = {
@@ -73,6 +84,9 @@ def test_airflow_runs_the_dags_with_a_connection_and_a_variable(project, tmp_pat
     assert ran.returncode == 0, ran.stdout
     assert (project.root / "datapackages/a {{ b }}/data/t.csv.gz").exists()
 
+    ran = call([airflow, "dags", "test", "daily", "2026-01-03T03:00:00+00:00"], tmp_path, **variables)
+    assert (ran.returncode, days()) == (0, ["a 2026-01-02", "b 2026-01-02"]), ran.stdout
+
     chain = with_a_graph(tmp_path, mock, "-o", tmp_path / "dags")
     ran = call([airflow, "dags", "test", "test_graph"], tmp_path, **variables)
     assert (ran.returncode, chain.posted, chain.written) == (1, 2, ["plants"]), ran.stdout
@@ -80,8 +94,9 @@ def test_airflow_runs_the_dags_with_a_connection_and_a_variable(project, tmp_pat
 
 FLOWS = """
 import os, runpy, sys
-pipeline, package, graph = (runpy.run_path(path)["cartage_run"] for path in sys.argv[1:])
+pipeline, package, daily, graph = (runpy.run_path(path)["cartage_run"] for path in sys.argv[1:])
 states = [pipeline(return_state=True), package(return_state=True), graph(return_state=True)]
+daily()
 os.environ["CARTAGE_ENV"] = "prd"
 states.append(pipeline(return_state=True))
 type(pipeline).serve = lambda flow, **arguments: states.append(flow.to_deployment(**arguments))
@@ -93,8 +108,9 @@ print("STATES", *(state.name for state in states), states[-1].tags, states[-1].s
 def test_prefect_runs_the_flows(project, tmp_path, mock):
     python = needs.environment("prefect") / "python"
     project.pipeline(schedule={"prefect": {"schedule": "0 3 * * *", "tags": ["sap"]}})
+    days, started = with_daily_tables(project, {"prefect": {}}), dt.datetime.now(dt.UTC)
     assert project.cartage("generate", "-t", "prefect").code == 0
-    flows = [project.root / "orchestration/prefect" / name for name in ("p.py", "parts.py")]
+    flows = [project.root / "orchestration/prefect" / name for name in ("p.py", "parts.py", "daily.py")]
     chain = with_a_graph(tmp_path, mock, "-t", "prefect")
     flows.append(chain.workspace.root / "orchestration/prefect/test_graph.py")
     variables = {"PREFECT_HOME": str(tmp_path / "home"), "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "400"}
@@ -103,4 +119,6 @@ def test_prefect_runs_the_flows(project, tmp_path, mock):
     assert "no settings for environment 'prd'" in ran.stdout
     assert "Failed or held back: orders, invoices" in ran.stdout and (chain.posted, chain.written) == (2, ["plants"])
     assert len(project.jsonl("output/p.jsonl")) == 3
+    yesterdays = [time.date() - dt.timedelta(days=1) for time in (started, dt.datetime.now(dt.UTC))]
+    assert days() in [[f"a {day}", f"b {day}"] for day in yesterdays]
     assert (project.root / "datapackages/a {{ b }}/data/t.csv.gz").exists()

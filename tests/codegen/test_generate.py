@@ -10,6 +10,7 @@ from contextlib import chdir
 
 import jinja2
 import pytest
+from dagster._core.storage.tags import SCHEDULED_EXECUTION_TIME_TAG
 
 from tests.support.assets import MATERIALS
 from tests.support.needs import BIN
@@ -69,6 +70,7 @@ def test_the_context_has_the_documented_names_and_defaults(workspace):
     workspace.pipeline(schedule={name: {} for name in FILES})
     airflow, dagster, prefect = (context(workspace, target) for target in FILES)
     shared = {"pipeline": "p", "pipeline_path": "pipelines/p.yaml", "schedule": None, "command": "cartage"}
+    shared["partitioned"] = False
     assert airflow.pop("run_args").startswith("pipelines/p.yaml --env '{{ var.value.get('cartage_env', 'prd')")
     assert airflow.pop("cartage_version") and airflow == shared | {
         "dag_id": "p",
@@ -224,6 +226,18 @@ def test_any_exit_code_fails_the_dagster_job_and_only_a_fatal_one_is_retried(wor
     monkeypatch.setenv("DAGSTER_CLOUD_IS_BRANCH_DEPLOYMENT", "1")
     assert not job.execute_in_process(raise_on_error=False).success
     assert workspace.read("calls").count("\n") == calls
+
+
+def test_a_generated_dagster_job_passes_its_scheduled_time_and_a_graph_has_a_task_for_each_table(workspace):
+    command = shlex.join(["sh", "-c", f'echo "$@" > {workspace.root}/called', "sh"])
+    keys = {"partitions": {"daily": {"start": "2026-01-01"}}, "tables": ["a", "b"]}
+    workspace.pipeline(schedule={"dagster": {"command": command}}, **keys)
+    job = dagster_defs(workspace, "p.py").jobs[0]
+    assert job.execute_in_process(tags={SCHEDULED_EXECUTION_TIME_TAG: "2026-01-03T03:00:00+00:00"}).success
+    assert workspace.read("called").endswith("--at 2026-01-03T03:00:00+00:00\n")
+    assert workspace.cartage("generate", "--graph", "p", "--table", "b").code == 0
+    graph = workspace.read("dags/test_graph.py")
+    assert "--table b --tolerate --at" in graph and "--table a" not in graph
 
 
 def test_a_generated_dagster_job_transforms_a_package(workspace):

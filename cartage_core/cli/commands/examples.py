@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.commands.session import Env, complete_pipelines, project
+from cartage_core.cli.commands.session import Env, PartitionKeys, Table, complete_pipelines, project
 from cartage_core.cli.output.printing import say
 from cartage_core.errors import CartageError
 
@@ -18,18 +18,26 @@ def test(
         list[str] | None, typer.Argument(help="Default: all that have tests.", autocompletion=complete_pipelines)
     ] = None,
     env: Env = None,
+    table: Table = None,
+    partition: PartitionKeys = None,
 ) -> None:
     """Take the files of a pipeline's tests through its steps. Exits 1 if a result differs."""
     from cartage_core.pipelines.commands.examples import run_examples
+    from cartage_core.pipelines.partitions import check_some_have_partitions
 
     found, hint = project(ctx), "Add tests: [{given: tests/in.csv, expect: tests/out.csv}] to a pipeline."
-    named = [found.pipeline(name, Path.cwd()) for name in pipelines or ()]
-    for untested in (one for one in named if not one.tests):
-        raise CartageError(f"{untested.name} has no tests", hint, location=untested.at("name"))
-    if not (chosen := named or [one for one in found.pipelines() if one.tests]):
+    if table is not None and not pipelines:
+        raise CartageError("--table is for one pipeline", "Name the pipeline.")
+    named = [found.pipeline(name, Path.cwd()).of_table(table) for name in pipelines or ()]
+    for untested, *_ in (tables for tables in named if not any(one.tests for one in tables)):
+        raise CartageError(
+            f"{untested.label if table else untested.name} has no tests", hint, location=untested.at("name")
+        )
+    if not (chosen := [one for tables in named or [tuple(found.pipelines())] for one in tables if one.tests]):
         raise CartageError("no pipeline has tests", hint)
+    check_some_have_partitions(chosen, partition)
     passed = failed = 0
-    for verdict in (verdict for pipeline in chosen for verdict in run_examples(found, pipeline, env)):
+    for verdict in (verdict for pipeline in chosen for verdict in run_examples(found, pipeline, env, partition)):
         if verdict.problems:
             failed += 1
             say(f"failed  {verdict.name}", "red")

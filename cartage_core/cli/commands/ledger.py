@@ -17,7 +17,9 @@ from cartage_core.cli.commands.session import (
     Destination,
     Env,
     Everything,
+    PartitionKeys,
     PipelineName,
+    Table,
     check_one_or_all,
     named_environment,
     one_of,
@@ -46,6 +48,8 @@ def list_(
     pipeline: PipelineName,
     env: Env = None,
     destination: Destination = None,
+    table: Table = None,
+    partition: PartitionKeys = None,
     status: Annotated[Status | None, typer.Option(help="Only entries with this status, and all of them.")] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -53,14 +57,14 @@ def list_(
     from cartage_core.ledger.ledger import open_ledger
     from cartage_core.pipelines.commands.ledger import ledger_lines
 
-    with opened(ctx, pipeline, env, destination) as (environment, _, routes):
+    with opened(ctx, pipeline, env, destination, table, partition) as (environment, _, routes):
         for route in routes:
             with open_ledger(environment.state_folder(route.run_name)) as ledger:
                 states = [status] if status else [Status.in_doubt, Status.loaded]
                 lines = (line for state in states for line in ledger_lines(ledger, state.value))
                 if as_json:
                     for line in lines:
-                        say_json({"destination": route.destination.key, **line})
+                        say_json({"destination": route.destination.key, **route.place, **line})
                     continue
                 loaded, doubts = ledger.count("loaded"), ledger.count("in_doubt")
                 say(f"{route.run_name} ({environment.name}): {loaded:,} loaded, {doubts:,} in doubt", bold=True)
@@ -83,6 +87,8 @@ def resolve(
     created: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help="The key that it was given.")] = None,
     env: Env = None,
     destination: Destination = None,
+    table: Table = None,
+    partition: PartitionKeys = None,
 ) -> None:
     """Settle records in doubt. Those that are not loaded are sent by the next run."""
     from cartage_core.pipelines.commands.ledger import resolve_doubts
@@ -94,7 +100,7 @@ def resolve(
         hint = "For example: <id> --loaded --created SALESDOCUMENT=4711"
         raise CartageError("--created is for one loaded entry", hint)
     keys = dict(pair.split("=", 1) for pair in created or ())
-    with opened(ctx, pipeline, env, destination) as (environment, _, routes):
+    with opened(ctx, pipeline, env, destination, table, partition) as (environment, _, routes):
         folder = environment.state_folder(one_of(routes).run_name)
         settled = resolve_doubts(folder, entries, loaded=loaded, created=keys)
     say(f"Settled {len(settled):,} as {'loaded' if loaded else 'not loaded; the next run that reads them sends them'}.")
@@ -110,13 +116,15 @@ def release(
     reason: Annotated[str, typer.Option(help="Why, such as the number of the reversal. It is on the report.")],
     env: Env = None,
     destination: Destination = None,
+    table: Table = None,
+    partition: PartitionKeys = None,
 ) -> None:
     """Make loaded records loadable again, after they were reversed in the target system."""
     from cartage_core.pipelines.commands.ledger import release_documents
 
     if not reason.strip():
         raise CartageError("the reason is empty", "Say why, for whoever signs the report.")
-    with opened(ctx, pipeline, env, destination) as (environment, _, routes):
+    with opened(ctx, pipeline, env, destination, table, partition) as (environment, _, routes):
         count = release_documents(environment.state_folder(one_of(routes).run_name), entries, reason)
     say(f"Released {count:,}; the next run that reads them sends them.")
 
@@ -128,6 +136,8 @@ def export(
     output: Annotated[Path | None, typer.Option("--output", "-o", help=".csv or .xlsx. Default: print CSV.")] = None,
     env: Env = None,
     destination: Destination = None,
+    table: Table = None,
+    partition: PartitionKeys = None,
 ) -> None:
     """Write the table of old keys and the keys that the target created."""
     from cartage_core.ledger.ledger import open_ledger
@@ -136,7 +146,7 @@ def export(
     from cartage_core.pipelines.sheets import KEY_COLUMNS, write_rows, write_sheet
 
     with (
-        opened(ctx, pipeline, env, destination) as (environment, model, routes),
+        opened(ctx, pipeline, env, destination, table, partition) as (environment, model, routes),
         open_ledger(environment.state_folder(one_of(routes).run_name)) as ledger,
     ):
         rows, last = partial(key_table, ledger), KEY_COLUMNS
@@ -157,11 +167,13 @@ def move(
     from_path: Annotated[Path | None, typer.Option(help="The former state folder, relative to the project.")] = None,
     env: Env = None,
     destination: Destination = None,
+    table: Table = None,
+    partition: PartitionKeys = None,
 ) -> None:
     """Keep a ledger after its pipeline or environment was renamed, its state moved, or its system got a new address."""
     from cartage_core.pipelines.commands.move import Former, move_ledger
 
-    with opened(ctx, pipeline, env, destination) as (environment, model, routes):
+    with opened(ctx, pipeline, env, destination, table, partition) as (environment, model, routes):
         route = one_of(routes)
         count = move_ledger(environment, model, route, Former(former, from_env, from_path))
     say(f"The ledger's {count:,} entries now count for {route.run_name} in {environment.name}, as it is set up now.")
@@ -174,21 +186,25 @@ def forget(
     everything: Everything = False,
     env: Env = None,
     destination: Destination = None,
+    table: Table = None,
+    partition: PartitionKeys = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     confirm: Confirm = None,
 ) -> None:
     """Archive the ledger and clear the state, as when a test system starts afresh."""
     from cartage_core.pipelines.commands.ledger import all_to_forget, forget_ledger, is_former_name
     from cartage_core.pipelines.environment import open_environment
+    from cartage_core.pipelines.partitions import with_state
 
-    check_one_or_all(pipeline, everything, destination)
+    check_one_or_all(pipeline, everything, destination=destination, table=table, partition=partition)
     with open_environment(project(ctx), env) as environment:
         if pipeline is None:
             names = all_to_forget(environment)
         elif is_former_name(environment, pipeline):
             names = [pipeline]
         else:
-            names = [one_of(selection(ctx, pipeline, destination)[2]).run_name]
+            _, model, routes = selection(ctx, pipeline, destination, table)
+            names = [route.run_name for route in with_state(environment, model, [one_of(routes)], partition)]
     listed = ", ".join(names)
     is_named = named_environment(environment.project, environment.name, confirm, f"forgetting {listed}")
     question = f"Forget all that {listed} {'have' if names[1:] else 'has'} posted in {environment.name}?"
@@ -198,7 +214,8 @@ def forget(
     with environment.references.guard():
         for name in names:
             count, archive = forget_ledger(environment.state_folder(name))
-            say(f"Forgot {count:,} entries{f' of {name}' if everything else ''}. They are archived as {archive}")
+            whose = f" of {name}" if everything or names[1:] else ""
+            say(f"Forgot {count:,} entries{whose}. They are archived as {archive}")
 
 
 def _cell(value: object) -> str:

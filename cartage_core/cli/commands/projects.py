@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.commands.session import AsJson, Env, PipelineNames, project, start
+from cartage_core.cli.commands.session import AsJson, Env, PipelineNames, Table, project, start
 from cartage_core.cli.output.printing import say, say_error, say_json, say_table
 from cartage_core.errors import CartageError, Problems
 
@@ -27,13 +27,15 @@ def init(ctx: typer.Context, folder: Annotated[Path, typer.Argument(help="Where 
     say("  cartage validate\n  cartage plan materials\n  cartage run materials\n  dagster dev")
 
 
-def validate(ctx: typer.Context, pipelines: PipelineNames = None, env: Env = None, as_json: AsJson = False) -> None:
+def validate(
+    ctx: typer.Context, pipelines: PipelineNames = None, env: Env = None, table: Table = None, as_json: AsJson = False
+) -> None:
     """Check YAML, connections, secrets, steps and mappings. Moves no data."""
     from cartage_core.pipelines.commands.validate import check_pipelines
 
     found = project(ctx)
     files = [found.pipeline_file(name, Path.cwd()) for name in pipelines] if pipelines else found.pipeline_files()
-    verdicts = check_pipelines(found, files, env)
+    verdicts = check_pipelines(found, files, env, table)
     if as_json:
         say_json([asdict(verdict) for verdict in verdicts], indent=2)
     elif not verdicts:
@@ -102,6 +104,7 @@ def generate(
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="Write here instead.")] = None,
     check: Annotated[bool, typer.Option("--check", help="Write nothing; exit 1 if a file is absent or stale.")] = False,
     graph: Annotated[bool, typer.Option("--graph", help="One file that runs all pipelines in their order.")] = False,
+    table: Table = None,
     show_context: Annotated[
         str | None, typer.Option(metavar="PIPELINE", help="Print the variables of its template as JSON.")
     ] = None,
@@ -116,7 +119,12 @@ def generate(
     if show_context is not None:
         typer.echo(json.dumps(template_context(project, target, show_context, out_dir, cwd), indent=2, default=str))
         return
-    files = (generate_graph if graph else generate_files)(project, target, pipelines or (), out_dir, cwd)
+    if table is not None and not (graph and pipelines):
+        raise CartageError("a pipeline's own file runs all of its tables", "Pass --graph, and name the pipeline.")
+    if graph:
+        files = generate_graph(project, target, pipelines or (), out_dir, cwd, table)
+    else:
+        files = generate_files(project, target, pipelines or (), out_dir, cwd)
     if not files:
         say(f"Nothing to generate. Add 'schedule.{target}' to a pipeline, or 'dpetl_schedule.{target}' to a package.")
     changed = [path for path, text in files.items() if is_stale(path, text)]

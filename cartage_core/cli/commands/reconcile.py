@@ -12,8 +12,10 @@ from cartage_core.cli.commands.session import (
     Destination,
     Env,
     Everything,
+    PartitionKeys,
     PipelineOrAll,
     Session,
+    Table,
     chain,
     check_one_or_all,
     one_of,
@@ -34,27 +36,33 @@ def reconcile(
     reason: Annotated[str | None, typer.Option(help="Why it is accepted. It is on the report.")] = None,
     env: Env = None,
     destination: Destination = None,
+    table: Table = None,
+    partition: PartitionKeys = None,
     as_json: AsJson = False,
 ) -> None:
     """Set the whole source against the ledger and the system. Sends nothing, and exits 1 if anything differs."""
     from cartage_core.cli.output.progress import progress
     from cartage_core.cli.output.reconcile import show_reconciliation
     from cartage_core.contracts.context import Services
+    from cartage_core.pipelines.partitions import in_partitions
     from cartage_core.pipelines.reconcile.reconciler import ReconcileOptions, reconcile_route
 
-    check_one_or_all(pipeline, everything, destination)
+    check_one_or_all(pipeline, everything, destination=destination, table=table, partition=partition)
     if pipeline is None:
         if accept:
             raise CartageError("--accept is for one pipeline", "Name the pipeline in place of --all.")
         project, tasks = chain(ctx)
-        chosen = [(task.pipeline, task.route) for task in tasks]
+        wanted = [(task.pipeline, [task.route]) for task in tasks]
     else:
-        project, model, routes = selection(ctx, pipeline, destination)
-        chosen = [(model, route) for route in ([one_of(routes)] if accept else routes)]
+        project, model, routes = selection(ctx, pipeline, destination, table)
+        wanted = [(model, routes)]
+    chosen = [(model, route) for model, routes in wanted for route in in_partitions(model, routes, partition)]
+    if accept:
+        one_of([route for _, route in chosen])
     options = ReconcileOptions(env=project.environment(env), offline=offline, accept=tuple(accept or ()), reason=reason)
     code, services = 0, Services()
     for model, route in chosen:
-        named = {"pipeline": model.name, "destination": route.destination.key}
+        named = {"pipeline": model.name, "destination": route.destination.key, **route.place}
         try:
             with progress(route.run_name) as on_progress:
                 found = reconcile_route(project, model, route, options, replace(services, on_progress=on_progress))
@@ -67,7 +75,7 @@ def reconcile(
         if as_json:
             say_json(named | found.to_dict())
         else:
-            show_reconciliation(f"{model.name} -> {route.destination.key} ({options.env})", found)
+            show_reconciliation(f"{model.name} -> {route.label} ({options.env})", found)
         for remark in found.remarks:
             say(f"warning: {remark}", "yellow", err=True)
         code = max(code, int(not found.agrees))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.commands.session import Destination, Env, PipelineName, opened
+from cartage_core.cli.commands.session import Destination, Env, PartitionKeys, PipelineName, Table, opened
 from cartage_core.cli.output.printing import say
 from cartage_core.errors import CartageError
 
@@ -26,12 +26,14 @@ def export(
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
     env: Env = None,
     destination: Destination = None,
+    table: Table = None,
+    partition: PartitionKeys = None,
 ) -> None:
     """Write the open rejects as a sheet to fix and pass to `cartage retry --from`."""
     from cartage_core.pipelines.commands.rejects import export_rejects
     from cartage_core.pipelines.inputs import check_export
 
-    with opened(ctx, pipeline, env, destination) as (environment, model, routes):
+    with opened(ctx, pipeline, env, destination, table, partition) as (environment, model, routes):
         check_export(environment, model, output, "rejects")
         if output.exists() and not force:
             problem = f"{output} exists, and may hold someone's fixes"
@@ -48,13 +50,15 @@ def dismiss(
     reason: Annotated[str | None, typer.Option(help="Why they are not to be loaded. It is on the report.")] = None,
     env: Env = None,
     destination: Destination = None,
+    table: Table = None,
+    partition: PartitionKeys = None,
 ) -> None:
     """Close open rejects that are not to be loaded."""
     from cartage_core.pipelines.commands.rejects import dismiss_rejects
 
     if bool(ids) == everything:
         raise CartageError("say which rejects to dismiss", "Give their ids, or --all.")
-    with opened(ctx, pipeline, env, destination) as (environment, _, routes):
+    with opened(ctx, pipeline, env, destination, table, partition) as (environment, _, routes):
         folders = [environment.state_folder(route.run_name) for route in routes]
         closed = [one for folder in folders for one in dismiss_rejects(folder, ids, reason)]
     say(f"Dismissed {len(closed):,} rejects.")

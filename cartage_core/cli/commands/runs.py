@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime as dt
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,12 +18,15 @@ from cartage_core.cli.commands.session import (
     Destination,
     Env,
     Everything,
+    PartitionKeys,
     PipelineName,
     PipelineOrAll,
     Session,
+    Table,
     chain,
     check_one_or_all,
     named_environment,
+    opened,
     selection,
 )
 from cartage_core.cli.output.printing import say, say_error, say_json
@@ -49,6 +53,8 @@ def plan(
     pipeline: PipelineName,
     env: Env = None,
     engine: Engine = None,
+    table: Table = None,
+    partition: PartitionKeys = None,
     count: Annotated[int, typer.Option("-n", min=0, help="How many records to show.")] = 3,
     show_values: ShowValues = False,
     as_json: AsJson = False,
@@ -56,8 +62,10 @@ def plan(
     """Show the files that a run would read, and its first records before and after the steps."""
     from cartage_core.cli.output.plan import show_plan
     from cartage_core.pipelines.commands.plan import plan_route
+    from cartage_core.pipelines.partitions import as_examples
 
-    found, model, routes = selection(ctx, pipeline)
+    found, model, routes = selection(ctx, pipeline, table=table)
+    routes = as_examples(model, routes, partition)
     plans = [plan_route(found, model, route, env, engine, count, _services(show_values)) for route in routes]
     if as_json:
         say_json(plans if len(plans) > 1 else plans[0], indent=2)
@@ -74,6 +82,11 @@ def run(
     env: Env = None,
     engine: Engine = None,
     destination: Destination = None,
+    table: Table = None,
+    partition: PartitionKeys = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="The partitions that are due at this ISO time, or 'now'.")
+    ] = None,
     advance_state: Annotated[bool, typer.Option("--advance-state", help="Save state despite rejects.")] = False,
     limit: Annotated[int | None, typer.Option(min=1, help="Post only so many documents that are not loaded.")] = None,
     full_refresh: Annotated[bool, typer.Option("--full-refresh", help="Start from empty state.")] = False,
@@ -91,16 +104,22 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a pipeline, or all. Exits 1 after rejects or doubts, 2 for a mistake in the project, 3 if it fails."""
+    from cartage_core.pipelines.partitions import is_one_load, to_run
     from cartage_core.pipelines.run.options import RunOptions
     from cartage_core.pipelines.run.preflight import check_before_running
     from cartage_core.pipelines.run.project import check_tasks, in_a_chain
     from cartage_core.pipelines.run.runner import run_route
 
-    check_one_or_all(pipeline, everything, destination)
+    check_one_or_all(pipeline, everything, destination=destination, table=table)
     if pipeline is None or upstream:
-        found, tasks = chain(ctx, pipeline, destination)
+        found, tasks = chain(ctx, pipeline, destination, table)
     else:
-        (found, model, routes), tasks = selection(ctx, pipeline, destination), []
+        found, model, routes = selection(ctx, pipeline, destination, table)
+        tasks = found.graph.among(model, routes)
+    tasks = to_run(tasks, partition, None if at is None else _time(at))
+    routes = [task.route for task in tasks]
+    if pipeline is not None and not upstream and is_one_load(routes):
+        tasks = []
     options = RunOptions(
         env=found.environment(env),
         engine=engine,
@@ -138,6 +157,15 @@ def run(
         _each(ctx, routes, partial(one, model), options, _services(show_values), as_json, tolerate)
 
 
+def _time(text: str) -> dt.datetime:
+    """Without an offset it is in UTC."""
+    try:
+        time = dt.datetime.now(dt.UTC) if text == "now" else dt.datetime.fromisoformat(text)
+    except ValueError:
+        raise CartageError(f"--at cannot be '{text}'", "Write now, 2026-01-31, or 2026-01-31T03:00+01:00.") from None
+    return time if time.tzinfo else time.replace(tzinfo=dt.UTC)
+
+
 def retry(
     ctx: typer.Context,
     pipeline: PipelineName,
@@ -148,18 +176,36 @@ def retry(
     env: Env = None,
     engine: Engine = None,
     destination: Destination = None,
+    table: Table = None,
+    partition: PartitionKeys = None,
     dry_run: DryRun = False,
     simulate: Simulate = False,
     show_values: ShowValues = False,
     as_json: AsJson = False,
 ) -> None:
     """Send the open rejects through the steps again, and close those that load."""
+    from cartage_core.config.project.dependencies import Task
+    from cartage_core.pipelines.commands.rejects import has_open_rejects
+    from cartage_core.pipelines.partitions import is_one_load, with_state
     from cartage_core.pipelines.run.options import RunOptions
     from cartage_core.pipelines.run.retry import Retry
     from cartage_core.pipelines.run.runner import run_route
     from cartage_core.pipelines.sheets import read_fixes
 
-    found, model, routes = selection(ctx, pipeline, destination)
+    with opened(ctx, pipeline, env, destination, table, partition) as (environment, model, routes):
+        all_sheets = any(one.source.children for one in model.expanded)
+        sheets = read_fixes(fixes, encoding, all_sheets=all_sheets) if fixes else {}
+        known = {None, *(route.label for route in with_state(environment, model, model.routes))} if fixes else set()
+        if unknown := sheets.keys() - known:
+            raise CartageError(f"{fixes} is for the destination '{unknown.pop()}'", f"Is it a sheet of {model.name}?")
+        if not is_one_load(routes) and fixes and None not in sheets:
+            routes = [route for route in routes if route.label in sheets]
+        elif not is_one_load(routes):
+            routes = [route for route in routes if has_open_rejects(environment, route)]
+    if not routes:
+        say("There is no reject to retry.", err=as_json)
+        return
+    found = environment.project
     options = RunOptions(
         env=found.environment(env),
         engine=engine,
@@ -168,15 +214,15 @@ def retry(
         same_load=same_load,
         new_load=new_load,
     )
-    sheets = read_fixes(fixes, encoding, all_sheets=bool(model.source.children)) if fixes else {}
-    if unknown := sheets.keys() - {None, *(route.destination.key for route in model.routes)}:
-        raise CartageError(f"{fixes} is for the destination '{unknown.pop()}'", f"Is it a sheet of {model.name}?")
 
-    def one(route: Route, services: Services) -> RunResult:
-        sheet = sheets.get(None, {}) | sheets.get(route.destination.key, {}) if fixes else None
-        return run_route(found, model, route, options, services, Retry(sheet, fixes))
+    def one(of: Pipeline, route: Route, services: Services) -> RunResult:
+        sheet = sheets.get(None, {}) | sheets.get(route.label, {}) if fixes else None
+        return run_route(found, of, route, options, services, Retry(sheet, fixes))
 
-    _each(ctx, routes, one, options, _services(show_values), as_json)
+    if is_one_load(routes):
+        _each(ctx, routes, partial(one, model), options, _services(show_values), as_json)
+    else:
+        _in_turn(ctx, [Task(model, route) for route in routes], one, options, _services(show_values), as_json, False)
 
 
 def _services(show_values: bool) -> Services:
@@ -268,6 +314,8 @@ def report(
     everything: Everything = False,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: <name>-<env>-report.html.")] = None,
     env: Env = None,
+    table: Table = None,
+    partition: PartitionKeys = None,
     as_json: AsJson = False,
 ) -> None:
     """Write one HTML page to sign off a load or the whole project: accounts, decisions, files, and what is open."""
@@ -275,22 +323,24 @@ def report(
     from cartage_core.pipelines.commands.report import gather_project_report, gather_report, write_report
     from cartage_core.pipelines.environment import open_environment
     from cartage_core.pipelines.inputs import check_export
+    from cartage_core.pipelines.partitions import in_partitions
 
-    check_one_or_all(pipeline, everything)
+    check_one_or_all(pipeline, everything, table=table, partition=partition)
     if pipeline is None:
         found, tasks = chain(ctx)
         name, models = (
             identifier(found.settings.project),
-            list({one.pipeline.name: one.pipeline for one in tasks}.values()),
+            list({one.pipeline.label: one.pipeline for one in tasks}.values()),
         )
     else:
-        found, model, _ = selection(ctx, pipeline)
+        found, model, routes = selection(ctx, pipeline, table=table)
+        routes = routes if partition is None else in_partitions(model, routes, partition)
         name, models = model.name, [model]
     with open_environment(found, env) as environment:
         path = output or Path(f"{name}-{environment.name}-report.html")
         for model in models if output or not as_json else ():
             check_export(environment, model, path, "report")
-        facts = gather_project_report(environment, models) if everything else gather_report(environment, model)
+        facts = gather_project_report(environment, models) if everything else gather_report(environment, model, routes)
     if as_json:
         say_json(facts, indent=2)
     if output or not as_json:

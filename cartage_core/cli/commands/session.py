@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from cartage_core.config.project.project import Project
     from cartage_core.pipelines.environment import Environment
 
+_NAMES_LISTED = 20
+
 
 @dataclass
 class Session:
@@ -57,39 +59,50 @@ def _name_environment(session: Session, found: Project, asked: str | None) -> No
         say(f"note: the command ignores {ENV_VARIABLE}={variable}. It takes '{taken}', {why}.", "yellow", err=True)
 
 
-def selection(ctx: typer.Context, name: str, destination: str | None = None) -> tuple[Project, Pipeline, list[Route]]:
-    """A pipeline, with all its destinations or the one that was named."""
+def selection(
+    ctx: typer.Context, name: str, destination: str | None = None, table: str | None = None
+) -> tuple[Project, Pipeline, list[Route]]:
+    """A pipeline, with the routes of all its tables and destinations, or of those that were named."""
     found = project(ctx)
     pipeline = found.pipeline(name, Path.cwd())
-    return found, pipeline, pipeline.routes_to(destination)
+    return found, pipeline, pipeline.routes_to(destination, table)
 
 
 @contextmanager
 def opened(
-    ctx: typer.Context, name: str, env: str | None, destination: str | None = None
+    ctx: typer.Context,
+    name: str,
+    env: str | None,
+    destination: str | None = None,
+    table: str | None = None,
+    partition: str | None = None,
 ) -> Iterator[tuple[Environment, Pipeline, list[Route]]]:
-    """A `selection`, inside the open environment."""
+    """A `selection`, inside the open environment. Unless some are named, it has the partitions that have been run."""
     from cartage_core.pipelines.environment import open_environment
+    from cartage_core.pipelines.partitions import with_state
 
-    found, pipeline, routes = selection(ctx, name, destination)
+    found, pipeline, routes = selection(ctx, name, destination, table)
     with open_environment(found, env) as environment:
-        yield environment, pipeline, routes
+        yield environment, pipeline, with_state(environment, pipeline, routes, partition)
 
 
-def chain(ctx: typer.Context, name: str | None = None, destination: str | None = None) -> tuple[Project, list[Task]]:
+def chain(
+    ctx: typer.Context, name: str | None = None, destination: str | None = None, table: str | None = None
+) -> tuple[Project, list[Task]]:
     """A pipeline and all that it depends on; without a name, the whole project."""
     if name is None:
         found = project(ctx)
         return found, found.graph.tasks()
-    found, _, routes = selection(ctx, name, destination)
+    found, _, routes = selection(ctx, name, destination, table)
     return found, found.graph.tasks([route.run_name for route in routes])
 
 
-def check_one_or_all(name: str | None, everything: bool, destination: str | None = None) -> None:
+def check_one_or_all(name: str | None, everything: bool, **of_one: str | None) -> None:
+    """`of_one` are the flags that choose a part of one pipeline."""
     if (name is not None) == everything:
         raise CartageError("name a pipeline, or pass --all", "Give exactly one of them.")
-    if everything and destination:
-        raise CartageError("--destination is for one pipeline", "Name the pipeline in place of --all.")
+    for flag in (flag for flag, value in of_one.items() if everything and value):
+        raise CartageError(f"--{flag} is for one pipeline", "Name the pipeline in place of --all.")
 
 
 def named_environment(found: Project, env: str, confirm: str | None, deed: str) -> str | None:
@@ -105,9 +118,13 @@ def named_environment(found: Project, env: str, confirm: str | None, deed: str) 
 
 
 def one_of(routes: list[Route]) -> Route:
-    if len(routes) > 1:
-        names = ", ".join(route.destination.key for route in routes)
-        raise CartageError("this pipeline has several destinations", f"Pass --destination with one of: {names}.")
+    if not routes:
+        raise CartageError("no partition of this pipeline has been run", "Pass --partition.")
+    for kind in ("table", "partition", "destination"):
+        names = dict.fromkeys(route.place.get(kind, route.destination.key) for route in routes)
+        if len(names) > 1 and (kind == "destination" or kind in routes[0].place):
+            listed = ", ".join([*list(names)[:_NAMES_LISTED], *(["..."] if len(names) > _NAMES_LISTED else [])])
+            raise CartageError(f"this pipeline has several {kind}s", f"Pass --{kind} with one of: {listed}.")
     return routes[0]
 
 
@@ -141,4 +158,8 @@ Env = Annotated[
     str | None, typer.Option("--env", "-e", help="The environment. Default: default_env.", autocompletion=complete_envs)
 ]
 Destination = Annotated[str | None, typer.Option("--destination", help="Only this one of several destinations.")]
+Table = Annotated[str | None, typer.Option("--table", help="Only this one of the pipeline's tables.")]
+PartitionKeys = Annotated[
+    str | None, typer.Option("--partition", metavar="KEY", help="Only this partition, or those of FIRST..LAST.")
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]

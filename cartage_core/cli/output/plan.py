@@ -14,7 +14,8 @@ _FILES_SHOWN = 20
 
 def show_plan(plan: dict[str, Any], color: bool, count: int) -> None:
     source, destination = plan["source"], plan["destination"]
-    say(f"{plan['pipeline']} ({plan['env']}, {plan['engine']} engine)", bold=True)
+    name = "/".join(plan[key] for key in ("pipeline", "table", "partition") if key in plan)
+    say(f"{name} ({plan['env']}, {plan['engine']} engine)", bold=True)
     say(f"  from {source.get('connection', source['type'])} to {destination['connection']} ({destination['type']})")
     files = sorted(plan["files"] or (), key=lambda file: not file["process"])
     for file in files[:_FILES_SHOWN]:

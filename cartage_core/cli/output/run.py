@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterator, Mapping
 
 from cartage_core.cli.output.printing import say, say_table
@@ -29,12 +30,12 @@ def _document_counts(documents: dict[str, int]) -> str:
 
 def show_result(result: RunResult, options: RunOptions, verbose: bool, *, only_warnings: bool) -> None:
     if result.held_back:
-        title = f"{result.pipeline} -> {result.destination} ({options.env})"
+        title = f"{_name(result)} -> {result.destination} ({options.env})"
         say(f"{title}: held back by {'; '.join(result.held_back)}", "yellow", bold=True, err=only_warnings)
     elif not only_warnings:
         kind = {"post": "", "dry_run": ", dry run", "simulate": ", simulation"}[options.mode]
         color = "red" if result.fatal else "yellow" if result.needs_attention else "green"
-        title = f"{result.pipeline} -> {result.destination} ({options.env}{kind}): {result.seconds:.1f} s"
+        title = f"{_name(result)} -> {result.destination} ({options.env}{kind}): {result.seconds:.1f} s"
         say(title, color, bold=True)
         say(f"  {counts(result)}")
         if result.documents:
@@ -51,8 +52,18 @@ def show_result(result: RunResult, options: RunOptions, verbose: bool, *, only_w
         say(f"warning: {caution}", "yellow", err=True)
     if result.unresolved:
         problem = f"{result.unresolved:,} in doubt: sent, with no answer, and not sent again until that is settled."
-        hint = f"Look for them in the target\nwith 'cartage ledger list {result.pipeline}'"
+        hint = f"Look for them in the target\nwith 'cartage ledger list {_arguments(result)}'"
         say(f"{problem} {hint}, then run 'cartage ledger resolve'.", "red", err=only_warnings)
+
+
+def _name(result: RunResult) -> str:
+    name = f"{result.pipeline}/{result.table}" if result.table else result.pipeline
+    return f"{name} [{result.partition}]" if result.partition else name
+
+
+def _arguments(result: RunResult) -> str:
+    chosen = {"--table": result.table, "--partition": result.partition}
+    return shlex.join([result.pipeline, *(word for flag, name in chosen.items() if name for word in (flag, name))])
 
 
 def show_overview(results: Mapping[str, RunResult], options: RunOptions) -> None:
@@ -109,5 +120,5 @@ def _next_steps(result: RunResult, options: RunOptions) -> Iterator[str]:
     if options.mode != "post":
         yield f"Nothing was changed. A real run would send {result.not_sent:,}."
     elif result.rejected:
-        yield f"Fix the source and run again, or use 'cartage rejects export {result.pipeline}' and 'cartage retry'."
+        yield f"Fix the source and run again, or use 'cartage rejects export {_arguments(result)}' and 'cartage retry'."
         yield "State was advanced." if result.state_advanced else "State was not advanced."

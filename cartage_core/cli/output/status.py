@@ -23,6 +23,12 @@ def show_status(project: str, env: str, statuses: list[Status]) -> None:
 
 
 def _account(status: Status) -> str:
+    if (partitions := status.partitions) is None:
+        return _rows(status)
+    return f"{partitions['complete']:,} of {sum(partitions.values()):,} partitions; {_rows(status)}"
+
+
+def _rows(status: Status) -> str:
     if status.account is None or status.documents is None:
         return "unknown"
     if not status.account.rows:

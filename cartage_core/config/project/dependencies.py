@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import graphlib
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from cartage_core.config.project.names import identifier
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.source import SourceSpec
 from cartage_core.config.yaml.blocks import spelling
@@ -35,7 +37,7 @@ class Task:
 
     pipeline: Pipeline
     route: Route
-    after: tuple[str, ...]
+    after: tuple[str, ...] = ()
 
 
 class DependencyGraph:
@@ -43,28 +45,38 @@ class DependencyGraph:
 
     def __init__(self, project: Project) -> None:
         self._project, self._pipelines = project, project.readable_pipelines()
-        self._named = {one.path.stem: one for one in self._pipelines} | {one.name: one for one in self._pipelines}
+        self._labelled = {one.label: one for one in self._pipelines}
+        by_stem, by_name = defaultdict(list), defaultdict(list)
+        for one in self._pipelines:
+            by_stem[one.path.stem].append(one)
+            by_name[one.name].append(one)
+        tables = {f"{one.name}/{identifier(one.table)}": [one] for one in self._pipelines if one.table}
+        self._named = {**by_stem, **by_name, **tables} | {label: [one] for label, one in self._labelled.items()}
         self._by_run_name = {route.run_name: (one, (route,)) for one in self._pipelines for route in one.routes}
 
     def dependencies(self, pipeline: Pipeline) -> Iterator[Dependency]:
         """Those of `depends_on` and of lookups. A name that leads nowhere is left to `mistakes`, or to its step."""
         for at, name in enumerate(pipeline.depends_on):
-            if (other := self._awaited(name)) is not None:
+            for other in self._awaited(name):
                 routes = other.routes if isinstance(other, Pipeline) else ()
                 yield Dependency(other, pipeline.at("depends_on", at), routes)
         for lookup in filter(None, (step.lookup for step in pipeline.steps)):
             if lookup.source.get("type") == "datapackage" and (package := self._package_at(lookup.source)):
                 yield Dependency(package, lookup.at("source"))
-            if lookup.pipeline in self._by_run_name or lookup.pipeline in self._named:
+            if lookup.pipeline in self._by_run_name or (
+                lookup.pipeline and len(self._named.get(lookup.pipeline, ())) == 1
+            ):
                 other, routes = self.looked_up(lookup.pipeline)
-                if other.name != pipeline.name:
+                if other.label != pipeline.label:
                     yield Dependency(other, lookup.at("pipeline"), routes)
 
     def looked_up(self, name: str) -> tuple[Pipeline, tuple[Route, ...]]:
         """The routes whose ledgers a lookup reads. `name` is a pipeline, or the run name of one of its routes."""
         if name in self._by_run_name:
             return self._by_run_name[name]
-        pipeline = self._named.get(name) or self._project.pipeline(name)
+        pipeline, *others = self._named.get(name) or self._project.pipeline(name).expanded
+        if others:
+            raise CartageError(f"'{name}' has several tables", f"Name one: {pipeline.label}.", code="bad_dependency")
         return pipeline, pipeline.routes
 
     def resource(self, source: SourceSpec) -> tuple[Package, Resource] | None:
@@ -82,13 +94,14 @@ class DependencyGraph:
     def mistakes(self, pipeline: Pipeline) -> Iterator[CartageError]:
         """The names in its `depends_on` that lead nowhere, and the circle that it is part of."""
         yield from self.unknown_names(pipeline)
-        if circle := self._circles.get(pipeline.name):
-            link = next((one.location for one in self.dependencies(pipeline) if one.on is self._named[circle[1]]), None)
+        if circle := self._circles.get(pipeline.label):
+            following = self._labelled[circle[1]]
+            link = next((one.location for one in self.dependencies(pipeline) if one.on is following), None)
             yield circle_error(circle, pipeline.at("name"), f" This pipeline's link is at {link}.")
 
     def unknown_names(self, pipeline: Pipeline) -> Iterator[CartageError]:
         for at, name in enumerate(pipeline.depends_on):
-            if self._awaited(name) is None:
+            if not self._awaited(name):
                 known = [*self._named, *(package.label for package in self._project.readable_packages())]
                 hint = f"{suggest(name, known)} For an asset from elsewhere, write its key as a/b or /{name}."
                 place = pipeline.at("depends_on", at)
@@ -99,7 +112,26 @@ class DependencyGraph:
         members = self._project.members()
         Collector(error for pipeline in self._pipelines for error in self.mistakes(pipeline)).raise_any()
         packages = [one for one in members if not isinstance(one, Pipeline)]
-        return [*packages, *(self._named[name] for name in graphlib.TopologicalSorter(self._before).static_order())]
+        return [*packages, *(self._labelled[name] for name in graphlib.TopologicalSorter(self._before).static_order())]
+
+    def among(self, pipeline: Pipeline, routes: Sequence[Route]) -> list[Task]:
+        """Routes of one file, each after those of them that it depends on. The rest of the project plays no part."""
+        named = {route.run_name: Task(pipeline.of(route), route) for route in routes}
+        if len({route.table for route in routes}) < 2:
+            return list(named.values())
+        before = {
+            name: [
+                route.run_name
+                for one in self.dependencies(task.pipeline)
+                for route in one.routes
+                if route.run_name in named
+            ]
+            for name, task in named.items()
+        }
+        for name, circle in circles(before).items():
+            raise circle_error(circle, named[name].pipeline.at("depends_on"))
+        order = graphlib.TopologicalSorter(before).static_order()
+        return [replace(named[name], after=tuple(before[name])) for name in order]
 
     def tasks(self, wanted: Collection[str] | None = None) -> list[Task]:
         """All routes, each after those that it depends on. Or only those `wanted`, and all that they need."""
@@ -122,12 +154,15 @@ class DependencyGraph:
         path = Path(os.path.normpath(self._project.root / str(source.get("descriptor"))))
         return self._by_descriptor.get(path.with_suffix(""))
 
-    def _awaited(self, name: str) -> Pipeline | Package | str | None:
+    def _awaited(self, name: str) -> Sequence[Pipeline | Package | str]:
+        """A file with `tables` stands for all of them."""
         if name in self._named:
             return self._named[name]
         if package := next((one for one in self._project.readable_packages() if one.label == name), None):
-            return package
-        return name.strip("/") if "/" in name.rstrip("/") else None
+            return [package]
+        file = self._named.get(name.partition("/")[0])
+        is_a_table = bool(file and file[0].table and not file[0].destinations)  # but none that the file has
+        return [name.strip("/")] if "/" in name.rstrip("/") and not is_a_table else []
 
     @cached_property
     def _by_descriptor(self) -> dict[Path, Package]:
@@ -136,7 +171,7 @@ class DependencyGraph:
     @cached_property
     def _before(self) -> dict[str, list[str]]:
         return {
-            pipeline.name: [one.on.name for one in self.dependencies(pipeline) if isinstance(one.on, Pipeline)]
+            pipeline.label: [one.on.label for one in self.dependencies(pipeline) if isinstance(one.on, Pipeline)]
             for pipeline in self._pipelines
         }
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, cast
 
@@ -12,11 +13,14 @@ from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, PrivateA
 
 from cartage_core.config.project.controls import ControlSpec, ReadBackSpec
 from cartage_core.config.project.examples import Example
+from cartage_core.config.project.names import identifier
+from cartage_core.config.project.partitions import IN_A_RUN_NAME, Partition, Partitions, whole_name
 from cartage_core.config.project.source import SourceSpec
 from cartage_core.config.project.steps import Steps, StepSpec
+from cartage_core.config.project.tables import Tables, replaced_output, table_block
 from cartage_core.config.yaml.blocks import Block, spelling
-from cartage_core.config.yaml.model import Model, Names, Raw, Text, mistake
-from cartage_core.errors import CartageError, suggest
+from cartage_core.config.yaml.model import Model, Names, Raw, Text, mistake, parse
+from cartage_core.errors import CartageError, Collector, suggest
 
 
 def _check_name(name: str) -> str:
@@ -89,10 +93,36 @@ class Route:
     run_name: str
     destination: DestinationSpec
     default_key: tuple[str, ...] = ()  # of a source with children
+    table: str | None = None
+    partition: Partition | None = None
+
+    def in_partition(self, partition: Partition | None) -> Route:
+        """A partition has a run name, and so a state folder, of its own."""
+        ending = f"{IN_A_RUN_NAME}{partition.name}" if partition else ""
+        return replace(self, run_name=whole_name(self.run_name) + ending, partition=partition)
+
+    @property
+    def values(self) -> dict[str, str]:
+        """What `${var:table}` and `${partition:...}` stand for."""
+        return ({"var:table": self.table} if self.table else {}) | (self.partition.values if self.partition else {})
+
+    @property
+    def place(self) -> dict[str, str]:
+        """Its `table` and the key of its `partition`, as far as it has them."""
+        table = {"table": self.table} if self.table else {}
+        return table | ({"partition": self.partition.key} if self.partition else {})
+
+    @property
+    def label(self) -> str:
+        """What tells it from the other routes of its file, such as `events/2026-01-01/warehouse`."""
+        return "/".join([*self.place.values(), self.destination.key])
 
 
 class Pipeline(Model):
-    """One file in `pipelines/`: a source, steps, and one or more destinations."""
+    """One file in `pipelines/`: a source, steps, and one or more destinations.
+
+    A file with `tables` or `partitions` stands for many ordinary pipelines. `of` gives the one that a route runs.
+    """
 
     name: Annotated[Text, AfterValidator(_check_name)] = Field(description="Names state, rejects, outputs and assets.")
     description: Text | None = Field(None, description="Shown on the Dagster assets.")
@@ -109,7 +139,11 @@ class Pipeline(Model):
     engine: Text | None = Field(None, description="python or dlt. Default: defaults.engine, or dlt where it is needed.")
     schedule: Raw = Field(default_factory=Block, description="Settings for airflow, dagster or prefect.")
     tests: tuple[Example, ...] = Field((), description="What 'cartage test' takes through the steps.")
+    tables: Tables | None = Field(None, min_length=1, description="Each is a pipeline of its own, with these settings.")
+    partitions: Partitions | None = Field(None, description="Slices that are run, and replaced, one by one.")
     _path: Path = PrivateAttr()
+    _table: str | None = PrivateAttr(None)
+    _partition: Partition | None = PrivateAttr(None)
 
     @model_validator(mode="after")
     def _check_destinations(self) -> Self:
@@ -121,25 +155,111 @@ class Pipeline(Model):
                 raise mistake(f"two destinations are called '{key}'", "Give each its own 'name'.", "destinations", at)
         return self
 
+    @model_validator(mode="after")
+    def _check_tables(self) -> Self:
+        writers: dict[tuple[str, ...], str] = {}
+        anonymized = {name for step in self.transforms for name in step.anonymize or ()}
+        for name, entry in (self.tables or {}).items():
+            if anonymized and "transforms" in entry.block and not any(step.anonymize for step in entry.transforms):
+                problem = f"the steps of '{name}' take the place of the pipeline's, so nothing of it is anonymized"
+                hint = "Repeat the 'anonymize' step here, or move it to the tables that need it."
+                raise mistake(problem, hint, "tables", name, "transforms")
+            is_partitioned = self.partitions is not None and entry.partitions is None
+            for shared in self.destinations or [self.destination]:
+                options = {**(shared.block if shared else {}), **entry.destination}
+                output = replaced_output(options, name, is_partitioned=is_partitioned)
+                if output and (other := writers.setdefault(output, name)) != name:
+                    hint = "Put ${var:table} into that name, or give each table its own."
+                    raise mistake(f"the tables '{other}' and '{name}' both replace {output[-1]}", hint, "tables", name)
+        return self
+
+    @model_validator(mode="after")
+    def _check_partitions(self) -> Self:
+        """A partition is read whole by each of its runs, so no state may say where to start."""
+        cursor, place = self.source.options["incremental"], ("source", "incremental")
+        if self.partitions is None or self.tables or not cursor:
+            return self
+        if not isinstance(cursor, dict) or self.partitions.static:
+            hint = "Remove 'incremental', and choose the partition's files or rows with ${partition:key}."
+            raise mistake("a partition is read whole by each of its runs", hint, *place)
+        fixed = _BOUNDS | {"lag": None, "last_value_func": "max", "range_start": "closed", "range_end": "open"}
+        for key in (key for key in fixed if cursor.get(key, fixed[key]) != fixed[key]):
+            raise mistake("a cursor takes its bounds from the partition", f"Remove '{key}'.", *place, key)
+        if cursor.get("on_cursor_value_missing") == "include":
+            hint = "Write exclude, and load those rows by a pipeline of their own."
+            raise mistake("rows with no cursor value would be in every partition", hint, *place)
+        return self
+
     @property
     def path(self) -> Path:
         """The absolute path of the file."""
         return self._path
 
     @property
+    def table(self) -> str | None:
+        """Which of its file's `tables` it is."""
+        return self._table
+
+    @property
+    def label(self) -> str:
+        """How `depends_on` and messages name it: `erp`, or for a table `erp/events`."""
+        return f"{self.name}/{self._table}" if self._table else self.name
+
+    @cached_property
     def routes(self) -> tuple[Route, ...]:
-        key = self.source.link
+        if self.tables:
+            return tuple(route for table in self.expanded for route in table.routes)
+        key, table, partition = self.source.link, self._table, self._partition
         for step in self.transforms:
             key = tuple((step.rename or {}).get(name, name) for name in key)
-        if self.destination is not None:
-            return (Route(self.name, self.destination, key),)
-        return tuple(Route(f"{self.name}__{one.key}", one, key) for one in self.destinations or ())
+        name = f"{self.name}__{identifier(table)}" if table else self.name
+        named = {name: self.destination} if self.destination else {}
+        named |= {f"{name}__{one.key}": one for one in self.destinations or ()}
+        return tuple(Route(name, one, key, table).in_partition(partition) for name, one in named.items())
 
-    def routes_to(self, destination: str | None) -> list[Route]:
-        """All of them, or those into the destination of that name."""
-        routes = [route for route in self.routes if destination in (None, route.destination.key)]
+    @property
+    def expanded(self) -> tuple[Pipeline, ...]:
+        """A pipeline for each of its `tables`, or else itself."""
+        return tuple(self._by_table.values()) or (self,)
+
+    @cached_property
+    def _by_table(self) -> dict[str | None, Pipeline]:
+        found, tables = Collector(), dict[str | None, Pipeline]()
+        for name, entry in (self.tables or {}).items():
+            with found.attempt():
+                tables[name] = table = parse(Pipeline, table_block(self.block, entry), "a pipeline", entry.at())
+                table._path, table._table = self._path, name
+        found.raise_any()
+        return tables
+
+    def of_table(self, name: str | None) -> tuple[Pipeline, ...]:
+        """The one of `expanded` that `--table` names, or without a name all of them."""
+        if name is not None and name not in (self.tables or ()):
+            hint = suggest(name, self.tables) if self.tables else "Leave --table out."
+            raise CartageError(f"{self.name} has no table '{name}'", hint, code="unknown_name")
+        return tuple(one for one in self.expanded if name in (None, one.table))
+
+    def of(self, route: Route) -> Pipeline:
+        """The pipeline that loads just the route's table and partition."""
+        if self.tables:
+            return self._by_table[route.table].of(route)
+        if route.partition is None or route.partition == self._partition:
+            return self
+        pipeline = Pipeline.model_validate(_with_bounds(self.block))
+        pipeline._path, pipeline._table, pipeline._partition = self._path, self._table, route.partition
+        return pipeline
+
+    def arguments(self, route: Route, *, destination: bool = True) -> list[str]:
+        """What a command takes after the pipeline's name, to be about just this route."""
+        chosen = route.place | ({"destination": route.destination.key} if destination and self.destinations else {})
+        return [word for name, value in chosen.items() for word in (f"--{name}", value)]
+
+    def routes_to(self, destination: str | None, table: str | None = None) -> list[Route]:
+        """All of them, or those into the destination of that name, and of that table."""
+        of_tables = [route for one in self.of_table(table) for route in one.routes]
+        routes = [route for route in of_tables if destination in (None, route.destination.key)]
         if not routes:
-            known = [route.destination.key for route in self.routes]
+            known = dict.fromkeys(route.destination.key for route in of_tables)
             raise CartageError(f"{self.name} has no destination '{destination}'", suggest(destination, known))
         return routes
 
@@ -152,3 +272,13 @@ class Pipeline(Model):
     def targets(self) -> tuple[Route, ...]:
         """`routes`, under the name that orchestrator plugins know."""
         return self.routes
+
+
+_BOUNDS = {"initial": "${partition:start}", "end_value": "${partition:end}"}
+
+
+def _with_bounds(block: Block) -> Block:
+    source = block["source"]
+    if not isinstance(cursor := source.get("incremental"), Block):
+        return block
+    return block.holding(block | {"source": source.holding(source | {"incremental": cursor.holding(cursor | _BOUNDS)})})

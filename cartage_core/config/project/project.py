@@ -175,6 +175,7 @@ class Project:
         name = self.relative(path)
         pipeline = parse(Pipeline, read_yaml(path, name), "a pipeline", Location(name, 1))
         pipeline._path = path
+        _ = pipeline.expanded  # a table's mistake is one of the file
         return pipeline
 
     def pipelines(self) -> list[Pipeline]:
@@ -183,13 +184,13 @@ class Project:
         return self.readable_pipelines()
 
     def members(self) -> list[Pipeline | Package]:
-        """Every pipeline and data package. The mistakes of all files are reported together."""
+        """Every pipeline file and data package. The mistakes of all files are reported together."""
         Collector([*self._pipelines[1], *self.name_clashes.values(), *self._packages[1]]).raise_any()
-        return [*self.readable_pipelines(), *self.readable_packages()]
+        return [*self._pipelines[0], *self.readable_packages()]
 
     def readable_pipelines(self) -> list[Pipeline]:
-        """Those whose files parse. One broken file does not stop work on the others."""
-        return list(self._pipelines[0])
+        """Those whose files parse, each table on its own. One broken file does not stop work on the others."""
+        return [pipeline for file in self._pipelines[0] for pipeline in file.expanded]
 
     def readable_packages(self) -> list[Package]:
         return list(self._packages[0])
@@ -223,7 +224,7 @@ class Project:
         """An error for each file that shares its name, or a run name, with another."""
         owners: dict[str, Pipeline] = {}
         clashes, hint = {}, "Give each pipeline its own name."
-        for pipeline in self.readable_pipelines():
+        for pipeline in self._pipelines[0]:
             for name in {pipeline.name, *(route.run_name for route in pipeline.routes)}:
                 if (first := owners.setdefault(name, pipeline)) is not pipeline:
                     for one, other in [(pipeline, first), (first, pipeline)]:

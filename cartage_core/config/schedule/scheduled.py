@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import hashlib
 import keyword
-import re
-import unicodedata
 from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 from cartage_core import registry
 from cartage_core.config.package.descriptor import Package, Phase
+from cartage_core.config.project.names import identifier as identifier
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.project.project import ProjectSettings
 from cartage_core.config.schedule.settings import AirflowSchedule, DagsterSchedule, PrefectSchedule, Schedule
-from cartage_core.config.yaml.blocks import Block, locate
+from cartage_core.config.yaml.blocks import Block, locate, overlay
 from cartage_core.config.yaml.model import parse
 from cartage_core.errors import CartageError, Collector, suggest
 
@@ -39,15 +37,6 @@ _RESERVED_BY_DAGSTER = {
     "arg_dict", "bool", "conf", "config", "context", "dict", "float", "input",
     "input_arg_dict", "int", "meta", "output", "output_arg_dict", "str", "type",
 }  # fmt: skip
-
-
-def identifier(text: str) -> str:
-    """ASCII letters, digits and `_`. Accents are dropped; other scripts leave a hash, so that names stay apart."""
-    letters = "".join(char for char in unicodedata.normalize("NFKD", text) if not unicodedata.combining(char))
-    name = re.sub(r"[^A-Za-z0-9_]+", " ", letters).strip().replace(" ", "_")
-    if name and all(char.isascii() for char in letters if char.isalnum()):
-        return name
-    return f"{name}_{hashlib.sha256(text.encode()).hexdigest()[:8]}".lstrip("_")
 
 
 def dagster_name(text: str) -> str:
@@ -83,20 +72,8 @@ def schedule_settings(model: type[S], *layers: Mapping[str, Any]) -> S:
                 location=locate(layer, model.orchestrator),
                 code="invalid_option",
             )
-        merged = _overlay(merged, block or {}, depth=1)
+        merged = overlay(merged, block or {}, depth=1)
     return parse(model, merged, f"the {model.orchestrator} settings")
-
-
-def _overlay(under: dict[str, Any], over: dict[str, Any], depth: int) -> Block:
-    merged = Block(under | over)
-    for block in (under, over):
-        if isinstance(block, Block):
-            merged.location = block.location or merged.location
-            merged.lines.update(block.lines)
-    for key in under.keys() & over.keys():
-        if depth and isinstance(under[key], dict) and isinstance(over[key], dict):
-            merged[key] = _overlay(under[key], over[key], depth - 1)
-    return merged
 
 
 def check_schedules(

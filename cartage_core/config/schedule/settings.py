@@ -7,7 +7,6 @@ import keyword
 import math
 import re
 import shlex
-import zoneinfo
 from collections.abc import Hashable, Sequence
 from datetime import timedelta
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -16,8 +15,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainValidator, fie
 
 from cartage_core.config.project.user_code import FunctionRef
 from cartage_core.config.yaml.blocks import plain, spelling
-from cartage_core.config.yaml.model import Model, Names, Text, mistake
-from cartage_core.errors import suggest
+from cartage_core.config.yaml.model import Model, Names, Text, TimeZone, mistake
 
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
@@ -29,14 +27,6 @@ def check_cron(cron: str, presets: Sequence[str], with_seconds: bool) -> str:
         hint = f"Give minute, hour, day, month and weekday, as in '0 3 * * *', or one of {', '.join(presets)}."
         raise mistake(f"'{cron}' is not a valid cron expression", hint)
     return cron
-
-
-def _check_zone(name: str) -> str:
-    try:
-        zoneinfo.ZoneInfo(name)
-    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
-        raise mistake(f"unknown time zone '{name}'", suggest(name, zoneinfo.available_timezones())) from None
-    return name
 
 
 def _duration(value: Any) -> dt.timedelta:
@@ -57,7 +47,6 @@ def _literals(value: Any, *keys: Hashable) -> Any:
     return plain(value)
 
 
-TimeZone = Annotated[Text, AfterValidator(_check_zone)]
 Duration = Annotated[dt.timedelta, PlainValidator(_duration, json_schema_input_type=str)]
 Literals = Annotated[dict[str, Any], BeforeValidator(lambda block: _literals(block))]
 

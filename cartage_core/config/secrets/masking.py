@@ -31,7 +31,7 @@ class Masker:
     def __init__(self) -> None:
         self._forms: set[str] = set()
         self._secrets: set[str] = set()
-        self._pattern: re.Pattern[str] | None = None
+        self._patterns: list[re.Pattern[str]] = []  # at most one; changed in place, so that a copy masks the same
 
     def hide(self, value: str, *, secret: bool = True) -> None:
         """A short value is masked only if it is a `secret`, and then only as a whole word."""
@@ -43,7 +43,7 @@ class Masker:
         elif secret and value.strip():
             self._forms.add(rf"(?<![\w:]){re.escape(value)}(?!\w)")
         if self._forms:
-            self._pattern = re.compile("|".join(sorted(self._forms, key=len, reverse=True)))
+            self._patterns[:] = [re.compile("|".join(sorted(self._forms, key=len, reverse=True)))]
 
     def hide_literals(self, settings: Any, sensitive: bool = False) -> None:
         """Also hide passwords that were typed straight into the YAML."""
@@ -64,13 +64,13 @@ class Masker:
 
     def mask(self, value: Any) -> Any:
         """A copy of `value`, text or nested data, with every hidden value masked."""
-        if self._pattern is None or value is None or isinstance(value, bool):
+        if not self._patterns or value is None or isinstance(value, bool):
             return value
         if isinstance(value, dict):
             return {key: self.mask(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
             return [self.mask(item) for item in value]
-        masked, found = self._pattern.subn(MASK, str(value))
+        masked, found = self._patterns[0].subn(MASK, str(value))
         return masked if found else value
 
     @contextmanager

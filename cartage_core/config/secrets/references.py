@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import re
 from collections.abc import Callable, Mapping
@@ -17,6 +18,7 @@ from cartage_core.errors import CartageError, Collector, Location, located, sugg
 SECRETS_FILE = ".cartage/secrets.yaml"
 _REFERENCE = re.compile(r"\$\{(?:(secret|env|airflow|var|partition):([\w.-]+)|env:([\w.-]+):-([^}]*))\}", re.ASCII)
 _SQL_TEXT = re.compile(r"'(?:[^']|'')*'|\"(?:[^\"]|\"\")*\"")
+_NO_PARTITION = "A pipeline with 'partitions' has ${partition:key}, and with those of time also 'start' and 'end'."
 _AIRFLOW_KEY = re.compile(r"[^.]+\.(host|login|password|schema|port|extra(\.[^.]+)+)")
 
 
@@ -38,6 +40,12 @@ class References(Masker):
         self._lookup = lookup
         self.environ = os.environ if environ is None else environ
         self.values = values or {}
+
+    def with_values(self, values: Mapping[str, str]) -> References:
+        """A resolver with more `values`. What either of the two resolves, both mask."""
+        other = copy.copy(self)
+        other.values = {**self.values, **values}
+        return other
 
     def resolve(self, data: Any) -> Any:
         """A copy of `data` with its references replaced. All that cannot be resolved are reported together."""
@@ -87,7 +95,7 @@ class References(Masker):
             return self.values[f"{kind}:{key}"]
         known = [name.removeprefix("var:") for name in self.values if name.startswith("var:")]
         hint = f"Add '{key}' under 'vars' in cartage.yaml, for this environment. {suggest(key, known) if known else ''}"
-        hint = hint.strip() if kind == "var" else "Only the run of a partition has one."
+        hint = hint.strip() if kind == "var" else _NO_PARTITION
         raise CartageError(f"${{{kind}:{key}}} has no value", hint, code="unresolved_reference")
 
     def _required(self, kind: str, key: str) -> str:

@@ -77,6 +77,19 @@ def map_scalars(data: Any, change: Callable[[Any, Location | None], Any], locati
     return change(data, location)
 
 
+def overlay(under: dict[str, Any], over: dict[str, Any], depth: int) -> Block:
+    """Both with their lines. Down to `depth`, mappings that both have are merged too."""
+    merged = Block(under | over)
+    for block in (under, over):
+        if isinstance(block, Block):
+            merged.location = block.location or merged.location
+            merged.lines.update(block.lines)
+    for key in under.keys() & over.keys():
+        if depth and isinstance(under[key], dict) and isinstance(over[key], dict):
+            merged[key] = overlay(under[key], over[key], depth - 1)
+    return merged
+
+
 def listed(value: Any) -> Sequence[Any]:
     """Where YAML takes a list, one value stands for a list of one."""
     return value if isinstance(value, list | tuple) else [value]

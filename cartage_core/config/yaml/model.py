@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import typing
+import zoneinfo
 from collections.abc import Hashable, Iterator
 from typing import Annotated, Any, Self, TypeVar
 
@@ -82,6 +83,17 @@ def known_encoding(encoding: str) -> str:
 
 
 Encoding = Annotated[Text, AfterValidator(known_encoding)]
+
+
+def _check_zone(name: str) -> str:
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        raise mistake(f"unknown time zone '{name}'", suggest(name, zoneinfo.available_timezones())) from None
+    return name
+
+
+TimeZone = Annotated[Text, AfterValidator(_check_zone)]
 
 
 M = TypeVar("M", bound=BaseModel)

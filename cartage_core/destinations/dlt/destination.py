@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ _CHECK_SETTINGS = "Check the connection's settings, and that dlt's extra for thi
 class DltDestination(DltLoadedDestination):
     """Any destination of dlt's: a database, a warehouse or a lake."""
 
+    capabilities = replace(DltLoadedDestination.capabilities, table_options=("table_name",))
     settings_model = DltSettings
     options_model = DltOptions
 

@@ -14,8 +14,8 @@ from typing import IO, Any
 from cartage_core.config.yaml.model import parse, parse_both
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.destinations import DestinationCapabilities, DirectDestination
-from cartage_core.destinations.file.options import FileSettings, OutputName, OutputOptions
-from cartage_core.errors import FatalRunError
+from cartage_core.destinations.file.options import FileSettings, OutputName, OutputOptions, default_template
+from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.records import SOURCE, Batch, Record, without_source
 from cartage_core.results import BatchResult
 from cartage_core.storage.atomic import start_writing_out
@@ -46,7 +46,7 @@ class FileDestination(DirectDestination):
         self._stream: IO[bytes] | None = None
         self._on_its_way = 0  # to the disk, in bytes
         self._rehearsal: Writer | None = None
-        self._publish_empty = False
+        self._publish_empty = self._is_partition = False
 
     @classmethod
     def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
@@ -59,6 +59,12 @@ class FileDestination(DirectDestination):
 
     def bind(self, context: RunContext) -> None:
         self._name = replace(self._name, pipeline=context.pipeline, run_id=context.run_id, retry=context.retry)
+        self._is_partition = context.partition is not None
+        if "file" not in self._options.model_fields_set:
+            self._name = replace(self._name, template=default_template(context.table, context.partition))
+        if self._is_partition and not self._name.is_lasting:
+            problem, hint = "a partition's runs replace one file", "Take {run_id} and {date} out of 'file'."
+            raise CartageError(problem, hint, location=self._options.at("file"), code="invalid_option")
         if context.incremental and not context.retry and not self._name.is_unique:
             context.caution(
                 f"this incremental pipeline replaces {self._name} with only the new rows of each run; "
@@ -107,6 +113,10 @@ class FileDestination(DirectDestination):
         with self._writing(), self._output:
             if self._publish_empty and self._writer is None:
                 self._open([])
+        if self._is_partition and not self._name.retry:  # their rows are among those that were just written
+            with self._writing():
+                for fixes in self.output_path().parent.glob(self._name.retries):
+                    fixes.unlink()
 
     def _open(self, columns: list[str]) -> Writer:
         path, compression = self.output_path(), split_name(str(self._name))[1]

@@ -12,6 +12,7 @@ from typing import Literal, Self, TypeAlias
 
 from pydantic import Field, field_validator, model_validator
 
+from cartage_core.config.project.partitions import Partition
 from cartage_core.config.yaml.model import Encoding, Model, Text, mistake
 from cartage_core.errors import suggest
 from cartage_core.tables.file import split_suffix
@@ -88,6 +89,12 @@ class OutputOptions(Model):
         return self
 
 
+def default_template(table: str | None, partition: str | None) -> str:
+    """A table names its file. Its partitions, or the pipeline's, are files in a folder."""
+    stem = re.sub(r"[^\w.-]+", "_", table).strip("._") if table else "{pipeline}"
+    return f"{stem}/{Partition(partition).name}.{{ext}}" if partition else f"{stem}.{{ext}}"
+
+
 @dataclass(frozen=True)
 class OutputName:
     """The name of a run's output."""
@@ -111,6 +118,17 @@ class OutputName:
     def is_unique(self) -> bool:
         """Whether each run has a file of its own."""
         return self._filled("a", "") != self._filled("b", "")
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether every run has the same file, on any day."""
+        return self._filled("a", "a") == self._filled("b", "b")
+
+    @property
+    def retries(self) -> str:
+        """A glob for the files that retries have put beside a lasting one."""
+        stem, suffix = split_suffix(PurePosixPath(self._filled("", "")).name)
+        return f"{glob.escape(stem)}.retry-*Z{glob.escape(suffix)}"
 
     @property
     def pattern(self) -> str:

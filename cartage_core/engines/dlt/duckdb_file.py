@@ -10,6 +10,7 @@ from typing import Any
 
 import dlt
 
+from cartage_core.dlt_support.destinations import client_of
 from cartage_core.dlt_support.runtime import dlt_failures
 from cartage_core.errors import DecisionNeeded, FatalRunError
 
@@ -29,7 +30,7 @@ def turn_at_file(pipeline: dlt.Pipeline) -> AbstractContextManager[Any]:
     from filelock import FileLock
 
     with dlt_failures("finding the DuckDB file", "Check the connection's 'credentials'."):
-        credentials: Any = pipeline.destination_client().config.credentials
+        credentials: Any = client_of(pipeline).config.credentials
         if not (database := Path(credentials.database)).is_absolute():  # a connection that a factory opened itself
             return nullcontext()
         database.parent.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 
 import dlt
@@ -13,9 +13,11 @@ from dlt.sources import DltResource, DltSource
 from cartage_core.contracts.engines import DltLoad, Flow
 from cartage_core.dlt_support.loads import appended_tables
 from cartage_core.dlt_support.own_columns import add_own_columns
+from cartage_core.dlt_support.races import despite_races
 from cartage_core.dlt_support.resources import count_rows, own_hints, source_of
 from cartage_core.dlt_support.runtime import dlt_failures
 from cartage_core.engines.dlt.duckdb_file import bounded_memory, name_clash_explained, turn_at_file
+from cartage_core.engines.dlt.partition import PartitionLoad, partition_load
 from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, users_source
 from cartage_core.engines.dlt.tables import DestinationTable, file_format, keeping_of, table_resources
 from cartage_core.errors import FatalRunError
@@ -27,9 +29,11 @@ _PARTLY_LOADED = "The state was not saved. Run again: that finds out what has ar
 
 
 def load(flow: Flow, report: DltLoad) -> None:
-    with opened_pipeline(flow) as pipeline:
+    with opened_pipeline(flow) as pipeline, partition_load(flow, pipeline) as partition:
         with dlt_failures("dlt's extract step", _NOTHING_LOADED), closing(_read(flow)) as read:
-            source, tables = _source(flow, pipeline, read)
+            source, tables = _source(flow, pipeline, read, partition)
+            if partition:
+                partition.take_up(source)
             pipeline.extract(source, loader_file_format=flow.destination.loader_file_format)
         for table in tables:
             table.check_replaced()
@@ -43,9 +47,10 @@ def load(flow: Flow, report: DltLoad) -> None:
                 name_clash_explained(pipeline),
                 _failure_told(pipeline, report),
                 dlt_failures("dlt's load step", _PARTLY_LOADED),
+                partition.replacing(report) if partition else nullcontext(),
                 bounded_memory(pipeline),
             ):
-                info = pipeline.load()
+                info = despite_races(pipeline.load)
                 info.raise_on_failed_jobs()
             report.loaded()
             flow.destination.after_load(pipeline)
@@ -65,16 +70,19 @@ def _failure_told(pipeline: dlt.Pipeline, report: DltLoad) -> Iterator[None]:
         raise
 
 
-def _source(flow: Flow, pipeline: dlt.Pipeline, read: Iterator[Batch]) -> tuple[DltSource, list[DestinationTable]]:
+def _source(
+    flow: Flow, pipeline: dlt.Pipeline, read: Iterator[Batch], partition: PartitionLoad | None
+) -> tuple[DltSource, list[DestinationTable]]:
     """In a retry `read` gives the fixed rejects, and the real source gives only its hints."""
+    table_for = partition.table if partition else partial(DestinationTable, flow, pipeline.destination)
     if not flow.source.capabilities.dlt_resources:
-        table = DestinationTable(flow, pipeline.destination, flow.context.pipeline)
+        table = table_for(flow.context.pipeline)
         return source_of(pipeline, _from_records(flow, table, read)), [table]
     source = users_source(flow, pipeline)
-    tables = [DestinationTable(flow, pipeline.destination, *named) for named in source.selected_resources.items()]
+    tables = [table_for(*named) for named in source.selected_resources.items()]
     warn_of_doubling(flow, tables)
     if not flow.context.retry:
-        if not flow.has_steps:
+        if not flow.has_steps and not partition:
             return _untouched(flow, source, tables), tables
         read = batches(source, flow.context.batch_size)
     return source_of(pipeline, table_resources(read, tables)), tables
@@ -102,7 +110,8 @@ def _from_records(flow: Flow, table: DestinationTable, read: Iterator[Batch]) ->
 
 
 def warn_of_doubling(flow: Flow, tables: list[DestinationTable]) -> None:
-    if flow.context.full_refresh and not flow.context.replace and any(table.appends for table in tables):
+    is_kept = not flow.context.replace and not flow.context.partition
+    if flow.context.full_refresh and is_kept and any(table.appends for table in tables):
         flow.context.warn(
             "--full-refresh does not empty a table that is appended to: the rows that it holds will be there twice. "
             "--replace replaces it in this one run"

@@ -73,12 +73,13 @@ class DestinationTable:
         if self._origin is None:  # a dlt source has dlt's own names, with steps as without
             batch = with_names(batch, self._names.changed(batch.fields))
             self._chosen = self._chosen | self._names.hints()
+        batch = self._as_loaded(batch)
         if not self._described:
             self._describe(resource, read, batch)
         table = resource.compute_table_schema(batch[0]) | ({"name": table_name} if table_name else {})
         kept, is_text = self._long_numbers.kept(batch, table), self._flow.source.capabilities.arrow_resources
         fitter = ArrowFitter(kept, table, self._flow.context.caution, json_is_text=is_text)
-        items = fitter.rows() if _needs_rows(self.hints) else fitter.items()
+        items = fitter.rows() if needs_rows(self.hints) else fitter.items()
         return dlt.mark.with_table_name(items, table_name) if table_name else items
 
     def pass_through(self, keeping: Keeping, rows: int) -> None:
@@ -96,6 +97,10 @@ class DestinationTable:
             raise DecisionNeeded(problem, "Nothing was loaded. --dry-run shows why; mend that, and run it again.")
         self._flow.context.caution(f"the source has no rows for '{self.name}', so that table was not replaced")
 
+    def _as_loaded(self, batch: Batch) -> Batch:
+        """With any columns that the load adds."""
+        return batch
+
     @cached_property
     def _names(self) -> ColumnNames:
         return ColumnNames(self._chosen.get("table_name", self.name), self._chosen, turn_at_file)
@@ -110,17 +115,17 @@ class DestinationTable:
         for name in _KEYS:
             key = [hints[name]] if isinstance(hints.get(name), str) else hints.get(name)
             lost = isinstance(key, list | tuple) and any(field in before and field not in after for field in key)
-            if key and (not lost or name in self._chosen or _disposition(hints) == "merge"):
+            if key and (not lost or name in self._chosen or disposition_of(hints) == "merge"):
                 resource.apply_hints(**{name: hints[name]})
         resource.apply_hints(columns=self._chosen.get("columns"))
-        if not _needs_rows(hints):
+        if not needs_rows(hints):
             resource.apply_hints(columns=own_column_hints())
         self._described = True
 
     @cached_property
     def _keeping(self) -> Keeping:
         """A key that is only a column's hint may be void after the steps, so the ledger does not count on it."""
-        if _disposition(self._declared) != "merge" or (self._can_merge and self._has_key):
+        if disposition_of(self._declared) != "merge" or (self._can_merge and self._has_key):
             return keeping_of(self._declared)
         if self.appends:
             reason = (
@@ -138,8 +143,8 @@ class DestinationTable:
     def appends(self) -> bool:
         """As it is declared. dlt also appends in a merge that has no key, or that the destination cannot do."""
         hints = self._declared
-        if _disposition(hints) != "merge":
-            return bool(_disposition(hints) != "replace")
+        if disposition_of(hints) != "merge":
+            return bool(disposition_of(hints) != "replace")
         return not self._can_merge or not (self._has_key or any(map(_has_key_column, (self._own, self._chosen))))
 
     @property
@@ -148,21 +153,21 @@ class DestinationTable:
 
     @property
     def _has_key(self) -> bool:
-        return _needs_rows(self._declared) or any(map(self._declared.get, _KEYS))
+        return needs_rows(self._declared) or any(map(self._declared.get, _KEYS))
 
 
 def keeping_of(hints: Mapping[str, Any]) -> Keeping:
     """As far as the hints tell. Only dlt knows whether it can really merge."""
     kinds: dict[str, Keeping] = {"replace": "replace", "merge": "keyed"}
-    return kinds.get(_disposition(hints), "append")
+    return kinds.get(disposition_of(hints), "append")
 
 
 def _for_retry(hints: dict[str, Any]) -> dict[str, Any]:
     """A retry has only the fixed rejects, so it must remove nothing that the run loaded."""
-    if _disposition(hints) == "merge" and (hints.get("merge_key") or _strategy(hints) == "scd2"):
+    if disposition_of(hints) == "merge" and (hints.get("merge_key") or _strategy(hints) == "scd2"):
         problem = "a retry would remove this table's other rows, because it merges by 'merge_key' or as scd2"
         raise CartageError(problem, "Fix the rows in the source and run again: a merge loads no row twice.")
-    return hints | {"write_disposition": "append"} if _disposition(hints) == "replace" else hints
+    return hints | {"write_disposition": "append"} if disposition_of(hints) == "replace" else hints
 
 
 def _has_key_column(hints: dict[str, Any]) -> bool:
@@ -175,12 +180,12 @@ def _strategy(hints: dict[str, Any]) -> Any:
     return disposition.get("strategy") if isinstance(disposition, dict) else None
 
 
-def _disposition(hints: Mapping[str, Any]) -> Any:
+def disposition_of(hints: Mapping[str, Any]) -> Any:
     disposition = hints.get("write_disposition")
     return disposition.get("disposition") if isinstance(disposition, dict) else disposition
 
 
-def _needs_rows(hints: dict[str, Any]) -> bool:
+def needs_rows(hints: dict[str, Any]) -> bool:
     """dlt computes these from dicts only: hints that are functions of a row, and ids that are hashes of one."""
     return _strategy(hints) not in (None, "delete-insert") or any(map(callable, hints.values()))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePath
@@ -38,11 +39,19 @@ class Verdict:
     problems: list[str] = field(default_factory=list)
 
 
-def run_examples(project: Project, pipeline: Pipeline, env: str | None) -> Iterator[Verdict]:
-    for example in pipeline.tests:
-        with open_environment(project, env) as environment, located(example.at()):
-            problems = environment.references.mask(_problems(environment, pipeline, example))
-        yield Verdict(f"{pipeline.name}: {example.given} ({example.at()})", problems)
+def run_examples(project: Project, pipeline: Pipeline, env: str | None, partition: str | None) -> Iterator[Verdict]:
+    """Of one table, in the named partitions or else in the first, which stays the same as time goes by."""
+    route, partitions = pipeline.routes[0], pipeline.partitions
+    if partitions and partition:
+        routes = [route.in_partition(one) for one in partitions.named(partition)]
+    else:
+        routes = [route.in_partition(partitions.first if partitions else None)]
+    for route, written in itertools.product(routes, pipeline.tests):
+        with open_environment(project, env, values=route.values) as environment, located(written.at()):
+            files = environment.references.resolve({"given": written.given, "expect": written.expect})
+            example = written.model_copy(update=files)
+            problems = environment.references.mask(_problems(environment, pipeline.of(route), example))
+        yield Verdict(f"{'/'.join([pipeline.name, *route.place.values()])}: {example.given} ({example.at()})", problems)
 
 
 def _problems(environment: Environment, pipeline: Pipeline, example: Example) -> list[str]:

@@ -14,6 +14,7 @@ from cartage_core.ledger.releases import release
 from cartage_core.ledger.unloaded import OPEN_REJECTS
 from cartage_core.pipelines.assembly import new_run_id
 from cartage_core.pipelines.environment import Environment
+from cartage_core.pipelines.partitions import with_state
 from cartage_core.pipelines.standing import open_unloaded
 from cartage_core.state.checkpoint import (
     STATE,
@@ -122,8 +123,9 @@ def all_to_forget(environment: Environment) -> list[str]:
         problem = f"'{environment.name}' is protected, so its ledgers cannot all be forgotten at once"
         hint = "Name one pipeline at a time."
         raise CartageError(problem, hint, location=project.settings.at("protected"), code="protected")
-    for task in reversed(project.graph.tasks()):
-        folder = environment.state_folder(task.route.run_name)
+    tasks = reversed(project.graph.tasks())
+    for route in (route for task in tasks for route in with_state(environment, task.pipeline, [task.route])):
+        folder = environment.state_folder(route.run_name)
         if any(folder.store.get(folder.key(name)) is not None for name in (HISTORY, STATE, LEDGER)):
             with locked_ledger(folder, "ledger forget") as ledger:
                 _check_settled(ledger)

@@ -41,6 +41,7 @@ class Former:
 
 def move_ledger(environment: Environment, pipeline: Pipeline, route: Route, former: Former) -> int:
     """Make a ledger speak for the destination as it is now, taking it from its `former` place if it has one."""
+    pipeline, environment = pipeline.of(route), environment.with_values(route.values)
     parts = assemble(environment, pipeline, route, run_context(environment, pipeline, route, RunResult()), None)
     facts, folder = ledger_facts(environment, pipeline, parts), environment.state_folder(route.run_name)
     other = None if former == Former() else _find(environment, folder, former)

@@ -44,8 +44,8 @@ def plan_route(
     services: Services | None = None,
 ) -> dict[str, Any]:
     """The object that `plan --json` prints."""
-    notes = RunResult()
-    with open_environment(project, env, services) as environment:
+    pipeline, notes = pipeline.of(route), RunResult()
+    with open_environment(project, env, services, route.values) as environment:
         parts = assemble(environment, pipeline, route, run_context(environment, pipeline, route, notes), engine)
         folder, source = environment.state_folder(route.run_name), parts.source
         state = load_checkpoint(folder)
@@ -64,6 +64,7 @@ def plan_route(
             sample = _sample(parts, flow, Redactor(environment.references, parts.chain.withheld), count)
         return {
             "pipeline": pipeline.name,
+            **route.place,
             "env": environment.name,
             "engine": parts.engine_name,
             "source": _side(environment, pipeline.source.connection, pipeline.source.type, pipeline.source.options),

@@ -30,27 +30,33 @@ def export_rejects(
     environment: Environment, pipeline: Pipeline, routes: list[Route], path: Path, run: str | None
 ) -> int:
     """The open rejects, or those that `run` wrote. Returns how many."""
-    several = len(pipeline.routes) > 1
+    several = len(pipeline.routes) > 1 or any(route.place for route in routes)
     files = {route.run_name: _rejects_file(environment, route, run) for route in routes} if run else {}
     if run and not any(files.values()):
         raise CartageError(f"this machine has no rejects of run '{run}'", "Run ids are the names in .cartage/rejects.")
 
     def rows(wanted: Callable[[str | None], bool] = lambda table: True) -> Iterator[dict[str, str]]:
         for route in routes:
-            named = {DESTINATION: route.destination.key} if several else {}
+            named = {DESTINATION: route.label} if several else {}
             found = _of_run(files[route.run_name]) if run else _open(environment, pipeline, route)
             yield from (row | named for table, row in found if wanted(table))
 
-    last, children = OWN_COLUMNS if several else OWN_COLUMNS[:-1], pipeline.source.children
+    last = OWN_COLUMNS if several else OWN_COLUMNS[:-1]
+    children = list(dict.fromkeys(child for table in pipeline.expanded for child in table.source.children))
     if not children or path.suffix.lower() != ".xlsx":
         return write_sheet(path, rows, last)
-    sheets = {_root_sheet(pipeline): partial(rows, lambda table: table not in children)}
+    sheets = {_root_sheet(pipeline, children): partial(rows, lambda table: table not in children)}
     return write_workbook(path, sheets | {name: partial(rows, partial(eq, name)) for name in children}, last)
 
 
-def _root_sheet(pipeline: Pipeline) -> str:
-    name, taken = pipeline.name[:31], {child.casefold() for child in pipeline.source.children}
+def _root_sheet(pipeline: Pipeline, children: list[str]) -> str:
+    name, taken = pipeline.name[:31], {child.casefold() for child in children}
     return "(source)" if name.casefold() in taken else name
+
+
+def has_open_rejects(environment: Environment, route: Route) -> bool:
+    with open_ledger(environment.state_folder(route.run_name)) as ledger:
+        return any(True for _ in UnloadedRows(ledger).open_rejects())
 
 
 def _open(environment: Environment, pipeline: Pipeline, route: Route) -> Iterator[_OfTable]:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import datetime as dt
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from cartage_core.config.project.partitions import IN_A_RUN_NAME
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.ledger.account import has_reached_its_end
 from cartage_core.pipelines.commands.ledger import ledger_lines
 from cartage_core.pipelines.controls.signed import signed_totals
 from cartage_core.pipelines.environment import Environment
+from cartage_core.pipelines.partitions import as_examples, by_state, span
 from cartage_core.pipelines.standing import open_account
 from cartage_core.results import commonest_warnings
 from cartage_core.state.history import current_load, postings, read_history
@@ -25,12 +27,12 @@ _REJECTS_LISTED = 1000
 _REJECT_KEYS = ("id", "source", "message", "run", "key", "code", "gone")
 
 
-def gather_report(environment: Environment, pipeline: Pipeline) -> dict[str, Any]:
-    return _heading(environment) | _pipeline(environment, pipeline)
+def gather_report(environment: Environment, pipeline: Pipeline, routes: Sequence[Route]) -> dict[str, Any]:
+    return _heading(environment) | _pipeline(environment, pipeline, routes)
 
 
 def gather_project_report(environment: Environment, pipelines: Sequence[Pipeline]) -> dict[str, Any]:
-    parts = [_pipeline(environment, pipeline) for pipeline in pipelines]
+    parts = [_pipeline(environment, pipeline, pipeline.routes) for pipeline in pipelines]
     complete = all(destination["complete"] for part in parts for destination in part["destinations"])
     return _heading(environment) | {"complete": complete, "pipelines": parts}
 
@@ -55,9 +57,22 @@ def _heading(environment: Environment) -> dict[str, Any]:
     }
 
 
-def _pipeline(environment: Environment, pipeline: Pipeline) -> dict[str, Any]:
-    destinations = [_destination(environment, pipeline, route) for route in pipeline.routes]
+def _pipeline(environment: Environment, pipeline: Pipeline, routes: Sequence[Route]) -> dict[str, Any]:
+    destinations = [one for route in routes for one in _loads(environment, pipeline.of(route), route)]
     return {"pipeline": pipeline.name, "description": pipeline.description, "destinations": destinations}
+
+
+def _loads(environment: Environment, pipeline: Pipeline, route: Route) -> Iterator[dict[str, Any]]:
+    """One for each partition that has been run, and one for each stretch of them that has not."""
+    if pipeline.partitions is None or route.partition:
+        yield _destination(environment, pipeline, route)
+        return
+    ran, missing = by_state(environment, pipeline.partitions, route)
+    yield from (_destination(environment, pipeline, one) for one in ran)
+    for stretch in missing if ran or missing else [as_examples(pipeline, [route])]:
+        count = f"{len(stretch):,} partitions have" if stretch[1:] else "This partition has"
+        names = {"partition": span(stretch), "run_name": f"{route.run_name}{IN_A_RUN_NAME}{span(stretch)}"}
+        yield _destination(environment, pipeline, stretch[0]) | names | {"obstacles": [f"{count} not been run."]}
 
 
 def _destination(environment: Environment, pipeline: Pipeline, route: Route) -> dict[str, Any]:
@@ -72,6 +87,7 @@ def _destination(environment: Environment, pipeline: Pipeline, route: Route) -> 
         reconciliation = read_reconciliation(folder, runs)
         return {
             "destination": route.destination.key,
+            **route.place,
             "run_name": route.run_name,
             "complete": account.complete,
             "account": account.to_dict(),

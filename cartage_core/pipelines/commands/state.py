@@ -102,7 +102,8 @@ def needs_state(project: Project, pipeline: Pipeline, route: Route) -> bool:
     how = options.get("write_disposition") or "append"
     disposition = how.get("disposition", "append") if isinstance(how, dict) else how
     appends = delivery == "dlt_load" and disposition == "append"
-    return pipeline.source.incremental or appends or bool(options.get("ledger", delivery == "posting"))
+    goes_on = (pipeline.source.incremental or appends) and pipeline.partitions is None
+    return goes_on or bool(options.get("ledger", delivery == "posting"))
 
 
 def state_is_local(project: Project, env: str) -> bool:

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import shlex
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, cast
 
 from cartage_core.config.project.dependencies import Task
+from cartage_core.config.project.partitions import Partitions
 from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.errors import CartageError
 from cartage_core.ledger.account import Account, Documents, count_documents
 from cartage_core.pipelines.connections import adapter_class
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.on_rejects import too_many_rejects
+from cartage_core.pipelines.partitions import by_state, span
 from cartage_core.pipelines.standing import open_account
 from cartage_core.state.history import current_load, postings, read_history
 from cartage_core.state.reconciliation import read_reconciliation
+
+_PARTITIONS_LISTED = 3
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,13 @@ class Status:
     last_run: str = ""
     last_posting: str = ""
     error: CartageError | None = None
+    is_unfinished: bool = False  # its last run is under way, or was killed
+    partitions: dict[str, int] | None = None  # how many are `complete`, `incomplete` and `not_run`
 
     @property
     def is_complete(self) -> bool:
+        if self.partitions is not None:
+            return self.partitions["complete"] == sum(self.partitions.values()) > 0
         return bool(self.account and self.account.complete)
 
     @property
@@ -52,6 +60,8 @@ class Status:
         return {
             "pipeline": self.task.pipeline.name,
             "destination": self.task.route.destination.key,
+            **self.task.route.place,
+            **({"partitions": self.partitions} if self.partitions else {}),
             "complete": self.is_complete,
             "account": self.account and self.account.to_dict(),
             "documents": self.documents and vars(self.documents),
@@ -67,11 +77,56 @@ def project_status(environment: Environment) -> list[Status]:
     for task in environment.project.graph.tasks():
         try:
             with environment.references.guard():
-                status = _status(environment, task, [found[name] for name in task.after])
+                upstream, partitions = [found[name] for name in task.after], task.pipeline.partitions
+                if partitions:
+                    status = _of_partitions(environment, task, partitions, upstream)
+                else:
+                    status = _status(environment, task, upstream)
         except CartageError as error:
             status = Status(task, needs=[Need("its state to be readable", None)], error=error)
         found[task.route.run_name] = status
     return list(found.values())
+
+
+def _of_partitions(environment: Environment, task: Task, partitions: Partitions, upstream: list[Status]) -> Status:
+    """The sum of those that have been run. Of their needs it lists the first few, each under its partition."""
+    ran, missing = by_state(environment, partitions, task.route)
+    parts = [_status(environment, replace(task, route=route), upstream) for route in ran]
+    status = Status(task, _sum_of([one.account for one in parts if one.account]))
+    counted = [one.documents for one in parts if one.documents]
+    status.documents = Documents(*(sum(getattr(one, kind.name) for one in counted) for kind in fields(Documents)))
+    status.last_run = max((one.last_run for one in parts), default="")
+    status.last_posting = max((one.last_posting for one in parts), default="")
+    needy, not_run = [one for one in parts if one.needs], sum(map(len, missing))
+    complete = sum(one.is_complete and not one.is_unfinished for one in parts)
+    status.partitions = {"complete": complete, "incomplete": len(parts) - complete, "not_run": not_run}
+    for part in needy[:_PARTITIONS_LISTED]:
+        again = _command(environment, part.task, "run")
+        status.needs += [Need(f"{span([part.task.route])}: {one.what}", one.command or again) for one in part.needs]
+    if more := needy[_PARTITIONS_LISTED:]:
+        status.needs.append(Need(f"{_some(len(more), 'more partition')} to be completed", None))
+    blockers = [other for other in upstream if other.holds_back]
+    if missing:
+        status.needs += [Need(other.task.route.run_name, other.next) for other in blockers]
+        run = _command(environment, task, "run", "--partition", span(missing[0]))
+        status.needs.append(Need(f"{_some(not_run, 'partition')} to be run", run))
+    elif not parts:
+        status.needs.append(Need("its first partition to end", None))
+    status.holds_back = bool(missing or not parts or any(one.holds_back for one in parts))
+    return status
+
+
+def _sum_of(accounts: list[Account]) -> Account:
+    states = ("loaded", "filtered", "open", "in_doubt", "dismissed", "not_sent")
+    is_unreachable = any(one.unread is None for one in accounts)
+    return Account(
+        **{state: sum(getattr(one, state) for one in accounts) for state in states},
+        unread=None if is_unreachable else [name for one in accounts for name in one.unread or ()],
+        is_cut_short=any(one.is_cut_short for one in accounts),
+        not_recorded=[],
+        unreconciled=[finding for one in accounts for finding in one.unreconciled],
+        may_be_empty=True,
+    )
 
 
 def _status(environment: Environment, task: Task, upstream: list[Status]) -> Status:
@@ -88,6 +143,7 @@ def _status(environment: Environment, task: Task, upstream: list[Status]) -> Sta
     status.last_posting = max((run["run_id"] for run in postings(history)), default="")
     run = _command(environment, task, "run")
     if runs and runs[-1]["status"] == "interrupted":
+        status.is_unfinished = True
         status.needs.append(Need("a run that is under way, or was killed", None))
     if doubts:
         listing = _command(environment, task, "ledger list", "--status", "in_doubt")
@@ -136,7 +192,7 @@ def _why_to_run(account: Account, runs: list[dict[str, Any]], parents_posted: li
 
 
 def _command(environment: Environment, task: Task, verb: str, *flags: str, of_route: bool = True) -> str:
-    only = ["--destination", task.route.destination.key] if of_route and task.pipeline.destinations else []
+    only = task.pipeline.arguments(task.route, destination=of_route)
     return shlex.join(["cartage", *verb.split(), task.pipeline.name, *only, *flags, "-e", environment.name])
 
 

@@ -20,7 +20,9 @@ from cartage_core.ledger.unloaded import UnloadedRows
 from cartage_core.pipelines.assembly import Parts, assemble, build_chain, run_context, unknown_keys
 from cartage_core.pipelines.connections import adapter_class, shown
 from cartage_core.pipelines.environment import Environment, open_environment
+from cartage_core.pipelines.partitions import as_examples
 from cartage_core.pipelines.reconcile.reading_back import side_source
+from cartage_core.pipelines.run.partitioned import check_partitioned
 from cartage_core.pipelines.run.preflight import check_inputs_stay, check_lookups, check_outputs
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import load_checkpoint
@@ -50,30 +52,37 @@ class Verdict:
         return all(check.ok for check in self.checks)
 
 
-def check_pipelines(project: Project, files: list[Path], env: str | None) -> list[Verdict]:
+def check_pipelines(project: Project, files: list[Path], env: str | None, table: str | None = None) -> list[Verdict]:
+    """A verdict for each table, or for the file."""
     writers: dict[Path, Route] = {}
-    services = Services()
-    return [_verdict(project, path, env, writers, services) for path in files]
+    verdicts, services = [], Services()
+    for path in files:
+        unread = Verdict(project.relative(path))
+        with _checking(unread, "pipeline file", ""):
+            file = project.read_pipeline(path)
+        verdicts += (
+            [_verdict(project, one, env, writers, services) for one in file.of_table(table)] if unread.ok else [unread]
+        )
+    return verdicts
 
 
-def _verdict(project: Project, path: Path, env: str | None, writers: dict[Path, Route], services: Services) -> Verdict:
-    verdict, pipeline, settings = Verdict(project.relative(path)), None, project.settings
+def _verdict(
+    project: Project, pipeline: Pipeline, env: str | None, writers: dict[Path, Route], services: Services
+) -> Verdict:
+    verdict, path, settings = Verdict(pipeline.label), pipeline.path, project.settings
     with _checking(verdict, "pipeline file", project.relative(path)) as found:
-        pipeline = project.read_pipeline(path)
-        verdict.pipeline = pipeline.name
         if path in project.name_clashes:
             found.add(project.name_clashes[path])
         found.errors += project.graph.mistakes(pipeline)
         for blocks, defaults in [(pipeline.schedule, settings.orchestrators), (settings.orchestrators, None)]:
             with found.attempt():
                 check_schedules(blocks, defaults, settings.environments)
-    if pipeline is None:
-        return verdict
     with _checking(verdict, "environment", env or settings.default_env):
         project.environment(env)
     if verdict.checks[-1].ok:
-        with open_environment(project, env, services) as environment:
-            _check_parts(environment, pipeline, verdict, writers)
+        (route,) = as_examples(pipeline, pipeline.routes[:1])
+        with open_environment(project, env, services, route.values) as environment:
+            _check_parts(environment, pipeline.of(route), verdict, writers)
         verdict.warnings += _vars_lacking(project, pipeline, project.environment(env))
     return verdict
 
@@ -98,6 +107,7 @@ def _check_parts(environment: Environment, pipeline: Pipeline, verdict: Verdict,
             with found.attempt(), guard():
                 context = run_context(environment, pipeline, route, notes)
                 _advise(parts := assemble(environment, pipeline, route, context, None, chain))
+                check_partitioned(environment, pipeline, parts)
                 for adapter in (parts.source, parts.destination):
                     with found.attempt(), guard():
                         adapter.prepare(live=False)

@@ -123,7 +123,9 @@ class Delivery:
         if run.parts.context.retry:
             return
         changes = run.units.changes(run.loads.replaced)
-        if run.units.replaces_all:
+        if run.units.replaces_partition:
+            run.fixes.forget(lambda row: True)
+        elif run.units.replaces_all:
             run.fixes.forget(lambda row: bool(row.file) and (row.file in changes or not run.is_elsewhere(row.file)))
         answer = run.answer if can_ask or run.answer != "ask" else None
         if gone := run.fixes.settle(changes, self._has_ended, rows_with_key, answer):

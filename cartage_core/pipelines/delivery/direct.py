@@ -44,7 +44,7 @@ class DirectDelivery(Delivery):
         if not run.is_real:
             return
         run.check_lock()
-        if result.read and not self._written and not run.parts.context.retry:
+        if (result.read or run.parts.context.partition) and not self._written and not run.parts.context.retry:
             self._destination.publish_empty()
         self._finished = True
         self._destination.finish(True)

@@ -12,6 +12,7 @@ import tempfile
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 from cartage_core.contracts.engines import Keeping
@@ -23,6 +24,8 @@ from cartage_core.pipelines.run.finish import save_as_pending
 from cartage_core.pipelines.run.start import Run
 from cartage_core.progress import Phase
 from cartage_core.records import Batch
+from cartage_core.state.lock import LockCheck
+from cartage_core.state.partitions import turn
 from cartage_core.state.pending import discard_pending, write_pending
 
 
@@ -68,9 +71,15 @@ class DltDelivery(Delivery):
         self.check_controls()  # dlt goes on to load before the engine returns
         self.settle_fixes(can_ask=bool(self._appends) or not self.run.is_real)
 
+    def turn(self) -> AbstractContextManager[LockCheck]:
+        context = self.run.parts.context
+        return turn(self.run.ledger.folder, f"run {context.run_id}", context.warn)
+
     def loading(self, load_id: str, tables: Sequence[str]) -> None:
         run, rows = self.run, self._handed.total()
-        if tables or run.options.replace:
+        if run.units.replaces_partition and not run.parts.context.retry:
+            run.check_lock()  # no more is needed: the next run replaces whatever this one leaves
+        elif tables or run.options.replace:
             save_as_pending(run, load_id, tables, self._count_as_loaded)
             run.has_begun = True
             run.counts.result.sent = run.counts.result.in_doubt = rows

@@ -10,8 +10,17 @@ from cartage_core.ledger.entries import Entry
 from cartage_core.ledger.spool import Key, Spool, Staged, group_values
 from cartage_core.ledger.unloaded import UnloadedRow
 from cartage_core.pipelines.delivery.changes import is_superseded, obstacle
+from cartage_core.pipelines.delivery.other_partitions import OtherPartitions
 from cartage_core.pipelines.delivery.readings import EarlierReadings
-from cartage_core.pipelines.delivery.ticket import Ticket, keyed_entry, likes_of, records_of, why_held, with_twins
+from cartage_core.pipelines.delivery.ticket import (
+    REFUSALS,
+    Ticket,
+    keyed_entry,
+    likes_of,
+    records_of,
+    why_held,
+    with_twins,
+)
 from cartage_core.pipelines.delivery.updates import Update, choose_updates
 from cartage_core.pipelines.run.start import Run
 from cartage_core.progress import Phase
@@ -30,6 +39,7 @@ class Selection:
         self._earlier: dict[int, UnloadedRow] = {}  # of the present key: what earlier runs left of its rows
         self._waiting = Counter[str]()  # and its rows that wait behind one in doubt
         self._changes: list[Entry] = []
+        self._other_partitions = OtherPartitions(run.ledger, spool) if self._key and run.parts.ledger.ledger else None
         self.takes_over = bool(self._key and run.parts.ledger.ledger and not run.ledger.facts["key"])
 
     def choose(self) -> None:
@@ -43,6 +53,8 @@ class Selection:
                 if self.takes_over and all(row.known == "loaded" for row in rows):
                     self._keep_by_key(Ticket(rows, self._key_of(rows), entry_id))
             tickets = [ticket for rows in documents if (ticket := self._counted_ticket(rows, entry_id))]
+            if others_have := self._other_partitions:
+                tickets = [ticket for ticket in tickets if not self._is_posted_elsewhere(ticket, others_have)]
             sound = [ticket for ticket in tickets if ticket.key and not ticket.refusal]
             others = [ticket for ticket in tickets if not ticket.key or ticket.refusal]
             if sound:
@@ -190,6 +202,29 @@ class Selection:
                 row.known = row.known or entry["state"]
             else:
                 row.trace.was_loaded = True
+
+    def _is_posted_elsewhere(self, ticket: Ticket, partitions: OtherPartitions) -> bool:
+        """Whether another partition has posted this very document. If it has the key otherwise, that is refused."""
+        if not ticket.key or not ticket.entry_id or ticket.refusal or self._ledger.entry(ticket.entry_id):
+            return False
+        key, posted = ", ".join(ticket.key), partitions.of(ticket.entry_id)
+        if posted is None:
+            if not self._updates and self._run.answer != "new_load" and (like := partitions.spelt_like(ticket.key)):
+                problem = f"key {key} is spelt {', '.join(like.entry['key'])} in {like.run_name}, which has posted it"
+                cause = "its key is posted under another spelling; if it is another key, pass --new-load"
+                ticket.refusal = "key_changed", problem, cause
+        elif posted.entry["state"] == "in_doubt":
+            problem = f"key {key} is in doubt in {posted.run_name}; settle that first"
+            ticket.refusal = "held_back", problem, "its key is in doubt in another partition"
+        elif ticket.payload in posted.entry["payloads"]:
+            self._pass(ticket.rows)
+            for row in ticket.rows:
+                self._run.units.count_loaded(row.trace.unit, 1, joined=row is not ticket.rows[0])
+            return True
+        elif not self._updates:
+            why = REFUSALS["key_changed"]
+            ticket.refusal = "key_changed", f"key {key} {why} ({posted.run_name})", f"its key {why}"
+        return False
 
     def _choose_creation(self, tickets: list[Ticket]) -> list[Ticket]:
         """Of the documents of one key, only one can be created."""

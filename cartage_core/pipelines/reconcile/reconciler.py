@@ -57,7 +57,8 @@ def reconcile_route(
 ) -> Reconciliation:
     """It holds the lock, so that no run posts between the reading of the ledger and that of the system."""
     result = RunResult(run_id=new_run_id())
-    with open_environment(project, options.env, services) as environment:
+    pipeline = pipeline.of(route)
+    with open_environment(project, options.env, services, route.values) as environment:
         environment.services.begin(Phase("starting"))
         result.provenance = new_provenance(project.root, environment.services)
         parts = assemble(environment, pipeline, route, run_context(environment, pipeline, route, result), None)

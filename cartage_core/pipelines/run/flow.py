@@ -34,6 +34,7 @@ class RunFlow:
         total = source.size if isinstance(source, RetrySource) else None
         before = self._result.read
         run.counts.begin(Phase(name, lambda: self._result.read - before, total, share=self._share.share))
+        self._resources: list[str] = []
 
     def feed(self, batch: Batch) -> None:
         self.deliver(batch, self.apply(batch))
@@ -63,7 +64,19 @@ class RunFlow:
         return passed
 
     def deliver(self, batch: Batch, passed: StepResult) -> None:
+        self._warn_of_mixing(batch)
         self._delivery.accept(batch, passed)
+
+    def _warn_of_mixing(self, batch: Batch) -> None:
+        """Only dlt gives each resource a table of its own."""
+        name, is_one_output = batch.origin.resource, self.destination.capabilities.delivery != "dlt_load"
+        if name and is_one_output and not self.context.children and name not in self._resources:
+            self._resources.append(name)
+            if len(self._resources) == 2:
+                self.context.warn(
+                    f"the source has several tables, such as '{self._resources[0]}' and '{name}', and their rows are "
+                    "mixed in one output; list them under 'tables' to load each on its own"
+                )
 
     def _only_the_rejected_parts(self, passed: StepResult) -> StepResult:
         """A retried row gives all its records again, but only the one that was rejected is wanted."""

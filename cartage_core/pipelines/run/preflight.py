@@ -20,6 +20,7 @@ from cartage_core.pipelines.assembly import Parts, assemble, build_destination, 
 from cartage_core.pipelines.environment import Environment, open_environment
 from cartage_core.pipelines.inputs import others_inputs, own_input
 from cartage_core.pipelines.run.options import RunOptions
+from cartage_core.pipelines.run.partitioned import check_partitioned
 from cartage_core.plugins import load_adapter
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import STATE
@@ -37,6 +38,7 @@ def check_route(environment: Environment, pipeline: Pipeline, parts: Parts) -> N
         for mistake in environment.project.graph.unknown_names(pipeline):
             parts.context.caution(str(mistake))
     check_lookups(environment, parts.chain)
+    check_partitioned(environment, pipeline, parts)
     if parts.destination.capabilities.replaces_file:
         check_inputs_stay(environment, pipeline, parts)
         if len(pipeline.routes) > 1:
@@ -45,6 +47,8 @@ def check_route(environment: Environment, pipeline: Pipeline, parts: Parts) -> N
 
 def check_replace(parts: Parts, options: RunOptions) -> None:
     can = parts.destination.capabilities
+    if options.replace and parts.context.partition:
+        raise CartageError("every run replaces its partition", "Leave --replace out.", code="invalid_option")
     if options.replace and can.delivery != "dlt_load":
         problem = f"--replace is for dlt's tables, and {parts.context.run_name} loads none"
         raise CartageError(problem, "Use --full-refresh, or name one of several destinations.", code="invalid_option")
@@ -100,7 +104,9 @@ def check_inputs_stay(environment: Environment, pipeline: Pipeline, parts: Parts
     if not path.exists() or not may_ask or _has_written(environment, run_name, path):
         return
     for other in others_inputs(environment, path):
-        if other.reader is None or {pipeline.name, pipeline.path.stem}.isdisjoint(other.reader.depends_on):
+        if other.reader is None or {pipeline.name, pipeline.label, pipeline.path.stem}.isdisjoint(
+            other.reader.depends_on
+        ):
             hint = f"Set another 'file'. If {pipeline.name} is to write it from now on, remove the file first"
             hint += f", or add 'depends_on: [{pipeline.name}]' to {other.reader.name}." if other.reader else "."
             raise other.refusal(name, hint, place)
@@ -165,7 +171,7 @@ def check_before_running(project: Project, pipeline: Pipeline, routes: list[Rout
             with found.attempt():
                 context = run_context(environment, pipeline, route, RunResult())
                 parts = assemble(environment, pipeline, route, context, options.engine)
-                check_route(environment, pipeline, parts)
+                check_route(environment.with_values(route.values), pipeline.of(route), parts)
                 check_replace(parts, options)
                 if options.full_refresh and options.mode == "post" and not options.resend:
                     meanings.append(_documents_at_stake(environment, parts))

@@ -11,10 +11,13 @@ from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
 from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.errors import CartageError, FatalRunError, ResendUnconfirmed
+from cartage_core.pipelines.assembly import result_of
 from cartage_core.pipelines.connections import adapter_class
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.pipelines.run.preflight import check_before_running
 from cartage_core.results import RunResult
+
+_ALONE = "Run that pipeline, table or partition alone with the flag"
 
 
 class Turn(NamedTuple):
@@ -29,7 +32,7 @@ def run_tasks(tasks: Sequence[Task], run: Callable[[Pipeline, Route], RunResult]
     holding: dict[str, list[str]] = {}  # by run name: why what depends on it cannot run
     for task in tasks:
         name = task.route.run_name
-        result = RunResult(pipeline=task.pipeline.name, destination=task.route.destination.key)
+        result = result_of(task.pipeline, task.route)
         if reasons := list(dict.fromkeys(reason for other in task.after for reason in holding.get(other, ()))):
             holding[name] = result.held_back = reasons
             yield Turn(result)
@@ -60,9 +63,9 @@ def check_tasks(project: Project, tasks: Sequence[Task], options: RunOptions) ->
     """Raise, before the first task runs, the questions about the options that any of them would raise."""
     if options.same_load or options.new_load:
         problem = "--same-load and --new-load answer the question of one pipeline"
-        raise CartageError(problem, "Run that pipeline alone with the flag, and then all of them without it.")
+        raise CartageError(problem, f"{_ALONE}, and then all of them without it.")
     if options.replace:
-        raise CartageError("--replace empties the tables of one pipeline", "Run that pipeline alone with the flag.")
+        raise CartageError("--replace empties the tables of one pipeline", f"{_ALONE}.")
     at_stake = []
     for task in tasks if options.full_refresh else ():
         try:

@@ -10,7 +10,7 @@ from cartage_core.config.project.project import Project
 from cartage_core.contracts.context import Services
 from cartage_core.contracts.sources import Source
 from cartage_core.ledger.keys import load_keys
-from cartage_core.pipelines.assembly import assemble, new_run_id, run_context
+from cartage_core.pipelines.assembly import assemble, new_run_id, result_of, run_context
 from cartage_core.pipelines.corrections import mended
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.direct import DirectDelivery
@@ -40,8 +40,8 @@ def run_route(
 
     Rejects are part of the result. A FatalRunError carries the counts so far in its `result`.
     """
-    result = RunResult(pipeline=pipeline.name, destination=route.destination.key, run_id=new_run_id())
-    with open_environment(project, options.env, services) as environment:
+    pipeline, result = pipeline.of(route), replace(result_of(pipeline, route), run_id=new_run_id())
+    with open_environment(project, options.env, services, route.values) as environment:
         check_confirmed(environment, options)
         environment.services.begin(Phase("starting"))
         result.provenance = new_provenance(project.root, environment.services)

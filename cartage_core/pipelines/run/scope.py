@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 
+from cartage_core.config.project.partitions import whole_name
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.errors import CartageError, DecisionNeeded
 from cartage_core.ledger.entries import Facts
@@ -39,7 +40,7 @@ def _table(environment: Environment, pipeline: Pipeline, run_name: str) -> dict[
     named: dict[str, str] = {
         name: str(declared[name]) for name in ("destination", "dataset_name", "table_name") if name in declared
     }
-    return {"connection": spec.connection, **named}
+    return {"connection": spec.connection, **named} | ({"table": pipeline.table} if pipeline.table else {})
 
 
 def _route(pipeline: Pipeline, run_name: str) -> Route:
@@ -47,8 +48,7 @@ def _route(pipeline: Pipeline, run_name: str) -> Route:
 
 
 def _as_arguments(pipeline: Pipeline, run_name: str) -> str:
-    key = _route(pipeline, run_name).destination.key
-    return pipeline.name + (f" --destination {key}" if len(pipeline.routes) > 1 else "")
+    return shlex.join([pipeline.name, *pipeline.arguments(_route(pipeline, run_name))])
 
 
 def check_scope(environment: Environment, ledger: Ledger, facts: Facts, pipeline: Pipeline, *, posts: bool) -> None:
@@ -73,8 +73,12 @@ def check_scope(environment: Environment, ledger: Ledger, facts: Facts, pipeline
 
 
 def _check_former_names(environment: Environment, ledger: Ledger, facts: Facts, move: str, posts: bool) -> None:
-    in_use = {route.run_name for pipeline in environment.project.readable_pipelines() for route in pipeline.routes}
-    for name in set(environment.store.folders()) - in_use - {ledger.folder.run_name}:
+    in_use = {route.run_name: one for one in environment.project.readable_pipelines() for route in one.routes}
+    for name in set(environment.store.folders()) - in_use.keys() - {ledger.folder.run_name}:
+        if (whole := in_use.get(whole_name(name))) and (
+            whole.partitions or (posts and facts["key"])
+        ):  # a run looks into those
+            continue
         folder = environment.state_folder(name)
         with open_ledger(folder) as former:
             theirs, entries = former.facts, former.size

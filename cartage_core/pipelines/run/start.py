@@ -38,6 +38,7 @@ from cartage_core.pipelines.standing import open_unloaded
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import OWN_KEYS, forget_file, load_checkpoint, save_checkpoint
 from cartage_core.state.lock import LockCheck, locked
+from cartage_core.state.partitions import turn
 from cartage_core.state.pending import PendingLoad
 
 
@@ -105,12 +106,16 @@ def open_run(
     with ExitStack() as held:
         purpose = f"{'retry' if context.retry else 'run'} {result.run_id}"
         check = held.enter_context(locked(folder, purpose)) if is_real else None
+        if check and context.partition and parts.terms:
+            check = _both(check, held.enter_context(turn(folder, purpose, context.warn)))
         facts = ledger_facts(environment, pipeline, parts)
         has_finished_a_load = recover(folder, check, parts, options, facts["scope_hash"])
         if is_real:
             note_output(environment, parts)
         ledger = held.enter_context(open_ledger(folder, check, stored=has_ledger))
         checkpoint = {} if options.full_refresh else load_checkpoint(folder)
+        if context.partition:  # no source goes on where it stopped
+            checkpoint = {name: value for name, value in checkpoint.items() if name in OWN_KEYS}
         if has_ledger:
             if not (ledger.exists or options.new_load or options.replace):
                 check_elsewhere(environment, pipeline, parts, facts, has_state=bool(checkpoint))
@@ -118,7 +123,7 @@ def open_run(
         if is_real and parts.terms and (parts.terms.find_by or parts.terms.sends_changes):
             settle_doubts(parts, ledger, checkpoint)
         under = environment.project.root / LOCAL_FOLDER if is_real else None
-        workdir = held.enter_context(dlt_folder(folder, under, restore=not options.full_refresh))
+        workdir = held.enter_context(dlt_folder(folder, under, restore=not (options.full_refresh or context.partition)))
         unloaded = open_unloaded(ledger)
         if options.full_refresh:
             _start_over(ledger, unloaded, context, confirmed=options.resend, is_real=is_real)
@@ -143,7 +148,7 @@ def open_run(
             loads=loads,
             fixes=Fixes(ledger, unloaded, tracer, lambda: set() if context.retry else parts.source.file_names),
             corrections=open_corrections(environment, parts, unloaded, tracer),
-            units=Units(unloaded, tracer, parts.source, context),
+            units=Units(unloaded, tracer, parts.source, context, posts=parts.terms is not None),
             counts=held.enter_context(closing(counts)),
             tally=Tally(parts.controls, ledger, context, stores=is_real),
             state=PipelineState(checkpoint, workdir),
@@ -152,6 +157,14 @@ def open_run(
             started=started,
         )
         yield run
+
+
+def _both(first: LockCheck, second: LockCheck) -> LockCheck:
+    def check() -> None:
+        first()
+        second()
+
+    return check
 
 
 def _take_up(

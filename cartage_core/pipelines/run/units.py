@@ -34,7 +34,10 @@ class _Reading:
 class Units:
     """The counts of a run for each unit of its source. `store` lays them over those of the earlier runs."""
 
-    def __init__(self, unloaded: UnloadedRows, tracer: Tracer, source: Source, context: RunContext) -> None:
+    def __init__(
+        self, unloaded: UnloadedRows, tracer: Tracer, source: Source, context: RunContext, *, posts: bool
+    ) -> None:
+        self.replaces_partition = context.partition is not None and not posts  # even if the run has no row
         self._unloaded, self._tracer, self._source = unloaded, tracer, source
         self._run_id, self._is_retry = context.run_id, context.retry
         self._unloaded_before = unloaded.count_by_unit()
@@ -46,7 +49,8 @@ class Units:
 
     @property
     def replaces_all(self) -> bool:
-        return bool(self._readings) and all(one.keeping == "replace" for one in self._readings.values())
+        keepings = {one.keeping for one in self._readings.values()}
+        return self.replaces_partition or keepings == {"replace"}
 
     def add(self, batch: Batch, passed: StepResult, keeping: Keeping, key: Sequence[str], has_entries: bool) -> bool:
         """Returns whether it is the unit's first batch."""

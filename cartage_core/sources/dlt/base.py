@@ -44,6 +44,10 @@ class ResourceSource(Source):
             yield from batches(as_source(self.dlt_resources(), "cartage"), self._options.batch_size)
 
     @property
+    def _is_partition(self) -> bool:
+        return self.context is not None and self.context.partition is not None
+
+    @property
     def _default_name(self) -> str:
         """For a resource that has no name of its own, such as a query."""
         assert self.context is not None

@@ -12,6 +12,7 @@ from cartage_core.config.project.user_code import FunctionRef, check_call, load_
 from cartage_core.config.yaml.blocks import Block, plain
 from cartage_core.config.yaml.model import Model, Raw, Text, parse
 from cartage_core.contracts.sources import SourceCapabilities
+from cartage_core.dlt_support.bounds import like
 from cartage_core.dlt_support.runtime import dlt_failures, dlt_runtime
 from cartage_core.errors import CartageError, Collector, located, suggest
 from cartage_core.sources.dlt.base import ResourceOptions, ResourceSource
@@ -68,7 +69,7 @@ class DltSource(ResourceSource):
             if cursor := options.incremental:
                 for resource in resources:
                     resource.apply_hints(incremental=dlt.sources.incremental(**cursor.arguments))
-                    resource.add_step(TypedBounds())
+                    resource.add_step(TypedBounds(like if self._is_partition else None))
         return resources
 
     def _named(self, resources: list[Any], name: str) -> Any:

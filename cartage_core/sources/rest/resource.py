@@ -16,6 +16,7 @@ from dlt.sources.helpers.rest_client.detector import PaginatorFactory
 from dlt.sources.rest_api import rest_api_resources
 from dlt.sources.rest_api.config_setup import create_paginator
 
+from cartage_core.dlt_support.bounds import like
 from cartage_core.dlt_support.resources import TypedBounds, has_path
 from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
 from cartage_core.sources.rest.options import RestCursor, RestSettings, RestSourceOptions
@@ -34,7 +35,12 @@ def check_paginator(block: RestSettings | RestSourceOptions) -> None:
 
 
 def resource_of(
-    client: dict[str, Any], options: RestSourceOptions, name: str, caution: Callable[[str], None]
+    client: dict[str, Any],
+    options: RestSourceOptions,
+    name: str,
+    caution: Callable[[str], None],
+    *,
+    of_partition: bool = False,
 ) -> DltResource:
     pages = _Pages(options, (options.paginator or client["paginator"]) is not None, caution)
     endpoint = {
@@ -49,7 +55,7 @@ def resource_of(
     }
     config: Any = {"client": _given(client), "resources": [{"name": name, "endpoint": _given(endpoint)}]}
     [resource] = rest_api_resources(config)
-    return resource.add_step(TypedBounds()) if options.incremental else resource
+    return resource.add_step(TypedBounds(_in_local_time if of_partition else None)) if options.incremental else resource
 
 
 def _given(settings: dict[str, Any]) -> dict[str, Any]:
@@ -75,6 +81,14 @@ def _incremental(cursor: RestCursor) -> dict[str, Any]:
         arguments["last_value_func"] = partial(_furthest, max if cursor.last_value_func == "max" else min)
         arguments["last_value_func"].__name__ = cursor.last_value_func  # which dlt logs
     return arguments
+
+
+def _in_local_time(sample: Any, bound: Any) -> Any:
+    """Dates, and times with no offset, are those of the partition's own zone."""
+    with suppress(ValueError):
+        if dt.datetime.fromisoformat(str(sample)).tzinfo:
+            return bound
+    return like(sample, bound)
 
 
 def _furthest(choose: Any, values: Iterable[Any]) -> Any:

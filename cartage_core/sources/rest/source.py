@@ -44,4 +44,12 @@ class RestSource(ResourceSource):
         word = self._options.endpoint.strip("/")
         name = word if word.replace("-", "_").isidentifier() else self._default_name
         with dlt_failures("setting up the rest source", "Check its options.", self._options.at()):
-            return [resource_of(client_config(self._settings, self._root), self._options, name, self.caution)]
+            return [
+                resource_of(
+                    client_config(self._settings, self._root),
+                    self._options,
+                    name,
+                    self.caution,
+                    of_partition=self._is_partition,
+                )
+            ]

@@ -14,10 +14,10 @@ import sqlalchemy as sa
 from dlt.sources import DltResource
 from dlt.sources.sql_database import TableLoader, sql_table
 
+from cartage_core.dlt_support.bounds import like
 from cartage_core.dlt_support.column_types import ValuesDoNotFit, arrow_column
 from cartage_core.errors import CartageError, DecisionNeeded, located, suggest
 from cartage_core.sources.dlt.cursor import Cursor
-from cartage_core.sources.sql.bounds import like
 from cartage_core.sources.sql.columns import for_dlt, rows_of, selected, table_of
 from cartage_core.sources.sql.database import Database, refusals
 from cartage_core.sources.sql.options import SqlSourceOptions

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from cartage_core.sources.sql.bounds import like
+from cartage_core.dlt_support.bounds import like
 from cartage_dagster import CartageConnection, build_definitions
 from tests.support.assets import materialize, specs
 from tests.support.warehouse import sqlite

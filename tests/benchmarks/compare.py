@@ -107,6 +107,15 @@ def odata(scratch, args):
     print(f"| the same to mock-sap, which adds its own time for each order | {result} | none | |")
 
 
+def warehouse(scratch, args):
+    from tests.benchmarks.warehouse import ROWS, figures
+
+    header(f"{ROWS:,} rows, in processor time", "Cartage for Dagster", "dagster-dlt by hand", "Ratio (at most 1.15)")
+    ours, by_hand = figures(args.long_repeat)
+    ratio = ours / by_hand
+    yield row("PostgreSQL to DuckDB", f"{ours:.1f} s", f"{by_hand:.1f} s", f"{ratio:.2f}", met=ratio <= 1.15)
+
+
 def scale(scratch, args):
     header("Workload", "1,000,000 rows", "10,000,000 rows", "Ratio (at most 11, under 1 GB)")
     for name in args.workloads:
@@ -144,6 +153,7 @@ PARTS = {
         sessions,
         requests,
         odata,
+        warehouse,
         rehearsal,
         retry,
         documents,

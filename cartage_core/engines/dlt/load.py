@@ -6,11 +6,13 @@ import itertools
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from functools import partial
+from typing import Any
 
 import dlt
 from dlt.sources import DltResource, DltSource
 
 from cartage_core.contracts.engines import DltLoad, Flow
+from cartage_core.dlt_support.column_types import column_types, would_round
 from cartage_core.dlt_support.loads import appended_tables
 from cartage_core.dlt_support.own_columns import add_own_columns
 from cartage_core.dlt_support.races import despite_races
@@ -20,7 +22,7 @@ from cartage_core.engines.dlt.duckdb_file import bounded_memory, name_clash_expl
 from cartage_core.engines.dlt.partition import PartitionLoad, partition_load
 from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, users_source
 from cartage_core.engines.dlt.tables import DestinationTable, file_format, keeping_of, table_resources
-from cartage_core.errors import FatalRunError
+from cartage_core.errors import DecisionNeeded, FatalRunError
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.items import batches
 
@@ -30,11 +32,13 @@ _PARTLY_LOADED = "The state was not saved. Run again: that finds out what has ar
 
 def load(flow: Flow, report: DltLoad) -> None:
     with opened_pipeline(flow) as pipeline, partition_load(flow, pipeline) as partition:
+        made_as = column_types(pipeline) if flow.source.capabilities.arrow_resources else {}
         with dlt_failures("dlt's extract step", _NOTHING_LOADED), closing(_read(flow)) as read:
             source, tables = _source(flow, pipeline, read, partition)
             if partition:
                 partition.take_up(source)
             pipeline.extract(source, loader_file_format=flow.destination.loader_file_format)
+        _refuse_rounding(made_as, pipeline)
         for table in tables:
             table.check_replaced()
         report.extracted()
@@ -56,6 +60,15 @@ def load(flow: Flow, report: DltLoad) -> None:
             flow.destination.after_load(pipeline)
         if on_load := flow.context.services.on_dlt_load:
             on_load(pipeline, info, list(source.selected_resources.values()))
+
+
+def _refuse_rounding(made_as: dict[str, Any], pipeline: dlt.Pipeline) -> None:
+    """dlt never alters a column that exists, even in a table that it replaces."""
+    for name, now in column_types(pipeline).items() if made_as else ():
+        if name in made_as and would_round(made_as[name], now):
+            problem = f"'{name}' was made as {made_as[name]}, and would round the source's values, which are now {now}"
+            hint = "Nothing was loaded. Drop the table and run with --full-refresh, or cast the column in a query."
+            raise DecisionNeeded(problem, hint)
 
 
 @contextmanager

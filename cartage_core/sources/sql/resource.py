@@ -22,6 +22,8 @@ from cartage_core.sources.sql.columns import for_dlt, rows_of, selected, table_o
 from cartage_core.sources.sql.database import Database, refusals
 from cartage_core.sources.sql.options import SqlSourceOptions
 
+_FETCHED, _TURNED = 5000, 250
+"""Rows in one round trip, and rows that are turned into columns at a time."""
 _SAMPLES: list[tuple[Any, Any]] = [(sa.Date, dt.date.min), (sa.Integer, 0), (sa.Float, 0.0), (sa.Numeric, Decimal())]
 
 
@@ -95,7 +97,7 @@ class _ExactLoader(TableLoader):
         with located(backend_kwargs["location"]), refusals(None):
             connection = self.engine.connect()
             try:
-                result = connection.execution_options(yield_per=self.chunk_size).execute(query)
+                result = connection.execution_options(yield_per=_FETCHED).execute(query)
                 yield from self._convert_result(result, backend_kwargs)
             finally:
                 # dlt leaves a read that is cut short to the garbage collector, which may close the driver's side first.
@@ -105,9 +107,9 @@ class _ExactLoader(TableLoader):
     def _convert_result(self, result: Any, backend_kwargs: dict[str, Any]) -> Iterator[Any]:
         names, is_empty = list(result.keys()), True
         self._found: dict[str, Any] = {}
-        for rows in result.partitions(self.chunk_size):
+        for columns in _in_columns(result, self.chunk_size):
             is_empty = False
-            yield pa.table(list(map(self._array, names, zip(*rows, strict=True))), names)
+            yield pa.table(list(map(self._array, names, columns)), names)
         if is_empty:
             yield dlt.mark.materialize_table_schema()
 
@@ -123,3 +125,17 @@ class _ExactLoader(TableLoader):
         if not pa.types.is_null(array.type):
             self._found[name] = array.type
         return array
+
+
+def _in_columns(result: Any, size: int) -> Iterator[list[list[Any]]]:
+    """Few rows are alive at a time. With a whole chunk of them, the garbage collector takes as long as the driver."""
+    columns: list[list[Any]] = []
+    for rows in result.partitions(_TURNED):
+        columns = columns or [[] for _ in rows[0]]
+        for column, values in zip(columns, zip(*rows, strict=True), strict=True):
+            column.extend(values)
+        if len(columns[0]) >= size:
+            yield columns
+            columns = []
+    if columns:
+        yield columns

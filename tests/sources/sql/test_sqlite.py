@@ -92,6 +92,19 @@ def test_steps_can_be_added_to_a_pipeline_that_has_loaded_and_taken_away(erp, wa
     assert warehouse.sql("select count(distinct _dlt_id), count(distinct _dlt_load_id) from raw.t") == [(3, 3)]
 
 
+@pytest.mark.parametrize(("before", "steps"), [("decimal(9,2)", []), ("integer", [{"where": "n > 0"}])])
+def test_a_column_that_gains_decimals_is_not_rounded_to_the_old_ones(erp, warehouse, workspace, before, steps):
+    erp(f"create table t (n {before}); insert into t values (1)")
+    warehouse.pipeline(TABLE, steps, write_disposition="replace")
+    warehouse.load()
+    erp("drop table t; create table t (n decimal(9,4)); insert into t values (1.0005)")
+    for _ in range(2):
+        assert "'t.n' was made as" in workspace.run().err
+    warehouse.sql("drop table raw.t")
+    warehouse.load("--full-refresh")
+    assert warehouse.sql("select n from raw.t") == [(Decimal("1.0005"),)]
+
+
 def test_a_lookup_is_read_in_the_middle_of_a_load(erp, warehouse):
     erp("create table t (n int); insert into t values (1); create table u (a, b); insert into u values (1, 'one')")
     lookup = {"field": "n", "target": "word", "source": TABLE | {"table": "u"}, "from": "a", "to": "b"}

@@ -131,20 +131,22 @@ class TableReader:
             sent = sent[:1]
         if not rows:
             return Finding(sought)
-        times, rest = divmod(len(rows), len(sent))
-        spellings = Counter(_match(row.get(column) for column in self._columns) for row in rows)
-        is_doubled = times > 1 and not rest and (not self._has_lines or all(n % times == 0 for n in spellings.values()))
+        times = self._copies(rows, len(sent))
         differences, records = list[Difference](), list[Record]()
         for line, values, row in self._paired(sent, rows):
             if row is not None:
                 records.append(self._as_found(line, values, row))
             differences += self._differences(line, values, row)
         matches = [{column: key_text(rows[0].get(column)) for column in self._spec.match.values()}]
-        return (
-            Finding(sought, matches * times, (), records)
-            if is_doubled
-            else Finding(sought, matches, differences, records)
-        )
+        return Finding(sought, matches * times, differences if times == 1 else (), records)
+
+    def _copies(self, rows: list[Record], lines: int) -> int:
+        """How many times the rows hold the document. Further lines that are no copies are a difference."""
+        times, rest = divmod(len(rows), lines)
+        if times < 2 or rest:
+            return 1
+        spellings = Counter(_match(row.get(column) for column in self._columns) for row in rows)
+        return 1 if self._has_lines and any(count % times for count in spellings.values()) else times
 
     def _rows(self, sent: list[Values], sought: Sought) -> list[Record]:
         """A row answers for one document only. Of 7 and 007, each takes those in its own spelling if there are any."""

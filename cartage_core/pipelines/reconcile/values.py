@@ -44,6 +44,8 @@ class Column:
 def canonical(value: Any) -> str:
     """One spelling for 2.5 and 2.500, for 4711 and 0000004711, and for a date or a time in SAP's form or ISO's."""
     text = key_text(value)
+    if text.isdigit():
+        return text.lstrip("0") or "0"
     if date := next(filter(None, (form.fullmatch(text) for form in _DATES)), None):
         text = date["year"] + date["month"] + date["day"]
     elif _TIME.fullmatch(text):

@@ -26,13 +26,17 @@ def show_plan(plan: dict[str, Any], color: bool, count: int) -> None:
         say(f"  {note}")
     if count and not plan["records"]:
         say("\nThere is nothing to read.")
-    samples = zip_longest(plan["records"], plan["transformed"], plan["payloads"])
+    documents = plan["payloads"] if len(plan["payloads"]) < len(plan["transformed"]) else []  # of several records
+    samples = zip_longest(plan["records"], plan["transformed"], [] if documents else plan["payloads"])
     for index, (before, after, payload) in enumerate(samples):
         say(f"\nRecord {index + 1}", bold=True)
         _show("before", before, None, color)
         _show("after", after, None, color)
         _show("dropped", plan["skipped"].get(str(index)), None, color)
         _show(plan["payload_label"], payload, plan["payload_syntax"], color)
+    for number, document in enumerate(documents, 1):
+        say(f"\nDocument {number}", bold=True)
+        _show(plan["payload_label"], document, plan["payload_syntax"], color)
     for error in plan["transform_errors"]:
         say(f"rejected: {error}", "yellow")
     for caution in plan["cautions"]:

@@ -13,3 +13,10 @@ def test_a_document_with_a_bad_row_is_shown_as_held_back(orders):
     orders.file((1, "A"), (2, "B"), (2, "B"), (1, "X"))
     first, second = orders.cartage("plan", "p", "--json", "-n", "2").json["payloads"]
     assert "orders.csv:5" in first["rejected"] and len(second["ORDER_ITEMS_IN"]) == 2
+
+
+def test_a_document_is_not_printed_under_another_ones_record(orders):
+    orders.pipeline(group_by="order")
+    orders.file((1, "A"), (1, "B"), (2, "C"))
+    records, _, documents = orders.cartage("plan", "p").out.partition("Document 1")
+    assert "bapi" not in records and '"C"' in documents.partition("Document 2")[2]

@@ -38,8 +38,8 @@ class Dispatch:
         self._run, self._destination, self._spool, self._selection = run, destination, spool, selection
         self._unloaded, self._updates = run.unloaded, destination.terms().updates
         self._followers: dict[str, list[Staged]] = {}
-        for reject in run.unloaded.with_followers() if self._updates else ():
-            self._owe_followers(reject)
+        if self._updates:
+            self._owe_followers()
 
     def documents(self) -> Iterator[Document]:
         """Beyond the run's `limit`, those that could be sent are left as not sent."""
@@ -144,15 +144,21 @@ class Dispatch:
     def _as_follower(self, row: Staged) -> dict[str, Any]:
         return as_follower(row, self._run.tracer.like_of(row.trace))
 
-    def _owe_followers(self, reject: UnloadedRow) -> None:
-        """Enter them in the account before the first call, so that a crash cannot leave the older row standing."""
+    def _owe_followers(self) -> None:
+        """Enter them in the account before the first call, so that a crash cannot leave the older row standing.
+
+        A row that follows several rejects goes after each of them, since any of those may be the last to load.
+        """
         run = self._run
-        for follower in reject.followers or ():
-            is_read = follower["file"] in run.loads.read and not run.parts.context.retry
-            if not is_read and not run.unloaded.has_row(follower["row"]):
-                row, owed = as_staged(follower, reject, run.parts.context.run_id)
-                run.unloaded.put(owed)
-                self._followers.setdefault(reject.id, []).append(row)
+        read = () if run.parts.context.retry else run.loads.read
+        pairs = [(reject, one) for reject in run.unloaded.with_followers() for one in reject.followers or ()]
+        pairs = [
+            (reject, one) for reject, one in pairs if one["file"] not in read and not run.unloaded.has_row(one["row"])
+        ]
+        for reject, follower in pairs:
+            row, owed = as_staged(follower, reject, run.parts.context.run_id)
+            run.unloaded.put(owed)
+            self._followers.setdefault(reject.id, []).append(row)
 
     def _as_tickets(self, followers: list[Staged], fixed: Ticket) -> Iterator[Ticket]:
         for row in followers:

@@ -87,6 +87,8 @@ class LedgerJournal:
             same = [one for one in self._ledger.updates_of(entry["id"]) if one["payloads"] == entry["payloads"]]
             if same:
                 resends, entry["rows"] = same[-1]["id"], same[-1].get("rows", entry["rows"])
+            if same and same[-1]["run"] == entry["run"]:  # it follows a second fix
+                entry["closes"] += same[-1]["closes"]
             if same and "fix_of" in same[-1]:
                 entry["fix_of"] = same[-1]["fix_of"]
         if resends:

@@ -328,6 +328,8 @@ class Selection:
             self._waiting[like] += 1
             if self._waiting[like] > had[like]:  # it is new, if only as an update back to an earlier value
                 ticket.rows.append(row)
+            elif (earlier := self._earlier.get(row.number)) and earlier.state == "not_sent" and not earlier.was_loaded:
+                self._run.unloaded.drop(earlier.id)  # that is a later, identical line, which enters by itself
         if "rows" in entry:
             self._enter(ticket)
 

@@ -100,3 +100,10 @@ def test_a_row_that_a_retry_has_fixed_follows_an_earlier_row_again(materials):
     fix(materials, 3, "B")
     assert load(materials, "A", LONG) == []
     assert load(materials, "C", LONG) == ["C", "B"]
+
+
+def test_a_later_row_follows_each_of_two_fixes(materials):
+    load(materials, LONG, LONG + "ER", "C")
+    materials.sent.clear()
+    retry(materials, *sheet(materials.workspace, exported(materials.workspace), type="A"))
+    assert (materials.sent[-1], account(materials)) == ("C", {"rows": 3, "loaded": 3})

@@ -264,6 +264,8 @@ def test_a_key_is_posted_once_over_all_partitions(workspace, mock, sap):
     assert sap(1, orders(1, 2)).counts("ok") == (2,)
     assert sap(2, orders(2, 3)).counts("ok", "skipped") == (1, 1)
     assert sap(2).json["account"]["loaded"] == 2
+    proved = workspace.cartage("reconcile", "p", "--partition", FIRST_TWO, "--offline", "--json")
+    assert [(line["partition"][-1], line["agrees"]) for line in proved.lines] == [("1", True), ("2", True)]
     ran = sap(3, orders("01") + "3,7,VALVE\n")
     assert ran.code == 1 and [error["code"] for error in ran.json["errors"]] == ["key_changed"] * 2
     assert "p@2026-01-02" in ran.json["errors"][1]["message"]
@@ -287,6 +289,17 @@ def test_keys_from_before_the_partitions_count_and_so_do_theirs_afterwards(works
     assert posted(mock) == {"1": 1, "2": 1}
 
 
+def test_a_new_partition_does_not_post_while_the_ledgers_of_the_others_are_elsewhere(workspace, mock, sap):
+    assert sap(1, orders(1)).code == 0
+    workspace.settings(state={"dev": {"path": "moved"}})
+    ran = sap(2, orders(1))
+    assert ran.code == 3 and "ledger move p --partition 2026-01-01" in ran.err
+    assert (
+        workspace.cartage("ledger", "move", "p", "--partition", "2026-01-01", "--from-path", ".cartage/state").code == 0
+    )
+    assert (sap(2).counts("skipped"), posted(mock)) == ((1,), {"1": 1})
+
+
 def test_a_key_in_doubt_in_one_partition_is_not_sent_by_another(workspace, mock, sap):
     mock.faults.lose_commit_reply = 1
     assert sap(1, orders(1)).json["unresolved"] == 1
@@ -306,3 +319,17 @@ def test_partitions_that_post_at_the_same_time_take_turns(workspace, mock, sap):
             pool.map(lambda day: workspace.process("cartage", "run", "p", "--partition", f"2026-01-0{day}"), (1, 2))
         )
     assert [ran.code for ran in runs] == [0, 0] and posted(mock) == {str(number): 1 for number in range(10)}
+
+
+@pytest.mark.parametrize("kind", ["warehouse", "lake"])
+def test_a_run_that_is_cut_short_after_its_load_is_mended_by_the_next(warehouse, kind, monkeypatch):
+    sales = Sales(warehouse, kind)
+    sales.deliver(1, 1, 2)
+    assert sales.run(1).code == 0
+    sales.deliver(1, 2, 3)
+    with monkeypatch.context() as patch:
+        for store in ("_Database", "_Folders"):
+            patch.setattr(f"cartage_core.dlt_support.partitions.{store}.finish", lambda *_: 1 / 0)
+        assert (sales.run(1).code, sales.status["partitions"]["complete"]) == (3, 0)
+    sales.deliver(1, 3, 4)
+    assert (sales.run(1).code, sales.ids, sales.status["account"]["rows"]) == (0, [3, 4], 2)

@@ -77,8 +77,13 @@ class Selection:
         """A document's ticket, and whether the ledger has it loaded as it is. It counts and enters nothing."""
         key = self._key_of(rows)
         ticket = Ticket(rows, key, entry_id or (digest(key) if key else None))
-        entry = self._ledger.entry(ticket.entry_id or "")
+        entry = self.entry(ticket.entry_id or "")
         return ticket, entry is not None and self._is_unchanged(ticket, entry)
+
+    def entry(self, entry_id: str) -> Entry | None:
+        """The ledger's own, or else that of another partition."""
+        posted = self._other_partitions.of(entry_id) if self._other_partitions else None
+        return self._ledger.entry(entry_id) or (posted.entry if posted else None)
 
     def _counted_ticket(self, rows: list[Staged], entry_id: str | None) -> Ticket | None:
         """A document counts as skipped until its ticket is kept."""

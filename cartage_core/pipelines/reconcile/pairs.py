@@ -63,7 +63,8 @@ class Pairs:
             spool.keys_read_anew(lambda file: None)  # for the spellings that a person has taken for loaded keys
             selection = Selection(run, cast(PostingDestination, run.parts.destination), spool, set())
             for entry_id, documents in spool.documents_by_key():
-                yield from self._of_a_key([selection.compare(rows, entry_id) for rows in documents])
+                compared = [selection.compare(rows, entry_id) for rows in documents]
+                yield from self._of_a_key(compared, selection.entry(compared[0][0].entry_id or ""))
         else:
             yield from (self._by_rows(rows, None) for rows in spool.documents())
         for entry in self._met.others():
@@ -73,9 +74,8 @@ class Pairs:
             is_doubled = bool(run.ledger.facts.get("creates")) and self._met.has_twin_of(entry)
             yield Pair("doubled" if is_doubled else "gone", [], entry, key)
 
-    def _of_a_key(self, compared: list[tuple[Ticket, bool]]) -> Iterator[Pair]:
+    def _of_a_key(self, compared: list[tuple[Ticket, bool]], entry: Entry | None) -> Iterator[Pair]:
         """Each ticket comes with whether it is what the key's entry has."""
-        entry = self._ledger.entry(compared[0][0].entry_id or "")
         if entry is None:
             yield from (self._by_rows(ticket.rows, ticket.key) for ticket, _ in compared)
             return

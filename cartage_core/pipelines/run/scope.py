@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from dataclasses import replace
 
 from cartage_core.config.project.partitions import whole_name
 from cartage_core.config.project.pipeline import Pipeline, Route
@@ -14,7 +15,11 @@ from cartage_core.pipelines.assembly import Parts
 from cartage_core.pipelines.elsewhere import other_folders
 from cartage_core.pipelines.environment import Environment
 from cartage_core.state.hashing import digest
+from cartage_core.state.history import HISTORY
+from cartage_core.state.partitions import other_partitions
 from cartage_core.transforms.anonymize.tokens import KEY_VARIABLE
+
+_PARTITIONS_ASKED = 100  # the latest
 
 
 def ledger_facts(environment: Environment, pipeline: Pipeline, parts: Parts) -> Facts:
@@ -124,6 +129,18 @@ def check_elsewhere(
                 f"To go on with that ledger, run '{move}'.\nTo send every record again, pass --new-load.",
                 code="ledger_mismatch",
             )
+
+
+def check_earlier_partitions(environment: Environment, pipeline: Pipeline, parts: Parts, facts: Facts) -> None:
+    """Before a route's first posting partition: the ledgers that are elsewhere are those of other partitions."""
+    route = _route(pipeline, parts.context.run_name)
+    if not (parts.terms and pipeline.partitions):
+        return
+    if any(one.store.get(one.key(HISTORY)) for one in other_partitions(environment.state_folder(route.run_name))):
+        return
+    for other in map(route.in_partition, pipeline.partitions.existing()[-_PARTITIONS_ASKED:]):
+        as_other = replace(parts, context=replace(parts.context, run_name=other.run_name))
+        check_elsewhere(environment, pipeline.of(other), as_other, facts, has_state=False)
 
 
 def _words(scope: dict[str, str]) -> str:

@@ -31,7 +31,13 @@ from cartage_core.pipelines.run.doubts import settle_doubts
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.pipelines.run.preflight import note_output
 from cartage_core.pipelines.run.recovery import recover
-from cartage_core.pipelines.run.scope import check_elsewhere, check_scope, check_token_key, ledger_facts
+from cartage_core.pipelines.run.scope import (
+    check_earlier_partitions,
+    check_elsewhere,
+    check_scope,
+    check_token_key,
+    ledger_facts,
+)
 from cartage_core.pipelines.run.sealing import open_tracer, other_tracers
 from cartage_core.pipelines.run.units import Units
 from cartage_core.pipelines.standing import open_unloaded
@@ -119,6 +125,7 @@ def open_run(
         if has_ledger:
             if not (ledger.exists or options.new_load or options.replace):
                 check_elsewhere(environment, pipeline, parts, facts, has_state=bool(checkpoint))
+                check_earlier_partitions(environment, pipeline, parts, facts)
             _take_up(environment, pipeline, parts, ledger, facts, checkpoint)
         if is_real and parts.terms and (parts.terms.find_by or parts.terms.sends_changes):
             settle_doubts(parts, ledger, checkpoint)

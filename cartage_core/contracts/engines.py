@@ -56,6 +56,9 @@ class DltLoad(Protocol):
     def turn(self) -> AbstractContextManager[Any]:
         """Inside, no other partition of the route has its turn."""
 
+    def unfinished_runs(self) -> list[str]:
+        """The ids of the runs that have failed or were killed since one last got to its end."""
+
     def loading(self, load_id: str, tables: Sequence[str]) -> None:
         """dlt is about to load this package, which appends to these tables."""
 

@@ -29,8 +29,8 @@ class PartitionStore:
 
     merges: bool  # whether rows are to be merged on `COLUMN`; if not they are appended
 
-    def __init__(self, pipeline: dlt.Pipeline, key: str) -> None:
-        self._pipeline, self._key = pipeline, key
+    def __init__(self, pipeline: dlt.Pipeline, key: str, run_id: str) -> None:
+        self._pipeline, self._key, self._run_id = pipeline, key, run_id
 
     def configured(self) -> AbstractContextManager[None]:
         """Inside, dlt loads apart from other partitions."""
@@ -40,8 +40,8 @@ class PartitionStore:
         """Before extracting: refuse a table whose rows have no partition, and learn its columns."""
         raise NotImplementedError
 
-    def prepare(self, filled: Collection[str]) -> None:
-        """Before loading the tables for which there are rows."""
+    def prepare(self, filled: Collection[str], unfinished: Collection[str]) -> None:
+        """Before loading the tables for which there are rows. `unfinished` are the ids of runs that did not end."""
 
     def finish(self, tables: Collection[str], filled: Collection[str], load_ids: Collection[str]) -> None:
         """After loading: remove what earlier loads have left of the partition."""
@@ -58,12 +58,12 @@ class PartitionStore:
             destination.config_params = before
 
 
-def partition_store(pipeline: dlt.Pipeline, key: str) -> PartitionStore:
+def partition_store(pipeline: dlt.Pipeline, key: str, run_id: str) -> PartitionStore:
     kind = pipeline.destination.client_class
     if issubclass(kind, FilesystemClient):
-        return _Folders(pipeline, key)
+        return _Folders(pipeline, key, run_id)
     if issubclass(kind, SqlJobClientBase) and can_merge("table", None, pipeline.destination):
-        return _Database(pipeline, key)
+        return _Database(pipeline, key, run_id)
     problem = f"dlt's destination {pipeline.destination.destination_name} cannot replace a partition"
     raise CartageError(problem, "Load a SQL database or a filesystem.", code="invalid_option")
 
@@ -79,7 +79,11 @@ class _Database(PartitionStore):
     merges = True
 
     def configured(self) -> AbstractContextManager[None]:
-        return self._with_settings(staging_dataset_name_layout=f"%s_{digest(self._pipeline.pipeline_name)[:10]}")
+        return self._with_staging_of(self._run_id)
+
+    def _with_staging_of(self, run_id: str) -> AbstractContextManager[None]:
+        own = digest([self._pipeline.pipeline_name, run_id])[:12]
+        return self._with_settings(staging_dataset_name_layout=f"%s_staging_{own}")
 
     def take_up(self, schema: dlt.Schema, tables: Collection[str]) -> None:
         """With the table's own types, dlt fits this partition's values as it would in one long load."""
@@ -90,8 +94,12 @@ class _Database(PartitionStore):
                 own = [column for name, column in columns.items() if not name.lower().startswith("_dlt_")]
                 schema.update_table(new_table(table, columns=own), normalize_identifiers=False)
 
-    def prepare(self, filled: Collection[str]) -> None:
+    def prepare(self, filled: Collection[str], unfinished: Collection[str]) -> None:
+        """A database may go on with a killed run's merge. Dropping its staging waits for that, or makes it fail."""
         schema = self._pipeline.default_schema
+        for run_id in unfinished:
+            with self._with_staging_of(run_id), client_of(self._pipeline, schema) as client:
+                _drop_staging(client)
 
         def migrate() -> None:
             with client_of(self._pipeline, schema) as client:
@@ -100,7 +108,6 @@ class _Database(PartitionStore):
 
         despite_races(migrate, lambda error: isinstance(error, DestinationException))
         with client_of(self._pipeline, schema) as client:
-            _drop_staging(client)  # that of a run which was killed
             for table, columns in _stored(client, filled).items():
                 _check_types(table, schema.get_table_columns(table), columns)
 

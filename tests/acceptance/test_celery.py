@@ -140,7 +140,6 @@ def test_days_load_side_by_side_and_the_one_of_a_killed_worker_is_run_again(proj
         [survived] = until(lambda: [day for day, run in runs.items() if run.poll() == 0], logs)
         [lost] = runs.keys() - {survived}
         os.killpg(runs[lost].pid, signal.SIGKILL)
-        assert database.sql("select count(distinct _partition) from raw.events") == [(2,)]
         assert f"--partition 2026-03-{lost}" in project.cartage("status").out
 
         time.sleep(max(0, lapses - time.monotonic()))

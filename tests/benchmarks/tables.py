@@ -1,7 +1,7 @@
 """Definitions with 1,000 tables, beside hand-written dagster-dlt: `python -m tests.benchmarks.tables [ROUNDS]`.
 
 The time is the processor time of a whole process that does what a code server does: import, build the definitions,
-resolve them, and take the snapshot that the UI gets. Exits 1 if ours is above twice that of the quicker one by hand.
+resolve them, and take the snapshot that the UI gets. Exits 1 if ours is above twice that of the one by hand.
 """
 
 import statistics
@@ -25,18 +25,14 @@ import dlt
 from dagster_dlt import DagsterDltResource, dlt_assets
 from dlt.sources.sql_database import sql_database
 
-def assets_of(name, tables):
-    source = sql_database("sqlite:///erp.db", table_names=tables, backend="pyarrow", defer_table_reflect=True)
-    pipeline = dlt.pipeline(name, "dlt", destination=dlt.destinations.duckdb("wh.duckdb"), dataset_name="raw")
+source = sql_database("sqlite:///erp.db", table_names={tables!r}, backend="pyarrow", defer_table_reflect=True)
+pipeline = dlt.pipeline("erp", "dlt", destination=dlt.destinations.duckdb("wh.duckdb"), dataset_name="raw")
 
-    @dlt_assets(dlt_source=source, dlt_pipeline=pipeline, name=name)
-    def load(context: dg.AssetExecutionContext, dlt: DagsterDltResource):
-        yield from dlt.run(context=context, write_disposition="replace")
+@dlt_assets(dlt_source=source, dlt_pipeline=pipeline, name="erp")
+def load(context: dg.AssetExecutionContext, dlt: DagsterDltResource):
+    yield from dlt.run(context=context, write_disposition="replace")
 
-    return load
-
-assets = [assets_of(name, tables) for name, tables in {steps!r}.items()]
-defs = dg.Definitions(assets=assets, resources={{"dlt": DagsterDltResource()}})
+defs = dg.Definitions(assets=[load], resources={{"dlt": DagsterDltResource()}})
 """
 SNAPSHOT = f"""
 import time
@@ -46,11 +42,7 @@ snapshot = RepositorySnap.from_def(defs.get_repository_def())
 assert sum(node.is_materializable for node in snapshot.asset_nodes) == {len(TABLES)}
 print(time.process_time())
 """
-SCRIPTS = {
-    "ours": OURS,
-    "by hand, one step for all tables": BY_HAND.format(steps={"erp": TABLES}),
-    "by hand, a step for each table": BY_HAND.format(steps={table: [table] for table in TABLES}),
-}
+SCRIPTS = {"ours": OURS, "by hand": BY_HAND.format(tables=TABLES)}
 
 
 def main(rounds=3):
@@ -66,10 +58,9 @@ def main(rounds=3):
             script = project.write("load.py", SCRIPTS[name] + SNAPSHOT)
             times[name].append(float(subprocess.check_output([sys.executable, script], cwd=project.root)))
             print(f"{name}: {times[name][-1]:.2f} s", file=sys.stderr)
-    ours, *by_hand = medians = [statistics.median(seconds) for seconds in times.values()]
-    for name, median in zip(SCRIPTS, medians, strict=True):
-        print(f"{name}: {median:.2f} s; ours takes {ours / median:.2f} times that")
-    return ours > MOST * min(by_hand)
+    ours, by_hand = map(statistics.median, times.values())
+    print(f"ours: {ours:.2f} s, by hand: {by_hand:.2f} s, ratio {ours / by_hand:.2f}")
+    return ours > MOST * by_hand
 
 
 if __name__ == "__main__":

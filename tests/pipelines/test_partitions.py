@@ -1,12 +1,18 @@
 """`partitions`, by the command: into files, DuckDB, a folder of dlt's and SAP."""
 
 import json
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
+import psycopg2
 import pytest
 
 from cartage_core import run_pipeline
 from tests.support.assets import TO_ORDERS, orders, posted
+from tests.support.dagster_ui import until
+from tests.support.needs import BIN
+from tests.support.postgres import postgres_server
 from tests.support.warehouse import sqlite
 
 DAYS = {"daily": {"start": "2026-01-01", "end": "2026-01-04"}}
@@ -333,3 +339,27 @@ def test_a_run_that_is_cut_short_after_its_load_is_mended_by_the_next(warehouse,
         assert (sales.run(1).code, sales.status["partitions"]["complete"]) == (3, 0)
     sales.deliver(1, 3, 4)
     assert (sales.run(1).code, sales.ids, sales.status["account"]["rows"]) == (0, [3, 4], 2)
+
+
+@pytest.mark.slow
+def test_the_merge_of_a_killed_run_that_still_waits_in_postgres_doubles_nothing(table):
+    def start():
+        return subprocess.Popen([BIN / "cartage", "run", "p", "--partition", "2026-01-01"], cwd=table.project.root)
+
+    def wait_for_merges(count):
+        until(lambda: database.sql("select count(*) from pg_locks where not granted") == [(count,)], "a merge")
+
+    with postgres_server() as database, closing(psycopg2.connect(database.url)) as holder:
+        table.project.connection("warehouse", "dlt", destination="postgres", credentials=database.url)
+        table.deliver(1, 1, 2)
+        assert table.run(1).code == 0
+        holder.cursor().execute("lock table raw.t in exclusive mode")
+        with start() as killed:
+            wait_for_merges(1)
+            killed.kill()
+        table.deliver(1, 2, 3)
+        with start() as again:
+            wait_for_merges(2)
+            holder.rollback()
+        assert (again.returncode, database.sql("select id from raw.t order by id")) == (0, [(2,), (3,)])
+        assert database.sql("select nspname from pg_namespace where nspname like 'raw%'") == [("raw",)]

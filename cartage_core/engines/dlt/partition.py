@@ -114,7 +114,7 @@ class PartitionLoad:
         pipeline, load_ids = self._pipeline, self._pipeline.list_normalized_load_packages()
         filled = self._names(pipeline.default_schema, [table for table in self._tables if table.handed])
         with report.turn() if any(table.is_keyed for table in self._tables) else nullcontext():
-            self._store.prepare(filled)
+            self._store.prepare(filled, report.unfinished_runs())
             yield
             replaced = set() if self._flow.context.retry else self._names(pipeline.default_schema, self._tables)
             self._store.finish(replaced, filled, load_ids)
@@ -130,6 +130,6 @@ def partition_load(flow: Flow, pipeline: dlt.Pipeline) -> Iterator[PartitionLoad
     if flow.context.partition is None:
         yield None
         return
-    store = partition_store(pipeline, flow.context.partition)
+    store = partition_store(pipeline, flow.context.partition, flow.context.run_id)
     with store.configured():
         yield PartitionLoad(flow, pipeline, store)

@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from itertools import takewhile
 
 from cartage_core.contracts.engines import Keeping
 from cartage_core.contracts.steps import StepResult
@@ -24,6 +25,7 @@ from cartage_core.pipelines.run.finish import save_as_pending
 from cartage_core.pipelines.run.start import Run
 from cartage_core.progress import Phase
 from cartage_core.records import Batch
+from cartage_core.state.history import read_history
 from cartage_core.state.lock import LockCheck
 from cartage_core.state.partitions import turn
 from cartage_core.state.pending import discard_pending, write_pending
@@ -74,6 +76,11 @@ class DltDelivery(Delivery):
     def turn(self) -> AbstractContextManager[LockCheck]:
         context = self.run.parts.context
         return turn(self.run.ledger.folder, f"run {context.run_id}", context.warn)
+
+    def unfinished_runs(self) -> list[str]:
+        runs = (run for run in reversed(read_history(self.run.ledger.folder)) if run["kind"] in ("run", "retry"))
+        unfinished = takewhile(lambda run: run["status"] in ("failed", "interrupted"), runs)
+        return [run["run_id"] for run in unfinished if run["run_id"] != self.run.parts.context.run_id]
 
     def loading(self, load_id: str, tables: Sequence[str]) -> None:
         run, rows = self.run, self._handed.total()

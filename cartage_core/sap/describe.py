@@ -101,6 +101,7 @@ def _parameter(interface: Interface, name: str, earlier: Description | None) -> 
         rules = {
             "items": before.items,
             "distinct": before.distinct,
+            "row_key": [field for field in before.row_key if field in types],
             "item_number": before.item_number in types and before.item_number,
             "line_number": before.item_number in types and before.line_number in types and before.line_number,
             "header_too": before.header_too,

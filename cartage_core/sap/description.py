@@ -42,6 +42,7 @@ class Parameter(Model):
     unflagged: Names = Field((), description="With 'extends': new fields that have no flag in the X parameter.")
     items: bool = Field(False, description="An item table: a row for each record, even an identical one.")
     distinct: bool = Field(False, description="Identical rows of one document collapse.")
+    row_key: Names = Field((), description="Rows that agree in these fields are one row in the system.")
     item_number: Name | None = Field(None, description="The field that links a row to its item.")
     line_number: Name | None = Field(None, description="The field that counts the rows of one item: 1, 2, ...")
     header_too: bool = Field(False, description="A row without an item number is the header's.")
@@ -64,7 +65,8 @@ class Parameter(Model):
         if self.line_number and not self.item_number:
             raise mistake("'line_number' needs 'item_number'", "Name the field that links the rows.", "line_number")
         numbers = [("item_number", self.item_number), ("line_number", self.line_number)]
-        for key, name in [*numbers, *(("only_with", name) for name in self.only_with)]:
+        listed = [(key, name) for key in ("only_with", "row_key") for name in getattr(self, key)]
+        for key, name in [*numbers, *listed]:
             if name and name not in self.fields:
                 raise mistake(f"'{name}' is not among the fields", suggest(name, self.fields), key)
         return self

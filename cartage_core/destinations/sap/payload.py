@@ -168,6 +168,8 @@ class _Call:
                 )
             if collapses and values in self.params.get(row.parameter, ()):
                 continue
+            if row.described.row_key:
+                self._check_one_for_its_key(row, values, line)
             if row.is_the_item and not self._is_new_item(row, values, line):
                 continue
             if row.line_counter and (is_nested or self._is_joined):
@@ -180,6 +182,19 @@ class _Call:
                 if flags.own:
                     flagged |= values_of(flags.own.cells, line) | flags.own.constants
                 self._put_flags(row, flags, flagged)
+
+    def _check_one_for_its_key(self, row: RowTemplate, values: Values, line: Line) -> None:
+        """Of two rows for one plant or one language, the system would keep only one."""
+        key = [values.get(name) for name in row.described.row_key]
+        for other, its_line in zip(
+            self.params.get(row.parameter, ()), self.origins.get(row.parameter, ()), strict=True
+        ):
+            if any(key) and key == [other.get(name) for name in row.described.row_key]:
+                for name in (name for name, value in values.items() if other.get(name, value) != value):
+                    named = ", ".join(one for one in row.described.row_key if one in values)
+                    cause = f"two rows of {row.parameter} have one {named}, and disagree on {name}"
+                    places = " and".join(_place_of(one[-1]) for one in (its_line, line) if one)
+                    raise _at_fault(f"{cause}{places}", cause, its_line, line)
 
     def _item(self, record: Record) -> int:
         """Which of the document's items it is, counted from 1 through all the tables that hold items."""

@@ -145,6 +145,7 @@ parameters:
   MATERIALDESCRIPTION:
     kind: table
     distinct: true
+    row_key: [LANGU, LANGU_ISO]
     fields:
       LANGU: LANG 1
       LANGU_ISO: CHAR 2
@@ -152,6 +153,7 @@ parameters:
   UNITSOFMEASURE:
     kind: table
     distinct: true
+    row_key: [ALT_UNIT, ALT_UNIT_ISO]
     fields:
       ALT_UNIT: UNIT 3
       ALT_UNIT_ISO: CHAR 3 UPPER

@@ -38,6 +38,7 @@ parameters:
   CLIENTDATA:
     kind: table
     distinct: true
+    row_key: [MATERIAL, MATERIAL_LONG]
     fields:
       <<: *material
       DEL_FLAG: CHAR 1 UPPER
@@ -78,6 +79,7 @@ parameters:
   PLANTDATA:
     kind: table
     distinct: true
+    row_key: [MATERIAL, MATERIAL_LONG, PLANT]
     fields:
       <<: *material
       PLANT: CHAR 4 UPPER
@@ -112,6 +114,7 @@ parameters:
   STORAGELOCATIONDATA:
     kind: table
     distinct: true
+    row_key: [MATERIAL, MATERIAL_LONG, PLANT, STGE_LOC]
     fields:
       <<: *material
       PLANT: CHAR 4 UPPER
@@ -129,6 +132,7 @@ parameters:
   VALUATIONDATA:
     kind: table
     distinct: true
+    row_key: [MATERIAL, MATERIAL_LONG, VAL_AREA, VAL_TYPE]
     fields:
       <<: *material
       VAL_AREA: CHAR 4 UPPER
@@ -149,6 +153,7 @@ parameters:
   SALESDATA:
     kind: table
     distinct: true
+    row_key: [MATERIAL, MATERIAL_LONG, SALES_ORG, DISTR_CHAN]
     fields:
       <<: *material
       SALES_ORG: CHAR 4 UPPER
@@ -177,6 +182,7 @@ parameters:
   MATERIALDESCRIPTION:
     kind: table
     distinct: true
+    row_key: [MATERIAL, MATERIAL_LONG, LANGU, LANGU_ISO]
     fields:
       <<: *material
       LANGU: LANG 1
@@ -185,6 +191,7 @@ parameters:
   UNITSOFMEASURE:
     kind: table
     distinct: true
+    row_key: [MATERIAL, MATERIAL_LONG, ALT_UNIT, ALT_UNIT_ISO]
     fields:
       <<: *material
       ALT_UNIT: UNIT 3

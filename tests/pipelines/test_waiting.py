@@ -54,6 +54,16 @@ def test_a_record_waits_for_an_open_parent_and_then_goes_by_itself(orders, works
     assert account(orders) == {"rows": 2, "loaded": 2} and orders.run().json["read"] == 0
 
 
+def test_a_loaded_record_does_not_wait_for_a_parent_that_was_released(orders, workspace):
+    load_materials(workspace)
+    orders.file(1)
+    orders.run()
+    workspace.cartage("ledger", "release", "materials", "PUMP", "--reason", "wrong type")
+    orders.file(1, 2)
+    assert orders.run().counts("skipped", "waiting") == (1, 1)
+    assert account(orders) == {"rows": 2, "loaded": 1, "open": 1}
+
+
 def test_a_parent_that_is_unknown_filtered_or_dismissed_makes_an_ordinary_reject(orders, workspace):
     load_materials(workspace, SEAL=TOO_LONG)
     workspace.cartage("rejects", "dismiss", "materials", "--all")

@@ -27,6 +27,8 @@ from cartage_core.progress import Phase
 from cartage_core.state.hashing import digest
 from cartage_core.state.spelling import has_lost_digits, loose_value
 
+_HAS_LOST_ROWS = "its document has fewer rows than were loaded, and an update removes none from the system"
+
 
 class Selection:
     """Counts what is loaded, and enters all else in the account as not sent. `adopted` files count as loaded."""
@@ -196,12 +198,16 @@ class Selection:
             is_settled = True
         elif self._updates:  # the source differs only in lacking some of a retry's fixes
             is_settled = was_retried and not has_new_rows and not unmatched.total()
+            if ticket.first.place and ticket.is_sound and len(ticket.rows) < len(entry.get("rows", ())):
+                self._run.parts.context.caution(f"{ticket.first.trace.source or 'a record'}: {_HAS_LOST_ROWS}")
         else:
             is_a_part = entry.get("split", False) and unmatched.total() > 0
             if self._sends_changes:  # an update needs all of its rows
                 files = {row.trace.file for row in ticket.rows}
                 is_a_part, has_new_rows = is_a_part and bool(self._run.parts.source.file_names - files), False
-            is_settled = was_retried or has_new_rows or is_a_part
+            # Its parent was released or forgotten since. The document itself is in the system as it was.
+            waits = {row.reject.code for row in ticket.rows if row.reject} == {"waiting"} and not unmatched.total()
+            is_settled = was_retried or has_new_rows or is_a_part or (waits and not self._sends_changes)
         for row in had:
             if is_settled:
                 row.known = row.known or entry["state"]

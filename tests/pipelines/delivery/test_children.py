@@ -151,3 +151,31 @@ def test_the_key_follows_a_rename_and_group_by_is_refused(orders, workspace):
 def test_a_mapped_field_that_a_child_lacks_sends_nothing(orders, workspace):
     three_tables(workspace, TO_SAP, schedules={"transforms": [{"select": ["item"]}]})
     assert "schedules.quantity" in orders.run().text and orders.committed == {}
+
+
+def with_plants(workspace, *plants):
+    """One material, by a BAPI that updates."""
+    mapping = {"m": "HEADDATA[].MATERIAL", "plants.plant": "PLANTDATA[].PLANT", "plants.group": "PLANTDATA[].PUR_GROUP"}
+    head = {"FUNCTION": "INS", "IND_SECTOR": "M", "MATL_TYPE": "FERT", "BASIC_VIEW": "X"}
+    constants = {f"HEADDATA[].{name}": value for name, value in head.items()} | {"CLIENTDATA[].BASE_UOM": "EA"}
+    workspace.pipeline(
+        source={"connection": "files", "path": "m.csv", "children": {"plants": {"path": "plants.csv", "on": "m"}}},
+        destination={**TO_SAP, "bapi": "BAPI_MATERIAL_SAVEREPLICA", "mapping": mapping, "constants": constants},
+    )
+    workspace.write("data/m.csv", "m\nPUMP\n")
+    workspace.write("data/plants.csv", "m,plant,group\n" + "".join(f"PUMP,{plant}\n" for plant in plants))
+    return workspace.run()
+
+
+def test_an_update_sends_a_new_plant_and_warns_that_it_removes_none(orders, workspace):
+    with_plants(workspace, "1000,A")
+    assert with_plants(workspace, "1000,A", "2000,B").counts("ok", "cautions") == (3, [])
+    assert len(orders.mock.committed()[-1]["params"]["PLANTDATA"]) == 2
+    [warning] = with_plants(workspace, "2000,B").json["cautions"]
+    assert warning.startswith("m.csv:2: its document has fewer rows")
+
+
+def test_two_rows_that_disagree_on_one_plant_are_rejected(orders, workspace):
+    ran = with_plants(workspace, "1000,A", "2000,B", "1000,C")
+    assert [source for source, code in rejects(ran).items() if code == "unfit"] == ["plants.csv:2", "plants.csv:4"]
+    assert (orders.mock.committed(), with_plants(workspace, "1000,A", "2000,B", "1000,A").code) == ([], 0)

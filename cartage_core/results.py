@@ -34,11 +34,13 @@ class Reject:
     id: str | None = field(default=None, kw_only=True)
     withheld: list[str] = field(default_factory=list, kw_only=True)
     table: str | None = field(default=None, kw_only=True)  # which of the source's children has the row
+    row: str | None = field(default=None, kw_only=True)  # the hash of the row as read
+    correction: str | None = field(default=None, kw_only=True)  # the id of the correction that the row got
     position: int | None = field(default=None, kw_only=True, compare=False)  # the row of its batch's origin
 
     def to_dict(self) -> dict[str, Any]:
         """A line of the rejects file."""
-        left_out = ("position",) if self.table else ("position", "table")
+        left_out = ["position", *(name for name in ("table", "row", "correction") if not getattr(self, name))]
         return {name: value for name, value in vars(self).items() if name not in left_out} | {"version": 1}
 
 

@@ -58,6 +58,7 @@ class UnloadedRow:
     was_loaded: bool = False  # the ledger counts it as loaded too
     forgotten: bool = False  # state was reset since, so the next reading of its file starts afresh
     table: str | None = None  # which of the source's children has it
+    correction: str | None = None  # the id of the correction that it got
 
     @property
     def unit(self) -> str:
@@ -70,6 +71,7 @@ class KeptFix(TypedDict):
     row: str
     cells: dict[str, str]
     file: NotRequired[str]  # without a key, the fix is for the row in this file alone
+    correction: NotRequired[str]  # a hash of the correction that the row had by then
 
 
 @dataclass

@@ -6,23 +6,25 @@ A corrected row keeps the identity that it has as read. So the ledger knows it w
 from __future__ import annotations
 
 import glob
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.sources import Source
-from cartage_core.errors import located
+from cartage_core.errors import CartageError, located
 from cartage_core.ledger.cells import from_cells, to_cells
 from cartage_core.ledger.lineage import Tracer
 from cartage_core.ledger.unloaded import KeptFix, id_among, identical_rows
 from cartage_core.pipelines.environment import Environment
-from cartage_core.pipelines.sheets import Fix, read_fixes
+from cartage_core.pipelines.sheets import ROW, Fix, read_fixes
 from cartage_core.records import SOURCE, Batch, Record, line_of
-from cartage_core.state.hashing import row_digest
+from cartage_core.state.hashing import digest, row_digest
 from cartage_core.validation.stats import file_hash
 
 _GAP = 3
@@ -33,23 +35,44 @@ _LISTED = 20
 def read_corrections(
     environment: Environment, pipeline: Pipeline, route: Route, context: RunContext | None = None
 ) -> dict[str, Fix]:
-    """By reject id. A later sheet overrules an earlier one."""
+    """By reject id, in the order of the sheets. A later sheet overrules an earlier one."""
     found: dict[str, Fix] = {}
-    root = environment.project.root
     for at, pattern in enumerate(pipeline.corrections):
         with located(pipeline.at("corrections", at)):
-            pattern = environment.references.resolve(pattern)
-            names = sorted(glob.glob(pattern, root_dir=root)) if "*" in pattern else [pattern]  # noqa: PTH207
-            for path in (root / name for name in names if not (root / name).name.startswith("~$")):
+            for path in sheets_of(environment, pattern):
                 sheets = read_fixes(path, all_sheets=bool(pipeline.source.children))
-                found |= sheets.get(None, {}) | sheets.get(route.label, {})
+                later = sheets.get(None, {}) | sheets.get(route.label, {})
+                found = {name: fix for name, fix in found.items() if name not in later} | later
                 if context:
                     context.has_read("corrections", environment.project.relative(path), file_hash([path]))
     return found
 
 
-def corrected(row: Record, cells: Mapping[str, str]) -> Record:
+def sheets_of(environment: Environment, pattern: str) -> list[Path]:
+    """The files of one entry of `corrections`, with `round2` before `round10`."""
+    root, pattern = environment.project.root, environment.references.resolve(pattern)
+    if "*" not in pattern:
+        if not (path := root / pattern).is_file():
+            hint = f"Restore it. Until there is a sheet, write a pattern such as '{path.stem}*{path.suffix}'."
+            raise CartageError(f"{path} does not exist", hint)
+        return [path]
+    names = glob.glob(pattern, root_dir=root)  # noqa: PTH207
+    names.sort(key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name))
+    return [root / name for name in names if not Path(name).name.startswith("~$")]
+
+
+def correction_of(sheet: Mapping[str, Fix], *ids: str | None) -> Fix | None:
+    """Of a reject, by its own id and that of the correction that it got, perhaps under another file's name."""
+    return next((sheet[one] for one in ids if one in sheet), None)
+
+
+def with_fix(fix: Fix | None, cells: dict[str, str]) -> dict[str, str]:
     """A column that the sheet lacks keeps its value. One that only other rows have is not added empty."""
+    return cells | {name: text for name, text in fix.cells.items() if text or name in cells} if fix else cells
+
+
+def corrected(row: Record, cells: Mapping[str, str]) -> Record:
+    """As `with_fix`, for a row whose values have types."""
     own, types = to_cells(row)
     changed = {name: text for name, text in cells.items() if text != own.get(name, "")}
     return row | from_cells(changed, types)
@@ -64,6 +87,7 @@ def is_surplus(name: str) -> bool:
 class _Match:
     cells: Mapping[str, str]
     take: Callable[[], object]
+    id: str | None = None  # in the sheets
 
 
 class Corrections:
@@ -80,6 +104,11 @@ class Corrections:
         self._unused = dict(sheet)
         self._sheet_files = {fix.file for fix in sheet.values()}
         self.refixed: set[str] = set()  # the hashes of the rows that have got a retry's fix again
+        self.applied: dict[str | None, str] = {}  # the id of the correction that each `_source` has got
+        self._places = {name: at for at, name in enumerate(sheet)}
+        self._by_row = defaultdict[str, list[str]](list)
+        for name in (name for name, fix in sheet.items() if fix.row):
+            self._by_row[sheet[name].row.removeprefix("h")].append(name)
         self._last = Counter[str]()
         self._kept = defaultdict[str, list[KeptFix]](list)
         for fix in kept:
@@ -96,6 +125,8 @@ class Corrections:
                 fixed[index] = corrected(origin.rows[position], matches[0].cells)
                 for match in matches:
                     match.take()
+                if (source := batch.source(index)) and (named := next((one.id for one in matches if one.id), None)):
+                    self.applied[source] = named
         if not fixed:
             return batch
         rows = list(batch.rows)
@@ -128,23 +159,29 @@ class Corrections:
             yield f"{len(left) - _LISTED:,} more corrections match no row"
 
     def _matches(self, row: Record, file: str) -> list[_Match]:
-        """What a retry has sent comes first, as that is what the destination has."""
-        hashed, found = row_digest(row), []
+        """The first one counts: what a retry has sent, unless the row's correction is another by now."""
+        hashed = row_digest(row)
+        found = list(self._in_the_sheets(hashed, file)) if self._unused else []
+        found.sort(key=lambda match: self._places[match.id or ""], reverse=True)
         same = self._kept.get(self._tracers[0].seal(hashed), [])
         if kept := next((fix for fix in same if fix.get("file", file) == file), None):
-            found.append(_Match(kept["cells"], partial(self._take_kept, kept)))
-        if self._unused and (match := self._in_the_sheet(hashed, file)):
-            found.append(match)
+            is_overruled = bool(found) and digest(found[0].cells) != kept.get("correction")
+            found.insert(1 if is_overruled else 0, _Match(kept["cells"], partial(self._take_kept, kept)))
         return found
 
-    def _in_the_sheet(self, hashed: str, file: str) -> _Match | None:
-        """An id was made from the name of the row's file. An export may have another name by now."""
+    def _in_the_sheets(self, hashed: str, file: str) -> Iterator[_Match]:
+        """An id was made from the name of the row's file. An export may have had several names."""
+        sealed = {tracer.seal(hashed) for tracer in self._tracers}
         for name in (name for name in self._sheet_files if name == file or name not in self._files()):
-            for same in (identical_rows(name, tracer.seal(hashed), None) for tracer in self._tracers):
-                for number in range(self._last[same] + 1, self._last[same] + _GAP + 1):
-                    if fix := self._unused.get(found := id_among(same, number)):
-                        return _Match(fix.cells, partial(self._take, found, same, number))
-        return None
+            for same in (identical_rows(name, one, None) for one in sealed):
+                for number, found in _next_ids(same, self._last):
+                    if (fix := self._unused.get(found)) and not fix.row:
+                        yield _Match(fix.cells, partial(self._take, found, same, number), found)
+                        break
+        for found in (found for one in sealed for found in self._by_row.get(one, ())):
+            if (fix := self._unused.get(found)) and (fix.file == file or fix.file not in self._files()):
+                yield _Match(fix.cells, partial(self._unused.pop, found), found)
+                break
 
     def _take_kept(self, fix: KeptFix) -> None:
         self._kept[fix["row"]].remove(fix)
@@ -153,6 +190,27 @@ class Corrections:
     def _take(self, found: str, same: str, number: int) -> None:
         del self._unused[found]
         self._last[same] = number
+
+
+class RowHashes:
+    """The extra cell by which a correction finds a row that its id does not tell. It is asked in the rows' order."""
+
+    def __init__(self) -> None:
+        self._last = Counter[str]()
+
+    def cell(self, reject_id: str | None, source: str | None, row: str | None) -> dict[str, str]:
+        if not row:
+            return {}
+        same = identical_rows((source or "").rpartition(":")[0], row, None)
+        for number, found in _next_ids(same, self._last):
+            if found == reject_id:
+                self._last[same] = number
+                return {}
+        return {ROW: f"h{row}"}  # the letter keeps a spreadsheet from seeing a number
+
+
+def _next_ids(same: str, last: Mapping[str, int]) -> Iterator[tuple[int, str]]:
+    return ((number, id_among(same, number)) for number in range(last[same] + 1, last[same] + _GAP + 1))
 
 
 class MendedSource(Source):

@@ -42,6 +42,7 @@ class Counts:
         self.redactor = redactor
         self.mutex = threading.RLock()
         self.retried: set[str] = set()  # ids of the rejects that a retry has got through the steps, and not rejected
+        self.corrections: Mapping[str | None, str] = {}  # the id of the one that each `_source` has got
         self._path, self._context, self._unloaded, self._tracer = path, context, unloaded, tracer
         self._file: IO[bytes] | None = None
 
@@ -49,8 +50,9 @@ class Counts:
         """`about` is what else the account is to know of the row."""
         with self.mutex:
             safe = self.redactor.reject(reject, trace.original)
-            safe.source, safe.table = trace.source or reject.source, trace.table
+            safe.source, safe.table, safe.row = trace.source or reject.source, trace.table, trace.row
             safe.id = trace.id or self._unloaded.new_id(trace.file, trace.row, trace.part)
+            safe.correction = trace.fix.correction if trace.fix else self.corrections.get(safe.source)
             self.retried.discard(safe.id)
             self._count(safe)
             self._write(safe)
@@ -135,6 +137,7 @@ class Counts:
             gone=bool(trace.fix and trace.fix.gone),
             was_loaded=trace.was_loaded,
             table=trace.table,
+            correction=reject.correction,
         )
 
     def _write(self, reject: Reject) -> None:

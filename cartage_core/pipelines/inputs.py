@@ -18,6 +18,7 @@ from cartage_core.config.secrets.references import SECRETS_FILE
 from cartage_core.contracts.sources import SourceCapabilities
 from cartage_core.errors import CartageError, Location
 from cartage_core.pipelines.assembly import build_side_source, build_source, run_context
+from cartage_core.pipelines.corrections import sheets_of
 from cartage_core.pipelines.environment import DEFAULT_STATE, Environment
 from cartage_core.plugins import load_adapter
 from cartage_core.results import RunResult
@@ -128,7 +129,7 @@ def _read_by(environment: Environment, pipeline: Pipeline) -> Iterator[Input]:
     """A part that cannot be built reads nothing, and its own run says why."""
     for at, pattern in enumerate(pipeline.corrections):
         with suppress(CartageError):  # where nothing is yet, a sheet may be exported
-            if (file := environment.project.root / environment.references.resolve(pattern)).exists():
+            for file in sheets_of(environment, pattern):
                 yield _file(file, f"holds the corrections at {pipeline.at('corrections', at)}")
     for control in (control for control in pipeline.controls if control.expect):
         with suppress(CartageError):

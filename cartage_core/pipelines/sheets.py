@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from cartage_core.tables.writers.xlsx import WorkbookWriter
 
 ID, REASON, SOURCE, DESTINATION = OWN_COLUMNS = (*REJECT_COLUMNS, "_source", "_destination")
+ROW = "_row"
+"""The hash of the row, for a reject whose id was made from something else, such as its file's former name."""
 KEY_COLUMNS = (SOURCE, "_run")
 """The last columns of a table of keys."""
 
@@ -37,6 +39,7 @@ class Fix:
     cells: dict[str, str]
     source: str
     place: Location
+    row: str = ""
 
     @property
     def file(self) -> str:
@@ -114,8 +117,8 @@ def read_fixes(
             problem = f"reject {reject_id} is in the sheet twice" if reject_id else f"this row has no {ID}"
             hint = "A retry takes each reject once, and no new rows: add those to the source."
             raise CartageError(problem, hint, location=place)
-        cells = {name: text for name, text in row.items() if name not in OWN_COLUMNS}
-        of_destination[reject_id] = Fix(cells, row.get(SOURCE, "").strip(), place)
+        cells = {name: text for name, text in row.items() if name not in (*OWN_COLUMNS, ROW)}
+        of_destination[reject_id] = Fix(cells, row.get(SOURCE, "").strip(), place, row.get(ROW, "").strip())
     return fixes
 
 

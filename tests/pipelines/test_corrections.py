@@ -90,6 +90,60 @@ def test_a_later_sheet_overrules_and_plan_shows_the_result(orders, workspace):
     assert (record["customer"], record["material"]) == ("8", "SEAL")
 
 
+@pytest.mark.parametrize("is_rehearsal", [False, True])
+@pytest.mark.parametrize("name", ["orders.csv", "renamed.csv"])
+def test_a_second_round_of_fixes_keeps_the_first(orders, workspace, is_rehearsal, name):
+    orders.pipeline(key="order")
+    path = orders.file((1, BAD))
+    orders.run()
+    keep(workspace, name="fixes/round9.csv", customer="8")
+    path.rename(path.with_name(name))
+    orders.run(*["--dry-run"] * is_rehearsal)
+    keep(workspace, exported(workspace, *["--run", "last"] * is_rehearsal), "fixes/round10.csv", material="SEAL")
+    assert (orders.run().json["cautions"], materials(orders)) == ([], ["SEAL"])
+    assert int(orders.mock.committed()[0]["params"]["ORDER_PARTNERS"][0]["PARTN_NUMB"]) == 8
+
+
+def test_a_correction_that_is_changed_after_its_retry_counts(orders, workspace):
+    orders.pipeline(key="order")
+    orders.file((1, BAD))
+    orders.run()
+    keep(workspace, rows := exported(workspace), material="PUMP")
+    retry(orders)
+    keep(workspace, rows, material="SEAL")
+    assert (orders.run().json["sent"], workspace.cartage("reconcile", "p").code) == (0, 1)
+    workspace.cartage("ledger", "release", "p", "1", "--reason", "wrong material")
+    assert (orders.run().code, materials(orders)) == (0, ["PUMP", "SEAL"])
+
+
+def test_a_released_row_that_is_then_rejected(orders, workspace):
+    orders.pipeline(key="order")
+    orders.file((1, "NUT"))
+    orders.run()
+    workspace.cartage("ledger", "release", "p", "1", "--reason", "no such material")
+    orders.pipeline(key="order", transforms=[KNOWN])
+    orders.run()
+    keep(workspace, material="SEAL")
+    assert (orders.run().code, materials(orders)) == (0, ["NUT", "SEAL"])
+
+
+def test_what_a_retry_has_sent_overrules_an_older_correction(orders, workspace):
+    orders.pipeline(key="order")
+    orders.file((1, BAD))
+    orders.run()
+    keep(workspace, customer="8")
+    retry(orders, *sheet(workspace, exported(workspace), material="SEAL"))
+    assert (orders.run().counts("skipped", "rejected"), materials(orders)) == ((1, 0), ["SEAL"])
+
+
+def test_no_export_replaces_a_sheet_that_a_pattern_names(orders, workspace):
+    orders.file((1, BAD))
+    orders.run()
+    keep(workspace, material="SEAL")
+    ran = workspace.cartage("rejects", "export", "p", "-o", workspace.root / "fixes/a.csv", "--force")
+    assert (ran.code, "holds the corrections" in ran.err, "SEAL" in workspace.read("fixes/a.csv")) == (2, True, True)
+
+
 def test_a_line_with_too_many_cells_into_a_table(workspace):
     workspace.connection("duck", "dlt", destination="duckdb", credentials="w.duckdb")
     workspace.pipeline(engine="dlt", destination={"connection": "duck", "dataset_name": "raw", "table_name": "t"})
@@ -131,4 +185,4 @@ def test_a_workbook_puts_an_orphan_under_its_parent(orders, workspace):
 def test_a_sheet_that_is_missing_is_a_mistake(workspace):
     three_tables(workspace, TO_SAP, corrections="fixes.xlsx")
     ran = workspace.cartage("validate")
-    assert ran.code == 2 and "fixes.xlsx does not exist" in ran.text
+    assert ran.code == 2 and "fixes.xlsx does not exist" in ran.text and "fixes*.xlsx" in ran.text

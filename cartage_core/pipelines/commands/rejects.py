@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 from operator import eq
 from pathlib import Path
@@ -14,9 +14,9 @@ from cartage_core.ledger.cells import to_cells
 from cartage_core.ledger.ledger import locked_ledger, open_ledger
 from cartage_core.ledger.unloaded import UnloadedRow, UnloadedRows
 from cartage_core.pipelines.assembly import new_run_id
-from cartage_core.pipelines.corrections import read_corrections
+from cartage_core.pipelines.corrections import RowHashes, correction_of, read_corrections, with_fix
 from cartage_core.pipelines.environment import Environment
-from cartage_core.pipelines.sheets import DESTINATION, ID, OWN_COLUMNS, REASON, SOURCE, write_sheet, write_workbook
+from cartage_core.pipelines.sheets import DESTINATION, ID, OWN_COLUMNS, REASON, SOURCE, Fix, write_sheet, write_workbook
 from cartage_core.pipelines.standing import open_unloaded
 from cartage_core.records import line_of
 from cartage_core.state.folder import StateFolder
@@ -29,7 +29,11 @@ _OfTable = tuple[str | None, dict[str, str]]
 def export_rejects(
     environment: Environment, pipeline: Pipeline, routes: list[Route], path: Path, run: str | None
 ) -> int:
-    """The open rejects, or those that `run` wrote. Returns how many."""
+    """The open rejects, or those that `run` wrote. Returns how many.
+
+    Each has the correction that it has already: the new sheet will overrule that, so a person must go on from there.
+    """
+    corrections = {route.run_name: read_corrections(environment, pipeline, route) for route in routes}
     several = len(pipeline.routes) > 1 or any(route.place for route in routes)
     files = {route.run_name: _rejects_file(environment, route, run) for route in routes} if run else {}
     if run and not any(files.values()):
@@ -38,7 +42,8 @@ def export_rejects(
     def rows(wanted: Callable[[str | None], bool] = lambda table: True) -> Iterator[dict[str, str]]:
         for route in routes:
             named = {DESTINATION: route.label} if several else {}
-            found = _of_run(files[route.run_name]) if run else _open(environment, pipeline, route)
+            known = corrections[route.run_name]
+            found = _of_run(files[route.run_name], known) if run else _open(environment, route, known)
             yield from (row | named for table, row in found if wanted(table))
 
     last = OWN_COLUMNS if several else OWN_COLUMNS[:-1]
@@ -59,14 +64,14 @@ def has_open_rejects(environment: Environment, route: Route) -> bool:
         return any(True for _ in UnloadedRows(ledger).open_rejects())
 
 
-def _open(environment: Environment, pipeline: Pipeline, route: Route) -> Iterator[_OfTable]:
-    """Each with the correction that it has already, so that a person goes on from there."""
-    corrections = read_corrections(environment, pipeline, route)
+def _open(environment: Environment, route: Route, corrections: Mapping[str, Fix]) -> Iterator[_OfTable]:
+    hashes = RowHashes()
     with open_ledger(environment.state_folder(route.run_name)) as ledger:
         for reject in UnloadedRows(ledger).open_rejects():
             own = {ID: reject.id, REASON: reject.message, SOURCE: reject.source or ""}
-            fixed = corrections[reject.id].cells if reject.id in corrections else {}
-            yield reject.table, {name: fixed.get(name, text) for name, text in (reject.cells or {}).items()} | own
+            own |= hashes.cell(reject.id, reject.source, reject.row)
+            fix = correction_of(corrections, reject.id, reject.correction)
+            yield reject.table, with_fix(fix, reject.cells or {}) | own
 
 
 def _rejects_file(environment: Environment, route: Route, run: str) -> Path | None:
@@ -74,12 +79,15 @@ def _rejects_file(environment: Environment, route: Route, run: str) -> Path | No
     return next((file for file in reversed(files) if run in ("last", file.stem)), None)
 
 
-def _of_run(file: Path | None) -> Iterator[_OfTable]:
+def _of_run(file: Path | None, corrections: Mapping[str, Fix]) -> Iterator[_OfTable]:
+    hashes = RowHashes()
     if file is not None:
         with file.open("rb") as lines:
             for reject in map(json.loads, lines):
                 own = {ID: reject.get("id") or "", REASON: reject["message"], SOURCE: reject["source"] or ""}
-                yield reject.get("table"), to_cells(reject.get("original") or {})[0] | own
+                own |= hashes.cell(reject.get("id"), reject["source"], reject.get("row"))
+                fix = correction_of(corrections, reject.get("id"), reject.get("correction"))
+                yield reject.get("table"), with_fix(fix, to_cells(reject.get("original") or {})[0]) | own
 
 
 def dismiss_rejects(folder: StateFolder, ids: Collection[str] | None, reason: str | None = None) -> set[str]:

@@ -28,6 +28,7 @@ class RunFlow:
         self.dlt_load = delivery.dlt_load
         self._run, self._delivery = run, delivery
         self._counts, self._result = run.counts, run.counts.result
+        run.counts.corrections = run.corrections.applied
         is_watched = self.context.services.on_progress is not None and not self.context.retry
         self._share = ReadShare(run.parts.source.paths_to_read(run.state.data) if is_watched else {})
         name = "staging" if run.parts.terms else "retrying" if self.context.retry else "reading"

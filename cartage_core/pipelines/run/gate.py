@@ -72,6 +72,7 @@ def _hand_over_rejects(survey: Survey, run: Run) -> None:
     if run.parts.context.retry:  # its rejects are open already, and stay as they are
         return
     result.read, result.added, result.filtered = surveyed.read, surveyed.added, surveyed.filtered
+    run.counts.corrections = survey.run.corrections.applied
     for row in survey.stager.spool.rejected():
         assert row.reject is not None
         run.counts.reject(row.reject, row.trace)

@@ -13,11 +13,12 @@ from cartage_core.errors import DecisionNeeded
 from cartage_core.ledger.cells import from_cells
 from cartage_core.ledger.lineage import RetryOrigin
 from cartage_core.ledger.unloaded import KeptFix, UnloadedRow
-from cartage_core.pipelines.corrections import is_surplus
+from cartage_core.pipelines.corrections import correction_of, is_surplus, with_fix
 from cartage_core.pipelines.run.start import Run
 from cartage_core.pipelines.sheets import Fix
 from cartage_core.records import Batch, Record, line_of, without_source
 from cartage_core.state.folder import StateFolder
+from cartage_core.state.hashing import digest
 from cartage_core.state.history import read_history
 from cartage_core.validation.stats import file_hash
 
@@ -116,10 +117,10 @@ class RetrySource(Source):
         return None
 
     def _cells(self, reject: UnloadedRow) -> dict[str, str]:
-        """A column that the sheet lacks keeps its value. One that only other rows have is not added empty."""
-        fix = (self._sheet or {}).get(reject.id) or self._run.parts.corrections.get(reject.id)
-        cells, fixed = reject.cells or {}, fix.cells if fix else {}
-        return cells | {name: text for name, text in fixed.items() if text or name in cells}
+        return with_fix((self._sheet or {}).get(reject.id) or self._correction(reject), reject.cells or {})
+
+    def _correction(self, reject: UnloadedRow) -> Fix | None:
+        return correction_of(self._run.parts.corrections, reject.id, reject.correction)
 
     def _row(self, reject: UnloadedRow) -> Record:
         cells = {n: text for n, text in self._cells(reject).items() if reject.stage != "source" or not is_surplus(n)}
@@ -138,6 +139,8 @@ class RetrySource(Source):
                 fixes[reject.id] = fix = KeptFix(row=reject.row, cells=cells)
                 if not run.parts.key:
                     fix["file"] = reject.file
+                if correction := self._correction(reject):
+                    fix["correction"] = digest(correction.cells)
         return fixes
 
     def _from_the_source(self) -> dict[tuple[str, str], Record]:

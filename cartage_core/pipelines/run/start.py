@@ -23,7 +23,7 @@ from cartage_core.ledger.repeats import Answer
 from cartage_core.ledger.unloaded import UnloadedRows
 from cartage_core.pipelines.assembly import Parts
 from cartage_core.pipelines.controls.tally import Tally
-from cartage_core.pipelines.corrections import Corrections
+from cartage_core.pipelines.corrections import Corrections, correction_of
 from cartage_core.pipelines.counts import Counts
 from cartage_core.pipelines.environment import LOCAL_FOLDER, Environment
 from cartage_core.pipelines.redaction import Redactor
@@ -205,7 +205,9 @@ def _to_read_again(parts: Parts, unloaded: UnloadedRows, checkpoint: dict[str, A
     if ahead:
         ahead -= {name for name, is_read in parts.source.plan_files(checkpoint) if is_read}
     rejects = (row for row in unloaded.open_rejects() if parts.knows_loaded_rows and row.passed and not row.gone)
-    owed = {row.file for row in rejects if row.code == "waiting" or row.id in parts.corrections}
+    owed = {
+        row.file for row in rejects if row.code == "waiting" or correction_of(parts.corrections, row.id, row.correction)
+    }
     return unloaded.files("not_sent") | ahead | owed
 
 

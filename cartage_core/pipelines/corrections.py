@@ -53,7 +53,8 @@ def sheets_of(environment: Environment, pattern: str) -> list[Path]:
     root, pattern = environment.project.root, environment.references.resolve(pattern)
     if "*" not in pattern:
         if not (path := root / pattern).is_file():
-            hint = f"Restore it. Until there is a sheet, write a pattern such as '{path.stem}*{path.suffix}'."
+            like = Path(pattern).with_stem(f"{path.stem}*")
+            hint = f"Restore it. Until there is a sheet, write a pattern such as '{like}'."
             raise CartageError(f"{path} does not exist", hint)
         return [path]
     names = glob.glob(pattern, root_dir=root)  # noqa: PTH207

@@ -4,6 +4,7 @@ import dataclasses
 from pathlib import Path
 
 import dagster as dg
+import duckdb
 import pytest
 
 from cartage_core.pipelines.run.options import RunOptions
@@ -210,15 +211,20 @@ def test_dagster_dlt_describes_the_load(workspace):
     assert materialize(workspace).made["p"]["rows_loaded"] == 1
 
 
-def test_a_failure_after_dlt_has_loaded_is_not_retried(workspace):
+def test_a_retry_after_dlt_has_loaded_finishes_that_load_and_appends_nothing(workspace):
     workspace.write("data/m.csv", MATERIALS)
-    workspace.write("hooks.py", "def grant(pipeline):\n    raise OSError('no')\n")
+    # The hook fails for as long as its folder is missing, which it then makes.
+    code = "import os\ndef grant(pipeline):\n    if not os.path.exists(FOLDER):\n        os.mkdir(FOLDER)\n"
+    workspace.write("hooks.py", f"FOLDER = {str(workspace.root / 'grants')!r}\n{code}        raise OSError('no')\n")
     workspace.connection("lake", "dlt", destination="duckdb", credentials="lake.duckdb")
     workspace.pipeline(
         destination={"connection": "lake", "after_load": ["hooks:grant"]}, engine="dlt", schedule=RETRIES
     )
     run = materialize(workspace)
-    assert (run.success, run.observed["p"]["ok"], run.retries) == (False, 3, 0)
+    assert (run.success, run.observed["p"]["ok"], run.retries) == (True, 3, 1)
+    with duckdb.connect(workspace.root / "lake.duckdb") as database:
+        [(schema, table)] = database.sql("SELECT schema, name FROM (SHOW ALL TABLES) WHERE name = 'p'").fetchall()
+        assert database.sql(f"SELECT count(*) FROM {schema}.{table}").fetchone() == (3,)
 
 
 def test_a_dlt_source_with_several_tables_counts_each(workspace):

@@ -35,6 +35,7 @@ class CartageResource(dg.ConfigurableResource):  # type: ignore[type-arg]
         default=None,
         description="Whether all steps see one lasting disk. Default: $CARTAGE_SHARED_DISK, else detected.",
     )
+    dry_run: bool = Field(default=False, description="Every step of the run is a dry run, whatever its own config.")
     # Typed loosely because importing dagster_aws takes a second, in every step's process.
     s3: dg.ResourceDependency[Any] = None  # type: ignore[assignment]
     secrets_manager: dg.ResourceDependency[Any] = None  # type: ignore[assignment]

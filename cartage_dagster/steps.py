@@ -103,6 +103,11 @@ def for_dagster(message: str, op: str, config: dg.Config) -> str:
     return "\n".join(lines)
 
 
+def of_every_step(view: ProjectView, context: dg.AssetExecutionContext) -> dict[str, Any]:
+    """The run config that the `cartage` resource lays over each step's own."""
+    return {"dry_run": True} if getattr(context.resources, view.cartage_key).dry_run else {}
+
+
 def progress_log(context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext) -> Watcher:
     """A line in the step's log now and then."""
     return Watcher(lambda status: context.log.info(status.text[0].upper() + status.text[1:]), _PROGRESS_SECONDS)
@@ -131,7 +136,7 @@ class StepRuntime:
     def config_of(self, run_name: str) -> dict[str, Any]:
         """The run config that this run gives the step of another route."""
         ops: Any = self.context.run.run_config.get("ops", {})
-        return dict(ops.get(self._view.name(run_name), {}).get("config", {}))
+        return dict(ops.get(self._view.name(run_name), {}).get("config", {})) | of_every_step(self._view, self.context)
 
     def worded(self, message: str) -> str:
         """A message of the core's, naming this step's run config."""

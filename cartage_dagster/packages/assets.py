@@ -21,7 +21,7 @@ from cartage_dagster.packages.file_transfer import upload_resources
 from cartage_dagster.packages.specs import PackageKeys, Stage
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import resource_keys
-from cartage_dagster.steps import PackageConfig, StepRuntime, as_failure, progress_log
+from cartage_dagster.steps import PackageConfig, StepRuntime, as_failure, of_every_step, progress_log
 
 SCHEMA_VALID = "schema_valid"
 
@@ -40,6 +40,7 @@ def package_asset(view: ProjectView, package: Package, keys: PackageKeys) -> dg.
         pool=f"cartage_{name}",
     )
     def phases(context: dg.AssetExecutionContext, config: PackageConfig) -> Iterator[Any]:
+        config = config.model_copy(update=of_every_step(view, context))
         with as_failure(context, config), progress_log(context) as progress:
             runtime = StepRuntime(view, context, connections, config)
             runtime.services = replace(runtime.services, on_progress=progress.begin)

@@ -24,7 +24,7 @@ from cartage_dagster.pipelines.reconciled import RECONCILED, reconciled, reconci
 from cartage_dagster.pipelines.specs import route_key, source_key
 from cartage_dagster.project_view import ProjectView
 from cartage_dagster.resources import resource_keys
-from cartage_dagster.steps import PipelineConfig, StepRuntime, as_failure, progress_log
+from cartage_dagster.steps import PipelineConfig, StepRuntime, as_failure, of_every_step, progress_log
 from cartage_dagster.translator import Specs
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
         pool=None if pipeline.partitions and can.delivery != "posting" else f"cartage_{name}",
     )
     def run(context: dg.AssetExecutionContext) -> Iterator[Any]:
-        config = PipelineConfig(**context.op_execution_context.op_config)
+        config = PipelineConfig(**context.op_execution_context.op_config | of_every_step(view, context))
         with as_failure(context, config, retries=not config.forgets):
             runtime = StepRuntime(view, context, connections, config)
             step = _PipelineStep(pipeline, in_the_runs_partition(context, pipeline, route), key_of, sources, runtime)

@@ -80,8 +80,7 @@ class ByCommand:
 
 class ByDagster(ByCommand):
     def run(self, env, dry_run=False):
-        config = {path.stem: {"dry_run": dry_run} for path in self.project.root.glob("pipelines/*.yaml")}
-        run = materialize(self.project, config=config, env=env)
+        run = materialize(self.project, cartage={"dry_run": dry_run}, env=env)
         assert run.success and not (dry_run and run.made), run.failures
         return run.observed if dry_run else run.made
 

@@ -78,12 +78,14 @@ class Run:
         return sum(event.is_step_up_for_retry for event in self.result.all_events)
 
 
-def materialize(project, select=None, config=None, tags=None, **arguments):
-    """`project` is a workspace or definitions. `config` is run config by op."""
+def materialize(project, select=None, config=None, tags=None, cartage=None, **arguments):
+    """`project` is a workspace or definitions. `config` is run config by op, and `cartage` that of the resource."""
     defs = project if isinstance(project, dg.Definitions) else build_definitions(project.root, **arguments)
     job = dg.define_asset_job("test", selection=select)
     job = dg.Definitions.merge(defs, dg.Definitions(jobs=[job])).resolve_job_def("test")
     run_config = {"ops": {op: {"config": flags} for op, flags in (config or {}).items()}}
+    if cartage:
+        run_config["resources"] = {"cartage": {"config": cartage}}
     with dg.DagsterInstance.ephemeral() as instance:
         result = job.execute_in_process(run_config, instance=instance, tags=tags, raise_on_error=False)
         return Run(result, "\n".join(map(dg.serialize_value, instance.all_logs(result.run_id))))

@@ -134,11 +134,12 @@ def test_a_check_alone_looks_at_the_files_as_they_are(workspace, site):
     assert not run.made and [check.passed for check in run.checks.values()] == [False, True]
 
 
-@pytest.mark.parametrize("how", ["run config", "branch deployment"])
+@pytest.mark.parametrize("how", ["run config", "resource", "branch deployment"])
 def test_a_dry_run_and_a_branch_deployment_publish_nothing(workspace, site, github, monkeypatch, how):
     package(workspace, fetched(site))
     monkeypatch.setenv("DAGSTER_CLOUD_IS_BRANCH_DEPLOYMENT", "1" if how == "branch deployment" else "0")
-    run = materialize(workspace, config={"hr_package": {"dry_run": how == "run config"}})
+    config = {"hr_package": {"dry_run": how == "run config"}}
+    run = materialize(workspace, config=config, cartage={"dry_run": how == "resource"})
     assert run.success and "hr/published" not in run.made and not github.repositories
     assert run.observed["hr/published"]["files_added"] == 2
 

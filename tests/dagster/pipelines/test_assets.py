@@ -224,7 +224,7 @@ def test_a_retry_after_dlt_has_loaded_finishes_that_load_and_appends_nothing(wor
     assert (run.success, run.observed["p"]["ok"], run.retries) == (True, 3, 1)
     with duckdb.connect(workspace.root / "lake.duckdb") as database:
         [(schema, table)] = database.sql("SELECT schema, name FROM (SHOW ALL TABLES) WHERE name = 'p'").fetchall()
-        assert database.sql(f"SELECT count(*) FROM {schema}.{table}").fetchone() == (3,)
+        assert database.sql(f"SELECT count(*) FROM {schema}.{table}").fetchall() == [(3,)]
 
 
 def test_a_dlt_source_with_several_tables_counts_each(workspace):

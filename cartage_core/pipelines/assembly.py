@@ -148,7 +148,7 @@ def build_chain(environment: Environment, pipeline: Pipeline, context: RunContex
         return build_source(environment, other.of(route), run_context(environment, other, route, RunResult()))
 
     environment = environment.with_values(pipeline.routes[0].values)
-    looked_up = LookedUp(environment, source_of)
+    looked_up = LookedUp(environment, pipeline.name, source_of)
     steps = StepContext(
         environment.project.root,
         context.batch_size,

@@ -52,8 +52,8 @@ def _created_in(partitions: list[_Load]) -> Mapping[Key, Mapping[str, str]]:
 class LookedUp:
     """Each load is read once, and only when a step asks."""
 
-    def __init__(self, environment: Environment, source_of: Callable[[Pipeline, Route], Source]) -> None:
-        self._environment, self._source_of = environment, source_of
+    def __init__(self, environment: Environment, own: str, source_of: Callable[[Pipeline, Route], Source]) -> None:
+        self._environment, self._own, self._source_of = environment, own, source_of
         self._loads: dict[str, dict[str, list[_Load]]] = {}
 
     def created_keys(self, name: str) -> Mapping[Key, Mapping[str, str]]:
@@ -64,7 +64,9 @@ class LookedUp:
         return tables[0] if tables else {}
 
     def is_pending(self, name: str, key: Key) -> bool:
-        """Whether a key that is not loaded may yet be."""
+        """Whether a key that is not loaded may yet be. Nothing waits for its own pipeline, as that might never end."""
+        if self._environment.project.graph.looked_up(name)[0].name == self._own:
+            return False
         loads = (load for partitions in self._of(name).values() for load in partitions)
         return any(load.keys.is_pending(key) or load.has_unread_rows for load in loads)
 

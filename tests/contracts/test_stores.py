@@ -4,9 +4,10 @@ import io
 
 import pytest
 
+from cartage_core import registry
 from cartage_core.contracts.context import Services
 from cartage_core.plugins import load_adapter
-from tests.support.adapters import case_of, types
+from tests.support.adapters import case_of
 
 HOLDERS = [("source", "filesystem"), ("source", "s3"), ("destination", "notebook")]
 
@@ -21,7 +22,7 @@ def store_of(case, prefix="state"):
 
 
 def test_every_adapter_that_holds_state_is_tested_here():
-    adapters = [(kind, name) for kind in ("source", "destination") for name in types(kind)]
+    adapters = [(kind, name) for kind in ("source", "destination") for name in sorted(registry.installed(kind))]
     assert [one for one in adapters if load_adapter(*one).capabilities.holds_state] == HOLDERS
 
 

@@ -1,6 +1,7 @@
 """A load into a table that appends, cut short at each point by SIGKILL or an error: no row arrives twice."""
 
 import gzip
+import io
 import json
 import signal
 import subprocess
@@ -290,7 +291,8 @@ def test_a_replace_whose_rows_are_all_rejected_doubles_nothing_once_they_are_men
     assert load.ids() == "2"
 
 
-def test_replace_needs_one_pipeline_and_the_name_of_a_protected_environment(load):
+def test_replace_needs_one_pipeline_and_the_name_of_a_protected_environment(load, monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO())
     assert "alone" in load.workspace.cartage("run", "--all", "--replace").err
     load.workspace.settings(protected=["dev"])
     assert "protected" in load.run("--replace", code=2).err

@@ -5,12 +5,15 @@ import shutil
 import tarfile
 from pathlib import Path
 
+import openpyxl
 import pytest
 
+from tests.support.documents import TO_SAP, tables, three_tables
 from tests.support.posting import BAD, Orders, account, csv, exported, once, report, retry
 from tests.support.sap import MATERIALS, serve
 
 VERSION_1 = Path(__file__).with_name("version_1")
+VERSION_2 = Path(__file__).with_name("version_2")
 
 
 def restore(workspace, sample):
@@ -66,6 +69,32 @@ def test_version_1_rows_of_an_append_table_are_not_added_again(workspace, orders
     workspace.pipeline(engine="dlt", transforms=[known], destination={"connection": "duck", "dataset_name": "raw"})
     workspace.write("data/orders.csv", csv(1, 2, 3))
     assert (orders.run().counts("skipped", "ok"), account(orders)) == ((2, 1), {"rows": 3, "loaded": 3})
+
+
+@pytest.mark.parametrize(("folder", "options"), [("by_row", {}), ("by_key", {"key": "order"})])
+def test_version_2_opens_whole(workspace, orders, folder, options):
+    """Order 1 is in doubt, 2 is loaded, 3 was fixed by a retry, 4 is open, 5 is dismissed and 6 is released."""
+    restore(workspace, VERSION_2 / folder)
+    orders.pipeline(**options)
+    orders.file(1, 2, (3, BAD), (4, BAD), (5, BAD), 6)
+    assert account(orders) == {"rows": 6, "loaded": 2, "open": 1, "in_doubt": 1, "dismissed": 1, "not_sent": 1}
+    assert [run["reason"] for run in report(orders)["runs"] if run.get("reason")] == ["cancelled", "reversed"]
+    orders.file(1, 2, (3, BAD), 4, (5, BAD), 6)
+    assert (orders.run().counts("in_doubt", "skipped", "ok"), orders.committed) == ((1, 3, 2), once(4, 6))
+
+
+def test_version_2_has_its_amounts_and_its_reconciliation_and_its_workbook_is_retried(workspace, orders):
+    """Order 1 is loaded, and the item of order 2 is rejected."""
+    restore(workspace, VERSION_2 / "by_tables")
+    three_tables(workspace, TO_SAP, controls=[{"sum": "schedules.quantity"}])
+    tables(workspace, items="1,10,PUMP 2,10,? 1,20,SEAL")
+    assert report(orders)["reconciliation"]["documents"]["not_loaded"] == 1
+    book = openpyxl.load_workbook(VERSION_2 / "by_tables.sheet.xlsx")
+    book["items"]["C2"] = "SEAL"
+    book.save(path := workspace.root / "fixed.xlsx")
+    assert (retry(orders, "--from", path).json["ok"], orders.committed) == (2, once(2))
+    line = orders.cartage("reconcile", "p", "--json").json
+    assert (line["agrees"], line["controls"][0]["loaded"]) == (True, "6")
 
 
 def test_an_archive_cannot_write_outside_its_folder(workspace):

@@ -64,7 +64,7 @@ def sheets_of(environment: Environment, pattern: str) -> list[Path]:
 
 def correction_of(sheet: Mapping[str, Fix], *ids: str | None) -> Fix | None:
     """Of a reject, by its own id and that of the correction that it got, perhaps under another file's name."""
-    return next((sheet[one] for one in ids if one in sheet), None)
+    return next((sheet[one] for one in ids if one and one in sheet), None)
 
 
 def with_fix(fix: Fix | None, cells: dict[str, str]) -> dict[str, str]:

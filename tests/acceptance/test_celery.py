@@ -133,12 +133,16 @@ def test_days_load_side_by_side_and_the_one_of_a_killed_worker_is_run_again(proj
 
         with closing(psycopg2.connect(database.url)) as holder:  # which stops both workers in the middle of their merge
             holder.cursor().execute("lock table raw.events in exclusive mode")
-            runs = {day: launch(day) for day in (29, 30)}
-            until(lambda: database.sql("select count(*) from pg_locks where not granted") == [(2,)], logs)
+            runs = {}
+            for day, busy, paused in [(29, "one", "two"), (30, "two", "one")]:  # or one worker may reserve both days
+                os.killpg(workers[paused].pid, signal.SIGSTOP)
+                os.killpg(workers[busy].pid, signal.SIGCONT)
+                runs[day] = launch(day)
+                until(lambda: database.sql("select count(*) from pg_locks where not granted") == [(len(runs),)], logs)
             os.killpg(workers["one"].pid, signal.SIGKILL)
             lapses = time.monotonic() + LEASE + 2
-        [survived] = until(lambda: [day for day, run in runs.items() if run.poll() == 0], logs)
-        [lost] = runs.keys() - {survived}
+        assert runs[30].wait(400) == 0, logs()
+        lost = 29
         os.killpg(runs[lost].pid, signal.SIGKILL)
         assert f"--partition 2026-03-{lost}" in project.cartage("status").out
 

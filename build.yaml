@@ -1,2 +1,2 @@
-# Deploys the demo to Dagster+; see docs/deployment.md. The bundler ignores .gitignore, so use a clean checkout.
+# Deploys the demo to Dagster+; see docs/reference/deployment.md. The bundler ignores .gitignore, so use a clean checkout.
 directory: .

@@ -1,6 +1,6 @@
 """The stable names of what can go wrong. Programs act on a code; the wording of a message may change.
 
-`docs/errors.md` says what each one means.
+`docs/reference/errors.md` says what each one means.
 """
 
 from typing import Literal

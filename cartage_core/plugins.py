@@ -1,7 +1,7 @@
 """Adapters and engines by name, and the bridge for plugins.
 
-A plugin is a plain class with the methods that `docs/plugins.md` lists. The bridge looks once at which of them it
-has, and presents it as an adapter that declares what it can do.
+A plugin is a plain class with the methods that `docs/reference/plugins.md` lists. The bridge looks once at which of
+them it has, and presents it as an adapter that declares what it can do.
 """
 
 from __future__ import annotations

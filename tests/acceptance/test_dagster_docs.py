@@ -17,11 +17,11 @@ from tests.support.needs import REPOSITORY
     "page", ["generate", *(pytest.param(page, marks=pytest.mark.slow) for page in ("dagster", "deployment"))]
 )
 def test_the_examples_run(page, tmp_path):
-    run_guide(f"docs/{page}.md", tmp_path)
+    run_guide(f"docs/reference/{page}.md", tmp_path)
 
 
 def undocumented(page, names):
-    text = (REPOSITORY / "docs" / page).read_text(encoding="utf-8")
+    text = (REPOSITORY / "docs/reference" / page).read_text(encoding="utf-8")
     return [name for name in names if f"`{name}`" not in text]
 
 

@@ -15,22 +15,23 @@ from cartage_core.results import Reject, RunResult
 from tests.support.guides import run_guide
 from tests.support.needs import REPOSITORY
 
-PAGES = {path: path.read_text() for path in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]}
+PAGES = {path: path.read_text() for path in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]}
 MANUAL = "\n".join(PAGES.values())
+INDEX = REPOSITORY / "docs/README.md"
 
 
 @pytest.mark.parametrize(
     "page",
     [
         "README",
-        "docs/children",
-        "docs/cli",
-        "docs/cutover",
-        "docs/pipelines",
-        "docs/reconcile",
-        "docs/rejects",
-        "docs/warehouse",
-        "docs/testing",
+        "docs/reference/children",
+        "docs/reference/cli",
+        "docs/guides/cutover",
+        "docs/reference/pipelines",
+        "docs/reference/reconcile",
+        "docs/reference/rejects",
+        "docs/guides/warehouse",
+        "docs/reference/testing",
     ],
 )
 def test_examples(page, tmp_path):
@@ -51,7 +52,7 @@ def described(name):
         for part in re.split(r"^(?=#+ )", MANUAL, flags=re.MULTILINE)
         if name in part and "| `cartage init" not in part
     ]
-    return "\n".join([*rows, *sections, PAGES[REPOSITORY / "docs/cli.md"] if name == "cartage" else ""])
+    return "\n".join([*rows, *sections, PAGES[REPOSITORY / "docs/reference/cli.md"] if name == "cartage" else ""])
 
 
 @pytest.mark.parametrize(("name", "flags"), list(commands(typer.main.get_command(app))))
@@ -83,7 +84,7 @@ def test_every_key_and_public_name_is_documented():
     assert sorted(names - quoted) == []
 
 
-def test_links_lead_somewhere_and_the_readme_lists_every_page():
+def test_links_lead_somewhere_and_the_index_lists_every_page():
     for path, text in PAGES.items():
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
             target = (path.parent / file).resolve() if file else path
@@ -92,9 +93,11 @@ def test_links_lead_somewhere_and_the_readme_lists_every_page():
             assert not anchor or anchor in [
                 re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings
             ], (path.name, anchor)
-        assert path.name == "README.md" or f"(docs/{path.name})" in PAGES[REPOSITORY / "README.md"]
+        assert path.name == "README.md" or f"({path.relative_to(INDEX.parent)})" in PAGES[INDEX]
 
 
 def test_every_code_is_documented():
-    listed = re.findall(r"`(\w+)`", "".join(re.findall(r"^\| (`.*?) \|", PAGES[REPOSITORY / "docs/errors.md"], re.M)))
+    listed = re.findall(
+        r"`(\w+)`", "".join(re.findall(r"^\| (`.*?) \|", PAGES[REPOSITORY / "docs/reference/errors.md"], re.M))
+    )
     assert sorted(listed) == sorted([*get_args(ErrorCode), *get_args(RejectCode)])

@@ -6,7 +6,7 @@ from cartage_core.datapackages.extract.api import ApiSource
 from tests.support.guides import run_guide
 from tests.support.needs import REPOSITORY
 
-PAGE = "docs/packages.md"
+PAGE = "docs/reference/packages.md"
 QUOTED = {word for span in re.findall(r"`(.+?)`", (REPOSITORY / PAGE).read_text()) for word in re.split(r"[ :.]", span)}
 
 

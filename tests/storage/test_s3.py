@@ -133,7 +133,9 @@ def test_a_failure_inside_a_200_is_a_failure(workspace, relay):
 @pytest.mark.parametrize("lacking", [None, "s3:ListBucket", "s3:GetObject", "s3:PutObject", "s3:DeleteObject"])
 def test_the_manuals_policy_is_enough_and_has_nothing_to_spare(workspace, relay, bucket, orders, lacking):
     policy = json.loads(
-        re.search(r'```json\n(\{\n  "Version".*?)```', (REPOSITORY / "docs/deployment.md").read_text(), re.S)[1]
+        re.search(r'```json\n(\{\n  "Version".*?)```', (REPOSITORY / "docs/reference/deployment.md").read_text(), re.S)[
+            1
+        ]
     )
     allowed = set(re.findall(r"s3:[A-Z]\w+", json.dumps(policy))) - {lacking}
 

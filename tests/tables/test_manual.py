@@ -6,11 +6,11 @@ from tests.support.needs import REPOSITORY
 
 
 def test_the_example_runs(tmp_path):
-    run_guide("docs/files.md", tmp_path)
+    run_guide("docs/reference/files.md", tmp_path)
 
 
 def test_every_option_and_limit_is_documented():
-    page = (REPOSITORY / "docs/files.md").read_text(encoding="utf-8")
+    page = (REPOSITORY / "docs/reference/files.md").read_text(encoding="utf-8")
     keys = [f"`{key}`" for model in (ReadOptions, FileSettings, OutputOptions) for key in model.model_fields]
     counts = (
         limits.MAX_CELL,

@@ -10,9 +10,9 @@ from tests.support.guides import run_guide
 from tests.support.needs import REPOSITORY
 
 PAGES = {
-    "docs/package-draft.md": [],
-    "docs/anonymization.md": [Anonymize],
-    "docs/package-transform.md": [Transform, TransformCommands, DataPackageOptions],
+    "docs/guides/package.md": [],
+    "docs/reference/anonymization.md": [Anonymize],
+    "docs/reference/package-transform.md": [Transform, TransformCommands, DataPackageOptions],
 }
 
 
@@ -24,7 +24,7 @@ def test_the_examples_run_and_every_key_is_documented(page, tmp_path):
 
 
 def test_the_table_of_masks():
-    text = (REPOSITORY / "docs/anonymization.md").read_text(encoding="utf-8")
+    text = (REPOSITORY / "docs/reference/anonymization.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(\[.*?\])` \| `(.*?)` \| `(.*?)` \|", text, re.MULTILINE)
     assert len(rows) == 7
     for mask, value, output in rows:

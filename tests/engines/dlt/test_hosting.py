@@ -96,7 +96,7 @@ def test_runs_that_share_a_duckdb_file_take_turns(warehouse, workspace):
 
 
 def test_the_manual_has_every_key():
-    page = (REPOSITORY / "docs/dlt.md").read_text(encoding="utf-8")
+    page = (REPOSITORY / "docs/reference/dlt.md").read_text(encoding="utf-8")
     models = [
         source.DltSourceOptions,
         source.Cursor,

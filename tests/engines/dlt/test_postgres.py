@@ -31,8 +31,8 @@ def test_a_server_that_is_down_is_reported_without_the_password(warehouse, works
 
 def test_the_guide_to_copying_a_table(tmp_path, postgres, monkeypatch):
     monkeypatch.setenv("ERP_URL", postgres.url)
-    run_guide("docs/sources.md", tmp_path)
+    run_guide("docs/reference/sources.md", tmp_path)
 
 
 def test_the_guide_to_a_source_function(tmp_path):
-    run_guide("docs/dlt.md", tmp_path)
+    run_guide("docs/reference/dlt.md", tmp_path)

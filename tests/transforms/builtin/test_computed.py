@@ -193,6 +193,6 @@ def test_drop(step, batch):
 
 
 def test_the_manual_lists_every_function():
-    page = (REPOSITORY / "docs/steps.md").read_text(encoding="utf-8").lower()
+    page = (REPOSITORY / "docs/reference/steps.md").read_text(encoding="utf-8").lower()
     names = [name for name in FUNCTIONS if name.isidentifier()]
     assert [name for name in names if f"`{name}(" not in page and f"`{name}" not in page] == []

@@ -1,4 +1,4 @@
-"""docs/steps.md: each `yaml steps` block turns the table below it into the next one."""
+"""docs/reference/steps.md: each `yaml steps` block turns the table below it into the next one."""
 
 import csv
 import io
@@ -10,7 +10,7 @@ from cartage_core.config.project.steps import Lookup, StepSpec
 from tests.support.guides import FENCE, check_output
 from tests.support.needs import REPOSITORY
 
-PAGE = (REPOSITORY / "docs/steps.md").read_text(encoding="utf-8")
+PAGE = (REPOSITORY / "docs/reference/steps.md").read_text(encoding="utf-8")
 TABLE = r"((?:\|.*\n)+)"
 EXAMPLES = re.findall(rf"```yaml steps\n([^`]*)```\n\n{TABLE}\n{TABLE}(?:\n```text summary\n([^`]*)```)?", PAGE)
 

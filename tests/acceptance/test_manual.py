@@ -26,7 +26,6 @@ INDEX = REPOSITORY / "docs/README.md"
         "README",
         "docs/reference/children",
         "docs/reference/cli",
-        "docs/guides/cutover",
         "docs/reference/pipelines",
         "docs/reference/reconcile",
         "docs/reference/rejects",
@@ -94,6 +93,14 @@ def test_links_lead_somewhere_and_the_index_lists_every_page():
                 re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings
             ], (path.name, anchor)
         assert path.name == "README.md" or f"({path.relative_to(INDEX.parent)})" in PAGES[INDEX]
+
+
+def test_the_pages_that_code_and_templates_name_exist():
+    kinds = ("py", "j2", "yaml", "toml", "md")
+    files = [REPOSITORY / "build.yaml", *(file for kind in kinds for file in REPOSITORY.glob(f"cartage_*/**/*.{kind}"))]
+    named = {page for file in files for page in re.findall(r"\bdocs/[\w/-]+\.md", file.read_text(encoding="utf-8"))}
+    assert named
+    assert [page for page in named if REPOSITORY / page not in PAGES] == []
 
 
 def test_every_code_is_documented():

@@ -10,13 +10,13 @@ from tests.support.guides import check_output, run_guide
 from tests.support.needs import REPOSITORY, free_port
 
 
-@pytest.mark.parametrize("page", ["reference/sap", "guides/sap", "guides/excel"])
+@pytest.mark.parametrize("page", ["reference/sap", "reference/sap-descriptions", "guides/cutover"])
 def test_the_page_runs_as_it_is_written(page, tmp_path):
     run_guide(f"docs/{page}.md", tmp_path, {"8765": free_port()})
 
 
 def test_the_reference_names_every_key_flag_type_and_lock():
-    page = (REPOSITORY / "docs/reference/sap.md").read_text(encoding="utf-8")
+    page = "".join(path.read_text(encoding="utf-8") for path in REPOSITORY.glob("docs/reference/sap*.md"))
     keys = [key for model in (SapSettings, SapOptions, Description, Parameter) for key in model.model_fields]
     commands = typer.main.get_command(sap.app).commands.values()
     flags = [flag for command in commands for one in command.params for flag in one.opts if flag.startswith("--")]

@@ -12,7 +12,7 @@ from cartage_core.cli.cartage import app
 from cartage_core.codes import ErrorCode, RejectCode
 from cartage_core.pipelines.commands.schema import schemas
 from cartage_core.results import Reject, RunResult
-from tests.support.guides import run_guide
+from tests.support.guides import FENCE, run_guide
 from tests.support.needs import REPOSITORY
 
 PAGES = {path: path.read_text() for path in [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md"))]}
@@ -83,16 +83,36 @@ def test_every_key_and_public_name_is_documented():
     assert sorted(names - quoted) == []
 
 
-def test_links_lead_somewhere_and_the_index_lists_every_page():
-    for path, text in PAGES.items():
-        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-            target = (path.parent / file).resolve() if file else path
-            assert target.exists(), (path.name, file)
-            headings = re.findall(r"^#+ (.*)", PAGES.get(target, ""), re.MULTILINE)
-            assert not anchor or anchor in [
-                re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings
-            ], (path.name, anchor)
-        assert path.name == "README.md" or f"({path.relative_to(INDEX.parent)})" in PAGES[INDEX]
+def anchors(text):
+    """As GitHub makes them. A comment in an example is no heading."""
+    headings = re.findall(r"^#+ (.*)", FENCE.sub("", text), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def broken_links(path, text):
+    for link in re.findall(r"\]\((?!https?://)([^)]*)\)", FENCE.sub("", text)):
+        file, _, anchor = link.partition("#")
+        target = (path.parent / file).resolve() if file else path
+        if not target.exists() or (anchor and anchor not in anchors(PAGES.get(target, ""))):
+            yield f"{path.name}: {link}"
+
+
+def test_every_link_and_anchor_resolves():
+    assert [link for path, text in PAGES.items() for link in broken_links(path, text)] == []
+
+
+def test_a_broken_link_is_noticed():
+    text = "[a](#guides) [b](#gone) [c](reference/cli.md#cartage-run) [d](reference/cli.md#gone) ![e](gone.png)"
+    assert list(broken_links(INDEX, text)) == [
+        "README.md: #gone",
+        "README.md: reference/cli.md#gone",
+        "README.md: gone.png",
+    ]
+
+
+def test_the_index_lists_every_page():
+    pages = [path.relative_to(INDEX.parent) for path in PAGES if path.name != "README.md"]
+    assert [page for page in pages if f"({page})" not in PAGES[INDEX]] == []
 
 
 def test_the_pages_that_code_and_templates_name_exist():

@@ -5,13 +5,17 @@ import filecmp
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from tests.benchmarks.bookkeeping import ledger, rehearsal, retry
+from tests.benchmarks.definitions import definitions, tables
 from tests.benchmarks.documents import documents
 from tests.benchmarks.many_files import many_files
 from tests.benchmarks.measure import PEERS, header, measure, median, row, workloads
+from tests.benchmarks.odata import odata
 from tests.benchmarks.posting import calls, requests, sessions
+from tests.benchmarks.warehouse import warehouse
 from tests.support.needs import BIN
 
 HERE = Path(__file__).parent
@@ -93,35 +97,13 @@ def start(scratch, args):
         yield row(f"`{tool} --help`", ours, theirs, met=ours.seconds <= theirs.seconds)
 
 
-def odata(scratch, args):
-    from tests.benchmarks.odata import DOCUMENTS, figures
-
-    header(f"{DOCUMENTS:,} orders over OData at 20 ms a request", "Result", "Target")
-    single, batched, finding, requests = figures(is_bare=True, repeat=args.repeat)
-    ratio, added = single / batched, finding / batched - 1
-    yield row("`per_request: 50`", f"{batched:.1f} s against {single:.1f} s: {ratio:.1f}x", 10, met=ratio >= 10)
-    yield row("`find_by`", f"{finding:.1f} s: {added:+.0%}", "20%", met=added <= 0.2)
-    yield row("reading back", f"{requests} requests", DOCUMENTS // 20, met=requests <= DOCUMENTS // 20)
-    single, batched, finding, requests = figures(is_bare=False, repeat=args.long_repeat)
-    result = f"{batched:.1f} s against {single:.1f} s; {finding:.1f} s with `find_by`; {requests} requests"
-    print(f"| the same to mock-sap, which adds its own time for each order | {result} | none | |")
-
-
-def warehouse(scratch, args):
-    from tests.benchmarks.warehouse import ROWS, figures
-
-    header(f"{ROWS:,} rows, in processor time", "Cartage for Dagster", "dagster-dlt by hand", "Ratio (at most 1.15)")
-    ours, by_hand = figures(args.long_repeat)
-    ratio = ours / by_hand
-    yield row("PostgreSQL to DuckDB", f"{ours:.1f} s", f"{by_hand:.1f} s", f"{ratio:.2f}", met=ratio <= 1.15)
-
-
 def scale(scratch, args):
-    header("Workload", "1,000,000 rows", "10,000,000 rows", "Ratio (at most 11, under 1 GB)")
+    few = 20_000 if args.quick else 1_000_000
+    header("Workload", f"{few:,} rows", f"{few * 10:,} rows", "Ratio (at most 11, under 1 GB)")
     for name in args.workloads:
         place, (tool, *arguments), _ = WORKLOADS[name]
-        costs = {10**6: [], 10**7: []}
-        for rows in [10**6, 10**7, 10**6] * args.long_repeat:  # in turns, as above
+        costs = {few: [], few * 10: []}
+        for rows in [few, few * 10] * args.long_repeat:  # in turns, as above
             costs[rows].append(measure([BIN / tool, *arguments], workloads(scratch, rows) / place))
         small, large = map(median, costs.values())
         ratio = large.seconds / small.seconds
@@ -154,6 +136,8 @@ PARTS = {
         requests,
         odata,
         warehouse,
+        tables,
+        definitions,
         rehearsal,
         retry,
         documents,
@@ -175,8 +159,12 @@ def main():
     args = parser.parse_args()
     if args.quick:
         args.repeat = args.long_repeat = 1
+    results = []
     with tempfile.TemporaryDirectory() as temporary:
-        results = [met for name in args.parts for met in PARTS[name](args.scratch or temporary, args)]
+        for name in args.parts:
+            started = time.monotonic()
+            results += PARTS[name](args.scratch or temporary, args)
+            print(f"\nThe part '{name}' took {time.monotonic() - started:.0f} s.", flush=True)
     sys.exit(not all(results))
 
 

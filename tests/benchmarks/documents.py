@@ -2,13 +2,12 @@
 
 import json
 import random
-import subprocess
 import sys
 from pathlib import Path
 
 from tests.benchmarks.measure import header, measure, row
 from tests.support.documents import ITEMS, SCHEDULES, TO_SAP
-from tests.support.needs import BIN, REPOSITORY
+from tests.support.needs import BIN
 from tests.support.projects import Workspace
 
 HEADS = {"order": "ORDER_HEADER_IN.PURCH_NO_C", "customer": "ORDER_PARTNERS[].PARTN_NUMB"}
@@ -47,8 +46,8 @@ def write(folder, count):
 
 def rehearsed(scratch, count, name):
     folder = Path(scratch) / f"orders-{count}"
-    if not folder.exists():  # in a process of its own, whose memory the measured ones do not inherit
-        subprocess.run([sys.executable, "-m", __name__, folder, str(count)], check=True, cwd=REPOSITORY)
+    if not folder.exists():
+        write(folder, count)
     cost = measure(["sh", "-c", f"exec {BIN / 'cartage'} run {name} --dry-run --json > result.json"], folder)
     if json.loads((folder / "result.json").read_text())["documents"]["not_sent"] != count:
         sys.exit(f"{name}: not all of the {count:,} orders passed")
@@ -64,7 +63,3 @@ def documents(scratch, args):
     yield row(f"{count:,}, beside one joined file", tables, joined, f"{ratio:.2f}", "1.5, under 1 GB", met=met)
     ratio = tables.seconds / (tenth := rehearsed(scratch, count // 10, "tables")).seconds
     yield row(f"{count:,}, beside a tenth of them", tables, tenth, f"{ratio:.1f}", 11, met=ratio <= 11)
-
-
-if __name__ == "__main__":
-    write(Path(sys.argv[1]), int(sys.argv[2]))

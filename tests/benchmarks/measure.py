@@ -6,7 +6,6 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,6 +14,15 @@ from tests.support.needs import REPOSITORY
 GENERATOR = REPOSITORY.parent / "shared/bench/make_workloads.py"
 PEERS = {name: REPOSITORY / f".envs/peer-{name}/bin/{name}" for name in ("cartage", "dpetl")}
 ENVIRONMENT = {"ANONYMIZE_SECRET_KEY": "00" * 32, "RUNTIME__DLTHUB_TELEMETRY": "false"}
+# A process's peak memory starts at that of its parent, so the parent is this small one.
+LAUNCHER = """
+import os, sys, time
+
+started = time.perf_counter()
+process = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=[(os.POSIX_SPAWN_DUP2, 2, 1)])
+_, status, usage = os.wait4(process, 0)
+print(os.waitstatus_to_exitcode(status), time.perf_counter() - started, usage.ru_maxrss)
+"""
 
 
 @dataclass
@@ -43,14 +51,12 @@ def timed(command, folder, exits=0):
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     os.sync()
     with tempfile.TemporaryFile() as log:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
-        if process.returncode != exits:
+        launcher = [sys.executable, "-S", "-c", LAUNCHER, *command]
+        code, seconds, kilobytes = subprocess.check_output(launcher, cwd=folder, env=environment, stderr=log).split()
+        if int(code) != exits:
             log.seek(0)
-            sys.exit(f"{command} exited {process.returncode}:\n{log.read()[-3000:].decode()}")
-    return Cost(seconds, usage.ru_maxrss / 1024)
+            sys.exit(f"{command} exited {int(code)}:\n{log.read()[-3000:].decode()}")
+    return Cost(float(seconds), int(kilobytes) / 1024)
 
 
 def workloads(scratch, rows):

@@ -11,13 +11,12 @@ from pathlib import Path
 
 from cartage_core.contracts.finding import Sought
 from cartage_core.destinations.odata import ODataDestination
-from tests.benchmarks.measure import measure
+from tests.benchmarks.measure import header, measure, row
 from tests.support.needs import BIN, free_port, wait_for_port
 from tests.support.odata import ORDER, ORDERS_V2, Gateway, OrderProject, as_json, is_search, is_write, options_of
 from tests.support.projects import Workspace
 from tests.support.web import Answer, http_server
 
-DOCUMENTS = 2000
 FIND = {"find_by": "PurchaseOrderByCustomer"}
 _OURS = "A_SalesOrder?$filter=SoldToParty eq '17'&$select=SalesOrder,PurchaseOrderByCustomer"
 
@@ -48,7 +47,7 @@ class Bare:
 
 
 @contextmanager
-def loaded(is_bare, **options):
+def loaded(count, is_bare, **options):
     """The seconds of a whole run into a new system, the relay, and the orders that were made.
 
     The relay adds the latency. It also spares single requests the 40 ms that the mock takes on a connection that is
@@ -63,10 +62,10 @@ def loaded(is_bare, **options):
                 gateway.rules += [lambda request: time.sleep(0.02), *([bare] if is_bare else [])]
                 project = OrderProject(Workspace(Path(folder)), gateway)
                 project.pipeline(**options)
-                project.rows(*map(str, range(DOCUMENTS)))
+                project.rows(*map(str, range(count)))
                 cost = measure([BIN / "cartage", "run", "p"], Path(folder))
                 orders = list(bare.orders.values()) if is_bare else gateway.entities(_OURS)
-                assert len(orders) == DOCUMENTS
+                assert len(orders) == count
                 yield cost.seconds, gateway, orders
         finally:
             mock.kill()
@@ -80,19 +79,33 @@ def requests_to_read_back(gateway, orders):
     ]
     gateway.requests.clear()
     findings = ODataDestination(gateway.settings, ORDERS_V2 | ORDER | FIND, Path()).read_back(sought)
-    assert [(len(one.matches), one.differences) for one in findings] == [(1, [])] * DOCUMENTS
+    assert [(len(one.matches), one.differences) for one in findings] == [(1, [])] * len(orders)
     return len(gateway.requests)
 
 
-def figures(is_bare, repeat):
+def figures(count, is_bare, repeat):
     """Seconds for single requests, for batches, and for batches with `find_by`; and requests to read all back."""
-    with loaded(is_bare) as (single, _, _):
+    with loaded(count, is_bare) as (single, _, _):
         batched, finding = [], []
     for turn in range(repeat):  # in turns, so that a busy minute strikes both alike
-        with loaded(is_bare, per_request=50) as (seconds, _, _):
+        with loaded(count, is_bare, per_request=50) as (seconds, _, _):
             batched.append(seconds)
-        with loaded(is_bare, per_request=50, **FIND) as (seconds, gateway, orders):
+        with loaded(count, is_bare, per_request=50, **FIND) as (seconds, gateway, orders):
             finding.append(seconds)
             if turn == 0:
                 requests = requests_to_read_back(gateway, orders)
     return single, statistics.median(batched), statistics.median(finding), requests
+
+
+def odata(scratch, args):
+    count = 300 if args.quick else 2_000
+    header(f"{count:,} orders over OData at 20 ms a request", "Result", "Target")
+    single, batched, finding, requests = figures(count, is_bare=True, repeat=args.repeat)
+    ratio, added = single / batched, finding / batched - 1
+    yield row("`per_request: 50`", f"{batched:.1f} s against {single:.1f} s: {ratio:.1f}x", 10, met=ratio >= 10)
+    yield row("`find_by`", f"{finding:.1f} s: {added:+.0%}", "20%", met=added <= 0.2)
+    yield row("reading back", f"{requests} requests", count // 20, met=requests <= count // 20)
+    if not args.quick:
+        single, batched, finding, requests = figures(count, is_bare=False, repeat=1)
+        result = f"{batched:.1f} s against {single:.1f} s; {finding:.1f} s with `find_by`; {requests} requests"
+        print(f"| the same to mock-sap, which adds its own time for each order | {result} | none | |")

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,10 +22,10 @@ PREFIX = "ledger-index-"
 KEPT_FROM = 3000
 """How many entries a snapshot must have to get such a file. Fewer are read in a few milliseconds."""
 
-_LAYOUT = 1  # part of the file's name, so that a release with other tables makes its own
+_LAYOUT = 2  # part of the file's name, so that a release with other tables makes its own
 _TABLES = [
     """CREATE TABLE stored.entries (id TEXT PRIMARY KEY, state, run, owner, rows, closes, file, like, lacks_rows,
-                                    row, part, fixed_row, fixed_like, respelt, held_by, entry)""",
+                                    row, part, fixed_row, fixed_like, respelt, held_by, mark, created, entry)""",
     "CREATE TABLE stored.totals (state, is_posted, entries, rows, PRIMARY KEY (state, is_posted))",
     "CREATE TABLE stored.bookmark (position, entries, facts)",
 ]
@@ -41,6 +41,8 @@ _INDEXES = {
     "fixed_row": "fixed_row IS NOT NULL",
     "respelt": "respelt IS NOT NULL",
     "held_by": "held_by IS NOT NULL",
+    "mark": "mark IS NOT NULL",
+    "created": "created IS NOT NULL",
 }
 _COUNT = """
     CREATE TRIGGER stored.count_{event} AFTER {event} ON entries BEGIN
@@ -83,7 +85,7 @@ class Index:
 
     def put(self, entries: Sequence[Entry]) -> None:
         rows = [_columns(entry) for entry in entries if entry["state"] != "gone"]
-        self._database.execute_many("INSERT OR REPLACE INTO entries VALUES (?" + ", ?" * 15 + ")", rows)
+        self._database.execute_many("INSERT OR REPLACE INTO entries VALUES (?" + ", ?" * 17 + ")", rows)
         if len(rows) < len(entries):
             gone = [(entry["id"],) for entry in entries if entry["state"] == "gone"]
             self._database.execute_many("DELETE FROM entries WHERE id = ?", gone)
@@ -127,6 +129,11 @@ def index_name(snapshot: object) -> str | None:
     return f"{PREFIX}{snapshot}-{_LAYOUT}.sqlite" if re.fullmatch("[0-9a-f]{16}", str(snapshot)) else None
 
 
+def created_text(created: Mapping[str, str]) -> str:
+    """The keys of a document in the system, as the column `created` has them."""
+    return orjson.dumps(dict(created), option=orjson.OPT_SORT_KEYS).decode()
+
+
 def _columns(entry: Entry) -> tuple[Any, ...]:
     get = entry.get
     held_by = as_json(entry["held_by"]) if "held_by" in entry else None
@@ -134,4 +141,5 @@ def _columns(entry: Entry) -> tuple[Any, ...]:
     lacks_rows = entry["state"] == "loaded" and "row" not in entry and "rows" not in entry
     about = entry["id"], entry["state"], get("run"), get("of"), rows_in(entry), closes, get("file"), get("like")
     of_row = get("row"), get("part", 0), get("fixed_row"), get("fixed_like"), get("respelt"), held_by
-    return *about, lacks_rows, *of_row, orjson.dumps(entry)
+    claims = get("mark"), created_text(entry["created"]) if "created" in entry else None
+    return *about, lacks_rows, *of_row, *claims, orjson.dumps(entry)

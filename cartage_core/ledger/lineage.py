@@ -130,7 +130,9 @@ class Tracer:
             entry["closes"] = [trace.id]
         if trace.fix:
             entry["read"] = trace.fix.run
-            entry["fixed_row"], entry["fixed_like"] = self.row(trace.original or {}), self.like(trace.original or {})
+            entry["fixed_row"] = self.row(trace.original or {})
+            is_as_it_was = trace.fix.like and entry["fixed_row"] == trace.row
+            entry["fixed_like"] = entry["like"] if is_as_it_was else self.like(trace.original or {})
         return entry
 
     def sealed(self, entry: Entry) -> Entry:

@@ -7,7 +7,7 @@ if the run dies before it has written this file again.
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from itertools import count
 from typing import IO, Any, Literal, NotRequired, TypedDict
@@ -110,9 +110,9 @@ class UnitCounts:
 
 
 _DEFAULTS = {one.name: one.default for one in fields(UnloadedRow)}
-_COLUMNS = "state, unit, file, line, row, part, key, other_key, run, was_loaded, content"
+_COLUMNS = "state, unit, file, line, row, part, key, other_key, run, was_loaded, code, document, passed, gone, content"
 _PUT = f"""
-    INSERT INTO unloaded (id, met, {_COLUMNS}) VALUES (?{", ?" * 12}) ON CONFLICT (id) DO UPDATE
+    INSERT INTO unloaded (id, met, {_COLUMNS}) VALUES (?, ?{", ?" * len(_COLUMNS.split())}) ON CONFLICT (id) DO UPDATE
     SET met = max(met, ?2), ({_COLUMNS}) = ({", ".join(f"excluded.{name}" for name in _COLUMNS.split(", "))})
 """
 
@@ -139,7 +139,7 @@ class UnloadedRows:
         if file := ledger.folder.store.open(ledger.folder.key(OPEN_REJECTS)):
             with file:
                 for some in in_chunks(self._read(file), 1000):
-                    self._database.execute_many(_PUT, [_columns(row, met=False) for row in some])
+                    self._database.execute_many(_PUT, [_columns(*both, met=False) for both in some])
         self.take_evidence()
         self.fixes = {row_id: fix for row_id, fix in self.fixes.items() if not _has_failed(self.get(row_id))}
 
@@ -178,9 +178,7 @@ class UnloadedRows:
         """
         sql = """
             WITH rows AS (
-                SELECT id, was_loaded, state = 'open' AND coalesce(run = ?, true) AS is_open,
-                       json_extract(CAST(content AS TEXT), '$.document') AS document,
-                       coalesce(json_extract(CAST(content AS TEXT), '$.code'), '') AS code
+                SELECT id, was_loaded, state = 'open' AND coalesce(run = ?, true) AS is_open, document, code
                 FROM unloaded WHERE NOT in_doubt),
             documents AS (
                 SELECT max(was_loaded) AS was_loaded, max(is_open) AS is_open,
@@ -203,7 +201,11 @@ class UnloadedRows:
 
     def files_ahead_of_state(self) -> set[str]:
         """Those with an open reject from a reading that state has not advanced past."""
-        return {row.file for row in self._select("state = 'open'") if not row.passed and not row.gone}
+        return self._files_with_open_rejects("NOT passed")
+
+    def files_with_waiting_rows(self) -> set[str]:
+        """Those that state has advanced past, although a row of theirs waits for its parent."""
+        return self._files_with_open_rejects("passed AND code = 'waiting'")
 
     def count_by_unit(self) -> dict[str, int]:
         return dict(self._database.query("SELECT unit, count(*) FROM unloaded GROUP BY unit"))
@@ -246,7 +248,11 @@ class UnloadedRows:
         return new
 
     def put(self, row: UnloadedRow, *, met: bool = True) -> None:
-        self._database.execute(_PUT, *_columns(row, met=met))
+        self._database.execute(_PUT, *_columns(row, _line(row), met=met))
+
+    def meet(self, rows: Iterable[UnloadedRow]) -> None:
+        """The run has come by them, and they are as they were."""
+        self._database.execute_many("UPDATE unloaded SET met = 1 WHERE id = ?", ((row.id,) for row in rows))
 
     def drop(self, row_id: str | None) -> None:
         self._database.execute("DELETE FROM unloaded WHERE id = ?", row_id)
@@ -310,6 +316,10 @@ class UnloadedRows:
             file.seek(0)
             folder.store.put(folder.key(OPEN_REJECTS), file)
 
+    def _files_with_open_rejects(self, where: str) -> set[str]:
+        sql = f"SELECT DISTINCT file FROM unloaded WHERE NOT in_doubt AND state = 'open' AND NOT gone AND {where}"
+        return {file for (file,) in self._database.query(sql)}
+
     def _is_in_doubt(self, row_id: str) -> bool:
         return self._database.first("SELECT 1 FROM unloaded WHERE id = ? AND in_doubt", row_id) is not None
 
@@ -317,7 +327,8 @@ class UnloadedRows:
         sql = f"SELECT content FROM unloaded WHERE NOT in_doubt AND {where} ORDER BY {order}"
         return (_row(content) for (content,) in self._database.query(sql, *values))
 
-    def _read(self, file: IO[bytes]) -> Iterator[UnloadedRow]:
+    def _read(self, file: IO[bytes]) -> Iterator[tuple[UnloadedRow, bytes]]:
+        """Each row, with its line as this version writes it."""
         folder = self._ledger.folder
         header = folder.parse(OPEN_REJECTS, file.readline(), newest=_VERSION)
         try:
@@ -330,7 +341,8 @@ class UnloadedRows:
                 line = folder.parse(OPEN_REJECTS, data)
                 if "end" in line:
                     return
-                yield UnloadedRow(**(line if self.is_current else line | {"key": None}))  # version 1 had its hash
+                row = UnloadedRow(**(line if self.is_current else line | {"key": None}))  # version 1 had its hash
+                yield row, data if self.is_current else _line(row)
         except (TypeError, KeyError):
             raise folder.damaged(OPEN_REJECTS, "a line is not a reject") from None
         raise folder.damaged(OPEN_REJECTS, "it is cut short")
@@ -354,8 +366,12 @@ def _row(content: bytes) -> UnloadedRow:
     return UnloadedRow(**orjson.loads(content))
 
 
-def _columns(row: UnloadedRow, *, met: bool) -> tuple[Any, ...]:
-    content = json_line({name: value for name, value in vars(row).items() if value != _DEFAULTS[name]})
+def _line(row: UnloadedRow) -> bytes:
+    return json_line({name: value for name, value in vars(row).items() if value != _DEFAULTS[name]})
+
+
+def _columns(row: UnloadedRow, content: bytes, *, met: bool) -> tuple[Any, ...]:
     key, other_key = (*row.keys, None, None)[:2]
     place = row.unit, row.file, line_of(row.source), row.row, row.part
-    return row.id, met, row.state, *place, key, other_key, row.run, row.was_loaded, content
+    about = row.run, row.was_loaded, row.code or "", row.document, row.passed, row.gone
+    return row.id, met, row.state, *place, key, other_key, *about, content

@@ -80,7 +80,8 @@ class Dispatch:
 
     def _released(self, ticket: Ticket) -> list[Ticket]:
         """The ticket and its followers, or none."""
-        earlier = self._unloaded.get(ticket.rows[0].trace.id) if self._run.fixes.expected else None
+        may_have_followers = self._updates and self._run.parts.key and self._run.fixes.expected
+        earlier = self._unloaded.get(ticket.rows[0].trace.id) if may_have_followers else None
         followers = self._followers.pop(earlier.id, []) if earlier else []
         if not ticket.refusal:
             self._hold_back(ticket)
@@ -117,7 +118,7 @@ class Dispatch:
     def _is_overtaken(self, ticket: Ticket, earlier: UnloadedRow) -> bool:
         """Whether a newer row of its key is loaded, which this run cannot send again after it."""
         run = self._run
-        entry = run.ledger.entry(ticket.entry_id) if self._updates and ticket.entry_id else None
+        entry = run.ledger.entry(ticket.entry_id) if ticket.entry_id else None
         if entry is None or earlier.state != "open" or run.options.new_load:
             return False
         if not run.parts.context.retry and not run.is_elsewhere(entry.get("file", "")):

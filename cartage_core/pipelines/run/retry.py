@@ -41,9 +41,9 @@ class RetrySource(Source):
         _refuse_after_an_unfinished_run(run.ledger.folder)
         if retry.file:
             run.parts.context.has_read("fixes", retry.file.name, file_hash([retry.file]))
+        self._may_be_posted = run.ledger.knows_rows and not run.options.new_load
         self._rejects = self._chosen(list(run.unloaded.open_rejects()))
-        for reject in self._rejects:
-            run.unloaded.put(reject)
+        run.unloaded.meet(self._rejects)
         self._reread = self._from_the_source()
         self.fixes = self._as_kept()
         if run.parts.terms and run.parts.ledger.ledger:
@@ -103,11 +103,12 @@ class RetrySource(Source):
             cells = self._cells(reject)
             if cells == reject.cells or any(text for name, text in cells.items() if is_surplus(name)):
                 return f"{reject.source} stays open: put its cells under the right columns, or fix the source"
-        return None if self._run.options.new_load else self._posted_meanwhile(reject)
+        return self._posted_meanwhile(reject) if self._may_be_posted else None
 
     def _posted_meanwhile(self, reject: UnloadedRow) -> str | None:
         """A later run may have brought the row from another file, or fixed at the source."""
-        for row in (reject.row, self._run.tracer.row(from_cells(self._cells(reject), reject.types or {}))):
+        as_fixed = self._run.tracer.row(from_cells(self._cells(reject), reject.types or {}))
+        for row in dict.fromkeys([reject.row, as_fixed]):
             if entry := self._run.ledger.posted_since(row, reject.run):
                 where = entry.get("source", entry["run"])
                 return (

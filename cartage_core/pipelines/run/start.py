@@ -204,10 +204,10 @@ def _to_read_again(parts: Parts, unloaded: UnloadedRows, checkpoint: dict[str, A
     ahead: set[str] = unloaded.files_ahead_of_state() & checkpoint.get("files", {}).keys()
     if ahead:
         ahead -= {name for name, is_read in parts.source.plan_files(checkpoint) if is_read}
-    rejects = (row for row in unloaded.open_rejects() if parts.knows_loaded_rows and row.passed and not row.gone)
-    owed = {
-        row.file for row in rejects if row.code == "waiting" or correction_of(parts.corrections, row.id, row.correction)
-    }
+    owed = unloaded.files_with_waiting_rows() if parts.knows_loaded_rows else set()
+    if parts.knows_loaded_rows and parts.corrections:
+        rejects = (row for row in unloaded.open_rejects() if row.passed and not row.gone)
+        owed |= {row.file for row in rejects if correction_of(parts.corrections, row.id, row.correction)}
     return unloaded.files("not_sent") | ahead | owed
 
 

@@ -10,11 +10,14 @@ install = $(if $(shell command -v uv),uv pip install --quiet --compile-bytecode 
 export DAGSTER_DISABLE_TELEMETRY := 1
 export RUNTIME__DLTHUB_TELEMETRY := false
 
-.PHONY: demo test test-quick test-3.13 lint bench environments pins
+.PHONY: demo demo-cutover test test-quick test-3.13 lint bench environments pins
 .DELETE_ON_ERROR:
 
 demo: .venv/installed
 	@$(BIN)/python -m cartage_dagster.demo
+
+demo-cutover: .venv/installed-mock
+	@$(BIN)/python -m cartage_core.cli.demo_cutover
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n auto --dist loadgroup $(ARGS)
@@ -48,9 +51,13 @@ $(BIN)/python:
 	@$(call install,.venv) -c $(PINS) -e .
 	@touch $@
 
+.venv/installed-mock: .venv/installed
+	@$(call install,.venv) -c $(PINS) mock-sap
+	@touch $@
+
 .venv/installed-dev: pyproject.toml $(PINS) | $(BIN)/python
 	$(call install,.venv) -c $(PINS) -e ".[dev]"
-	@touch $@ .venv/installed
+	@touch $@ .venv/installed .venv/installed-mock
 
 .envs/rfc: pyproject.toml $(PINS)
 	$(PYTHON312) -m venv --clear $@ && $(call install,$@) -c $(PINS) -e ".[rfc]" || { rm -rf $@; false; }

@@ -8,6 +8,7 @@ from typing import Literal
 ErrorCode = Literal[
     # The project is wrong: exit 2.
     "invalid_project",
+    "other_layout",
     "invalid_yaml",
     "unknown_option",
     "invalid_option",

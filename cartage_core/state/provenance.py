@@ -26,7 +26,7 @@ def who() -> str:
 
 def new_provenance(root: Path, services: Services) -> Provenance:
     """Of a run that starts now, and has read no file yet."""
-    commit, uncommitted = _git_status(root)
+    commit, uncommitted = git_status(root)
     return {
         "by": f"{services.launched_by}, as {who()}" if services.launched_by else who(),
         "commit": commit or os.environ.get(_COMMIT_VARIABLE) or None,
@@ -35,7 +35,7 @@ def new_provenance(root: Path, services: Services) -> Provenance:
     }
 
 
-def _git_status(root: Path) -> tuple[str | None, bool]:
+def git_status(root: Path) -> tuple[str | None, bool]:
     """The commit that is checked out, and whether the project differs from it.
 
     Of the files that git does not track, only YAML and Python count: exports and reports lie there too.

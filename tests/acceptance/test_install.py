@@ -1,6 +1,7 @@
 """A plain install in a new environment outside the checkout: from a wheel, and from a git URL."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -23,13 +24,20 @@ def git_url(folder):
     return f"git+{REPOSITORY.as_uri()}"
 
 
+def starter_files(root):
+    files = (path for path in root.glob("cartage_core/starter/**/*") if path.is_file() and path.suffix != ".pyc")
+    return sorted(path.relative_to(root) for path in files)
+
+
 @pytest.mark.parametrize("origin", [wheel, git_url])
 def test_a_plain_install_runs_the_quickstart_and_the_assets(tmp_path, origin):
     venv, demo = tmp_path / "venv", tmp_path / "demo"
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     pip = [shutil.which("uv"), "pip", "install"] if shutil.which("uv") else [sys.executable, "-m", "pip"]
     target = ["--python", venv / "bin/python", *([] if shutil.which("uv") else ["install"])]
-    subprocess.run([*pip, *target, "--quiet", "-c", REPOSITORY / "requirements/pins.txt", origin(tmp_path)], check=True)
+    source = origin(tmp_path)
+    subprocess.run([*pip, *target, "--quiet", "-c", REPOSITORY / "requirements/pins.txt", source], check=True)
+    assert starter_files(next(venv.glob("lib/*/site-packages"))) == starter_files(REPOSITORY)
     environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
 
     def run(command, exits=0):
@@ -42,6 +50,8 @@ def test_a_plain_install_runs_the_quickstart_and_the_assets(tmp_path, origin):
         return done.stdout
 
     run("cartage init demo")
+    named = re.escape(source.as_uri()) if origin is wheel else re.escape(source) + "@[0-9a-f]{40}"
+    assert re.search(f'"cartage-dagster @ {named}', (demo / "pyproject.toml").read_text())
     run("cartage validate")
     assert "HEADDATA" in run("cartage plan materials")
     assert "read 20, filtered 2, sent 18, loaded 16, rejected 2" in run("cartage run materials", exits=1)

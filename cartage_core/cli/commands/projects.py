@@ -13,18 +13,24 @@ import typer
 from cartage_core.cli.commands.session import AsJson, Env, PipelineNames, Table, project, start
 from cartage_core.cli.output.printing import say, say_error, say_json, say_table
 from cartage_core.errors import CartageError, Problems
+from cartage_core.starter import FIRST_COMMANDS, Template, create_project
 
 
-def init(ctx: typer.Context, folder: Annotated[Path, typer.Argument(help="Where to create it.")] = Path()) -> None:
-    """Create a demo project."""
+def init(
+    ctx: typer.Context,
+    folder: Annotated[Path, typer.Argument(help="Where to create it.")] = Path(),
+    template: Annotated[Template, typer.Option(help="The job that the project is a start for.")] = "demo",
+) -> None:
+    """Create a project that runs as it is."""
     from cartage_core.pipelines.commands.schema import write_schemas
-    from cartage_core.starter import create_project
 
     root = start(ctx) / folder
-    create_project(root)
+    created = create_project(root, template)
     write_schemas(root)
     say(f"Created a project in {root}. From there, try:\n")
-    say("  cartage validate\n  cartage plan materials\n  cartage run materials\n  dagster dev")
+    say("\n".join(f"  {command}" for command in FIRST_COMMANDS[template]))
+    if (root / "README.md") in created:
+        say("\nIts README.md says more.")
 
 
 def validate(

@@ -3,14 +3,27 @@
 from __future__ import annotations
 
 import json
+import os
 from pathlib import Path
 from typing import Any
+
+from cartage_core.errors import CartageError
 
 PROJECT_FILE = "cartage.yaml"
 ENV_VARIABLE = "CARTAGE_ENV"
 SOURCE_NAMES = ("datapackage.yaml", "datapackage.yml")
 WRITTEN_NAMES = ("datapackage.json",)
 _BESIDE_JSON = ".transformed.json"
+_SETTINGS_OF_0_16 = ".cartage/config.yaml"
+_CHANGES_FROM_0_16 = f"""\
+This program reads the layout of Cartage 0.5. To convert the project:
+- Move {_SETTINGS_OF_0_16} to {PROJECT_FILE}, and .cartage/connections.yaml to connections.yaml.
+- Change the connection type sap_bapi to sap, and file_export to file.
+- Give a dlt destination such as duckdb 'type: dlt', and 'destination: duckdb' in each environment.
+- Give a filesystem connection 'path' in place of 'bucket_url'.
+- Turn each SAP mapping around: here it is 'field: PARAMETER.FIELD'.
+- Move secrets from ~/.cartage/secrets.yaml to .cartage/secrets.yaml in the project.
+Then 'cartage validate' names what else differs. Convert between loads: what 0.16 has loaded may be sent again."""
 
 
 def find_descriptors(folder: Path, *, written: bool = False) -> list[Path]:
@@ -63,4 +76,16 @@ def written_entries(descriptor: Path) -> list[dict[str, Any]]:
 def find_root(start: Path) -> Path | None:
     """The closest folder with `cartage.yaml`, from `start` upward."""
     start = start.resolve()
-    return next((folder for folder in [start, *start.parents] if (folder / PROJECT_FILE).is_file()), None)
+    for folder in (start, *start.parents):
+        check_layout(folder)
+        if (folder / PROJECT_FILE).is_file():
+            return folder
+    return None
+
+
+def check_layout(folder: Path) -> None:
+    """Raise if `folder` is a project of cartage 0.16. To pass over it could run another project, further up."""
+    # Path.is_file would raise where a folder on the way up has a .cartage that is closed to this user.
+    if not (folder / PROJECT_FILE).is_file() and os.path.isfile(folder / _SETTINGS_OF_0_16):  # noqa: PTH113
+        problem = f"{folder} has the layout of cartage 0.16: {_SETTINGS_OF_0_16}, and no {PROJECT_FILE}"
+        raise CartageError(problem, _CHANGES_FROM_0_16, code="other_layout")

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from cartage_core.config.project.dependencies import DependencyGraph
-from cartage_core.config.project.discovery import PROJECT_FILE, find_descriptors, find_root
+from cartage_core.config.project.discovery import PROJECT_FILE, check_layout, find_descriptors, find_root
 from cartage_core.config.project.pipeline import OnRejects, OnRejectsSetting, Pipeline, Route
 from cartage_core.config.project.source import SourceSpec
 from cartage_core.config.yaml.blocks import Block
@@ -280,6 +280,7 @@ def open_project(start: Path, env: str | None = None) -> Project:
     if not start.is_dir():
         raise CartageError(f"the folder {start} does not exist", "Check the path of the project.")
     for folder in (start, *start.parents):
+        check_layout(folder)
         if (folder / PROJECT_FILE).is_file():
             return load_project(folder)
         if find_descriptors(folder):

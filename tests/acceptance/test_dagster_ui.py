@@ -1,4 +1,4 @@
-"""`dagster dev` in a browser, and `dg dev` with its daemon. SCREENSHOT=docs/images/dagster.png saves the README's."""
+"""`dagster dev` in a browser, and `dg dev` with its daemon. SCREENSHOT=docs/images/dagster.png saves the manual's."""
 
 import os
 import re

@@ -90,7 +90,7 @@ def anchors(text):
 
 
 def broken_links(path, text):
-    for link in re.findall(r"\]\((?!https?://)([^)]*)\)", FENCE.sub("", text)):
+    for link in re.findall(r'(?:\]\(|src=")(?!https?://)([^)"]*)', FENCE.sub("", text)):
         file, _, anchor = link.partition("#")
         target = (path.parent / file).resolve() if file else path
         if not target.exists() or (anchor and anchor not in anchors(PAGES.get(target, ""))):
@@ -102,7 +102,7 @@ def test_every_link_and_anchor_resolves():
 
 
 def test_a_broken_link_is_noticed():
-    text = "[a](#guides) [b](#gone) [c](reference/cli.md#cartage-run) [d](reference/cli.md#gone) ![e](gone.png)"
+    text = '[a](#guides) [b](#gone) [c](reference/cli.md#commands) [d](reference/cli.md#gone) <img src="gone.png">'
     assert list(broken_links(INDEX, text)) == [
         "README.md: #gone",
         "README.md: reference/cli.md#gone",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
@@ -20,7 +20,7 @@ _CANDIDATES: tuple[dict[str, str], ...] = (
     {"type": "datetime", "format": "%Y-%m-%d %H:%M:%S"},
     {"type": "time"},
 )
-_CODE = r"^(\+|-?0[0-9]|[0-9]{19})"
+CODE = r"^(\+|-?0[0-9]|[0-9]{19})"
 """A zip code, a phone number or a long id: a number would lose part of it."""
 
 
@@ -30,30 +30,30 @@ class TypeInference:
     A type is chosen only if every cell that is not empty has it. Otherwise the column is a string.
     """
 
-    def __init__(self, names: Iterable[str], candidates: Sequence[dict[str, str]] = _CANDIDATES) -> None:
-        self._candidates = candidates
-        self._left = {name: list(range(len(candidates))) for name in names}
+    def __init__(self, names: Iterable[str]) -> None:
+        self._left = {name: list(_CANDIDATES) for name in names}
         self._filled: set[str] = set()
-        self._tests = [_test(**candidate) for candidate in candidates] if self._left else []
 
     def see(self, frame: pl.DataFrame) -> None:
         for name, left in self._left.items():
             cells = frame.select(cell=pl.nth(frame.get_column_index(name))).filter(CELL != "")
             if left and not cells.is_empty():
                 self._filled.add(name)
-                left[:] = [at for at in left if cells.select(self._tests[at]).item()]
-
-    def fitting(self, name: str) -> list[dict[str, str]]:
-        """The candidates that no cell has ruled out."""
-        return [self._candidates[at] for at in self._left[name]]
+                left[:] = [one for one in left if cells.select(_all_fit(**one)).item()]
 
     def field(self, name: str) -> dict[str, Any]:
-        fitting = self.fitting(name) if name in self._filled else []
+        fitting = self._left[name] if name in self._filled else []
         return {"name": name, **(fitting[0] if fitting else {"type": "string"})}
 
 
 @cache
-def _test(**candidate: str) -> pl.Expr:
+def fits(**candidate: str) -> pl.Expr:
+    """Whether CELL is a common spelling of the type that these keys of a field give."""
     fast_type = fast_type_of(Field.model_validate({"name": "cell", **candidate}))
-    fits = fast_type.value.is_not_null() if fast_type else pl.lit(False)
-    return (fits & ~CELL.str.contains(_CODE) if candidate["type"] in ("integer", "number") else fits).all()
+    return fast_type.value.is_not_null() if fast_type else pl.lit(False)
+
+
+@cache
+def _all_fit(**candidate: str) -> pl.Expr:
+    test = fits(**candidate)
+    return (test & ~CELL.str.contains(CODE) if candidate["type"] in ("integer", "number") else test).all()

@@ -21,13 +21,13 @@ from cartage_core.datapackages.draft.columns import Suggestion, suggest_field
 from cartage_core.datapackages.draft.document import Document
 from cartage_core.datapackages.draft.survey import (
     Survey,
-    guess_encoding,
     survey_new_file,
     survey_part,
     with_first_spellings,
 )
 from cartage_core.datapackages.transform.plan import input_files
 from cartage_core.errors import CartageError, Collector, FatalRunError, Location
+from cartage_core.tables.encodings import guess_encoding
 from cartage_core.tables.resources import is_table
 
 Log = Callable[[int, str], None]
@@ -214,7 +214,7 @@ class _Draft:
         """The first months may have had no accent to tell by. Parts in UTF-8 are still read as such."""
         if resource.encoding != "utf-8" or len(files) < 2:
             return resource
-        others = {guess_encoding(file, self._workdir) or "utf-8" for file in files} - {"utf-8"}
+        others = {guess_encoding(self._workdir / file, file) or "utf-8" for file in files} - {"utf-8"}
         if len(others) != 1 or (encoding := others.pop()).startswith("utf"):
             return resource
         self.document.set_encoding(at, encoding)

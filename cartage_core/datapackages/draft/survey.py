@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-
-from charset_normalizer import from_bytes
 
 from cartage_core.config.package.descriptor import Resource
 from cartage_core.datapackages.draft.columns import Column
 from cartage_core.datapackages.draft.headers import judge_header
 from cartage_core.errors import FatalRunError, Location
 from cartage_core.tables.detect.title_rows import MAX_TITLE_ROWS, folded
+from cartage_core.tables.encodings import guess_encoding
 from cartage_core.tables.file import TableFile, split_name
 from cartage_core.tables.layout import InputTable
-from cartage_core.tables.parts import encoding_of_part, first_text_beyond_ascii, is_utf8
+from cartage_core.tables.parts import encoding_of_part
 from cartage_core.tables.read import format_to_read
 from cartage_core.tables.resources import ResourceFiles, read_resource
 
 _WORKBOOKS = ("xlsx", "xlsm", "xlsb", "xls", "ods")
-_OTHER_SCRIPTS = ["cp1251", "cp1253", "cp1255", "cp1256", "cp932", "gb18030", "cp949"]
-_BEYOND_ASCII, _WHOLE_WORDS = re.compile(rb"[\x80-\xff]"), re.compile(rb"[\x80-\xff]{3,}")
-"""Accented Latin letters stand alone or in pairs. Other scripts fill whole words."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +49,7 @@ def with_first_spellings(surveys: list[Survey]) -> list[Survey]:
 
 def survey_new_file(path: str, folder: Path, known: Collection[str], header_row: int | None) -> Survey:
     """`header_row` is the steward's answer for a file whose header cannot be told."""
-    encoding = guess_encoding(path, folder)
+    encoding = guess_encoding(folder / path, path)
 
     def read(row: int | None) -> InputTable:
         dialect: dict[str, Any] = {} if row is None else {"headerRows": [row]} if row else {"header": False}
@@ -143,20 +138,3 @@ def _has_sheets(path: str, folder: Path) -> bool:
 def _unsure(path: str, problem: str) -> FatalRunError:
     hint = "Run again with --header-row N if row N has the names of the columns, or --header-row 0 if no row has."
     return FatalRunError(problem, hint, location=Location(path), code="needs_read_option")
-
-
-def guess_encoding(path: str, folder: Path) -> str | None:
-    """No library tells the Latin encodings apart reliably, and Windows' western one is the likeliest."""
-    file = TableFile(folder / path, path, split_name(path)[1])
-    if not (text := first_text_beyond_ascii(file, format_to_read(file.extension()))) or is_utf8(text):
-        return "utf-8" if text else None
-    if b"\0" in text:
-        best = from_bytes(text[: 2**12], cp_isolation=["utf_16", "utf_16_le", "utf_16_be"]).best()
-    elif 2 * sum(map(len, _WHOLE_WORDS.findall(text))) > len(_BEYOND_ASCII.findall(text)):
-        telling = b" ".join(cell for cell in re.split(rb"[\t\r\n,;]", text) if not cell.isascii())
-        best = from_bytes(telling, cp_isolation=_OTHER_SCRIPTS, threshold=1).best()
-    else:
-        best = None
-    if best is None:
-        return "cp1252" if text.decode("cp1252", "ignore") == text.decode("cp1252", "replace") else "cp1250"
-    return best.encoding.replace("_", "-")

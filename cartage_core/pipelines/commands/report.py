@@ -13,6 +13,7 @@ from cartage_core.config.project.partitions import IN_A_RUN_NAME
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.ledger.account import has_reached_its_end
 from cartage_core.pipelines.commands.ledger import ledger_lines
+from cartage_core.pipelines.commands.pages import write_page
 from cartage_core.pipelines.controls.signed import signed_totals
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.partitions import as_examples, by_state, span
@@ -20,7 +21,6 @@ from cartage_core.pipelines.standing import open_account
 from cartage_core.results import commonest_warnings
 from cartage_core.state.history import current_load, postings, read_history
 from cartage_core.state.reconciliation import Reconciliation, read_reconciliation
-from cartage_core.storage.atomic import Replacement
 from cartage_core.version import __version__
 
 _REJECTS_LISTED = 1000
@@ -38,14 +38,7 @@ def gather_project_report(environment: Environment, pipelines: Sequence[Pipeline
 
 
 def write_report(report: dict[str, Any], path: Path) -> None:
-    import jinja2
-
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, ""), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    pages.filters |= {"n": "{:,}".format, "when": _when, "amount": _amount}
-    with Replacement(path) as file:
-        file.write(pages.get_template("report.html.j2").render(report).encode(errors="replace"))
+    write_page("report.html.j2", report, path, when=_when, amount=_amount)
 
 
 def _heading(environment: Environment) -> dict[str, Any]:

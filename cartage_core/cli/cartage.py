@@ -13,7 +13,18 @@ from typing import Annotated
 
 import typer
 
-from cartage_core.cli.commands import connections, examples, ledger, projects, reconcile, rejects, runs, sap, state
+from cartage_core.cli.commands import (
+    connections,
+    examples,
+    first_look,
+    ledger,
+    projects,
+    reconcile,
+    rejects,
+    runs,
+    sap,
+    state,
+)
 from cartage_core.cli.commands.session import Session
 from cartage_core.cli.output.printing import say, say_error
 from cartage_core.cli.process import tune_process
@@ -27,7 +38,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _COMMANDS: list[Callable[..., None]] = [
-    *(projects.init, projects.validate, examples.test, runs.plan, runs.run, runs.retry),
+    *(projects.init, first_look.profile, first_look.new, projects.validate, examples.test),
+    *(runs.plan, runs.run, runs.retry),
     *(projects.status, reconcile.reconcile, runs.report, projects.generate, projects.schema, projects.plugins),
 ]
 for command in _COMMANDS:

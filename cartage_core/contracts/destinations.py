@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from cartage_core.contracts.adapters import Adapter, Capabilities
 from cartage_core.records import Batch, Record
 from cartage_core.results import BatchResult
+
+if TYPE_CHECKING:
+    from cartage_core.contracts.targets import Target
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +25,7 @@ class DestinationCapabilities(Capabilities):
     optional_ledger: bool = False  # `ledger: true` makes a direct destination post one document at a time
     nests: bool = False  # it takes the nested records of a source with `children`
     reads_back: bool = False  # a posting destination whose `read_back` works
+    target_options: tuple[str, ...] = ()  # they name what a mapping fills, which `target` then describes
 
 
 class Destination(Adapter):
@@ -41,6 +45,15 @@ class Destination(Adapter):
 
     def check_fields(self, fields: Collection[str]) -> None:
         """Raise if the records, which between them have `fields`, lack one that it maps."""
+
+    def misfits(self, field: str, value: Any) -> Iterable[tuple[str, str]]:
+        """For `profile`: each target of a mapped field that the value does not fit, with the limit that it breaks."""
+        return ()
+
+    @classmethod
+    def target(cls, config: Mapping[str, Any], options: Mapping[str, str], root: Path) -> Target:
+        """With `target_options`, which are the `options`: what a mapping can fill."""
+        raise NotImplementedError
 
     def output_path(self) -> Path:
         """With `replaces_file`: the file of this run."""

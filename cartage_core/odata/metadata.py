@@ -29,6 +29,8 @@ class Property:
     updatable: bool = True
     filterable: bool = True
     sortable: bool = True
+    labels: tuple[str, ...] = ()
+    required: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -175,7 +177,16 @@ class _Reader:
             updatable=_allows(member, "updatable") and not computed and not _is_set(terms, "Immutable"),
             filterable=_allows(member, "filterable"),
             sortable=_allows(member, "sortable"),
+            labels=_labels(member, terms),
+            required=self._is_required(member, kind, terms),
         )
+
+    def _is_required(self, member: Any, kind: str, terms: _Terms) -> bool:
+        """In V4, SAP says of all text and flags that they cannot be null, and means that they start out blank."""
+        if "FieldControl" in terms and terms["FieldControl"].get("EnumMember", "").endswith("/Mandatory"):
+            return True
+        starts_blank = self._version == 4 and kind in ("Edm.String", "Edm.Boolean")
+        return member.get("Nullable") == "false" and member.get("DefaultValue") is None and not starts_blank
 
     def _entity_set(self, element: Any, container: str) -> EntitySet:
         name = element.attrib["Name"]
@@ -190,6 +201,13 @@ class _Reader:
             not_insertable,
             not_updatable,
         )
+
+
+def _labels(member: Any, terms: _Terms) -> tuple[str, ...]:
+    found = [member.get(_SAP + name) for name in ("label", "quickinfo", "heading")]
+    for term in (terms[name] for name in ("Label", "QuickInfo", "Heading") if name in terms):
+        found.append(term.get("String") or term.findtext("{*}String"))
+    return tuple(dict.fromkeys(filter(None, found)))
 
 
 def _number(facet: str | None) -> int | None:

@@ -70,6 +70,15 @@ def checked(prop: Property, value: Any, version: Version) -> Any:
     return typed
 
 
+def misfit(prop: Property, version: Version, value: Any) -> str | None:
+    """The limit that the value breaks, if any."""
+    try:
+        checked(prop, value, version)
+    except Misfit as limit:
+        return str(limit)
+    return None
+
+
 def _text(value: Any) -> str:
     if isinstance(value, str):
         return value

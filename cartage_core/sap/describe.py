@@ -49,8 +49,9 @@ def describe_function(
 def _text(interface: Interface, earlier: Description | None, notes: list[str]) -> str:
     document = {"version": 1, "function": interface.function, **_behaviour(interface, earlier)}
     document["parameters"] = {name: _parameter(interface, name, earlier) for name in interface.kinds}
+    document |= _for_drafts(interface, earlier)
     comments = [f"# {line}\n" for note in notes for line in textwrap.wrap(note, 118)]
-    return "".join([*comments, yaml.safe_dump(document, sort_keys=False)])
+    return "".join([*comments, yaml.safe_dump(document, sort_keys=False, allow_unicode=True)])
 
 
 def _advice(interface: Interface) -> list[str]:
@@ -74,7 +75,7 @@ def _behaviour(interface: Interface, earlier: Description | None) -> dict[str, A
     if earlier:
         behaviour |= earlier.model_dump(mode="json", include=_BEHAVIOUR, exclude_defaults=True)
         behaviour["messages"] = behaviour["messages"] or interface.messages
-        paths = {f"{name}.{field}".rstrip(".") for name, types in interface.layout.items() for field in types}
+        paths = interface.paths
         behaviour["object_key"] = [path for path in earlier.object_key if path in paths]
         behaviour["repeats"] = [path for path in earlier.repeats if path in paths]
         behaviour["expects"] = [
@@ -85,6 +86,27 @@ def _behaviour(interface: Interface, earlier: Description | None) -> dict[str, A
         behaviour["test_run"] = behaviour.get("test_run") if behaviour.get("test_run") in paths else None
     behaviour["exceptions"] = interface.exceptions
     return {key: value for key, value in behaviour.items() if key == "messages" or value not in (None, [])}
+
+
+def _for_drafts(interface: Interface, earlier: Description | None) -> dict[str, Any]:
+    """The dictionary's labels join the names that were known. An X parameter's fields need none."""
+    paths, known = interface.paths, earlier.known_as if earlier else {}
+    flagged = {f"{name}X" for name in interface.kinds}
+    labels = {path: names for path, names in interface.labels.items() if path.partition(".")[0] not in flagged}
+    written = {
+        "needs": [
+            rule.model_dump(mode="json", by_alias=True, exclude_none=True) | {"one_of": one_of}
+            for rule in (earlier.needs if earlier else ())
+            if (one_of := [path for path in rule.one_of if path in paths])
+        ],
+        "numbered_by": [list(names) for names in (earlier.numbered_by if earlier else ())],
+        "known_as": {
+            path: list(dict.fromkeys([*known.get(path, ()), *labels.get(path, ())]))
+            for path in {**known, **labels}
+            if path in paths
+        },
+    }
+    return {key: value for key, value in written.items() if value}
 
 
 def _parameter(interface: Interface, name: str, earlier: Description | None) -> dict[str, Any]:

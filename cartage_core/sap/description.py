@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -19,6 +19,7 @@ from cartage_core.sap.values import FLAG, FieldType
 FOLDER = "sap"
 BUNDLED = Path(__file__).with_name("bapis")
 NAME = r"[A-Z0-9_/]+"
+TABLE_FIELD = f"{NAME}-{NAME}"
 
 
 def _check_name(name: str) -> str:
@@ -85,6 +86,15 @@ class Expectation(Model):
     warn: Text = Field(description="The warning for a mapping that fills none.")
 
 
+class Requirement(Model):
+    """Fields of which a new document needs one. Only the drafts of `cartage new` go by it."""
+
+    one_of: Names = Field(min_length=1, description="The fields, each written PARAMETER.FIELD.")
+    with_: Name | None = Field(None, alias="with", description="Only for a mapping that fills this parameter.")
+    value: Text | None = Field(None, description="The constant for the first field, where only one makes sense.")
+    note: Text | None = Field(None, description="What helps to choose the value.")
+
+
 class Description(Model):
     """A function as its YAML file describes it: what can be sent, and how it behaves."""
 
@@ -102,6 +112,11 @@ class Description(Model):
     repeats: Names = Field((), description="PARAMETER.FIELD that every row with a field of that name gets too.")
     expects: tuple[Expectation, ...] = Field((), description="What a mapping is warned of if it leaves it out.")
     parameters: dict[Name, Parameter] = Field(description="What can be sent.")
+    needs: tuple[Requirement, ...] = Field((), description="For 'cartage new': what a new document cannot do without.")
+    numbered_by: tuple[Names, ...] = Field((), description="For 'cartage new': table fields that identify a document.")
+    known_as: dict[str, Names] = Field(
+        {}, description="For 'cartage new': PARAMETER.FIELD to its table fields, such as MARA-MATNR, and its labels."
+    )
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
@@ -120,7 +135,9 @@ class Description(Model):
                     f"'{key}' is no scalar and no field of a structure or table", suggest(key, known), "object_key"
                 )
         expected = [name for rule in self.expects for name in (rule.when, *rule.one_of) if name]
-        for option, names in {"repeats": self.repeats, "expects": expected}.items():
+        needed = [name for rule in self.needs for name in rule.one_of]
+        named = {"repeats": self.repeats, "expects": expected, "needs": needed, "known_as": list(self.known_as)}
+        for option, names in named.items():
             for name in (name for name in names if name not in known):
                 raise mistake(f"there is no field '{name}'", suggest(name, known), option)
         return self
@@ -208,6 +225,19 @@ def _flag_new_fields(flags: dict[str, Any], before: dict[str, Any], after: Any) 
         known = {*before.get("fields", ()), *(flags.get("fields") or ()), *map(str, listed(after.get("unflagged", ())))}
         new = [name for name in fields if name not in known]
         flags["flags"] = list(dict.fromkeys([*listed(flags.get("flags", [])), *new]))
+
+
+def table_fields_by_label() -> Callable[[str], list[str]]:
+    """Gives the table fields that the bundled descriptions know by a label, whatever its case and blanks."""
+
+    def key(label: str) -> str:
+        return label.casefold().replace(" ", "")
+
+    known: dict[str, list[str]] = {}
+    for names in (names for bapi in load_descriptions(None) for names in bapi.known_as.values()):
+        for label in names:
+            known.setdefault(key(label), []).extend(one for one in names if re.fullmatch(TABLE_FIELD, one))
+    return lambda label: known.get(key(label), [])
 
 
 def load_descriptions(root: Path | None, functions: Sequence[str] = ()) -> list[Description]:

@@ -35,6 +35,11 @@ class Interface:
     exceptions: list[str] = field(default_factory=list)
     unsupported: list[str] = field(default_factory=list)
     answers: list[str] = field(default_factory=list)  # the other structures and tables in which it can answer
+    labels: dict[str, list[str]] = field(default_factory=dict)  # by PARAMETER.FIELD, in the logon's language
+
+    @property
+    def paths(self) -> set[str]:
+        return {f"{name}.{part}".rstrip(".") for name, types in self.layout.items() for part in types}
 
 
 def read_interface(session: SapSession, function: str) -> Interface:
@@ -54,6 +59,7 @@ def read_interface(session: SapSession, function: str) -> Interface:
         elif direction != "E":
             types = {"": _scalar_type(row, lookup)} if kind == "scalar" else _field_types(lookup(row["TABNAME"]))
             _add(interface, name, kind, types)
+            interface.labels |= {} if kind == "scalar" else _labels(name, lookup(row["TABNAME"]))
         if is_answer and name not in interface.messages:
             interface.answers.append(name)
     return interface
@@ -103,6 +109,15 @@ def _field_types(answer: dict[str, Any]) -> dict[str, FieldType | None]:
     """The parts of a nested structure are listed too, with a dash in their long name."""
     rows = [_stripped(row) for row in answer.get("DFIES_TAB") or ()]
     return {row["FIELDNAME"]: _type(row) for row in rows if row["FIELDNAME"] and "-" not in row.get("LFIELDNAME", "")}
+
+
+def _labels(parameter: str, answer: dict[str, Any]) -> dict[str, list[str]]:
+    """Each field's short description, and its long and medium labels."""
+    labels = {}
+    for row in map(_stripped, answer.get("DFIES_TAB") or ()):
+        if texts := [row[key] for key in ("FIELDTEXT", "SCRTEXT_L", "SCRTEXT_M") if row.get(key)]:
+            labels[f"{parameter}.{row['FIELDNAME']}"] = texts
+    return labels
 
 
 def _scalar_type(row: dict[str, Any], lookup: Callable[[str], dict[str, Any]]) -> FieldType | None:

@@ -97,6 +97,15 @@ def formatter(kind: FieldType, exits: Collection[str] = ()) -> Formatter:
     return {"DATS": _date, "TIMS": _time, "FLTP": _float}.get(kind.name) or partial(_bytes, kind.length)
 
 
+def misfit(format: Formatter, value: Any) -> str | None:
+    """The limit that the value breaks, if any."""
+    try:
+        format(value)
+    except Misfit as limit:
+        return str(limit)
+    return None
+
+
 def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value

@@ -14,10 +14,10 @@ _BEYOND_ASCII, _WHOLE_WORDS = re.compile(rb"[\x80-\xff]"), re.compile(rb"[\x80-\
 """Accented Latin letters stand alone or in pairs. Other scripts fill whole words."""
 
 
-def guess_encoding(path: Path, name: str) -> str | None:
+def guess_encoding(path: Path, name: str, format: str | None = None) -> str | None:
     """None if any will do. No library tells the Latin encodings apart reliably: Windows' western one is likeliest."""
     file = TableFile(path, name, split_name(name)[1])
-    if not (text := first_text_beyond_ascii(file, format_to_read(file.extension()))) or is_utf8(text):
+    if not (text := first_text_beyond_ascii(file, format_to_read(format or file.extension()))) or is_utf8(text):
         return "utf-8" if text else None
     from charset_normalizer import from_bytes
 

@@ -64,6 +64,7 @@ ReadFormat: TypeAlias = Literal[_READ]  # type: ignore[valid-type]
 PARTICULAR_OPTIONS = ("records", "widths", "columns", "first_row", "escape", "quote")
 """The options that only some formats take. The others may be set for a glob that matches files of several formats."""
 
+_WITH_A_FLAG = ("sheet", "header_row", "encoding", "delimiter")
 _IN_DIALECT = {
     "header_row": "headerRows",
     "sheet": "excel.sheet",
@@ -175,14 +176,14 @@ class Layout:
     keep_blank_rows: bool = False
     header_may_repeat: bool = True  # not where it is made of the records' keys
     in_package: bool = False  # columns without a header are field1, field2, ..., and options have the dialect's names
-    as_flags: Collection[str] = ()  # the options that the user gives on the command line
+    on_command_line: bool = False  # the user gives the options as flags
     dialect: Mapping[str, Any] | None = None  # a package's, as it is written
     render: Render = lambda value, number_format, column: as_seen(value, number_format)
 
     def option(self, name: str) -> str:
         """An option of `ReadOptions`, as the user has to spell it."""
-        if name in self.as_flags:
-            return f"--{name.replace('_', '-')}"
+        if self.on_command_line:
+            return f"--{name.replace('_', '-')}" if name in _WITH_A_FLAG else f"--read {name}=..."
         return f"'dialect.{_IN_DIALECT.get(name, name)}'" if self.in_package else f"'{name}'"
 
     def no_quotes(self) -> str:

@@ -117,6 +117,10 @@ class TypeEvidence:
             self._count_in(before, -found["times"])
             self._count_in(before + _marks(cells, [_BOOLEAN, *possible]), found["times"])
 
+    def pass_over(self, cells: int) -> None:
+        """So many of the cells that have no type turn out to stand for an empty one."""
+        self.counts[0] -= cells
+
     def __add__(self, other: TypeEvidence) -> TypeEvidence:
         return TypeEvidence(self.counts + other.counts)
 

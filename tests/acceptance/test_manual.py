@@ -27,6 +27,7 @@ INDEX = REPOSITORY / "docs/README.md"
         "docs/reference/children",
         "docs/reference/cli",
         "docs/reference/pipelines",
+        "docs/reference/profile",
         "docs/reference/reconcile",
         "docs/reference/rejects",
         "docs/guides/warehouse",

@@ -15,6 +15,7 @@ from tests.benchmarks.many_files import many_files
 from tests.benchmarks.measure import PEERS, header, measure, median, row, workloads
 from tests.benchmarks.odata import odata
 from tests.benchmarks.posting import calls, requests, sessions
+from tests.benchmarks.profiling import profiling
 from tests.benchmarks.warehouse import warehouse
 from tests.support.needs import BIN
 
@@ -130,6 +131,7 @@ PARTS = {
         peers,
         workbook,
         many_files,
+        profiling,
         start,
         calls,
         sessions,

@@ -23,7 +23,7 @@ from cartage_core.config.yaml.model import Model, Names, Raw, Text, mistake, par
 from cartage_core.errors import CartageError, Collector, suggest
 
 
-def _check_name(name: str) -> str:
+def check_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
         raise mistake(f"'{name}' cannot be a pipeline's name", "Use letters, digits and _, and no digit first.")
     return name
@@ -124,7 +124,7 @@ class Pipeline(Model):
     A file with `tables` or `partitions` stands for many ordinary pipelines. `of` gives the one that a route runs.
     """
 
-    name: Annotated[Text, AfterValidator(_check_name)] = Field(description="Names state, rejects, outputs and assets.")
+    name: Annotated[Text, AfterValidator(check_name)] = Field(description="Names state, rejects, outputs and assets.")
     description: Text | None = Field(None, description="Shown on the Dagster assets.")
     group: Text | None = Field(None, description="The Dagster asset group.")
     owners: Names = Field((), description="E-mail addresses, or team:<name>.")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,11 @@ from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.contracts.finding import Difference, Finding, Mark, Sought
 from cartage_core.contracts.posting import Document, Hashes, Journal, Loaded, Mode, PostingDestination, PostingTerms
+from cartage_core.contracts.targets import Target
 from cartage_core.destinations.odata.changes import hashes_of, is_updated
 from cartage_core.destinations.odata.comparison import Comparison
-from cartage_core.destinations.odata.mapping import CompiledMapping
+from cartage_core.destinations.odata.drafting import target_of
+from cartage_core.destinations.odata.mapping import CompiledMapping, MappedField
 from cartage_core.destinations.odata.options import ODataOptions
 from cartage_core.destinations.odata.payload import build, identifying_values
 from cartage_core.destinations.odata.poster import Doubts, ODataPoster, PostingSetup
@@ -31,7 +33,7 @@ from cartage_core.odata.replies import Entity
 from cartage_core.odata.service import Service, check_connection
 from cartage_core.odata.session import Session
 from cartage_core.odata.settings import ODataSettings
-from cartage_core.odata.values import as_text, identity, is_filled
+from cartage_core.odata.values import as_text, identity, is_filled, misfit
 from cartage_core.records import SOURCE, Record, in_chunks
 from cartage_core.state.hashing import digest, key_text
 
@@ -39,7 +41,9 @@ from cartage_core.state.hashing import digest, key_text
 class ODataDestination(PostingDestination):
     """A destination that posts each document as one entity, with all that hangs from it."""
 
-    capabilities = DestinationCapabilities(delivery="posting", nests=True, reads_back=True)
+    capabilities = DestinationCapabilities(
+        delivery="posting", nests=True, reads_back=True, target_options=("service", "entity")
+    )
     settings_model = ODataSettings
     options_model = ODataOptions
     preview_label = "entity"
@@ -57,6 +61,12 @@ class ODataDestination(PostingDestination):
     @classmethod
     def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
         return check_connection(parse(ODataSettings, config, "an odata connection"), root)
+
+    @classmethod
+    def target(cls, config: Mapping[str, Any], options: Mapping[str, str], root: Path) -> Target:
+        settings = parse(ODataSettings, config, "an odata connection")
+        named = parse(ODataOptions, {**options, "mapping": {"": ""}}, "an odata destination")
+        return target_of(Service(settings, named.service, root).metadata(live=False), named.entity)
 
     def bind(self, context: RunContext) -> None:
         super().bind(context)
@@ -79,6 +89,15 @@ class ODataDestination(PostingDestination):
                 problem, where = f"no record has the mapped field '{column}'", self._options.at("mapping", column)
                 found.add(CartageError(problem, suggest(column, fields), location=where, code="missing_field"))
         found.raise_any()
+
+    def misfits(self, field: str, value: Any) -> Iterator[tuple[str, str]]:
+        version = self._mapping().version
+        return ((cell.target, limit) for cell in self._cells[field] if (limit := misfit(cell.prop, version, value)))
+
+    @cached_property
+    def _cells(self) -> dict[str, list[MappedField]]:
+        cells = [cell for cell, _ in self._mapping().root.all_cells()]
+        return {column: [cell for cell in cells if cell.column == column] for column in self._options.mapping}
 
     def terms(self) -> PostingTerms:
         settings, options = self._settings, self._options

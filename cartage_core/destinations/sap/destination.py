@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,11 @@ from cartage_core.config.yaml.model import parse
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.contracts.posting import Document, Journal, Mode, PostingDestination, PostingTerms
+from cartage_core.contracts.targets import Target
 from cartage_core.destinations.posting.sessions import Bundle, Sessions, Unfit, bundles, rehearse
 from cartage_core.destinations.sap.cautions import cautions
-from cartage_core.destinations.sap.content import Content
+from cartage_core.destinations.sap.content import Content, is_filled
+from cartage_core.destinations.sap.drafting import target_of
 from cartage_core.destinations.sap.mapping import CompiledMapping
 from cartage_core.destinations.sap.options import SapOptions
 from cartage_core.destinations.sap.payload import PayloadBuilder
@@ -27,13 +29,14 @@ from cartage_core.sap.description import FOLDER, file_name, load_description
 from cartage_core.sap.settings import SapSettings
 from cartage_core.sap.transports.connect import Connector, check_connection
 from cartage_core.sap.transports.session import SapSession
+from cartage_core.sap.values import Formatter, formatter, misfit
 from cartage_core.state.hashing import key_text
 
 
 class SapDestination(PostingDestination):
     """A destination that posts each document as one call of a BAPI."""
 
-    capabilities = DestinationCapabilities(delivery="posting", nests=True)
+    capabilities = DestinationCapabilities(delivery="posting", nests=True, target_options=("bapi",))
     settings_model = SapSettings
     options_model = SapOptions
     preview_label = "bapi"
@@ -65,6 +68,22 @@ class SapDestination(PostingDestination):
     @classmethod
     def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
         return check_connection(parse(SapSettings, config, "a sap connection"))
+
+    @classmethod
+    def target(cls, config: Mapping[str, Any], options: Mapping[str, str], root: Path) -> Target:
+        return target_of(load_description(options["bapi"], root))
+
+    def misfits(self, field: str, value: Any) -> Iterator[tuple[str, str]]:
+        if is_filled(value) and value != self._options.clear_with:
+            yield from ((path, limit) for path, format in self._formats[field] if (limit := misfit(format, value)))
+
+    @cached_property
+    def _formats(self) -> dict[str, list[tuple[str, Formatter]]]:
+        formats: dict[str, list[tuple[str, Formatter]]] = {column: [] for column in self._options.mapping}
+        for column, path in self._targets.columns:
+            if path not in self._targets.constants:
+                formats[column].append((str(path), formatter(path.type, self._options.leading_zeros)))
+        return formats
 
     def expected_fields(self) -> Collection[str]:
         return list(self._options.mapping)

@@ -105,3 +105,52 @@ parameters:
       AMT_DOCCUR: DEC 23,4
       AMT_BASE: DEC 23,4
       EXCH_RATE: DEC 9,5
+needs:
+  - { one_of: DOCUMENTHEADER.USERNAME }
+  - { one_of: DOCUMENTHEADER.COMP_CODE }
+  - { one_of: DOCUMENTHEADER.DOC_DATE }
+  - { one_of: DOCUMENTHEADER.PSTNG_DATE }
+  - { one_of: DOCUMENTHEADER.DOC_TYPE, note: such as SA }
+  - { one_of: [ACCOUNTGL.GL_ACCOUNT, ACCOUNTRECEIVABLE.CUSTOMER, ACCOUNTPAYABLE.VENDOR_NO] }
+  - { one_of: CURRENCYAMOUNT.AMT_DOCCUR, note: a credit is negative }
+  - { one_of: [CURRENCYAMOUNT.CURRENCY, CURRENCYAMOUNT.CURRENCY_ISO] }
+numbered_by: [[BKPF-BUKRS, BKPF-BELNR, BKPF-GJAHR]]
+known_as:
+  DOCUMENTHEADER.USERNAME: [BKPF-USNAM]
+  DOCUMENTHEADER.HEADER_TXT: [BKPF-BKTXT, Document header text, Belegkopftext]
+  DOCUMENTHEADER.COMP_CODE: [BKPF-BUKRS, Company code, Comp code, Buchungskreis]
+  DOCUMENTHEADER.DOC_DATE: [BKPF-BLDAT, Document date, Belegdatum]
+  DOCUMENTHEADER.PSTNG_DATE: [BKPF-BUDAT, Posting date, Buchungsdatum]
+  DOCUMENTHEADER.TRANS_DATE: [BKPF-WWERT, Translation date, Umrechnungsdatum]
+  DOCUMENTHEADER.FISC_YEAR: [BKPF-GJAHR, Fiscal year, Geschäftsjahr]
+  DOCUMENTHEADER.FIS_PERIOD: [BKPF-MONAT, Posting period, Buchungsperiode]
+  DOCUMENTHEADER.DOC_TYPE: [BKPF-BLART, Document type, Belegart]
+  DOCUMENTHEADER.REF_DOC_NO: [BKPF-XBLNR, Reference, Referenz]
+  ACCOUNTGL.GL_ACCOUNT: [BSEG-HKONT, G/L account, Hauptbuchkonto, Sachkonto]
+  ACCOUNTGL.ITEM_TEXT: [BSEG-SGTXT, Item text, Positionstext]
+  ACCOUNTGL.BUS_AREA: [BSEG-GSBER, Business area, Geschäftsbereich]
+  ACCOUNTGL.VALUE_DATE: [BSEG-VALUT, Valutadatum]
+  ACCOUNTGL.ALLOC_NMBR: [BSEG-ZUONR, Assignment, Zuordnung]
+  ACCOUNTGL.TAX_CODE: [BSEG-MWSKZ, Tax code, Steuerkennzeichen]
+  ACCOUNTGL.COSTCENTER: [BSEG-KOSTL, Kostenstelle]
+  ACCOUNTGL.PROFIT_CTR: [BSEG-PRCTR, Profit center]
+  ACCOUNTGL.ORDERID: [BSEG-AUFNR]
+  ACCOUNTRECEIVABLE.CUSTOMER: [BSEG-KUNNR, Debitor]
+  ACCOUNTRECEIVABLE.GL_ACCOUNT: [BSEG-HKONT]
+  ACCOUNTRECEIVABLE.ITEM_TEXT: [BSEG-SGTXT, Item text, Positionstext]
+  ACCOUNTRECEIVABLE.PMNTTRMS: [BSEG-ZTERM, Payment terms, Zahlungsbedingung]
+  ACCOUNTRECEIVABLE.BLINE_DATE: [BSEG-ZFBDT, Baseline date, Basisdatum]
+  ACCOUNTRECEIVABLE.ALLOC_NMBR: [BSEG-ZUONR, Assignment, Zuordnung]
+  ACCOUNTRECEIVABLE.TAX_CODE: [BSEG-MWSKZ, Tax code, Steuerkennzeichen]
+  ACCOUNTRECEIVABLE.PROFIT_CTR: [BSEG-PRCTR, Profit center]
+  ACCOUNTPAYABLE.VENDOR_NO: [BSEG-LIFNR, Vendor, Supplier, Kreditor]
+  ACCOUNTPAYABLE.GL_ACCOUNT: [BSEG-HKONT]
+  ACCOUNTPAYABLE.ITEM_TEXT: [BSEG-SGTXT, Item text, Positionstext]
+  ACCOUNTPAYABLE.PMNTTRMS: [BSEG-ZTERM, Payment terms, Zahlungsbedingung]
+  ACCOUNTPAYABLE.BLINE_DATE: [BSEG-ZFBDT, Baseline date, Basisdatum]
+  ACCOUNTPAYABLE.ALLOC_NMBR: [BSEG-ZUONR, Assignment, Zuordnung]
+  ACCOUNTPAYABLE.TAX_CODE: [BSEG-MWSKZ, Tax code, Steuerkennzeichen]
+  ACCOUNTPAYABLE.PROFIT_CTR: [BSEG-PRCTR, Profit center]
+  CURRENCYAMOUNT.CURRENCY: [BKPF-WAERS, Währung]
+  # Not BSEG-WRBTR, which has no sign.
+  CURRENCYAMOUNT.AMT_DOCCUR: [ACDOCA-WSL, Amount, Amount in document currency, Betrag]

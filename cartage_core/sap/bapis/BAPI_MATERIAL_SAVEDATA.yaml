@@ -198,3 +198,108 @@ parameters:
       LANGU_ISO: CHAR 2
       FORMAT_COL: CHAR 2
       TEXT_LINE: CHAR 132
+needs:
+  - { one_of: [HEADDATA.MATERIAL, HEADDATA.MATERIAL_LONG] }
+  - { one_of: HEADDATA.IND_SECTOR, note: such as M for mechanical engineering }
+  - { one_of: HEADDATA.MATL_TYPE, note: such as FERT or ROH }
+  - { one_of: [CLIENTDATA.BASE_UOM, CLIENTDATA.BASE_UOM_ISO], note: such as ST or KG }
+  - { one_of: MATERIALDESCRIPTION.MATL_DESC }
+  - { one_of: [MATERIALDESCRIPTION.LANGU_ISO, MATERIALDESCRIPTION.LANGU], note: such as EN or DE }
+  - { one_of: HEADDATA.BASIC_VIEW, value: X }
+  - { with: PLANTDATA, one_of: PLANTDATA.PLANT }
+  - with: PLANTDATA
+    one_of: [HEADDATA.PURCHASE_VIEW, HEADDATA.MRP_VIEW, HEADDATA.WORK_SCHED_VIEW, HEADDATA.STORAGE_VIEW, HEADDATA.SALES_VIEW]
+    note: X for each view that the plant's data belongs to
+  - { with: STORAGELOCATIONDATA, one_of: STORAGELOCATIONDATA.PLANT }
+  - { with: STORAGELOCATIONDATA, one_of: STORAGELOCATIONDATA.STGE_LOC }
+  - { with: STORAGELOCATIONDATA, one_of: HEADDATA.STORAGE_VIEW, value: X }
+  - { with: VALUATIONDATA, one_of: VALUATIONDATA.VAL_AREA, note: usually the plant }
+  - { with: VALUATIONDATA, one_of: HEADDATA.ACCOUNT_VIEW, value: X }
+  - { with: SALESDATA, one_of: SALESDATA.SALES_ORG }
+  - { with: SALESDATA, one_of: SALESDATA.DISTR_CHAN }
+  - { with: SALESDATA, one_of: HEADDATA.SALES_VIEW, value: X }
+  - { with: UNITSOFMEASURE, one_of: [UNITSOFMEASURE.ALT_UNIT, UNITSOFMEASURE.ALT_UNIT_ISO], note: usually the base unit }
+known_as:
+  HEADDATA.MATERIAL: [MARA-MATNR, MAKT-MATNR, MARC-MATNR, Material, Material number, Product, Materialnummer]
+  HEADDATA.IND_SECTOR: [MARA-MBRSH, Industry sector, Industry, Branche]
+  HEADDATA.MATL_TYPE: [MARA-MTART, Material type, Product type, Materialart]
+  CLIENTDATA.DEL_FLAG: [MARA-LVORM]
+  CLIENTDATA.MATL_GROUP: [MARA-MATKL, Material group, Product group, Warengruppe]
+  CLIENTDATA.OLD_MAT_NO: [MARA-BISMT, Old material number, Alte Materialnummer]
+  CLIENTDATA.BASE_UOM: [MARA-MEINS, Base unit of measure, Base unit, Basismengeneinheit]
+  CLIENTDATA.PO_UNIT: [MARA-BSTME, Order unit, Bestellmengeneinheit]
+  CLIENTDATA.SIZE_DIM: [MARA-GROES, Size/dimensions, Größe/Abmessung]
+  CLIENTDATA.BASIC_MATL: [MARA-WRKST, Basic material, Werkstoff]
+  CLIENTDATA.STD_DESCR: [MARA-NORMT, Industry standard description, Normbezeichnung]
+  CLIENTDATA.NET_WEIGHT: [MARA-NTGEW, Net weight, Nettogewicht]
+  CLIENTDATA.UNIT_OF_WT: [MARA-GEWEI, Weight unit, Unit of wt, Gewichtseinheit]
+  CLIENTDATA.TRANS_GRP: [MARA-TRAGR, Transportation group, Transportgruppe]
+  CLIENTDATA.DIVISION: [MARA-SPART, Division, Sparte]
+  CLIENTDATA.PROD_HIER: [MARA-PRDHA, Product hierarchy, Produkthierarchie]
+  CLIENTDATA.BATCH_MGMT: [MARA-XCHPF, Batch management, Chargenpflicht]
+  CLIENTDATA.MINREMLIFE: [MARA-MHDRZ, Minimum remaining shelf life, Mindestrestlaufzeit]
+  CLIENTDATA.SHELF_LIFE: [MARA-MHDHB, Total shelf life, Gesamthaltbarkeit]
+  CLIENTDATA.PUR_STATUS: [MARA-MSTAE, Cross-plant material status, Werksübergreifender Materialstatus]
+  CLIENTDATA.PVALIDFROM: [MARA-MSTDE, Valid from, Gültig ab]
+  CLIENTDATA.SAL_STATUS: [MARA-MSTAV, Cross-distribution-chain material status]
+  CLIENTDATA.SVALIDFROM: [MARA-MSTDV, Valid from, Gültig ab]
+  CLIENTDATA.MANU_MAT: [MARA-MFRPN, Manufacturer part number, Herstellerteilenummer]
+  CLIENTDATA.MFR_NO: [MARA-MFRNR, Manufacturer, Hersteller]
+  CLIENTDATA.ITEM_CAT: [MARA-MTPOS_MARA, General item category group]
+  PLANTDATA.PLANT: [MARC-WERKS, Plant, Werk]
+  PLANTDATA.DEL_FLAG: [MARC-LVORM]
+  PLANTDATA.ABC_ID: [MARC-MAABC, ABC indicator, ABC-Kennzeichen]
+  PLANTDATA.PUR_GROUP: [MARC-EKGRP, Purchasing group, Einkäufergruppe]
+  PLANTDATA.MRP_TYPE: [MARC-DISMM, Dispomerkmal]
+  PLANTDATA.MRP_CTRLER: [MARC-DISPO, MRP controller, Disponent]
+  PLANTDATA.PLND_DELRY: [MARC-PLIFZ, Planned delivery time, Planlieferzeit]
+  PLANTDATA.GR_PR_TIME: [MARC-WEBAZ, GR processing time, WE-Bearbeitungszeit]
+  PLANTDATA.LOTSIZEKEY: [MARC-DISLS, Lot sizing procedure, Dispolosgröße]
+  PLANTDATA.PROC_TYPE: [MARC-BESKZ, Procurement type, Beschaffungsart]
+  PLANTDATA.SPPROCTYPE: [MARC-SOBSL, Special procurement, Sonderbeschaffung]
+  PLANTDATA.REORDER_PT: [MARC-MINBE, Reorder point, Meldebestand]
+  PLANTDATA.SAFETY_STK: [MARC-EISBE, Safety stock, Sicherheitsbestand]
+  PLANTDATA.MINLOTSIZE: [MARC-BSTMI, Minimum lot size, Mindestlosgröße]
+  PLANTDATA.MAXLOTSIZE: [MARC-BSTMA, Maximum lot size, Maximale Losgröße]
+  PLANTDATA.LOADINGGRP: [MARC-LADGR, Loading group, Ladegruppe]
+  PLANTDATA.AVAILCHECK: [MARC-MTVFP, Availability check, Verfügbarkeitsprüfung]
+  PLANTDATA.COMM_CODE: [MARC-STAWN, Commodity code, Statistische Warennummer]
+  PLANTDATA.COUNTRYORI: [MARC-HERKL, Country of origin, Ursprungsland]
+  PLANTDATA.PROFIT_CTR: [MARC-PRCTR, Profit center]
+  STORAGELOCATIONDATA.STGE_LOC: [MARD-LGORT, Storage location, Lagerort]
+  STORAGELOCATIONDATA.DEL_FLAG: [MARD-LVORM]
+  STORAGELOCATIONDATA.STGE_BIN: [MARD-LGPBE, Storage bin, Lagerplatz]
+  VALUATIONDATA.VAL_AREA: [MBEW-BWKEY, Valuation area, Bewertungskreis]
+  VALUATIONDATA.VAL_TYPE: [MBEW-BWTAR, Valuation type, Bewertungsart]
+  VALUATIONDATA.PRICE_CTRL: [MBEW-VPRSV, Price control, Preissteuerung]
+  VALUATIONDATA.MOVING_PR: [MBEW-VERPR, Moving price, Moving average price, Gleitender Preis]
+  VALUATIONDATA.STD_PRICE: [MBEW-STPRS, Standard price, Standardpreis]
+  VALUATIONDATA.PRICE_UNIT: [MBEW-PEINH, Preiseinheit]
+  VALUATIONDATA.VAL_CLASS: [MBEW-BKLAS, Valuation class, Bewertungsklasse]
+  SALESDATA.SALES_ORG: [MVKE-VKORG, Sales organization, Verkaufsorganisation]
+  SALESDATA.DISTR_CHAN: [MVKE-VTWEG, Distribution channel, Vertriebsweg]
+  SALESDATA.CASH_DISC: [MVKE-SKTOF, Cash discount, Skontofähig]
+  SALESDATA.SAL_STATUS: [MVKE-VMSTA]
+  SALESDATA.VALID_FROM: [MVKE-VMSTD, Valid from, Gültig ab]
+  SALESDATA.MIN_ORDER: [MVKE-AUMNG, Minimum order quantity, Mindestauftragsmenge]
+  SALESDATA.SALES_UNIT: [MVKE-VRKME, Verkaufsmengeneinheit]
+  SALESDATA.ITEM_CAT: [MVKE-MTPOS, Item category group, Positionstypengruppe]
+  SALESDATA.DELYG_PLNT: [MVKE-DWERK, Delivering plant, Auslieferungswerk]
+  SALESDATA.PROD_HIER: [MVKE-PRODH]
+  SALESDATA.MAT_PR_GRP: [MVKE-KONDM, Material price group]
+  SALESDATA.ACCT_ASSGT: [MVKE-KTGRM, Account assignment group, Kontierungsgruppe]
+  MATERIALDESCRIPTION.LANGU: [MAKT-SPRAS, Language, Language key, Sprache]
+  MATERIALDESCRIPTION.LANGU_ISO: [MAKT-SPRAS, Language, Language key, Sprache]
+  MATERIALDESCRIPTION.MATL_DESC: [MAKT-MAKTX, Material description, Product description, Description, Materialkurztext]
+  UNITSOFMEASURE.ALT_UNIT: [MARM-MEINH, Alternative unit of measure, Alternativmengeneinheit]
+  UNITSOFMEASURE.NUMERATOR: [MARM-UMREZ, Zähler]
+  UNITSOFMEASURE.DENOMINATR: [MARM-UMREN, Denominator, Nenner]
+  UNITSOFMEASURE.EAN_UPC: [MARM-EAN11, MARA-EAN11, EAN, GTIN]
+  UNITSOFMEASURE.EAN_CAT: [MARM-NUMTP, EAN category, EAN-Typ]
+  UNITSOFMEASURE.LENGTH: [MARM-LAENG, Länge]
+  UNITSOFMEASURE.WIDTH: [MARM-BREIT, Breite]
+  UNITSOFMEASURE.HEIGHT: [MARM-HOEHE, Höhe]
+  UNITSOFMEASURE.UNIT_DIM: [MARM-MEABM, Unit of dimension]
+  UNITSOFMEASURE.VOLUME: [MARM-VOLUM, Volumen]
+  UNITSOFMEASURE.VOLUMEUNIT: [MARM-VOLEH, Volumeneinheit]
+  UNITSOFMEASURE.GROSS_WT: [MARM-BRGEW, MARA-BRGEW, Gross weight, Bruttogewicht]

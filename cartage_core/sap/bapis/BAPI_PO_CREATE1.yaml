@@ -144,3 +144,55 @@ parameters:
       TEXT_ID: CHAR 4 UPPER
       TEXT_FORM: CHAR 2
       TEXT_LINE: CHAR 132
+needs:
+  - { one_of: POHEADER.DOC_TYPE, note: such as NB }
+  - { one_of: [POHEADER.VENDOR, POHEADER.SUPPL_PLNT] }
+  - { one_of: POHEADER.PURCH_ORG }
+  - { one_of: POHEADER.PUR_GROUP }
+  - { one_of: POHEADER.COMP_CODE }
+  - { one_of: [POITEM.MATERIAL, POITEM.MATERIAL_LONG, POITEM.SHORT_TEXT] }
+  - { one_of: POITEM.PLANT }
+  - { one_of: POITEM.QUANTITY }
+  - { with: POACCOUNT, one_of: POITEM.ACCTASSCAT, note: such as K for a cost center }
+numbered_by: [EKKO-EBELN]
+known_as:
+  POHEADER.COMP_CODE: [EKKO-BUKRS, Company code, Buchungskreis]
+  POHEADER.DOC_TYPE: [EKKO-BSART, Purchasing document type, Order type, Einkaufsbelegart]
+  POHEADER.DOC_DATE: [EKKO-BEDAT, Document date, Belegdatum]
+  POHEADER.VENDOR: [EKKO-LIFNR, Supplier, Lieferant]
+  POHEADER.SUPPL_PLNT: [EKKO-RESWK, Supplying plant, Lieferwerk]
+  POHEADER.PURCH_ORG: [EKKO-EKORG, Purchasing organization, Einkaufsorganisation]
+  POHEADER.PUR_GROUP: [EKKO-EKGRP, Purchasing group, Einkäufergruppe]
+  POHEADER.PMNTTRMS: [EKKO-ZTERM, Payment terms, Terms of payment, Zahlungsbedingung]
+  POHEADER.CURRENCY: [EKKO-WAERS, Währung]
+  POHEADER.INCOTERMS1: [EKKO-INCO1, Incoterms]
+  POHEADER.INCOTERMS2: [EKKO-INCO2]
+  POHEADER.REF_1: [EKKO-IHREZ, Your reference, Ihr Zeichen]
+  POHEADER.OUR_REF: [EKKO-UNSEZ, Our reference, Unser Zeichen]
+  POHEADER.COLLECT_NO: [EKKO-SUBMI, Collective number]
+  POITEM.PO_ITEM: [EKPO-EBELP, Item, PO item, Position]
+  POITEM.MATERIAL: [EKPO-MATNR, Material, Material number, Materialnummer]
+  POITEM.SHORT_TEXT: [EKPO-TXZ01, Kurztext]
+  POITEM.MATL_GROUP: [EKPO-MATKL, Material group, Warengruppe]
+  POITEM.VEND_MAT: [EKPO-IDNLF, Supplier material number, Lieferantenmaterialnummer]
+  POITEM.PLANT: [EKPO-WERKS, Werk]
+  POITEM.STGE_LOC: [EKPO-LGORT, Storage location, Lagerort]
+  POITEM.TRACKINGNO: [EKPO-BEDNR, Requirement tracking number, Bedarfsnummer]
+  POITEM.QUANTITY: [EKPO-MENGE, Quantity, Order quantity, Bestellmenge]
+  POITEM.PO_UNIT: [EKPO-MEINS, Order unit, Bestellmengeneinheit]
+  POITEM.NET_PRICE: [EKPO-NETPR, Net order price, Nettopreis]
+  POITEM.PRICE_UNIT: [EKPO-PEINH, Preiseinheit]
+  POITEM.TAX_CODE: [EKPO-MWSKZ, Steuerkennzeichen]
+  POITEM.ACCTASSCAT: [EKPO-KNTTP, Account assignment category, Kontierungstyp]
+  POITEM.GR_IND: [EKPO-WEPOS, Goods receipt]
+  POITEM.IR_IND: [EKPO-REPOS, Invoice receipt]
+  POITEM.GR_BASEDIV: [EKPO-WEBRE]
+  POSCHEDULE.SCHED_LINE: [EKET-ETENR, Schedule line, Einteilung]
+  POSCHEDULE.DELIVERY_DATE: [EKET-EINDT, Lieferdatum]
+  POSCHEDULE.STAT_DATE: [EKET-SLFDT]
+  POACCOUNT.GL_ACCOUNT: [EKKN-SAKTO, Sachkonto]
+  POACCOUNT.COSTCENTER: [EKKN-KOSTL, Kostenstelle]
+  POACCOUNT.ORDERID: [EKKN-AUFNR]
+  POACCOUNT.ASSET_NO: [EKKN-ANLN1, Asset, Anlage]
+  POACCOUNT.PROFIT_CTR: [EKKN-PRCTR, Profit center]
+  POACCOUNT.CO_AREA: [EKKN-KOKRS, Controlling area, Kostenrechnungskreis]

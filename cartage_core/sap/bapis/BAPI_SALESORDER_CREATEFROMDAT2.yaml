@@ -140,3 +140,57 @@ parameters:
       LANGU_ISO: CHAR 2
       FORMAT_COL: CHAR 2
       TEXT_LINE: CHAR 132
+needs:
+  - { one_of: ORDER_HEADER_IN.DOC_TYPE, note: such as TA }
+  - { one_of: ORDER_HEADER_IN.SALES_ORG }
+  - { one_of: ORDER_HEADER_IN.DISTR_CHAN }
+  - { one_of: ORDER_HEADER_IN.DIVISION }
+  - { one_of: ORDER_PARTNERS.PARTN_NUMB }
+  - { one_of: ORDER_PARTNERS.PARTN_ROLE, note: AG is the sold-to party }
+  - { one_of: [ORDER_ITEMS_IN.MATERIAL, ORDER_ITEMS_IN.MATERIAL_LONG] }
+  - { one_of: [ORDER_SCHEDULES_IN.REQ_QTY, ORDER_ITEMS_IN.TARGET_QTY] }
+  - { with: ORDER_CONDITIONS_IN, one_of: ORDER_CONDITIONS_IN.COND_TYPE, note: such as PR00 }
+  - { with: ORDER_TEXT, one_of: ORDER_TEXT.TEXT_ID }
+numbered_by: [VBAK-VBELN]
+known_as:
+  ORDER_HEADER_IN.DOC_TYPE: [VBAK-AUART, Sales document type, Sales order type, Order type, Verkaufsbelegart, Auftragsart]
+  ORDER_HEADER_IN.SALES_ORG: [VBAK-VKORG, Sales organization, Verkaufsorganisation]
+  ORDER_HEADER_IN.DISTR_CHAN: [VBAK-VTWEG, Distribution channel, Vertriebsweg]
+  ORDER_HEADER_IN.DIVISION: [VBAK-SPART, Sparte]
+  ORDER_HEADER_IN.SALES_GRP: [VBAK-VKGRP, Sales group, Verkäufergruppe]
+  ORDER_HEADER_IN.SALES_OFF: [VBAK-VKBUR, Sales office, Verkaufsbüro]
+  ORDER_HEADER_IN.DOC_DATE: [VBAK-AUDAT, Document date, Belegdatum]
+  ORDER_HEADER_IN.REQ_DATE_H: [VBAK-VDATU, Requested delivery date, Wunschlieferdatum]
+  ORDER_HEADER_IN.PRICE_DATE: [VBKD-PRSDT, Pricing date, Preisdatum]
+  ORDER_HEADER_IN.PURCH_DATE: [VBKD-BSTDK, Customer reference date, Bestelldatum]
+  ORDER_HEADER_IN.PURCH_NO_C: [VBKD-BSTKD, VBAK-BSTNK, Customer reference, Purchase order number, Bestellnummer]
+  ORDER_HEADER_IN.REF_1: [VBKD-IHREZ, Your reference, Ihr Zeichen]
+  ORDER_HEADER_IN.INCOTERMS1: [VBKD-INCO1, Incoterms]
+  ORDER_HEADER_IN.INCOTERMS2: [VBKD-INCO2]
+  ORDER_HEADER_IN.PMNTTRMS: [VBKD-ZTERM, Payment terms, Terms of payment, Zahlungsbedingung]
+  ORDER_HEADER_IN.DLV_BLOCK: [VBAK-LIFSK, Delivery block, Liefersperre]
+  ORDER_HEADER_IN.BILL_BLOCK: [VBAK-FAKSK, Billing block, Fakturasperre]
+  ORDER_HEADER_IN.ORD_REASON: [VBAK-AUGRU, Order reason, Auftragsgrund]
+  ORDER_HEADER_IN.COMPL_DLV: [VBAK-AUTLF, Complete delivery, Komplettlieferung]
+  ORDER_HEADER_IN.SHIP_COND: [VBAK-VSBED, Shipping conditions, Versandbedingung]
+  ORDER_HEADER_IN.CURRENCY: [VBAK-WAERK, Currency, Document currency, Währung, Belegwährung]
+  ORDER_PARTNERS.PARTN_ROLE: [VBPA-PARVW, Partner function, Partnerrolle]
+  ORDER_PARTNERS.PARTN_NUMB: [VBAK-KUNNR, VBPA-KUNNR, Customer, Sold-to party, Kunde, Auftraggeber]
+  ORDER_ITEMS_IN.ITM_NUMBER: [VBAP-POSNR, Item, Itm number, Sales document item, Position]
+  ORDER_ITEMS_IN.HG_LV_ITEM: [VBAP-UEPOS, Higher-level item]
+  ORDER_ITEMS_IN.PO_ITM_NO: [VBAP-POSEX]
+  ORDER_ITEMS_IN.MATERIAL: [VBAP-MATNR, Material, Material number, Materialnummer]
+  ORDER_ITEMS_IN.SHORT_TEXT: [VBAP-ARKTX, Item description]
+  ORDER_ITEMS_IN.BATCH: [VBAP-CHARG, Charge]
+  ORDER_ITEMS_IN.PLANT: [VBAP-WERKS, Werk]
+  ORDER_ITEMS_IN.STORE_LOC: [VBAP-LGORT, Storage location, Lagerort]
+  ORDER_ITEMS_IN.TARGET_QTY: [VBAP-ZMENG, Target quantity, Zielmenge]
+  ORDER_ITEMS_IN.TARGET_QU: [VBAP-ZIEME, Zielmengeneinheit]
+  ORDER_ITEMS_IN.SALES_UNIT: [VBAP-VRKME, Verkaufsmengeneinheit]
+  ORDER_ITEMS_IN.ITEM_CATEG: [VBAP-PSTYV, Item category, Positionstyp]
+  ORDER_ITEMS_IN.REASON_REJ: [VBAP-ABGRU, Reason for rejection, Absagegrund]
+  ORDER_ITEMS_IN.PROFIT_CTR: [VBAP-PRCTR, Profit center]
+  ORDER_SCHEDULES_IN.SCHED_LINE: [VBEP-ETENR, Schedule line, Einteilung]
+  ORDER_SCHEDULES_IN.REQ_DATE: [VBEP-EDATU, Delivery date, Lieferdatum]
+  ORDER_SCHEDULES_IN.REQ_QTY: [VBEP-WMENG, VBAP-KWMENG, Order quantity, Requested quantity, Auftragsmenge]
+  ORDER_CONDITIONS_IN.COND_TYPE: [KONV-KSCHL, Condition type, Konditionsart]

@@ -20,7 +20,10 @@ LAYOUTS = {  # the key, then the other fields
     "TCURC": ("WAERS CUKY 5", ""),
     "MARA": (
         _MATERIAL,
-        f"MTART CHAR 4; MBRSH CHAR 1; MATKL CHAR 9; BISMT CHAR 40; MEINS UNIT 3; NTGEW {_QUANTITY}; GEWEI UNIT 3",
+        f"MTART CHAR 4; MBRSH CHAR 1; MATKL CHAR 9; BISMT CHAR 40; MEINS UNIT 3; NTGEW {_QUANTITY}; GEWEI UNIT 3; "
+        "LVORM CHAR 1; BSTME UNIT 3; GROES CHAR 32; WRKST CHAR 48; NORMT CHAR 18; TRAGR CHAR 4; SPART CHAR 2; "
+        "PRDHA CHAR 18; XCHPF CHAR 1; MHDRZ DEC 4; MHDHB DEC 4; MSTAE CHAR 2; MSTDE DATS; MSTAV CHAR 2; MSTDV DATS; "
+        f"MFRPN CHAR 40; MFRNR {_NUMBER}; MTPOS_MARA CHAR 4",
     ),
     "MAKT": (f"{_MATERIAL}; SPRAS LANG 1", "MAKTX CHAR 40"),
     "MARC": (f"{_MATERIAL}; WERKS CHAR 4", f"EKGRP CHAR 3; DISMM CHAR 2; DISPO CHAR 3; PRCTR {_NUMBER}"),
@@ -104,6 +107,11 @@ def _material(key: str, params: Params) -> Rows:
     basic = _taken(
         client, MATKL="MATL_GROUP", BISMT="OLD_MAT_NO", MEINS="BASE_UOM", NTGEW="NET_WEIGHT", GEWEI="UNIT_OF_WT"
     )
+    basic |= _taken(client, LVORM="DEL_FLAG", BSTME="PO_UNIT", GROES="SIZE_DIM", WRKST="BASIC_MATL", NORMT="STD_DESCR")
+    basic |= _taken(client, TRAGR="TRANS_GRP", SPART="DIVISION", PRDHA="PROD_HIER", XCHPF="BATCH_MGMT")
+    basic |= _taken(client, MHDRZ="MINREMLIFE", MHDHB="SHELF_LIFE", MFRPN="MANU_MAT", MFRNR="MFR_NO")
+    basic |= _taken(client, MSTAE="PUR_STATUS", MSTDE="PVALIDFROM", MSTAV="SAL_STATUS", MSTDV="SVALIDFROM")
+    basic |= _taken(client, MTPOS_MARA="ITEM_CAT")
     basic["MEINS"] = basic["MEINS"] or {iso: unit for unit, iso in UNITS.items()}.get(client.get("BASE_UOM_ISO", ""))
     yield "MARA", own | _taken(head, MTART="MATL_TYPE", MBRSH="IND_SECTOR") | basic
     for text in _rows(params, "MATERIALDESCRIPTION"):

@@ -1,0 +1,1 @@
+"""`cartage new`: the draft of a pipeline for one file."""

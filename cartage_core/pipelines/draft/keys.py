@@ -1,0 +1,75 @@
+"""What identifies a document in a draft: its `key`, or its `group_by` where rows may be the items of one."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import polars as pl
+
+from cartage_core.contracts.targets import Target
+from cartage_core.pipelines.draft.lines import Line, flow
+from cartage_core.pipelines.draft.matching import Match, is_table_field
+from cartage_core.pipelines.profile.columns import ColumnProfile
+
+_NAMED = 5
+
+
+class Keys:
+    """`rows` are all those of the file, trimmed."""
+
+    def __init__(self, rows: pl.DataFrame, columns: Mapping[str, ColumnProfile], matches: Mapping[str, Match]) -> None:
+        self._rows, self._matches = rows, matches
+        self._fields = {one: name for name, match in matches.items() for one in match.fields}
+        self._codes = [
+            name
+            for name, column in columns.items()
+            if column.rows and not column.empty and column.likely().type["type"] in ("string", "integer")
+        ]
+
+    def line(self, target: Target) -> Line:
+        identity = next(filter(None, map(self._columns_of, target.identities)), [])
+        if any(one.is_of_item for one in self._fields):
+            return Line(f"group_by: {_names(identity)}", "its rows make one document") if identity else self._grouping()
+        if not identity:
+            return self._any_unique()
+        if self._repeats(identity):
+            identity = list(dict.fromkeys([*identity, *(name for one, name in self._fields.items() if one.is_row_key)]))
+        repeats = self._repeats(identity)
+        task = f"{repeats:,} of the rows repeat the key of another; correct them, or add a column to the key"
+        return Line(f"key: {_names(identity)}", task=task if repeats else "")
+
+    def _columns_of(self, identity: Sequence[str]) -> list[str]:
+        """Nothing, unless the file has them all."""
+        by_path, found = {one.path: name for one, name in self._fields.items()}, []
+        for wanted in identity:
+            stored = (name for name in self._matches if "-" in wanted and is_table_field(name, wanted))
+            if (name := by_path.get(wanted) or next(stored, None)) is None:
+                return []
+            found.append(name)
+        return found
+
+    def _any_unique(self) -> Line:
+        if not (unique := [name for name in self._codes if not self._repeats([name])]):
+            return Line("key:", task="no column is unique; name those that identify a row together", is_comment=True)
+        others = f", as in {_names(unique[1:_NAMED])}" if unique[1:] else ""
+        task = f"check that it identifies a row for good; its values are only known to be unique in this file{others}"
+        return Line(f"key: {_names(unique[:1])}", task=task)
+
+    def _grouping(self) -> Line:
+        """Which rows make a document is never guessed. No column is called TODO, so a run stops at it."""
+        header = list(dict.fromkeys(name for one, name in self._fields.items() if not one.is_of_item))
+        if len(self._rows) and header and not self._repeats(header):  # no two rows could be of one document
+            return self._any_unique()
+        fitting = [name for name in self._codes if self._repeats([name]) == self._repeats([name, *header])]
+        fitting.sort(key=lambda name: not self._repeats([name]))
+        hint = f"; the data would allow {', '.join(map(flow, fitting[:_NAMED]))}" if fitting else ""
+        task = f"name the column that the rows of one document share, or remove this if each row is a document{hint}"
+        return Line("group_by: TODO", task=task)
+
+    def _repeats(self, names: Sequence[str]) -> int:
+        chosen = pl.DataFrame({str(at): self._rows[name] for at, name in enumerate(names)})
+        return len(chosen) - chosen.n_unique()
+
+
+def _names(names: Sequence[str]) -> str:
+    return flow(names if len(names) > 1 else names[0])

@@ -1,0 +1,87 @@
+"""The steps of a draft: what must be trimmed and parsed before the target can take it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from cartage_core.contracts.targets import Kind
+from cartage_core.pipelines.draft.lines import Line, entry, flow, indented
+from cartage_core.pipelines.profile.columns import ColumnProfile
+from cartage_core.validation.likely_type import COMPACT_DAY, NUMBERS, LikelyType
+
+_TYPES = {"number": NUMBERS, "date": ("date", "datetime"), "time": ("time", "datetime")}
+_AS_THE_TEXT = {
+    "number": "regexp_replace({}, '^(-?[0-9]+)[.]([0-9]{{1,2}}|[0-9]{{4,}})$', '$1,$2')",
+    "date": "regexp_replace({}, '^([0-9]{{4}})-([0-9]{{2}})-([0-9]{{2}})$', '$3.$2.$1')",
+}
+"""A workbook's typed cells, written like the text around them. 1.125 may be either, so the schema rejects it."""
+
+
+def parsing_steps(columns: Mapping[str, ColumnProfile], kinds: Mapping[str, Kind | None]) -> list[Line]:
+    """`kinds` has what the target takes of each column that is sent, or None where it takes anything.
+
+    A column that is not sent is parsed too, so that it is right once it is mapped, unless that could reject a row.
+    """
+    derived, fields = [], []
+    for name, column in columns.items():
+        if (kind := kinds.get(name)) == "text":
+            continue
+        likely = column.likely(_TYPES[kind] if kind else ())
+        if not _needs_parsing(column, likely):
+            continue
+        is_off = name not in kinds and is_left_unparsed(column)
+        if likely.typed_cells:
+            sql = _AS_THE_TEXT[likely.type["type"]].format('"' + name.replace('"', '""') + '"')
+            remark = f"{likely.typed_cells:,} are {likely.type['type']} cells, and the others are text"
+            derived += entry(name, flow(sql), remark=remark, is_comment=is_off)
+        fields += _field(name, column, likely, is_off=is_off)
+    trim = [Line("- trim: true")] if any(column.padded for column in columns.values()) else []
+    return [*trim, *_under(["- derive:"], derived, 4), *_under(["- schema:", "    fields:"], fields, 6)]
+
+
+def is_left_unparsed(column: ColumnProfile) -> bool:
+    """Whether its steps are comments for as long as it is not mapped."""
+    likely = column.likely()
+    return _needs_parsing(column, likely) and bool(likely.rivals or _rejected(column, likely))
+
+
+def _needs_parsing(column: ColumnProfile, likely: LikelyType) -> bool:
+    has_layout = len(likely.type) > 1 and likely.type != COMPACT_DAY
+    return has_layout or bool(likely.rivals) or (bool(column.no_dates) and likely.type["type"] == "date")
+
+
+def _rejected(column: ColumnProfile, likely: LikelyType) -> int:
+    is_in_doubt = column.is_of_workbook and likely.type.get("groupChar") == "."
+    return likely.misfits + (column.like_thousands if is_in_doubt else 0)
+
+
+def _field(name: str, column: ColumnProfile, likely: LikelyType, *, is_off: bool) -> list[Line]:
+    def line(field_type: Mapping[str, Any]) -> str:
+        missing = {"missingValues": ["", *column.no_dates]} if column.no_dates else {}
+        return f"- {flow({'name': name, **field_type, **missing})}"
+
+    if not likely.rivals:
+        lacking = f"this rejects {count:,} of its cells" if (count := _rejected(column, likely)) else ""
+        if is_off:
+            return [Line(line(likely.type), f"for when it is mapped; {lacking}", is_comment=True)]
+        return [Line(line(likely.type), task=lacking and f"{lacking}; correct them in the file", about=flow(name))]
+    choices = [Line(line(one), _reading(one), is_comment=True) for one in (likely.type, *likely.rivals)]
+    if is_off:
+        return [Line("", f"{flow(name)} is ambiguous. If you map it, take one of these lines:"), *choices]
+    # Neither type takes a cell that is in doubt, so that no guess is loaded.
+    strict = {"type": "integer" if likely.type["type"] == "number" else likely.type["type"]}
+    task = "ambiguous; its rows are rejected until one of the next lines replaces this one"
+    return [Line(line(strict), task=task, about=flow(name)), *choices]
+
+
+def _reading(field_type: Mapping[str, str]) -> str:
+    if field_type["type"] != "number":
+        return "the day comes first" if field_type["format"].startswith("%d") else "the month comes first"
+    return f"1{field_type.get('decimalChar', '.')}125 is just over one"
+
+
+def _under(heads: list[str], lines: list[Line], spaces: int) -> list[Line]:
+    """A step with nothing but comments in it is a comment itself."""
+    is_off = all(line.is_comment or not line.text for line in lines)
+    return [*(Line(head, is_comment=is_off) for head in heads), *indented(lines, spaces)] if lines else []

@@ -1,0 +1,23 @@
+"""A newcomer's way from an untidy workbook to a reconciled load, as the guide has it."""
+
+import yaml
+
+from tests.support.guides import run_guide
+from tests.support.needs import free_port
+from tests.support.projects import Workspace
+
+
+def test_the_guide_runs_and_its_pipeline_is_the_draft_with_the_edits_that_it_names(tmp_path):
+    run_guide("docs/guides/first-load.md", tmp_path, {"8765": free_port()})
+
+    workspace = Workspace(tmp_path / "again")
+    workspace.write("data/stamm.xlsx", (tmp_path / "demo/data/stamm.xlsx").read_bytes())
+    workspace.cartage("new", "stamm", "--from", "data/stamm.xlsx", "--to", "sap", "--bapi", "BAPI_MATERIAL_SAVEDATA")
+    text = workspace.read("pipelines/stamm.yaml")
+    for line in ("Gewicht:", "read_back:", "source:", "match:", "compare:"):
+        text = text.replace(f"# {line}", line)
+    for constant, value in {"HEADDATA.IND_SECTOR:": "M", "MATERIALDESCRIPTION[].LANGU_ISO:": "DE"}.items():
+        text = text.replace(f"# {constant}", f"{constant} {value}")
+    text = text.replace("MSTDE]", "MSTDE, NTGEW]").replace("MSTDE }", "MSTDE, Gewicht: NTGEW }")
+    text = text.replace("connection: sap", "connection: sap_erp").replace(": files", ": local_files")
+    assert yaml.safe_load(text) == yaml.safe_load((tmp_path / "demo/pipelines/stamm.yaml").read_text())

@@ -138,7 +138,7 @@ def _read(file: OpenFile, path: Path) -> tuple[dict[str, ColumnProfile], pl.Data
         frames.append(
             pl.DataFrame([text_of(batch, name).alias(_safe(name)).str.strip_chars() for name in batch.fields])
         )
-    columns = {_safe(name): column for name, column in profiler.columns() if name != SOURCE}
+    columns = {_safe(column.name): column for column in file.columns(profiler) if column.name != SOURCE}
     if not columns:
         raise FatalRunError(
             "it has no columns", "Check the file.", location=Location(str(path)), code="unreadable_file"

@@ -8,9 +8,10 @@ from typing import Any
 from cartage_core.contracts.targets import Kind
 from cartage_core.pipelines.draft.lines import Line, entry, flow, indented
 from cartage_core.pipelines.profile.columns import ColumnProfile
-from cartage_core.validation.likely_type import COMPACT_DAY, NUMBERS, LikelyType
+from cartage_core.validation.likely_type import COMPACT_DAY, NUMBERS, FieldType, LikelyType
 
 _TYPES = {"number": NUMBERS, "date": ("date", "datetime"), "time": ("time", "datetime")}
+_UNGROUPED = "regexp_replace({}, '^(-?[1-9][0-9]{{0,2}})[.]([0-9]{{3}})$', '$1$2')"
 _AS_THE_TEXT = {
     "number": "regexp_replace({}, '^(-?[0-9]+)[.]([0-9]{{1,2}}|[0-9]{{4,}})$', '$1,$2')",
     "date": "regexp_replace({}, '^([0-9]{{4}})-([0-9]{{2}})-([0-9]{{2}})$', '$3.$2.$1')",
@@ -31,8 +32,12 @@ def parsing_steps(columns: Mapping[str, ColumnProfile], kinds: Mapping[str, Kind
         if not _needs_parsing(column, likely):
             continue
         is_off = name not in kinds and is_left_unparsed(column)
+        quoted = '"' + name.replace('"', '""') + '"'
+        if not likely.typed_cells and _in_doubt(column, [likely.type, *likely.rivals]):
+            remark = "in a workbook, 1.250 is read as 1250 only with this line: take it if none is a number cell"
+            derived += entry(name, flow(_UNGROUPED.format(quoted)), remark=remark, is_comment=True)
         if likely.typed_cells:
-            sql = _AS_THE_TEXT[likely.type["type"]].format('"' + name.replace('"', '""') + '"')
+            sql = _AS_THE_TEXT[likely.type["type"]].format(quoted)
             remark = f"{likely.typed_cells:,} are {likely.type['type']} cells, and the others are text"
             derived += entry(name, flow(sql), remark=remark, is_comment=is_off)
         fields += _field(name, column, likely, is_off=is_off)
@@ -52,8 +57,13 @@ def _needs_parsing(column: ColumnProfile, likely: LikelyType) -> bool:
 
 
 def _rejected(column: ColumnProfile, likely: LikelyType) -> int:
-    is_in_doubt = column.is_of_workbook and likely.type.get("groupChar") == "."
-    return likely.misfits + (column.like_thousands if is_in_doubt else 0)
+    return likely.misfits + _in_doubt(column, [likely.type])
+
+
+def _in_doubt(column: ColumnProfile, readings: list[FieldType]) -> int:
+    """The cells that a `schema` step rejects under one of these, as they may be number cells with three decimals."""
+    has_dots = any(one.get("groupChar") == "." for one in readings)
+    return column.like_thousands if column.is_of_workbook and has_dots else 0
 
 
 def _field(name: str, column: ColumnProfile, likely: LikelyType, *, is_off: bool) -> list[Line]:
@@ -65,7 +75,9 @@ def _field(name: str, column: ColumnProfile, likely: LikelyType, *, is_off: bool
         lacking = f"this rejects {count:,} of its cells" if (count := _rejected(column, likely)) else ""
         if is_off:
             return [Line(line(likely.type), f"for when it is mapped; {lacking}", is_comment=True)]
-        return [Line(line(likely.type), task=lacking and f"{lacking}; correct them in the file", about=flow(name))]
+        can_ungroup = not likely.typed_cells and _in_doubt(column, [likely.type])
+        remedy = "see its line under derive" if can_ungroup else "correct them in the file"
+        return [Line(line(likely.type), task=lacking and f"{lacking}; {remedy}", about=flow(name))]
     choices = [Line(line(one), _reading(one), is_comment=True) for one in (likely.type, *likely.rivals)]
     if is_off:
         return [Line("", f"{flow(name)} is ambiguous. If you map it, take one of these lines:"), *choices]

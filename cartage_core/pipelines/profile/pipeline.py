@@ -52,11 +52,12 @@ def profile_pipeline(
             flow = _ProfileFlow(environment, parts, assembled, open_corrections(environment, parts, unloaded, tracer))
             (parts.engine if parts.engine.previews else PythonEngine()).drive(flow)
         flow.check_fields()
+        columns = [column.to_dict(is_withheld=flow.withholds(name)) for name, column in flow.profiler.columns()]
         return {
             "pipeline": pipeline.name,
             **routes[0].place,
             "env": environment.name,
-            **environment.references.mask(flow.profiler.to_dict(flow.withholds)),
+            **environment.references.mask(flow.profiler.to_dict(columns)),
             "notes": [*notes.notes, *notes.cautions, *flow.notes],
         }
 

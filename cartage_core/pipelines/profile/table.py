@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -85,10 +85,10 @@ class TableProfiler:
         counts, is_typed = table.cells[name].counts(), name not in table.has_text
         return describe(whole, counts, table.rows, is_typed=is_typed, is_of_workbook=table.is_workbook)
 
-    def to_dict(self, withholds: Callable[[str], bool] = lambda name: False) -> dict[str, Any]:
+    def to_dict(self, columns: list[dict[str, Any]]) -> dict[str, Any]:
         return {
             "rows": self.rows,
-            "columns": [column.to_dict(is_withheld=withholds(name)) for name, column in self.columns()],
+            "columns": columns,
             "misfits": [asdict(one) for one in sorted(self._misfits.values(), key=lambda one: -one.count)],
         }
 

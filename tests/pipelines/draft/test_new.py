@@ -1,4 +1,6 @@
 import datetime as dt
+import io
+import re
 
 import polars as pl
 import pytest
@@ -292,3 +294,18 @@ def test_the_mock_can_prove_every_field_that_a_draft_would_read_back(workspace, 
     assert workspace.run().code == 0
     found = workspace.cartage("reconcile", "p", "--json")
     assert (found.code, len(found.json["compared"]) >= len(cells) - 1 > 20) == (0, True), found.text
+
+
+@pytest.mark.parametrize("cells", [[1.125, 2.625], ["1.250", "2,5"], ["1.250", "2.500"]])
+def test_three_decimals_in_a_workbook_are_sure_only_in_number_cells(workspace, cells):
+    book = io.BytesIO()
+    pl.DataFrame({"MATNR": ["A", "B"], "NTGEW": cells}).write_excel(book)
+    _, said = draft(workspace, book.getvalue(), file="data/a.xlsx")
+    is_text = isinstance(cells[0], str)
+    assert ("NTGEW: " in said, plan(workspace)["transformed"][0] is None) == (is_text, is_text)
+    lines = [line for line in workspace.read(FILE).splitlines() if "TODO: ambiguous" not in line]
+    chosen = [
+        line.replace("# ", "", 1) if re.match(r" *# .*(derive:|regexp|decimalChar)", line) else line for line in lines
+    ]
+    workspace.write(FILE, "\n".join(chosen))
+    assert plan(workspace)["payloads"][0]["CLIENTDATA"]["NET_WEIGHT"] == ("1250" if is_text else "1.125")

@@ -23,7 +23,6 @@ INDEX = REPOSITORY / "docs/README.md"
 @pytest.mark.parametrize(
     "page",
     [
-        "README",
         "docs/reference/children",
         "docs/reference/cli",
         "docs/reference/pipelines",

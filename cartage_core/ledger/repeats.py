@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from cartage_core.errors import DecisionNeeded
 from cartage_core.ledger.entries import Entry
 from cartage_core.ledger.ledger import Ledger
 from cartage_core.ledger.loads import Loads
-from cartage_core.ledger.spool import Spool
 from cartage_core.state.hashing import digest
+
+if TYPE_CHECKING:
+    from cartage_core.ledger.spool import Spool
 
 Answer = Literal["ask", "same_load", "new_load"]
 

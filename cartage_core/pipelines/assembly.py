@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Literal, cast
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from cartage_core.config.project.pipeline import LedgerOptions, Pipeline, Route
 from cartage_core.config.project.source import SourceSpec
@@ -24,7 +24,6 @@ from cartage_core.contracts.sources import Source
 from cartage_core.contracts.steps import StepContext
 from cartage_core.errors import CartageError, Collector, Location, located
 from cartage_core.pipelines.connections import adapter_class, shown
-from cartage_core.pipelines.controls.control import Control, build_controls
 from cartage_core.pipelines.corrections import read_corrections
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.looked_up import LookedUp
@@ -37,6 +36,9 @@ from cartage_core.state.hashing import digest
 from cartage_core.transforms.chain import Chain
 from cartage_core.transforms.rows import ROW_STEPS
 from cartage_core.transforms.table_chains import TableChains
+
+if TYPE_CHECKING:
+    from cartage_core.pipelines.controls.control import Control
 
 _NOTES_KEPT = 200
 _SERVES_ALL = "dlt"  # the engine of a pipeline that names none, where the default cannot run it
@@ -222,7 +224,7 @@ def assemble(
     pipeline, environment = pipeline.of(route), environment.with_values(route.values)
     with found.attempt():
         chain = chain or build_chain(environment, pipeline, context)
-        controls = build_controls(environment, pipeline, context, chain)
+        controls = _controls(environment, pipeline, context, chain)
     with found.attempt():
         source = build_source(environment, pipeline, context)
     with found.attempt():
@@ -256,6 +258,14 @@ def assemble(
     return Parts(
         context, source, chain, destination, runner, engine_name, ledger, pipeline.source, corrections, controls
     )
+
+
+def _controls(environment: Environment, pipeline: Pipeline, context: RunContext, chain: Chain) -> list[Control]:
+    if not pipeline.controls:
+        return []
+    from cartage_core.pipelines.controls.control import build_controls
+
+    return build_controls(environment, pipeline, context, chain)
 
 
 def _check_nesting(pipeline: Pipeline, route: Route, destination: Destination) -> None:

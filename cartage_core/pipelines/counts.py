@@ -6,13 +6,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any, TypeVar
 
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.posting import Notice
 from cartage_core.ledger.cells import to_cells
 from cartage_core.ledger.lineage import Trace, Tracer
-from cartage_core.ledger.spool import Staged
 from cartage_core.ledger.unloaded import UnloadedRow, UnloadedRows
 from cartage_core.pipelines.redaction import Redactor
 from cartage_core.progress import Phase
@@ -20,6 +19,9 @@ from cartage_core.records import SOURCE, Record
 from cartage_core.results import DOCUMENT_FATES, ERRORS_KEPT, Reject, RunResult
 from cartage_core.state.folder import json_line
 from cartage_core.state.hashing import key_text
+
+if TYPE_CHECKING:
+    from cartage_core.ledger.spool import Staged
 
 _CAUSES_KEPT = 100
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cartage_core.contracts.children import Children
-from cartage_core.ledger.spool import Staged
 from cartage_core.records import Record
 from cartage_core.tables.detect.title_rows import folded
+
+if TYPE_CHECKING:
+    from cartage_core.ledger.spool import Staged
 
 ABSENT: Any = object()
 

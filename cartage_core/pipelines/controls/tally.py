@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import reduce
 from heapq import nsmallest
+from typing import TYPE_CHECKING
 
 from cartage_core.config.project.controls import ControlSpec
 from cartage_core.contracts.context import RunContext
@@ -14,13 +15,15 @@ from cartage_core.contracts.steps import StepResult
 from cartage_core.errors import CartageError, DecisionNeeded, suggest
 from cartage_core.ledger.amounts import Group, Sums
 from cartage_core.ledger.ledger import Ledger
-from cartage_core.ledger.spool import Spool
-from cartage_core.pipelines.controls.control import Control
 from cartage_core.pipelines.controls.lines import Line, lines_of_rows
 from cartage_core.records import SOURCE
 from cartage_core.state.spelling import loose_key
 from cartage_core.state.totals import Total, Totals, save_totals
 from cartage_core.tables.amounts import EXACT, amount_text, decimals_of
+
+if TYPE_CHECKING:
+    from cartage_core.ledger.spool import Spool
+    from cartage_core.pipelines.controls.control import Control
 
 GROUPS_KEPT = 1000
 _TOLD = 5

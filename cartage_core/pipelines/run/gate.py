@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.contracts.context import RunContext
@@ -11,10 +12,12 @@ from cartage_core.ledger.unloaded import KeptFix
 from cartage_core.pipelines.assembly import assemble, run_context
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.run.start import Run, open_corrections
-from cartage_core.pipelines.run.survey import Survey, open_survey
 from cartage_core.progress import Phase
 from cartage_core.results import FileRole, RunResult
 from cartage_core.sources.files import changed_while_read
+
+if TYPE_CHECKING:
+    from cartage_core.pipelines.run.survey import Survey
 
 
 class Gate:
@@ -29,6 +32,8 @@ class Gate:
         """`fixes` are those that a retry is about to send."""
         if not run.tally.controls or _tallies_in_time(run):
             return
+        from cartage_core.pipelines.run.survey import open_survey
+
         environment, pipeline, files = self._environment, self._pipeline, set[tuple[str, str]]()
 
         def has_read(role: FileRole, name: str, content: str) -> None:

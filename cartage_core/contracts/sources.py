@@ -45,7 +45,7 @@ class Source(Adapter):
         """With `capabilities.local_files`: the files that it reads, as folders and globs in them."""
         return []
 
-    def paths_to_read(self, state: dict[str, Any]) -> Mapping[str, Path]:
+    def paths_to_read(self, state: dict[str, Any]) -> Mapping[str, Path | str]:
         """The files that `read` is about to read, by name and in order, if they lie on this machine."""
         return {}
 

@@ -23,6 +23,7 @@ from cartage_core.pipelines.environment import DEFAULT_STATE, Environment
 from cartage_core.plugins import load_adapter
 from cartage_core.results import RunResult
 from cartage_core.state.folder import StateFolder
+from cartage_core.storage.globs import has_wildcard, matches_in
 
 _WRITTEN_BY_HAND = (".yaml", ".yml", ".py", ".toml")
 _ELSEWHERE = "Write it somewhere else, or under another name."
@@ -41,15 +42,15 @@ class Input:
     def includes(self, path: Path) -> bool:
         """By its name, or as the same file under another: through a link, or in another letter case."""
         folder, parts = self.folder, Path(self.pattern).parts
-        while parts and set(parts[0]).isdisjoint("*?["):
+        while parts and not has_wildcard(parts[0]):
             folder, parts = folder / parts[0], parts[1:]
         folder, path = Path(os.path.realpath(folder)), Path(os.path.realpath(path))
         if path.is_relative_to(folder) and _matches(path.relative_to(folder).parts, parts):
             return True
         with suppress(OSError):  # a folder that cannot be read has nothing to compare
-            files = folder.glob("/".join(parts)) if parts else [folder]
-            suspects = files if os.path.exists(path) else filter(os.path.islink, files)  # noqa: PTH110
-            return any(_is_same(file, path) for file in suspects)
+            files = matches_in(folder, parts).values() if parts else [folder]
+            suspects = files if os.path.exists(path) else (one for one in files if one.is_symlink())  # noqa: PTH110
+            return any(_is_same(Path(file), path) for file in suspects)
         return False
 
     def refusal(self, name: str, hint: str = _ELSEWHERE, location: Location | None = None) -> CartageError:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from stat import S_ISREG
@@ -18,10 +18,12 @@ from cartage_core.contracts.context import Services
 from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.sources.files import FileOptions, GlobSource, ListedFile, changed_while_read
 from cartage_core.sources.remote_folder import RemoteFolder, RemoteSettings
+from cartage_core.storage.globs import has_wildcard, matches_in
 from cartage_core.storage.local import LocalStore
 from cartage_core.tables.file import SHORT
 
 _CONNECTION = "a filesystem connection"
+_READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
 class FilesystemSettings(RemoteSettings):
@@ -42,6 +44,7 @@ class FilesystemSource(GlobSource):
         self._base = root / settings.path
         self._remote = None if settings.url is None else RemoteFolder(settings, root)
         pattern = Path(parsed.path)
+        self._pattern = pattern.parts
         if pattern.anchor or not pattern.parts or any("**" in part and part != "**" for part in pattern.parts):
             hint = "Write it relative to the connection's path, with ** only as a whole folder: orders/**/*.csv."
             raise CartageError(f"'{parsed.path}' is not a usable pattern", hint, location=parsed.at("path"))
@@ -67,27 +70,26 @@ class FilesystemSource(GlobSource):
     def local_files(self) -> list[tuple[Path, str]]:
         return [] if self._remote else [(self._base, self._options.path)]
 
-    def paths_to_read(self, state: dict[str, Any]) -> Mapping[str, Path]:
+    def paths_to_read(self, state: dict[str, Any]) -> Mapping[str, Path | str]:
         files = () if self._remote else self._files
-        return {file.name: self._base / file.name for file in files if not self._is_loaded(file, state)}
+        return {file.name: f"{self._base}/{file.name}" for file in files if not self._is_loaded(file, state)}
 
     def _list(self) -> list[ListedFile]:
         if self._remote:
-            return self._matches(self._remote.matching(Path(self._options.path).parts), str(self._remote))
-        _refuse_closed_folders(_existing(self._base), Path(self._options.path).parts)
+            return self._matches(self._remote.matching(self._pattern), str(self._remote))
+        _refuse_closed_folders(_existing(self._base), self._pattern)
         return self._matches(self._on_disk(), str(self._base))
 
     def _on_disk(self) -> Iterator[ListedFile]:
-        depth = len(self._base.parts)
-        for path in self._base.glob(self._options.path):
+        for name, entry in matches_in(self._base, self._pattern).items():
             try:
-                stat = path.stat()
+                stat = os.stat(entry)  # noqa: PTH116 - on Windows, an entry's own may be out of date
             except OSError:
-                if path.is_file():  # which raises, unless it is gone or a link to nothing
+                if Path(entry).is_file():  # which raises, unless it is gone or a link to nothing
                     raise
                 continue
             if S_ISREG(stat.st_mode):
-                yield _listed("/".join(path.parts[depth:]), stat)
+                yield _listed(name, stat)
 
     def _local(self, file: ListedFile) -> AbstractContextManager[Path]:
         return self._remote.copy_of(file.name) if self._remote else self._in_place(file)
@@ -95,11 +97,15 @@ class FilesystemSource(GlobSource):
     def _short_content(self, file: ListedFile) -> bytes | None:
         if self._remote:
             return None
-        with suppress(OSError), open(f"{self._base}/{file.name}", "rb", buffering=0) as stream:  # noqa: PTH123
-            content = stream.read(SHORT)
-            stat = os.fstat(stream.fileno())
-            return content if len(content) == stat.st_size < SHORT and _stamp(stat) == file.stamp else None
-        return None
+        try:
+            descriptor = os.open(f"{self._base}/{file.name}", _READ_BYTES)  # a third quicker than `open`
+            try:
+                content, stat = os.read(descriptor, SHORT), os.fstat(descriptor)
+            finally:
+                os.close(descriptor)
+        except OSError:  # its own reading says what is wrong
+            return None
+        return content if len(content) == stat.st_size < SHORT and _stamp(stat) == file.stamp else None
 
     @contextmanager
     def _in_place(self, file: ListedFile) -> Iterator[Path]:
@@ -129,10 +135,10 @@ def _refuse_closed_folders(base: Path, pattern: tuple[str, ...]) -> None:
         for folder in filter(Path.is_dir, base.glob("/".join(pattern[:depth])) if depth else [base]):
             inside = f"{folder}{os.sep}."  # which takes the right to enter it
             try:
-                if set(part).isdisjoint("*?["):
-                    os.lstat(inside)
-                else:
+                if has_wildcard(part):
                     os.scandir(inside).close()
+                else:
+                    os.lstat(inside)
             except OSError as error:
                 problem = f"cannot read the folder {folder}: {error.strerror}"
                 hint = "Check its permissions, or write a 'path' that does not lead into it."

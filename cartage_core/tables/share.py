@@ -21,7 +21,7 @@ class ReadShare:
     `see` costs next to nothing. The files are measured only when someone asks for the `share`.
     """
 
-    def __init__(self, files: Mapping[str, Path]) -> None:
+    def __init__(self, files: Mapping[str, Path | str]) -> None:
         self.rows = 0
         self._files = files
         self._place: tuple[str, str | None, int] | None = None  # a file, its format, and the last line that was read
@@ -52,14 +52,14 @@ class ReadShare:
     @cached_property
     def _spans(self) -> dict[str, tuple[float, float]]:
         """The share of the bytes that come before each file, and its own."""
-        sizes = [path.stat().st_size for path in self._files.values()]
+        sizes = [Path(path).stat().st_size for path in self._files.values()]
         total, starts = sum(sizes) or 1, accumulate(sizes, initial=0)
         return {name: (at / total, size / total) for name, at, size in zip(self._files, starts, sizes, strict=False)}
 
     def _lines_of(self, name: str) -> int:
         if name not in self._lines:
             lines, block = 0, b""
-            with self._files[name].open("rb") as file:
+            with Path(self._files[name]).open("rb") as file:
                 for block in iter(partial(file.read, 2**20), b""):
                     lines += block.count(b"\n")
             self._lines[name] = lines + (0 if block.endswith(b"\n") else 1)

@@ -1,9 +1,9 @@
-"""Adapters by name, from entry points. The built-in ones are found the same way."""
+"""Adapters by name, from entry points. The built-in ones are found the same way, and keep their names."""
 
 from __future__ import annotations
 
 from functools import cache
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import EntryPoint, EntryPoints, distribution, entry_points
 from typing import Any, Literal
 
 from cartage_core.errors import CartageError, suggest
@@ -13,12 +13,14 @@ KINDS: tuple[Kind, ...] = ("source", "destination", "engine", "orchestrator")
 
 
 def installed(kind: Kind) -> dict[str, EntryPoint]:
-    return {point.name: point for point in _entry_points().select(group=f"cartage.{kind}s")}
+    return _by_name(_entry_points(), kind) | _by_name(_built_in(), kind)
 
 
 def load(kind: Kind, name: str) -> Any:
     """The class registered as `name`."""
-    points = installed(kind)
+    points = _by_name(_built_in(), kind)
+    if name not in points:  # only then are all installed distributions read
+        points = installed(kind)
     if name not in points:
         raise CartageError(f"unknown {kind} type '{name}'", suggest(name, points))
     try:
@@ -26,6 +28,15 @@ def load(kind: Kind, name: str) -> Any:
     except Exception as error:
         problem = f"the {kind} plugin '{name}' ({points[name].value}) failed to load: {error}"
         raise CartageError(problem, _remedy(error)) from error
+
+
+def _by_name(points: EntryPoints, kind: Kind) -> dict[str, EntryPoint]:
+    return {point.name: point for point in points.select(group=f"cartage.{kind}s")}
+
+
+@cache
+def _built_in() -> EntryPoints:
+    return distribution("cartage-dagster").entry_points
 
 
 @cache

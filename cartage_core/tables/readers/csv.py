@@ -86,7 +86,7 @@ def _regular_frame(block: str, width: int, layout: Layout) -> pl.DataFrame | Non
     # A header keeps Polars from taking the first bytes of the data for a BOM, or for those of a compressed file.
     names = delimiter.join(f'"c{at}"' for at in range(width))
     data = f"{names}\n".encode() + rows
-    return pl.read_csv(data, separator=delimiter, infer_schema=False, empty_string_is_null=False).rechunk()
+    return pl.read_csv(data, separator=delimiter, infer_schema=False, empty_string_is_null=False)
 
 
 def _has_even_rows(rows: bytes, width: int, delimiter: bytes) -> bool:

@@ -14,7 +14,7 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them begin with M
 
 def tune_process() -> None:
     # Imports make some hundred thousand objects that live to the end. Spare the collector going through them.
-    gc.set_threshold(200_000, 20, 20)
+    gc.set_threshold(500_000, 20, 20)
     atexit.register(gc.freeze)
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # looking for them reads every installed distribution
     sys.setswitchinterval(0.001)  # or the threads that read and write wait 5 ms for the interpreter after every call

@@ -6,8 +6,8 @@ import secrets
 from typing import Any
 
 import dlt
+import polars as pl
 import pyarrow as pa
-import pyarrow.compute as pc
 from dlt.common.schema.typing import C_DLT_ID, C_DLT_LOAD_ID
 from dlt.common.schema.utils import dlt_id_column, dlt_load_id_column
 from dlt.extract.items_transform import ItemTransform
@@ -23,8 +23,10 @@ def own_column_hints() -> list[Any]:
 def own_columns(count: int) -> dict[str, Any]:
     """A row's id is random for the batch and counts up within it, which is quick to make and to store."""
     load_id, stem = dlt.current.load_package_state()["load_id"], secrets.token_urlsafe(9)
-    ids = pc.binary_join_element_wise(stem, pa.arange(0, count).cast(pa.string()), "")
-    return {C_DLT_LOAD_ID: pa.repeat(load_id, count), C_DLT_ID: ids}
+    # Arrow would import pandas on meeting its first Python value, which takes longer than a small load.
+    ids = pl.lit(stem) + pl.int_range(count).cast(pl.String)
+    columns = pl.select(pl.repeat(load_id, count).alias(C_DLT_LOAD_ID), ids.alias(C_DLT_ID))
+    return {cells.name: cells.to_arrow().cast(pa.string()) for cells in columns}
 
 
 def add_own_columns(resource: DltResource) -> DltResource:

@@ -118,6 +118,13 @@ class Batch(Sequence[Record]):
             return self.data.columns
         return [name for name in dict.fromkeys(name for row in self.data for name in row) if name != SOURCE]
 
+    @property
+    def types(self) -> dict[str, str]:
+        """The name of each field's type in `frame`. Dicts of text tell it without Polars, which is slow to import."""
+        if isinstance(self.data, list) and all(type(value) is str for row in self.data for value in row.values()):
+            return dict.fromkeys(self.fields, "String")
+        return {name: str(kind) for name, kind in self.frame.schema.items()}
+
     @cached_property
     def rows(self) -> list[Record]:
         """The records as dicts, with `_source` last where they came from a file."""

@@ -77,6 +77,9 @@ class Source(Adapter):
     def expect(self, fields: Collection[str]) -> None:
         """Give headers the spelling of `fields`, where only case and spaces differ."""
 
+    def prefer_dicts(self) -> None:
+        """What comes next works on dicts, so rows that are not read as columns need not become any."""
+
     def check_without_cursors(self) -> None:
         """Raise if the source is set up with a cursor, which only the dlt engine can keep."""
 

@@ -255,9 +255,18 @@ def assemble(
         for table, child in pipeline.source.children.items():
             made |= {f"{table}.{name}" for step in child.transforms for name in (step.rename or {}).values()}
         source.expect({*destination.expected_fields(), *ledger.key, *ledger.group_by} - made)
+    if _starts_with_dicts(chain, destination):
+        source.prefer_dicts()
     return Parts(
         context, source, chain, destination, runner, engine_name, ledger, pipeline.source, corrections, controls
     )
+
+
+def _starts_with_dicts(chain: Chain, destination: Destination) -> bool:
+    """A file that can nest holds each record on its own, and is written from dicts as quickly as from a short frame."""
+    if chain.steps:
+        return chain.steps[0][0].kind in ROW_STEPS
+    return destination.capabilities.replaces_file and destination.capabilities.nests
 
 
 def _controls(environment: Environment, pipeline: Pipeline, context: RunContext, chain: Chain) -> list[Control]:

@@ -239,10 +239,14 @@ class GlobSource(FileSource):
         super().__init__(options.incremental, options.batch_size)
         self._options, self._layout = options, options.layout()
         self._short_files: ShortFiles | None = None
+        self._prefers_dicts = False
         self._has_read_options = not options.model_fields_set.isdisjoint(ReadOptions.model_fields)
 
     def expect(self, fields: Collection[str]) -> None:
         self._layout, self._short_files = self._options.layout(fields), None
+
+    def prefer_dicts(self) -> None:
+        self._prefers_dicts = True
 
     def _short_content(self, file: ListedFile) -> bytes | None:
         """All its bytes, if it is short, at hand, and still as it was listed."""
@@ -254,7 +258,8 @@ class GlobSource(FileSource):
         contents = {file: one for file in files if (one := self._short_content(file)) and not names_reasons(one)}
         self._hashes |= {file: content_hash(content) for file, content in contents.items()}
         self._short_files = self._short_files or ShortFiles(self._options.format, self._layout)
-        return self._short_files.read({file.name: content for file, content in contents.items()})
+        named = {file.name: content for file, content in contents.items()}
+        return self._short_files.read(named, as_dicts=self._prefers_dicts)
 
     def _is_sheet(self, file: ListedFile) -> bool:
         with suppress(CartageError), self._local(file) as path:

@@ -32,13 +32,18 @@ def _csv() -> Any:
 
 
 def _reader(lines: Iterable[str], layout: Layout, *, strict: bool) -> Any:
-    return _csv().reader(
-        lines,
-        delimiter=layout.delimiter,
-        quotechar=layout.quote_char or None,
-        doublequote=layout.double_quote,
-        escapechar=layout.escape_char,
-        skipinitialspace=bool(layout.skip_initial_space),
+    marks = layout.delimiter, layout.quote_char or None, layout.double_quote, layout.escape_char
+    return _csv().reader(lines, _dialect(*marks, bool(layout.skip_initial_space), strict))
+
+
+@cache
+def _dialect(delimiter: str, quote: str | None, doubled: bool, escape: str | None, skips: bool, strict: bool) -> Any:
+    return _csv().Dialect(
+        delimiter=delimiter,
+        quotechar=quote,
+        doublequote=doubled,
+        escapechar=escape,
+        skipinitialspace=skips,
         strict=strict,
     )
 

@@ -1,22 +1,21 @@
 """Short delimited files read together, as from a folder of thousands of exports.
 
-Each header line is recognised once, and the files that share it share a frame. That is only for files whose rows
-cannot change what is recognised, and are all records. The others are left to `read.read_file`.
+Each header line is recognised once, and the files that share it share a frame, unless dicts are wanted. That is only
+for files whose rows cannot change what is recognised, and are all records. The others are left to `read.read_file`.
 """
 
 from __future__ import annotations
 
 import codecs
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import repeat
 from typing import NamedTuple
 
-import polars as pl
-
 from cartage_core.errors import FatalRunError
-from cartage_core.records import Batch
+from cartage_core.records import SOURCE, Batch, Origin
 from cartage_core.tables.delimited import one_line_rows
 from cartage_core.tables.detect.content import is_delimited_text
 from cartage_core.tables.detect.delimiter import CANDIDATES, recognise_dialect
@@ -56,7 +55,7 @@ class ShortFiles:
         self._decoder = codecs.getincrementaldecoder(codec_for(layout.encoding))
         self._header_lines: dict[str, _HeaderLine | None] = {}
 
-    def read(self, contents: Mapping[str, bytes]) -> dict[str, ShortTable]:
+    def read(self, contents: Mapping[str, bytes], *, as_dicts: bool) -> dict[str, ShortTable]:
         """By name, those of the files that it can vouch for."""
         if self._layout.escape_char or not set(self._layout.particular) <= set(_CSV.read_options):
             return {}
@@ -69,7 +68,12 @@ class ShortFiles:
             known = self._header_lines[line]
             if known and (rows := _records(below, known)) and not self._is_disputed(text, name, known):
                 alike[known][name] = rows
-        return {name: table for known, files in alike.items() for name, table in _tables(known, files).items()}
+        tables: dict[str, ShortTable] = {}
+        for known, files in alike.items():
+            columns = known.header.columns
+            batches = _of_dicts if as_dicts and SOURCE not in columns else _of_one_frame
+            tables |= {batch.origin.unit: ShortTable(known.recognised, batch) for batch in batches(columns, files)}
+        return tables
 
     def _text(self, name: str, content: bytes) -> str:
         """Empty unless it is delimited text in the declared encoding."""
@@ -113,11 +117,19 @@ def _records(text: str, known: _HeaderLine) -> _Rows | None:
     return None if looks_like_units(rows[0], rows[1 : SAMPLE_ROWS - 1]) else rows
 
 
-def _tables(known: _HeaderLine, files: Mapping[str, _Rows]) -> dict[str, ShortTable]:
-    columns = zip(*(cells for rows in files.values() for cells in rows), strict=True)
-    named = zip(known.header.columns, columns, strict=True)
-    frame, start, tables = pl.DataFrame({name: pl.Series(cells, dtype=pl.String) for name, cells in named}), 0, {}
+def _of_one_frame(columns: list[str], files: Mapping[str, _Rows]) -> Iterator[Batch]:
+    import polars as pl
+
+    named = zip(columns, zip(*(cells for rows in files.values() for cells in rows), strict=True), strict=True)
+    frame, start = pl.DataFrame({name: pl.Series(cells, dtype=pl.String) for name, cells in named}), 0
     for name, rows in files.items():
-        batch = Batch.of(frame.slice(start, len(rows)), name, range(2, len(rows) + 2), format=_CSV.name)
-        tables[name], start = ShortTable(known.recognised, batch), start + len(rows)
-    return tables
+        yield Batch.of(frame.slice(start, len(rows)), name, range(2, len(rows) + 2), format=_CSV.name)
+        start += len(rows)
+
+
+def _of_dicts(columns: list[str], files: Mapping[str, _Rows]) -> Iterator[Batch]:
+    """As `Batch.of` would make them, which looks into every value for one that it must copy."""
+    for name, rows in files.items():
+        read = list(map(dict, map(zip, repeat(columns), rows)))
+        records = [row | {SOURCE: f"{name}:{line}"} for line, row in enumerate(read, 2)]
+        yield Batch(records, Origin(read, name, range(2, len(rows) + 2), format=_CSV.name), range(len(rows)))

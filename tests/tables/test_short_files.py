@@ -45,9 +45,9 @@ OPTIONS = [{}, {"header_row": 1}, {"header_row": 2}, {"first_row": 2}, {"first_r
 OPTIONS += [{"delimiter": ";"}, {"quote": "none"}, {"escape": "\\"}, {"encoding": "cp1252"}, {"records": "a"}]
 
 
-def together(contents, expected=(), **options):
+def together(contents, expected=(), as_dicts=False, **options):
     parsed = ReadOptions(**options)
-    return ShortFiles(parsed.format, parsed.layout(expected)).read(contents)
+    return ShortFiles(parsed.format, parsed.layout(expected)).read(contents, as_dicts=as_dicts)
 
 
 @settings(max_examples=400)
@@ -68,6 +68,9 @@ def test_what_it_vouches_for_is_what_the_file_gives_on_its_own(read, header, row
         alone, batch = read(content, expected=expected, **options), table.batch
         assert (alone.recognised, alone.columns, alone.faults) == (table.recognised, batch.fields, [])
         assert (alone.cells, alone.lines) == (list(map(list, batch.frame.rows())), list(batch.origin.lines))
+        dicts = together({"t.csv": content}, expected, as_dicts=True, **options)["t.csv"].batch
+        assert (dicts.rows, dicts.types, dicts.positions) == (batch.rows, batch.types, batch.positions)
+        assert (dicts.origin.rows, dicts.origin.lines) == (batch.origin.rows, batch.origin.lines)
 
 
 def test_it_vouches_for_ordinary_exports_and_for_nothing_else():
@@ -104,3 +107,35 @@ def test_short_frames_that_a_writer_holds_back_keep_their_place(format):
                 writer.write(piece)
         written.append((writer.rows, stream.getvalue()))
     assert written[0] == written[1]
+
+
+@pytest.mark.parametrize("header", ["id,text", "_source,text"])
+@pytest.mark.parametrize("transforms", [[], [{"map": "steps:shout"}]])
+@pytest.mark.parametrize("format", ["jsonl", "xml", "csv"])
+def test_a_run_is_the_same_with_files_read_together_as_one_by_one(workspace, monkeypatch, format, transforms, header):
+    workspace.write(
+        "steps.py", "def shout(row):\n    row['text'] += '!'\n    return 1 / (row['text'] != 'c!') and row\n"
+    )
+    workspace.write("data/a.csv", f"{header}\n0010,a\n2,\x01\n")
+    workspace.write("data/b.csv", f"{header}\r\n3,c\r\n4,é\r\n")
+    workspace.pipeline(transforms=transforms, destination={"connection": "exports", "format": format})
+
+    def run():
+        result = workspace.run("--full-refresh").json
+        rejects = [(error["source"], error["original"]) for error in result["errors"]]
+        return result["ok"], result["cautions"], rejects, workspace.read(f"output/p.{format}")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("cartage_core.sources.files._FILES_AT_A_TIME", 1)
+        one_by_one = run()
+    assert run() == one_by_one and one_by_one[0] >= 2
+
+
+@pytest.mark.slow
+def test_short_files_to_json_lines_import_no_polars(workspace):
+    for name in "ab":
+        workspace.write(f"data/{name}.csv", f"id,text\n1,{name}\n")
+    workspace.pipeline()
+    ran = workspace.process("cartage", "run", "p", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert (ran.code, " pydantic\n" in ran.err, " polars\n" in ran.err) == (0, True, False)
+    assert workspace.jsonl("output/p.jsonl") == [{"id": "1", "text": "a"}, {"id": "1", "text": "b"}]

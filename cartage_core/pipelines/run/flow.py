@@ -97,7 +97,7 @@ class RunFlow:
     def _describe(self, records: Batch) -> None:
         result = self._result
         if records and not result.columns:
-            result.columns = {name: str(kind) for name, kind in next(records.slices(100)).frame.schema.items()}
+            result.columns = next(records.slices(100)).types
         for index in range(min(self._run.options.sample - len(result.sample), len(records))):
             result.sample.append(self._counts.redactor.record(without_source(records[index])))
 

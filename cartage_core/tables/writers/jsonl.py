@@ -6,13 +6,15 @@ import datetime as dt
 import io
 from decimal import Decimal
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
-import polars as pl
 
 from cartage_core.records import Record
 from cartage_core.tables.write import Data, Refusals, Unwritable, Writer, as_json, encode_each, text_column
+
+if TYPE_CHECKING:
+    import polars as pl
 
 AS_TEXT = orjson.OPT_PASSTHROUGH_DATETIME | orjson.OPT_PASSTHROUGH_DATACLASS
 _LINE = AS_TEXT | orjson.OPT_APPEND_NEWLINE
@@ -54,6 +56,8 @@ def _plain_lines(records: list[Record]) -> bytearray | None:
 
 def _for_polars(frame: pl.DataFrame) -> pl.DataFrame | None:
     """A frame that Polars writes byte for byte as `dump_record` writes its rows, if there is one."""
+    import polars as pl
+
     columns = {}
     for column in frame:
         kind = column.dtype
@@ -77,7 +81,7 @@ class JsonLinesWriter(Writer):
             self.stream.write(content)
             return {}
         buffer, refused = io.BytesIO(), Refusals()
-        if isinstance(data, pl.DataFrame) and (frame := _for_polars(data)) is not None:
+        if not isinstance(data, list) and (frame := _for_polars(data)) is not None:
             if type(self.stream) is io.BufferedRandom:  # Polars writes to a plain file with no copy in between
                 self.stream.flush()
                 frame.write_ndjson(self.stream)

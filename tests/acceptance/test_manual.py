@@ -24,7 +24,6 @@ INDEX = REPOSITORY / "docs/README.md"
     "page",
     [
         "docs/reference/children",
-        "docs/reference/cli",
         "docs/reference/pipelines",
         "docs/reference/profile",
         "docs/reference/reconcile",

@@ -51,8 +51,8 @@ class Keys:
     def _any_unique(self) -> Line:
         if not (unique := [name for name in self._codes if not self._repeats([name])]):
             return Line("key:", task="no column is unique; name those that identify a row together", is_comment=True)
-        others = f", as in {_names(unique[1:_NAMED])}" if unique[1:] else ""
-        task = f"check that it identifies a row for good; its values are only known to be unique in this file{others}"
+        others = f", and so are those of {_names(unique[1:_NAMED])}" if unique[1:] else ""
+        task = f"check that it identifies a row for good; its values are unique in this file{others}"
         return Line(f"key: {_names(unique[:1])}", task=task)
 
     def _grouping(self) -> Line:

@@ -25,7 +25,7 @@ def mapping_lines(matches: Mapping[str, Match], columns: Mapping[str, ColumnProf
             else "not mapped; no field has this name"
         )
         if is_left_unparsed(columns[name]):
-            task += ". To map it, also take the # from its lines under transforms"
+            task += ". For a number or date field, also take the # from its lines under transforms"
         lines += entry(name, match.maybe[0].path if match.maybe else "", task=task, is_comment=True)
     has_any = any(match.fields for match in matches.values())
     task = "" if has_any else "map at least one column; until then the pipeline is not valid"
@@ -51,7 +51,11 @@ def read_back_lines(matches: Mapping[str, Match], identities: Sequence[Sequence[
         source = {"connection": connection, "table": table, "fields": [column, *compared.values()]}
         settings = {"source": source, "match": {name: column}, **({"compare": compared} if compared else {})}
         return [
-            Line("read_back:", f"with this, 'cartage reconcile' reads {table} and compares", is_comment=True),
+            Line(
+                "read_back:",
+                f"with this, 'cartage reconcile' compares with {table}; a mock needs a url",
+                is_comment=True,
+            ),
             *(Line(f"  {setting}: {flow(value)}", is_comment=True) for setting, value in settings.items()),
         ]
     return []

@@ -44,8 +44,9 @@ def match_columns(names: Sequence[str], target: Target, fits: Callable[[str, Tar
             matches[name] = Match([claimed]) if is_alone else Match([], [claimed], "another column also has a name of")
     _share_keys(matches, target)
     free = [one for one in target.fields if one not in claims]
+    needed = {need.one_of[0] for need in unmet_needs(matches, target)}
     for name in (name for name, match in matches.items() if not match.fields and not match.maybe):
-        matches[name] = Match([], _near(name, free), "its name is only similar to")
+        matches[name] = Match([], _near(name, free, needed), "its name is only similar to")
     return matches
 
 
@@ -91,13 +92,15 @@ def _share_keys(matches: dict[str, Match], target: Target) -> None:
                 break
 
 
-def _near(name: str, fields: Sequence[TargetField]) -> list[TargetField]:
+def _near(name: str, fields: Sequence[TargetField], needed: set[TargetField]) -> list[TargetField]:
+    """Those that are required and missing come first."""
+
     def nearness(one: TargetField) -> float:
         if any(is_table_field(name, other) for other in one.reminds_of):
             return 1
         return max(_likeness(name, other) for other in (one.name, *_other_names(one)))
 
-    ranked = sorted(((nearness(one), one) for one in fields), key=lambda pair: -pair[0])
+    ranked = sorted(((nearness(one), one) for one in fields), key=lambda pair: (pair[1] not in needed, -pair[0]))
     return [one for score, one in ranked if score >= _NEAR][:_SUGGESTIONS]
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from functools import partial
 
 from cartage_core.contracts.targets import Kind
 from cartage_core.pipelines.draft.lines import Line, entry, flow, indented
@@ -31,6 +31,11 @@ def parsing_steps(columns: Mapping[str, ColumnProfile], kinds: Mapping[str, Kind
         likely = column.likely(_TYPES[kind] if kind else ())
         if not _needs_parsing(column, likely):
             continue
+        if kind is None and _may_be_codes(column, likely):
+            fields.append(
+                Line(_declaration(name, column, likely.type), "if these are numbers, and no codes", is_comment=True)
+            )
+            continue
         is_off = name not in kinds and is_left_unparsed(column)
         quoted = '"' + name.replace('"', '""') + '"'
         if not likely.typed_cells and _in_doubt(column, [likely.type, *likely.rivals]):
@@ -48,7 +53,13 @@ def parsing_steps(columns: Mapping[str, ColumnProfile], kinds: Mapping[str, Kind
 def is_left_unparsed(column: ColumnProfile) -> bool:
     """Whether its steps are comments for as long as it is not mapped."""
     likely = column.likely()
-    return _needs_parsing(column, likely) and bool(likely.rivals or _rejected(column, likely))
+    is_risky = bool(likely.rivals or _rejected(column, likely)) or _may_be_codes(column, likely)
+    return _needs_parsing(column, likely) and is_risky
+
+
+def _may_be_codes(column: ColumnProfile, likely: LikelyType) -> bool:
+    """Grouped digits without any decimals, as in 10.100.200, are as often the number of a part."""
+    return "decimalChar" in likely.type and likely.type["decimalChar"] not in column.marks and not likely.rivals
 
 
 def _needs_parsing(column: ColumnProfile, likely: LikelyType) -> bool:
@@ -66,11 +77,13 @@ def _in_doubt(column: ColumnProfile, readings: list[FieldType]) -> int:
     return column.like_thousands if column.is_of_workbook and has_dots else 0
 
 
-def _field(name: str, column: ColumnProfile, likely: LikelyType, *, is_off: bool) -> list[Line]:
-    def line(field_type: Mapping[str, Any]) -> str:
-        missing = {"missingValues": ["", *column.no_dates]} if column.no_dates else {}
-        return f"- {flow({'name': name, **field_type, **missing})}"
+def _declaration(name: str, column: ColumnProfile, field_type: FieldType) -> str:
+    missing = {"missingValues": ["", *column.no_dates]} if column.no_dates else {}
+    return f"- {flow({'name': name, **field_type, **missing})}"
 
+
+def _field(name: str, column: ColumnProfile, likely: LikelyType, *, is_off: bool) -> list[Line]:
+    line = partial(_declaration, name, column)
     if not likely.rivals:
         lacking = f"this rejects {count:,} of its cells" if (count := _rejected(column, likely)) else ""
         if is_off:

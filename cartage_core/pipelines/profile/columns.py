@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from cartage_core.tables.amounts import MARKS
 from cartage_core.tables.cells import LIKE_THOUSANDS
 from cartage_core.validation.likely_type import LikelyType, Patterns, TypeEvidence
 
@@ -61,6 +62,7 @@ class ColumnProfile:
     commonest: list[tuple[str, int]]
     shapes: list[tuple[str, int]]
     like_thousands: int  # cells such as 1.125
+    marks: set[str]  # of the point and the comma, those that some cell has
     no_dates: list[str]  # the spellings of a date that is not set, as far as it has them
     evidence: TypeEvidence
     is_typed: bool  # its values had a type in the source
@@ -116,6 +118,7 @@ def describe(name: str, counts: pl.DataFrame, rows: int, *, is_typed: bool, is_o
         commonest=_commonest(counts.select("cell", "times")),
         shapes=_commonest(filled.group_by(cell=_shape(_PATTERN)).agg(pl.col("times").sum())),
         like_thousands=int(filled.filter(_PATTERN.str.strip_chars().str.contains(LIKE_THOUSANDS))["times"].sum()),
+        marks={mark for mark in MARKS if filled["pattern"].str.contains(mark, literal=True).any()},
         no_dates=sorted(no_dates["cell"]),
         evidence=evidence,
         is_typed=is_typed,

@@ -265,7 +265,8 @@ needs:
   - { with: SALESDATA, one_of: HEADDATA.SALES_VIEW, value: X }
   - { with: UNITSOFMEASURE, one_of: [UNITSOFMEASURE.ALT_UNIT, UNITSOFMEASURE.ALT_UNIT_ISO], note: usually the base unit }
 known_as:
-  HEADDATA.MATERIAL: [MARA-MATNR, MAKT-MATNR, MARC-MATNR, Material, Material number, Product, Materialnummer]
+  HEADDATA.MATERIAL:
+    [MARA-MATNR, MAKT-MATNR, MARC-MATNR, Material, Material number, Product, Article, Materialnummer, Artikel]
   HEADDATA.IND_SECTOR: [MARA-MBRSH, Industry sector, Industry, Branche]
   HEADDATA.MATL_TYPE: [MARA-MTART, Material type, Product type, Materialart]
   CLIENTDATA.DEL_FLAG: [MARA-LVORM]
@@ -335,7 +336,8 @@ known_as:
   SALESDATA.ACCT_ASSGT: [MVKE-KTGRM, Account assignment group, Kontierungsgruppe]
   MATERIALDESCRIPTION.LANGU: [MAKT-SPRAS, Language, Language key, Sprache]
   MATERIALDESCRIPTION.LANGU_ISO: [MAKT-SPRAS, Language, Language key, Sprache]
-  MATERIALDESCRIPTION.MATL_DESC: [MAKT-MAKTX, Material description, Product description, Description, Materialkurztext]
+  MATERIALDESCRIPTION.MATL_DESC:
+    [MAKT-MAKTX, Material description, Product description, Description, Materialkurztext, Bezeichnung]
   UNITSOFMEASURE.ALT_UNIT: [MARM-MEINH, Alternative unit of measure, Alternativmengeneinheit]
   UNITSOFMEASURE.NUMERATOR: [MARM-UMREZ, Zähler]
   UNITSOFMEASURE.DENOMINATR: [MARM-UMREN, Denominator, Nenner]

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 import yaml
 
+from cartage_core.pipelines.draft.lines import flow
 from cartage_core.sap.describe import describe_function
 from cartage_core.sap.description import load_description
 from cartage_core.sap.interface import GET_FIELDS
@@ -64,13 +65,14 @@ def test_columns_match_by_table_field_name_and_label(workspace, header):
         ("Nettogewich,x", "CLIENTDATA.NET_WEIGHT"),
         ("Gewicht brutto,x", "UNITSOFMEASURE[].GROSS_WT"),
         ("Net weight %,x", "CLIENTDATA.NET_WEIGHT"),
+        ("Unit,x", "Unit: CLIENTDATA.BASE_UOM"),
         ("LVORM,x", "CLIENTDATA.DEL_FLAG or PLANTDATA.DEL_FLAG"),
         ("MEINS,Base unit", "CLIENTDATA.BASE_UOM"),
     ],
 )
 def test_a_guess_is_only_a_comment(workspace, header, suggested):
     assert mapping_of(workspace, f"MATNR,{header}", "1,2,3") == {"MATNR": "HEADDATA.MATERIAL"}
-    [line] = [one for one in workspace.read(FILE).splitlines() if header.split(",")[0] in one]
+    [line] = [one for one in workspace.read(FILE).splitlines() if f"{flow(header.split(',')[0])}:" in one]
     assert line.lstrip().startswith("#")
     assert suggested in line
 
@@ -309,3 +311,9 @@ def test_three_decimals_in_a_workbook_are_sure_only_in_number_cells(workspace, c
     ]
     workspace.write(FILE, "\n".join(chosen))
     assert plan(workspace)["payloads"][0]["CLIENTDATA"]["NET_WEIGHT"] == ("1250" if is_text else "1.125")
+
+
+def test_grouped_digits_are_a_number_only_for_a_number_field(workspace):
+    draft(workspace, "MATNR,Teil,NTGEW\nA,10.100.200,10.100.200\n")
+    record = plan(workspace)["transformed"][0]
+    assert (record["Teil"], record["NTGEW"]) == ("10.100.200", "10100200")

@@ -111,3 +111,21 @@ def test_the_page_does_not_replace_the_source(workspace):
     workspace.pipeline(source={"connection": "files", "path": "a.html"})
     assert workspace.cartage("profile", "p", "-o", page).code == 2
     assert page.read_text().startswith("<table>")
+
+
+def test_a_dlt_source_with_a_cursor_is_read_whole(workspace):
+    workspace.write(
+        "erp.py",
+        """
+        import dlt
+
+        @dlt.resource
+        def materials(changed=dlt.sources.incremental("id")):
+            yield [{"id": 1, "material": "A", "type": "FINISHED"}, {"id": 2, "material": "B", "type": None}]
+        """,
+    )
+    workspace.pipeline(source={"type": "dlt", "ref": "erp:materials"}, destination=SAP, engine="dlt")
+    workspace.run("--advance-state")
+    found = profile(workspace)
+    assert [(one["name"], one["empty"]) for one in found["columns"]] == [("id", 0), ("material", 0), ("type", 1)]
+    assert [one["example"] for one in found["misfits"]] == ["FINISHED"]

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, BinaryIO
 
+_BUFFER = 2**17
 _WRITTEN_OUT = 8 * 2**20
 
 
@@ -20,7 +21,7 @@ class Replacement:
         path.parent.mkdir(parents=True, exist_ok=True)
         self.path = path
         self.partial = path.with_name(f"{path.name}.{secrets.token_hex(4)}.partial")
-        self.stream: BinaryIO = self.partial.open("x+b")
+        self.stream: BinaryIO = self.partial.open("x+b", _BUFFER)
 
     def commit(self) -> None:
         self.stream.flush()

@@ -51,7 +51,7 @@ def test_the_demo_is_materialized_in_the_browser(page, tmp_path):
         sees(page.get_by_text("in environment 'dev'"))
 
         page.goto(graph)
-        sees(page.get_by_text(re.compile(r"1 / 3 Passed")))
+        sees(page.get_by_text(re.compile(r"1 / 4 Passed")))
         expect(page.get_by_text("Materialized", exact=True)).to_have_count(4, timeout=PATIENCE)
         if path := os.environ.get("SCREENSHOT"):
             page.wait_for_timeout(3000)

@@ -1,6 +1,7 @@
 """A project that the real cartage 0.5.0 has made and run."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -29,10 +30,9 @@ def test_its_demo_gives_the_same_counts_and_its_state_reloads_nothing(workspace)
     for key in plans[1].keys() - {"payloads"}:  # ours pads material numbers
         assert plans[0][key] == plans[1][key], key
 
-    ran, former = (
-        ours("run", "materials", "--json"),
-        theirs("-C", root, "run", "materials", "--json", "--advance-state"),
-    )
+    ran = ours("run", "materials", "--json")
+    shutil.rmtree(root / ".cartage")  # so that only its state is there afterwards
+    former = theirs("-C", root, "run", "materials", "--json", "--advance-state")
     counts, result = ("read", "filtered", "sent", "ok", "warnings"), json.loads(former.stdout)
     assert (
         (ran.code, *ran.counts(*counts))

@@ -115,7 +115,8 @@ def test_describing_what_is_bundled_gives_it_back(workspace, bundled):
 
 def vars_of(bapi):
     parameters = {name: dict(one) | {"flags": sorted(one.flags)} for name, one in bapi.parameters.items()}
-    return dict(bapi) | {"parameters": parameters, "expects": [dict(rule) for rule in bapi.expects]}
+    rules = {key: [dict(rule) for rule in getattr(bapi, key)] for key in ("expects", "needs")}
+    return dict(bapi) | {"parameters": parameters} | rules
 
 
 def test_a_z_function_is_described_and_then_posted(workspace, system):

@@ -17,7 +17,8 @@ from cartage_core.errors import CartageError, Collector, Location, located, sugg
 
 SECRETS_FILE = ".cartage/secrets.yaml"
 _REFERENCE = re.compile(r"\$\{(?:(secret|env|airflow|var|partition):([\w.-]+)|env:([\w.-]+):-([^}]*))\}", re.ASCII)
-_SQL_TEXT = re.compile(r"'(?:[^']|'')*'|\"(?:[^\"]|\"\")*\"")
+_SQL_TEXT = re.compile(r"""('(?:[^']|'')*'|"(?:[^"]|"")*")|--[^\n]*|/\*.*?\*/|\$\{[^}]*\}""", re.DOTALL)
+"""Quoted text; or a comment or a reference, in which a quote begins none."""
 _NO_PARTITION = "A pipeline with 'partitions' has ${partition:key}, and with those of time also 'start' and 'end'."
 _AIRFLOW_KEY = re.compile(r"[^.]+\.(host|login|password|schema|port|extra(\.[^.]+)+)")
 
@@ -55,7 +56,7 @@ class References(Masker):
         """Like `resolve`, for SQL. Between quotes a value stays text, whatever quotes it has itself."""
 
         def in_sql(text: str) -> str:
-            quoted = [found.span() for found in _SQL_TEXT.finditer(text)]
+            quoted = [found.span() for found in _SQL_TEXT.finditer(text) if found[1]]
 
             def value(match: re.Match[str]) -> str:
                 mark = next((text[start] for start, end in quoted if start < match.start() < end), None)

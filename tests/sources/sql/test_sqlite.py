@@ -174,3 +174,12 @@ def test_in_dagster_it_has_kinds_and_a_resource(erp, warehouse, workspace):
     assert (spec.kinds, spec.description) == ({"sql", "sqlite"}, "`t` from `erp`.")
     assert materialize(defs).failures == {}
     assert warehouse.sql("select n from raw.t") == [(5,)]
+
+
+@pytest.mark.parametrize("comment", ["-- the plant's own\n", "/* the plant's own */", '-- pipes of 5"\n'])
+def test_a_quote_in_a_comment_does_not_let_a_reference_out_of_its_text(erp, workspace, monkeypatch, comment):
+    monkeypatch.setenv("NAME", "x' or 'a' = 'a")
+    erp("create table t (n, name); insert into t values (1, 'x'' or ''a'' = ''a'), (2, 'other')")
+    query = f"select n {comment} from t where name = '${{env:NAME}}' and \"n\" > 0"
+    workspace.pipeline(source={"connection": "erp", "query": query})
+    assert (workspace.run().code, workspace.jsonl("output/p.jsonl")) == (0, [{"n": 1}])

@@ -30,7 +30,7 @@ from cartage_core.pipelines.looked_up import LookedUp
 from cartage_core.pipelines.sheets import Fix
 from cartage_core.plugins import WritesAsPosts, load_adapter, load_engine
 from cartage_core.results import FileRole, RunResult
-from cartage_core.sources.children import Tables, children_of
+from cartage_core.sources.children import SourceWithChildren, children_of
 from cartage_core.state.checkpoint import HASH_PREFIX
 from cartage_core.state.hashing import digest
 from cartage_core.transforms.chain import Chain
@@ -164,12 +164,7 @@ def build_chain(environment: Environment, pipeline: Pipeline, context: RunContex
     )
     if not (children := pipeline.source.children):
         return Chain(pipeline.transforms, steps, environment.references)
-    found, chains = Collector(), dict[str | None, Chain]()
-    for table, specs in [(None, pipeline.transforms), *((name, one.transforms) for name, one in children.items())]:
-        with found.attempt():
-            chains[table] = Chain(specs, steps, environment.references)
-    found.raise_any()
-    return TableChains(chains, children)
+    return TableChains(pipeline.transforms, children, steps, environment.references)
 
 
 def build_source(environment: Environment, pipeline: Pipeline, context: RunContext) -> Source:
@@ -182,7 +177,7 @@ def build_source(environment: Environment, pipeline: Pipeline, context: RunConte
         with found.attempt():
             sources[table] = _adapter(environment, "source", spec.connection, spec.type, spec.options, spec.at, own)
     found.raise_any()
-    return Tables(pipeline.source, sources, context.incremental) if context.children else sources[None]
+    return SourceWithChildren(pipeline.source, sources, context.incremental) if context.children else sources[None]
 
 
 def build_side_source(

@@ -27,8 +27,8 @@ class _File:
     stamp: str
 
 
-class Tables(Source):
-    """Reads all of its tables or none, since a document may have rows in any of them.
+class SourceWithChildren(Source):
+    """A source of several tables. It reads all of them or none, since a document may have rows in any.
 
     Their own sources keep no state. A file goes by its name and sheet, as in `orders.xlsx[Items]`.
     """

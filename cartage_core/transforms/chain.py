@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -39,19 +39,16 @@ class Chain:
 
     def __init__(self, specs: Sequence[StepSpec], context: StepContext, references: References) -> None:
         self.steps: list[tuple[StepSpec, Step]] = []
-        self.secrets: set[str] = set()  # those that the steps are given, and so could write into a record
         self.source_column = SourceColumn(specs, context.caution)
-        found, resolved = Collector(), []
-        for spec in specs:
-            with found.attempt(), located(spec.at(spec.kind)):
-                resolved.append(_resolved(spec, references))
-                given = spec.lookup.block.without("source") if spec.lookup else spec.block
-                self.secrets |= {references.resolve(f"${{secret:{key}}}") for key in referenced(given, "secret")}
-        self.withheld = withheld_fields(resolved)
+        found = Collector()
+        resolved = resolved_steps(specs, references, found)
+        self.withheld = withheld_fields(resolved).union(context.withheld)
         for spec in resolved:
             with found.attempt(), located(spec.at(spec.kind)):
                 self.steps.append((spec, _build(spec, replace(context, withheld=self.withheld))))
         found.raise_any()
+        # Those that the steps are given, and so could write into a record.
+        self.secrets = {references.resolve(f"${{secret:{key}}}") for spec in specs for key in _secret_keys(spec)}
 
     def has(self, *kinds: str) -> bool:
         return any(spec.kind in kinds for spec, _ in self.steps)
@@ -79,6 +76,19 @@ class Chain:
 
     def summary(self) -> list[str]:
         return [line for _, step in self.steps for line in step.summary()]
+
+
+def resolved_steps(specs: Sequence[StepSpec], references: References, found: Collector) -> list[StepSpec]:
+    """The steps with their references resolved. One that has a mistake is left out, and `found` gets that."""
+    resolved = []
+    for spec in specs:
+        with found.attempt(), located(spec.at(spec.kind)):
+            resolved.append(_resolved(spec, references))
+    return resolved
+
+
+def _secret_keys(spec: StepSpec) -> Iterable[str]:
+    return referenced(spec.lookup.block.without("source") if spec.lookup else spec.block, "secret")
 
 
 def _build(spec: StepSpec, context: StepContext) -> Step:

@@ -53,6 +53,21 @@ def withheld_fields(specs: Sequence[StepSpec]) -> set[str]:
     return clear | _reached(first, onward)
 
 
+def withheld_in_tables(steps: Collection[Sequence[StepSpec]], links: Iterable[tuple[str, str]]) -> set[str]:
+    """As `withheld_fields`, for the `steps` of several tables. Each of `links` is two fields that join tables.
+
+    They have the same values, so both are withheld if one is, with all that the steps make of them.
+    """
+    withheld = {name for specs in steps for name in withheld_fields(specs)}
+    if not withheld:
+        return withheld
+    joins: list[Link] = [(pair, pair) for pair in links]
+    linked = set(map(folded, _reached(withheld, joins)))
+    joined = {name for pair, _ in joins for name in pair if folded(name) in linked}
+    onward = [(inputs, [name]) for specs in steps for spec in specs for name, inputs in made_by(spec)]
+    return withheld | _reached(joined, onward)
+
+
 def _reached(names: set[str], links: Collection[Link]) -> set[str]:
     """`names`, and all that links lead to from them."""
     while True:

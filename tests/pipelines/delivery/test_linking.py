@@ -217,6 +217,28 @@ def test_a_link_that_one_table_anonymizes_is_withheld_in_both(workspace):
     assert ran.json["rejected"] == 3 and "ANA-" not in ran.text + stored
 
 
+@pytest.mark.parametrize(
+    ("spelt", "steps"),
+    [
+        ("order", [{"lookup": {"field": "no", "values": {"B": "C"}}}]),
+        ("ORDER", [{"lookup": {"field": "no", "values": {"B": "C"}}}]),
+        ("order", [{"rename": {"no": "ref"}}, {"lookup": {"field": "ref", "values": {"B": "C"}}}]),
+    ],
+)
+def test_the_steps_of_one_table_quote_no_link_that_another_anonymizes(workspace, spelt, steps):
+    three_tables(
+        workspace,
+        items={"on": {"no": "order"}, "transforms": steps},
+        schedules={"parent": None, "on": "order"},
+        transforms=[{"anonymize": {spelt: {"method": "sha256"}}}],
+    )
+    tables(workspace, orders="ANA-1,7", schedules="")
+    workspace.write("data/items.csv", "no,material\nANA-1,PUMP\n")
+    ran = workspace.run()
+    stored = "".join(path.read_text() for path in (workspace.root / ".cartage").rglob("*.json*"))
+    assert ran.json["rejected"] == 2 and "ANA-" not in ran.text + stored
+
+
 def test_a_dismissed_document_stays_out_until_it_changes(workspace):
     three_tables(workspace)
     tables(workspace, items="1,10,PUMP 2,10,? 1,20,SEAL")

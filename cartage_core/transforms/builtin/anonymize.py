@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
@@ -14,7 +15,7 @@ from cartage_core.records import Batch
 from cartage_core.tables.detect.title_rows import folded
 from cartage_core.transforms.anonymize.columns import ColumnAnonymizer
 from cartage_core.transforms.anonymize.tokens import KEY_VARIABLE
-from cartage_core.transforms.builtin.fields import Fields, text_of, with_cells
+from cartage_core.transforms.builtin.fields import Fields, spell, text_of, with_cells
 from cartage_core.transforms.conditions import Condition, as_identifier
 
 
@@ -39,7 +40,8 @@ class AnonymizeFields(Step):
         for name, anonymizer in self._anonymizers.items():
             found = self._fields.find(batch, [name]) | self._others(batch, name)
             for spelt in {found[name], *self._spellings(batch, name)}:
-                texts = pl.DataFrame({one: text_of(batch, field) for one, field in (found | {name: spelt}).items()})
+                fields = found | {name: spelt}
+                texts = pl.DataFrame({one: text_of(batch, field, _for_a_token) for one, field in fields.items()})
                 batch = with_cells(batch, [anonymizer.apply(texts)[name].alias(spelt)])
         return StepResult(batch)
 
@@ -61,6 +63,11 @@ class AnonymizeFields(Step):
         meant = {one: spelt.get(one, one) for one in self._inputs[name][1:]}
         found = self._fields.find(batch, meant.values(), name)
         return {one: found[field] for one, field in meant.items()}
+
+
+def _for_a_token(value: Any) -> str:
+    """A value's token never changes, and that of bytes is made from how Python prints them."""
+    return str(value) if isinstance(value, bytes | bytearray) else spell(value)
 
 
 def _also_read(rule: Anonymize) -> Iterator[str]:

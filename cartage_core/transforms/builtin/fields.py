@@ -98,6 +98,8 @@ def spell(value: Any) -> str:
         return digits.rstrip("0").rstrip(".") if "." in digits else digits
     if isinstance(value, dt.datetime):
         return (value.astimezone(dt.UTC) if value.tzinfo else value).isoformat()
+    if isinstance(value, bytes | bytearray | memoryview):
+        return value.hex()
     if isinstance(value, bool | dict | list | tuple):
         return json.dumps(value, default=str, ensure_ascii=False)
     return str(value)
@@ -109,7 +111,7 @@ def text_of(batch: Batch, name: str, speller: Callable[[Any], str] = spell) -> p
         values = [row.get(name) for row in batch.rows]
     elif name not in batch.frame:
         values = [None] * len(batch)
-    elif (cells := batch.frame[name]).dtype == pl.String or (cells.dtype.is_integer() and speller is spell):
+    elif (cells := batch.frame[name]).dtype == pl.String or cells.dtype.is_integer():
         return cells.cast(pl.String)
     elif cells.dtype == pl.Float32:  # widened directly, 0.1 would become 0.10000000149011612
         values = cells.cast(pl.String).cast(pl.Float64).to_list()

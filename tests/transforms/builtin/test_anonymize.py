@@ -60,3 +60,8 @@ def test_withheld_fields_follow_renames_and_lookups():
 def test_every_spelling_of_a_field_is_anonymized(step):
     result = step("anonymize: {name: {method: sha256}}").apply(Batch.of([{"name": "Ana"}, {"Name": "Ana"}]))
     assert result.records.rows == [{"name": "dea210f058b407db"}, {"Name": "dea210f058b407db"}]
+
+
+def test_bytes_keep_the_token_that_they_have_always_had(step, batch):
+    hidden = step("anonymize: {guid: {method: sha256}}").apply(batch(guid=[b"\x00A"]))
+    assert hidden.records.rows[0]["guid"] == hashlib.sha256(rb"b'\x00A'").hexdigest()[:16]

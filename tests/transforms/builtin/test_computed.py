@@ -196,3 +196,9 @@ def test_the_manual_lists_every_function():
     page = (REPOSITORY / "docs/reference/steps.md").read_text(encoding="utf-8").lower()
     names = [name for name in FUNCTIONS if name.isidentifier()]
     assert [name for name in names if f"`{name}(" not in page and f"`{name}" not in page] == []
+
+
+def test_bytes_are_hexadecimal_text_as_in_a_key(step, batch):
+    records = batch(guid=[b"\x00\xffA"])
+    assert derive(step, records, "upper(guid)").records.rows[0]["x"] == "00FF41"
+    assert step("lookup: {field: guid, values: {00ff41: new}}").apply(records).records.rows[0]["guid"] == "new"

@@ -67,11 +67,6 @@ def is_table(item: Any) -> bool:
     return get_data_item_format(item) == "arrow"
 
 
-def has_path(content: Any, path: str) -> bool:
-    """Whether JSON has something at that path. An empty list, of which the path wants every item, counts."""
-    return bool(find_values(path.partition("[*]")[0] or "$", content))
-
-
 def own_hints(resource: DltResource) -> dict[str, Any]:
     """The hints about its table that a resource was given, as `apply_hints` takes them."""
     hints: Any = resource._hints or {}

@@ -8,22 +8,16 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
+from cartage_core.config.yaml.addresses import http_address
 from cartage_core.config.yaml.model import Model, Text, mistake
 
 SERVICE = re.compile(r"/?[\w;=-][\w;=.-]*(/[\w;=-][\w;=.-]*)*/?", re.ASCII)
 
 
 def _check_url(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise mistake("this is not an HTTP address", "For example: https://s4.example.com/sap/opu/odata/sap")
-    if "@" in parts.netloc:
-        raise mistake("the address holds a logon", "Give 'user' and 'passwd', or 'oauth'.")
-    return url
+    return http_address(
+        url, example="https://s4.example.com/sap/opu/odata/sap", logon_as="'user' and 'passwd', or 'oauth'"
+    )
 
 
 def _check_base(url: str) -> str:
@@ -38,14 +32,14 @@ def _check_service(service: str) -> str:
     return service.strip("/")
 
 
-Url = Annotated[Text, AfterValidator(_check_url)]
+_Url = Annotated[Text, AfterValidator(_check_url)]
 ServiceName = Annotated[Text, AfterValidator(_check_service)]
 
 
 class OAuthSettings(Model):
     """A logon by OAuth 2.0 with client credentials."""
 
-    token_url: Url = Field(description="Where tokens are issued.")
+    token_url: _Url = Field(description="Where tokens are issued.")
     client_id: Text = Field(description="The OAuth client.")
     client_secret: Text = Field(description="Its secret, as a reference.")
     scope: Text | None = Field(None, description="The scopes to ask for, if the system wants them named.")
@@ -54,7 +48,7 @@ class OAuthSettings(Model):
 class ODataSettings(Model):
     """The keys of a connection of type `odata`: the system, and one logon or none."""
 
-    url: Annotated[Url, AfterValidator(_check_base)] = Field(description="The address that a service is added to.")
+    url: Annotated[_Url, AfterValidator(_check_base)] = Field(description="The address that a service is added to.")
     client: Text | None = Field(None, description="The three-digit client.")
     lang: Text | None = Field(None, description="The logon language, such as EN. Some codes depend on it.")
     timeout: float = Field(120, gt=0, le=86400, description="Seconds to wait for an answer.")

@@ -4,24 +4,17 @@ from __future__ import annotations
 
 import re
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, model_validator
 
+from cartage_core.config.yaml.addresses import http_address
 from cartage_core.config.yaml.model import Model, Plain, Text, mistake
 
 _OURS = {"transport", "url", "timeout", "rfc_options"}
 
 
 def _check_url(url: str) -> str:
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
-        raise mistake("'url' is not an HTTP address", "For example: http://localhost:8765")
-    return url
+    return http_address(url, example="http://localhost:8765")
 
 
 class SapSettings(Model):

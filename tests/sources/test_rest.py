@@ -165,3 +165,32 @@ def test_in_dagster_it_has_a_kind_and_a_resource(workspace, warehouse, api):
     )
     assert (specs(defs)["shop/p_source"].kinds, materialize(defs).failures) == ({"rest"}, {})
     assert warehouse.sql("select sku from raw.orders__lines") == [("0010",)]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "options"),
+    [
+        ({"data": items(1, 2)}, {"error": "quota used up"}, {"data_selector": "data"}),
+        ({"data": items(1, 2)}, {"error": "quota used up"}, {}),
+        ({"data": items(1, 2)}, {"data": None, "error": "quota used up"}, {}),
+        (items(1, 2), {"error": "quota used up"}, {}),
+    ],
+)
+def test_an_error_in_place_of_a_later_page_is_not_the_end_of_the_records(shop, api, first, second, options):
+    api.serve("/v1/orders", page(first), page(second), page([]))
+    workspace = shop(paginator={"type": "offset", "limit": 2, "total_path": None}, **options)
+    ran = workspace.run()
+    assert (ran.code, "page 2 of 'orders' has no records, but 'error'" in ran.err) == (3, True), ran.text
+    assert not (workspace.root / "output/p.jsonl").exists()
+
+
+@pytest.mark.parametrize(("last", "cautions"), [({"kind": "list"}, 1), ({"kind": "list", "data": []}, 0)])
+def test_a_last_page_may_leave_the_list_out(shop, api, last, cautions):
+    api.serve("/v1/orders", page({"kind": "list", "data": items(1, 2)}), page(last))
+    ran = shop(paginator={"type": "offset", "limit": 2, "total_path": None}).run()
+    assert (ran.code, ran.json["ok"], len(ran.json["cautions"])) == (0, 2, cautions)
+
+
+def test_a_logon_in_the_url_is_pointed_to_auth(shop):
+    ran = shop({"url": "https://me:hush-1@127.0.0.1"}).cartage("validate")
+    assert (ran.code, "Give it as 'auth'" in ran.text, "hush" in ran.text) == (2, True, False), ran.text

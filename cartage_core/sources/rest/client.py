@@ -8,16 +8,16 @@ from urllib.parse import urlsplit
 
 import requests
 from dlt.sources.helpers.requests import Client
-from dlt.sources.rest_api.config_setup import create_auth
 from requests.adapters import HTTPAdapter
 
+from cartage_core.dlt_support.rest import logon_of
 from cartage_core.errors import DecisionNeeded, FatalRunError
 from cartage_core.network import root_cause
 from cartage_core.sources.rest.options import RestSettings
 
 
 class _OneHost(HTTPAdapter):
-    """An answer names the next page, and dlt would take the logon to wherever that is."""
+    """A transport that sends to one host only. dlt would take the logon to wherever an answer has the next page."""
 
     def __init__(self, url: str, ca_file: Path | None) -> None:
         super().__init__()
@@ -65,7 +65,7 @@ def probe(settings: RestSettings, root: Path) -> str:
     """Ask for the `url` itself, once. Many APIs have nothing there, which says nothing about the logon."""
     client, hint = client_config(settings, root, request_max_attempts=1), "Check the connection's url and auth."
     try:
-        reply = client["session"].get(settings.url, headers=client["headers"], auth=create_auth(client["auth"]))
+        reply = client["session"].get(settings.url, headers=client["headers"], auth=logon_of(client["auth"]))
     except requests.HTTPError as error:
         problem = f"no token was issued: the answer was {error.response.status_code}"
         raise FatalRunError(problem, hint, code="unreachable") from None

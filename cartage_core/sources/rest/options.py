@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
+from cartage_core.config.yaml.addresses import http_address
 from cartage_core.config.yaml.model import Model, Names, Plain, Text, mistake
-from cartage_core.odata.settings import Url
 from cartage_core.sources.dlt.base import ResourceOptions
 from cartage_core.sources.dlt.cursor import Cursor, cursor_or_none
 
@@ -19,8 +19,15 @@ _AUTH_KEYS = {  # those that a type needs, and those that it may have
 }
 
 
+def _check_url(url: str) -> str:
+    return http_address(url, example="https://api.example.com/v1", logon_as="'auth'")
+
+
+_Url = Annotated[Text, AfterValidator(_check_url)]
+
+
 class Auth(Model):
-    """A connection's `auth`."""
+    """The logon to an API: a connection's `auth`."""
 
     type: Literal["bearer", "api_key", "http_basic", "oauth2_client_credentials"] = "bearer"
     token: Text | None = Field(None, description="For bearer.")
@@ -29,7 +36,7 @@ class Auth(Model):
     location: Literal["header", "query"] | None = Field(None, description="Which of the two. Default: header.")
     username: Text | None = Field(None, description="For http_basic.")
     password: Text | None = Field(None, description="For http_basic.")
-    access_token_url: Url | None = Field(None, description="For oauth2_client_credentials.")
+    access_token_url: _Url | None = Field(None, description="For oauth2_client_credentials.")
     client_id: Text | None = Field(None, description="For oauth2_client_credentials.")
     client_secret: Text | None = Field(None, description="For oauth2_client_credentials.")
     access_token_request_data: dict[str, Text] | None = Field(None, description="More form fields, such as scope.")
@@ -39,15 +46,16 @@ class Auth(Model):
         needed, optional = _AUTH_KEYS[self.type]
         for key in sorted(self.model_fields_set - {"type", *needed, *optional}):
             raise mistake(f"'{self.type}' takes no '{key}'", "Remove it, or name another 'type'.", key)
-        for key in (key for key in needed if getattr(self, key) is None):
-            raise mistake(f"'{self.type}' needs '{key}'", f"Add '{key}'.")
+        for key in needed:
+            if getattr(self, key) is None:
+                raise mistake(f"'{self.type}' needs '{key}'", f"Add '{key}'.")
         return self
 
 
 class RestSettings(Model):
     """The keys of a connection of type `rest`."""
 
-    url: Url = Field(description="The address that an endpoint is added to.")
+    url: _Url = Field(description="The address that an endpoint is added to.")
     auth: Auth | None = Field(None, description="The logon.")
     headers: dict[str, Text] = Field({}, description="Sent with every request.")
     paginator: Plain = Field(None, description="For sources that name none.")

@@ -8,16 +8,15 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from decimal import Decimal
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import requests
 from dlt.sources import DltResource
-from dlt.sources.helpers.rest_client.detector import PaginatorFactory
 from dlt.sources.rest_api import rest_api_resources
-from dlt.sources.rest_api.config_setup import create_paginator
 
 from cartage_core.dlt_support.bounds import like
-from cartage_core.dlt_support.resources import TypedBounds, has_path
+from cartage_core.dlt_support.resources import TypedBounds
+from cartage_core.dlt_support.rest import guesses_paging, path_of_records, try_paginator, values_at
 from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
 from cartage_core.sources.rest.options import RestCursor, RestSettings, RestSourceOptions
 
@@ -26,9 +25,7 @@ _BRACES = re.compile(r"\{incremental\.(?:start|end)_value\}|([{}])")
 
 def check_paginator(block: RestSettings | RestSourceOptions) -> None:
     try:
-        if not (block.paginator is None or type(block.paginator) is str or "type" in block.paginator):
-            raise ValueError("it has no 'type'")
-        create_paginator(cast(Any, block.paginator))
+        try_paginator(block.paginator)
     except (TypeError, ValueError) as error:
         problem, hint = f"dlt cannot use this paginator: {error}", "For example: {type: offset, limit: 500}."
         raise CartageError(problem, hint, location=block.at("paginator"), code="invalid_option") from None
@@ -106,30 +103,60 @@ def _meaning(value: Any) -> Any:
 
 
 class _Pages:
-    """Looks at each answer before dlt does."""
+    """The answers of one read, each of which is looked at before dlt does."""
 
     def __init__(self, options: RestSourceOptions, has_paginator: bool, caution: Callable[[str], None]) -> None:
         self._options, self._has_paginator, self._caution = options, has_paginator, caution
-        self._is_first = True
+        self._count = 0
+        self._path = "$"  # of the records
+        self._keys: set[str] = set()  # of the first answer
+        self._are_lists = False
 
     def check(self, reply: requests.Response) -> None:
         """dlt raises for an error, or asks again."""
-        if not reply.ok or reply.is_redirect or not self._is_first:
+        if not reply.ok or reply.is_redirect:
             return
-        options, self._is_first = self._options, False
+        options = self._options
         try:
             content = reply.json()
         except ValueError:
             problem, hint = f"'{options.endpoint}' did not answer in JSON", "Check the url, the endpoint and the logon."
             raise FatalRunError(problem, hint, location=options.at("endpoint"), code="call_failed") from None
-        if options.data_selector and not has_path(content, options.data_selector):
+        self._count += 1
+        if self._count == 1:
+            self._check_first(reply, content)
+        else:
+            self._check_later(content)
+
+    def _check_first(self, reply: requests.Response, content: Any) -> None:
+        options = self._options
+        self._path = options.data_selector or path_of_records(content)
+        self._keys, self._are_lists = _keys_of(content), isinstance(content, list)
+        if options.data_selector and not values_at(content, options.data_selector):
             problem = f"the answer of '{options.endpoint}' has no '{options.data_selector}'"
             if not options.incremental:  # where nothing is new, some APIs leave the list out
                 hint = "Give the path of the list of records. No records would empty what this run replaces."
                 raise DecisionNeeded(problem, hint, location=options.at("data_selector"))
             self._caution(problem)
-        if not self._has_paginator and PaginatorFactory().create_paginator(reply)[1] < 1:
+        if not self._has_paginator and guesses_paging(reply):
             self._caution(
                 f"dlt had to guess whether '{options.endpoint}' has more pages, so records may be missing: "
                 "name its 'paginator', or write 'paginator: single_page'"
             )
+
+    def _check_later(self, content: Any) -> None:
+        """Some APIs send an error with status 200, which dlt takes for the end. Others leave an empty list out."""
+        has_records = any(value is not None for value in values_at(content, self._path))
+        if has_records and isinstance(content, list) == self._are_lists:
+            return
+        options = self._options
+        problem = f"page {self._count} of '{options.endpoint}' has no records"
+        if others := sorted(_keys_of(content) - self._keys):
+            hint = "That may be an error. Run again, or tell the 'paginator' where the pages end."
+            problem += f", but {', '.join(map(repr, others))}"
+            raise FatalRunError(problem, hint, location=options.at("endpoint"), code="call_failed")
+        self._caution(f"{problem}, not even an empty list of them, so some may be missing")
+
+
+def _keys_of(content: Any) -> set[str]:
+    return set(content) if isinstance(content, dict) else set()

@@ -14,7 +14,7 @@ from cartage_core.sources.rest.options import RestSettings, RestSourceOptions
 
 
 class RestSource(ResourceSource):
-    """One resource, which is named after the endpoint if that is one word, and else after the pipeline."""
+    """An endpoint, as one dlt resource. That is named after it if it is one word, and else after the pipeline."""
 
     capabilities = SourceCapabilities(dlt_resources=True, table_options=("endpoint",))
     settings_model = RestSettings

@@ -24,7 +24,7 @@ _USED_LIFE = 0.9
 
 
 class LogonRefused(CallFailed):
-    """The system has turned the logon down. Nobody may try it again, as that would lock the user."""
+    """A logon that the system has turned down. Nobody may try it again, as that would lock the user."""
 
     retryable = False
 
@@ -33,7 +33,7 @@ class LogonRefused(CallFailed):
 
 
 class Logon:
-    """Gives each request its `Authorization`. `masker` knows every such header, since servers quote them."""
+    """The source of each request's `Authorization`. `masker` knows every such header, since servers quote them."""
 
     def __init__(self, settings: ODataSettings, root: Path) -> None:
         self.settings, self._root = settings, root

@@ -94,7 +94,7 @@ def parse_metadata(content: bytes) -> Metadata:
 
 
 class _Reader:
-    """V2 says in `sap:` attributes what V4 says in annotations, and links types by associations."""
+    """A reader of EDMX. V2 says in `sap:` attributes what V4 says in annotations, and links types by associations."""
 
     def __init__(self, root: Any) -> None:
         self._version: Version = 4 if root.get("Version", "").startswith("4") else 2

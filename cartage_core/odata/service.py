@@ -18,7 +18,7 @@ from cartage_core.storage.atomic import Replacement
 
 
 class Service:
-    """Making one touches nothing."""
+    """One service of a connected system. Making it touches nothing."""
 
     def __init__(self, settings: ODataSettings, name: str, root: Path) -> None:
         self.name, self._root = name, root

@@ -22,7 +22,7 @@ _CSRF = "x-csrf-token"
 
 
 class Session:
-    """For one thread. It connects when it first has to, and never follows a redirect."""
+    """A session with a service, for one thread. It connects when it first has to, and never follows a redirect."""
 
     def __init__(self, logon: Logon, service: str) -> None:
         self._logon, self._settings = logon, logon.settings
@@ -56,7 +56,7 @@ class Session:
             try:
                 token = self.get("", {_CSRF: "Fetch"}).headers.get(_CSRF)
             except CallFailed as failure:
-                failure.how = "unsent"  # the write is
+                failure.how = "unsent"  # whatever became of this read, the write has not left
                 raise
             self._csrf = {_CSRF: token} if token else {}
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import base64
 import datetime as dt
-import math
 import re
 import uuid
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from typing import Any
 
 import orjson
 
+from cartage_core.contracts.values import UNSENDABLE, Misfit, finite_float, is_filled, number_parts, whole_number
 from cartage_core.odata.metadata import Property, Version
 from cartage_core.state.hashing import key_text
 
@@ -29,30 +29,18 @@ _INTEGERS = {
     "Int64": range(-(2**63), 2**63),
 }
 _TRUTHS = dict.fromkeys(["true", "x", "1", "yes"], True) | dict.fromkeys(["false", "0", "no"], False)
-_NUMBER = re.compile(r"([-+]?)(\d+\.?\d*|\.\d+)(-?)", re.ASCII)  # SAP's own extracts put the minus last
-_FLOAT = re.compile(r"[-+.\deE]+", re.ASCII)
 _DATE = re.compile(r"\d{8}|\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6}0*)?)? ?(Z|[-+][\d:]+)?)?", re.ASCII)
 _TIME = re.compile(r"\d\d:\d\d(:\d\d(\.\d{1,6})?)?|\d{6}", re.ASCII)
 _TICKS = re.compile(r"/Date\((-?\d+)([-+]\d+)?\)/")
 _DURATION = re.compile(r"P(?:0+D)?T(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
-_UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _MILLISECOND = dt.timedelta(milliseconds=1)
 _NO_DATE = "00000000"
 _MATERIAL_DIGITS = 18  # also in the 40-character fields of S/4HANA
 
 
-class Misfit(Exception):
-    """A value that does not fit its property. The message says which limit it breaks, without quoting it."""
-
-
 def is_supported(prop: Property) -> bool:
     return prop.type in _CHECKS
-
-
-def is_filled(value: Any) -> bool:
-    """SAP cannot tell blanks from nothing, and old exports pad their empty cells."""
-    return bool(value.strip()) if isinstance(value, str) else value is not None
 
 
 def checked(prop: Property, value: Any, version: Version) -> Any:
@@ -95,7 +83,7 @@ def _string(prop: Property, value: Any) -> str:
     text = _text(value).rstrip(" ")  # SAP pads with blanks, so these are no part of the value
     if prop.format == "NonNegative" and not ((text := text.strip()).isdigit() and text.isascii()):
         raise Misfit("must be digits only")
-    if _UNSENDABLE.search(text):
+    if UNSENDABLE.search(text):
         raise Misfit("holds a character that cannot be sent")
     length = len(text) if text.isascii() else len(text.encode("utf-16-le")) // 2
     if prop.max_length and length > prop.max_length:
@@ -109,17 +97,8 @@ def _boolean(prop: Property, value: Any) -> bool:
     return truth
 
 
-def _number(value: Any) -> tuple[str, str, str]:
-    """The sign, the whole digits and the decimals, without the zeros that say nothing."""
-    parts = _NUMBER.fullmatch(_text(value).strip())
-    if not parts or (parts[1] and parts[3]):
-        raise Misfit("is not a number like 1234.56")
-    whole, _, fraction = parts[2].partition(".")
-    return "-" if "-" in (parts[1], parts[3]) else "", whole.lstrip("0"), fraction.rstrip("0")
-
-
 def _decimal(prop: Property, value: Any) -> Decimal:
-    sign, whole, fraction = _number(value)
+    sign, whole, fraction = number_parts(_text(value))
     if prop.scale is not None and len(fraction) > prop.scale:
         raise Misfit(f"has more than {prop.scale} decimals")
     if prop.precision and prop.scale is not None and len(whole) > prop.precision - prop.scale:
@@ -130,17 +109,11 @@ def _decimal(prop: Property, value: Any) -> Decimal:
 
 
 def _integer(prop: Property, value: Any) -> int:
-    (sign, whole, fraction), allowed = _number(value), _INTEGERS[prop.type]
-    if fraction or len(whole) > 20 or (number := int(f"{sign}0{whole}")) not in allowed:
-        raise Misfit(f"is not a whole number from {allowed[0]} to {allowed[-1]}")
-    return number
+    return whole_number(_text(value), _INTEGERS[prop.type])
 
 
 def _float(prop: Property, value: Any) -> float:
-    with suppress(ValueError):
-        if _FLOAT.fullmatch(text := _text(value).strip()) and math.isfinite(float(text)):
-            return float(text)
-    raise Misfit("is not a number like 1234.56")
+    return finite_float(_text(value))
 
 
 def _is_day(prop: Property) -> bool:

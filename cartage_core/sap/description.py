@@ -138,8 +138,9 @@ class Description(Model):
         needed = [name for rule in self.needs for name in rule.one_of]
         named = {"repeats": self.repeats, "expects": expected, "needs": needed, "known_as": list(self.known_as)}
         for option, names in named.items():
-            for name in (name for name in names if name not in known):
-                raise mistake(f"there is no field '{name}'", suggest(name, known), option)
+            for name in names:
+                if name not in known:
+                    raise mistake(f"there is no field '{name}'", suggest(name, known), option)
         return self
 
     @property

@@ -59,7 +59,8 @@ def read_interface(session: SapSession, function: str) -> Interface:
         elif direction != "E":
             types = {"": _scalar_type(row, lookup)} if kind == "scalar" else _field_types(lookup(row["TABNAME"]))
             _add(interface, name, kind, types)
-            interface.labels |= {} if kind == "scalar" else _labels(name, lookup(row["TABNAME"]))
+            if kind != "scalar":
+                interface.labels |= _labels(name, lookup(row["TABNAME"]))
         if is_answer and name not in interface.messages:
             interface.answers.append(name)
     return interface

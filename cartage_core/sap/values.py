@@ -16,6 +16,7 @@ from functools import partial
 from typing import Any
 
 from cartage_core.config.yaml.model import mistake
+from cartage_core.contracts.values import UNSENDABLE, Misfit, finite_float, number_parts, whole_number
 from cartage_core.errors import suggest
 
 TEXT = ("CHAR", "UNIT", "CUKY", "LANG", "CLNT", "LCHR", "SSTR", "STRG")
@@ -33,11 +34,8 @@ _WRITTEN = re.compile(r"(\w+)(?: +([1-9]\d*)(?:,(\d+))?)?(?: +(?!UPPER$)([A-Z]\w
 Formatter = Callable[[Any], str]
 
 _MATERIAL_DIGITS = 18  # also in the 40-character fields of S/4HANA
-_NUMBER = re.compile(r"([-+]?)(?=\.?\d)(\d*)(?:\.(\d*))?(-?)", re.ASCII)  # SAP's own extracts put the minus last
-_FLOAT = re.compile(r"[-+.\deE]+", re.ASCII)
 _DATE = re.compile(r"\d{8}|\d{4}-\d\d-\d\d([T ].+)?", re.ASCII)
 _TIME = re.compile(r"([01]\d|2[0-3])(:?)([0-5]\d)(?:\2([0-5]\d))?", re.ASCII)
-_UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,10 +75,6 @@ class FieldType:
 
 
 FLAG = FieldType("CHAR", 1)
-
-
-class Misfit(Exception):
-    """A value that does not fit its field. The message says which limit it breaks, without quoting it."""
 
 
 def formatter(kind: FieldType, exits: Collection[str] = ()) -> Formatter:
@@ -134,7 +128,7 @@ def _characters(limit: float, width: int, value: Any) -> str:
         text = digits.zfill(width)
     if len(text) <= limit and text.isascii() and "\0" not in text:
         return text
-    if _UNSENDABLE.search(text):
+    if UNSENDABLE.search(text):
         raise Misfit("holds a character that RFC cannot carry")
     text = text.rstrip(" ")  # SAP pads with blanks, so these are no part of the value
     if len(text.encode("utf-16-le")) // 2 > limit:
@@ -151,36 +145,24 @@ def _digits(length: int, value: Any) -> str:
     return text.lstrip("0").zfill(length)
 
 
-def _number(value: Any) -> tuple[str, str, str]:
-    """The sign, the whole digits and the decimals."""
-    parts = _NUMBER.fullmatch(as_text(value).strip())
-    if not parts or (parts[1] and parts[4]):
-        raise Misfit("is not a number like 1234.56")
-    return "-" if "-" in (parts[1], parts[4]) else "", parts[2].lstrip("0"), parts[3] or ""
-
-
 def _packed(digits: int, decimals: int, value: Any) -> str:
     """Equal numbers get one spelling, so that rows with 1.5 and 1.50 agree."""
-    sign, whole, fraction = _number(value)
+    sign, whole, fraction = number_parts(as_text(value))
     if len(whole) > digits:
         raise Misfit(f"has more than {digits} digits before the decimal point")
-    if len(fraction := fraction.rstrip("0")) > decimals:
+    if len(fraction) > decimals:
         raise Misfit(f"has more than {decimals} decimals")
     return f"{sign}{whole or 0}.{fraction}".removesuffix(".")
 
 
 def _integer(allowed: range, value: Any) -> str:
-    sign, whole, fraction = _number(value)
-    if fraction.strip("0") or len(whole) > 20 or (number := int(f"{sign}0{whole}")) not in allowed:
-        raise Misfit(f"is not a whole number from {allowed[0]} to {allowed[-1]}")
-    return str(number)
+    return str(whole_number(as_text(value), allowed))
 
 
 def _float(value: Any) -> str:
-    with suppress(ValueError):
-        if _FLOAT.fullmatch(text := as_text(value).strip()) and math.isfinite(float(text)):
-            return text
-    raise Misfit("is not a number like 1234.56")
+    text = as_text(value).strip()
+    finite_float(text)
+    return text
 
 
 def _date(value: Any) -> str:

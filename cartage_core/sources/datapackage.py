@@ -22,7 +22,7 @@ from cartage_core.validation.stats import why_outdated
 
 
 class DataPackageSettings(Model):
-    """It needs no connection."""
+    """The keys of its connection: none, since a package needs no connection."""
 
 
 class DataPackageOptions(Model):

@@ -44,7 +44,7 @@ class ODataSourceOptions(Model):
 
 
 class ODataSource(Source):
-    """Records with the types that the metadata declares. A structure's properties are named `Address.City`."""
+    """An entity set, as records with the declared types. A structure's properties are named `Address.City`."""
 
     sql_options = ("filter",)  # which quotes as SQL does
     settings_model = ODataSettings
@@ -76,9 +76,11 @@ class ODataSource(Source):
         metadata, found = self._service.metadata(live=live), Collector()
         with located(self._options.at("entity")):
             kind = metadata.entity_set(self._options.entity).type
-        for name in (name for name in self._options.select if name not in _readable(kind)):
-            problem, hint = f"{kind.name} has no property '{name}' to read", suggest(name, _readable(kind))
-            found.add(CartageError(problem, hint, location=self._options.at("select"), code="unknown_name"))
+        readable = _readable(kind)
+        for name in self._options.select:
+            if name not in readable:
+                problem, hint = f"{kind.name} has no property '{name}' to read", suggest(name, readable)
+                found.add(CartageError(problem, hint, location=self._options.at("select"), code="unknown_name"))
         found.raise_any()
         return kind
 

@@ -55,7 +55,7 @@ class SapSourceOptions(Model):
 
 
 class SapSource(Source):
-    """Records in SAP's internal format. Numbers and dates have the types that the dictionary declares."""
+    """A table, as records in SAP's internal format. Numbers and dates have the types that the dictionary declares."""
 
     sql_options = ("where",)
     settings_model = SapSettings

@@ -41,12 +41,9 @@ class MapStep(_FunctionStep):
                 errors += self._failed(batch, [index], error)
                 continue
             if not isinstance(changed, dict):
-                problem = f"{self._ref}: a map step must return a dict, not "
-                errors.append(
-                    batch.reject(
-                        index, "transform", "not_a_record", f"{problem}{type(changed).__name__}", cause=problem
-                    )
-                )
+                cause = f"{self._ref}: a map step must return a dict"
+                problem = f"{cause}, not {type(changed).__name__}"
+                errors.append(batch.reject(index, "transform", "not_a_record", problem, cause=cause))
                 continue
             if source is not None and SOURCE not in changed:
                 changed[SOURCE] = source
@@ -109,7 +106,7 @@ class BatchStep(_FunctionStep):
 
 
 def _records(returned: Any) -> list[Record]:
-    records: list[Any] = [returned] if returned is None else list(returned)
+    records: list[Any] = [None] if returned is None else list(returned)  # a function that forgot its `return`
     for record in records:
         if not isinstance(record, dict):
             raise TypeError(f"a batch step must return dicts, not {type(record).__name__}")

@@ -10,9 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cartage_core.contracts.values import Misfit
 from cartage_core.odata.metadata import Property, StructuredType
 from cartage_core.odata.queries import key_predicate, literal
-from cartage_core.odata.values import Misfit, are_equal, as_text, checked, from_json, to_json
+from cartage_core.odata.values import are_equal, as_text, checked, from_json, to_json
 
 TEXT, CODE = Property("P", "String", 10), Property("P", "String", 10, format="UpperCase")
 DIGITS = Property("P", "String", 6, format="NonNegative")

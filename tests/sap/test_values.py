@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cartage_core.sap.values import EXITS, FieldType, Misfit, formatter
+from cartage_core.contracts.values import Misfit
+from cartage_core.sap.values import EXITS, FieldType, formatter
 
 
 def formatted(kind, value):

@@ -16,8 +16,8 @@ Pairs = list[tuple[Row, Entity | None]]
 _MOST_PAIRS = 10_000
 
 
-class Comparison:
-    """What was not sent is not compared, since the system fills much by itself."""
+class EntityComparison:
+    """The comparison of documents with their entities. It leaves out what was not sent, as the system fills much."""
 
     def __init__(self, mapping: CompiledMapping) -> None:
         self._mapping = mapping

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -18,23 +18,25 @@ from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.contracts.finding import Difference, Finding, Mark, Sought
 from cartage_core.contracts.posting import Document, Hashes, Journal, Loaded, Mode, PostingDestination, PostingTerms
 from cartage_core.contracts.targets import Target
+from cartage_core.contracts.values import is_filled
 from cartage_core.destinations.odata.changes import hashes_of, is_updated
-from cartage_core.destinations.odata.comparison import Comparison
+from cartage_core.destinations.odata.comparison import EntityComparison
 from cartage_core.destinations.odata.drafting import target_of
 from cartage_core.destinations.odata.mapping import CompiledMapping, MappedField
 from cartage_core.destinations.odata.options import ODataOptions
 from cartage_core.destinations.odata.payload import build, identifying_values
 from cartage_core.destinations.odata.poster import Doubts, ODataPoster, PostingSetup
 from cartage_core.destinations.odata.search import AT_ONCE, Search
+from cartage_core.destinations.posting.mapped import check_mapped, grouped
 from cartage_core.destinations.posting.sessions import Sessions, Unfit, bundles, rehearse
-from cartage_core.errors import CartageError, Collector, suggest
+from cartage_core.errors import CartageError
 from cartage_core.odata.queries import key_of
 from cartage_core.odata.replies import Entity
 from cartage_core.odata.service import Service, check_connection
 from cartage_core.odata.session import Session
 from cartage_core.odata.settings import ODataSettings
-from cartage_core.odata.values import as_text, identity, is_filled, misfit
-from cartage_core.records import SOURCE, Record, in_chunks
+from cartage_core.odata.values import as_text, identity, misfit
+from cartage_core.records import Record, in_chunks
 from cartage_core.state.hashing import digest, key_text
 
 
@@ -83,12 +85,7 @@ class ODataDestination(PostingDestination):
         return list(self._options.mapping)
 
     def check_fields(self, fields: Collection[str]) -> None:
-        found = Collector()
-        for column in self._options.mapping:
-            if column not in fields and self._children.split(column)[1] != SOURCE:
-                problem, where = f"no record has the mapped field '{column}'", self._options.at("mapping", column)
-                found.add(CartageError(problem, suggest(column, fields), location=where, code="missing_field"))
-        found.raise_any()
+        check_mapped(self._options.mapping, fields, self._children, self._options)
 
     def misfits(self, field: str, value: Any) -> Iterator[tuple[str, str]]:
         version = self._mapping().version
@@ -115,11 +112,7 @@ class ODataDestination(PostingDestination):
         return _in_one_order([self._content(record, None) | constants for record in records])
 
     def preview(self, records: list[Record]) -> list[Any]:
-        groups: dict[Hashable, list[Record]] = {}
-        for at, record in enumerate(records):
-            key = tuple(key_text(record.get(name)) for name in self._options.group_by)
-            groups.setdefault(key or at, []).append(record)
-        return [self._shown(group) for group in groups.values()]
+        return [self._shown(group) for group in grouped(records, self._options.group_by)]
 
     def post(self, documents: Iterable[Document], journal: Journal, mode: Mode) -> None:
         if mode == "simulate":
@@ -214,7 +207,7 @@ class ODataDestination(PostingDestination):
         matches = [key_of(mapping.shape.type, entity) for entity in entities]
         if len(entities) != 1:
             return Finding(sought, matches)
-        records, comparison = sought.records, Comparison(mapping)
+        records, comparison = sought.records, EntityComparison(mapping)
         try:
             differences = list(comparison.differences(build(mapping, records), entities[0]))
         except Unfit as problem:

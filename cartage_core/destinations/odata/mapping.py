@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 from cartage_core.config.yaml.blocks import Spelt, plain
 from cartage_core.contracts.children import Children
+from cartage_core.contracts.values import Misfit
 from cartage_core.destinations.odata.options import ODataOptions
 from cartage_core.errors import CartageError, Collector, located, suggest
 from cartage_core.odata.metadata import Link, Metadata, Property, StructuredType
-from cartage_core.odata.values import Misfit, checked, is_supported
+from cartage_core.odata.values import checked, is_supported
 
 _STEP = re.compile(r"(\w+)(\[([0-9]{0,6})\])?")
 
@@ -185,9 +186,10 @@ class CompiledMapping:
     def _collections(self, option: str) -> set[Shape]:
         known = {".".join(path): shape for path, shape in self.shape.walk() if shape.link and shape.link.many}
         names = [name.replace("[]", "") for name in getattr(self._options, option)]
-        for name in (name for name in names if name not in known):
-            problem, where = f"'{option}' names '{name}', which is no mapped collection", self._options.at(option)
-            raise CartageError(problem, suggest(name, known), location=where, code="unknown_name")
+        for name in names:
+            if name not in known:
+                problem, where = f"'{option}' names '{name}', which is no mapped collection", self._options.at(option)
+                raise CartageError(problem, suggest(name, known), location=where, code="unknown_name")
         return {known[name] for name in names}
 
     def _finish(self, template: Template) -> None:

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from cartage_core.contracts.values import Misfit, is_filled
 from cartage_core.destinations.odata.mapping import CompiledMapping, MappedField, Template
 from cartage_core.destinations.posting.sessions import Unfit
 from cartage_core.odata.metadata import Version
-from cartage_core.odata.values import Misfit, checked, is_filled, to_json
+from cartage_core.odata.values import checked, to_json
 from cartage_core.records import SOURCE, Record
 
 Scope = dict[str | None, list[Record]]
@@ -67,6 +68,8 @@ def identifying_values(mapping: CompiledMapping, records: list[Record]) -> dict[
 
 
 class _Builder:
+    """The rows of one document while they are filled, and the problems found so far."""
+
     def __init__(self, mapping: CompiledMapping, records: list[Record]) -> None:
         self._children, self._version = mapping.children, mapping.version
         self._names_rows = len(records) > 1 or bool(mapping.children)

@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from cartage_core.contracts.values import Misfit
 from cartage_core.destinations.odata.mapping import CompiledMapping, Shape
 from cartage_core.odata.metadata import Property
 from cartage_core.odata.queries import any_of, key_of, query, read_entities, related
 from cartage_core.odata.replies import Entity
 from cartage_core.odata.session import Session
-from cartage_core.odata.values import Misfit, checked, from_json, identity
+from cartage_core.odata.values import checked, from_json, identity
 
 Wanted = Mapping[str, Any]
 """Properties of the entity itself, each with the value that it must have."""
@@ -23,7 +24,7 @@ _LONGEST_QUERY = 7000  # proxies commonly stop at 8 KB
 
 
 class Search:
-    """Finds entities by the values of some properties. Under each mapped link, an entity has a plain list."""
+    """A search for entities by the values of some properties. Under each mapped link, each has a plain list."""
 
     def __init__(self, mapping: CompiledMapping, session: Session) -> None:
         self._mapping, self._session, self._type = mapping, session, mapping.shape.type

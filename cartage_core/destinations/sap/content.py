@@ -5,6 +5,7 @@ from __future__ import annotations
 from decimal import Decimal
 from typing import Any
 
+from cartage_core.contracts.values import is_filled
 from cartage_core.destinations.sap.mapping import CompiledMapping
 from cartage_core.destinations.sap.templates import Table
 from cartage_core.records import Record
@@ -62,11 +63,6 @@ class Content:
                     *self._as_columns(child, rows),
                 ]
         return columns
-
-
-def is_filled(value: Any) -> bool:
-    """SAP cannot tell blanks from nothing, and old exports pad their empty cells."""
-    return bool(value.strip()) if isinstance(value, str) else value is not None
 
 
 def _raw(value: Any) -> str:

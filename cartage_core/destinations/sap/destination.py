@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,23 +14,24 @@ from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.contracts.posting import Document, Journal, Mode, PostingDestination, PostingTerms
 from cartage_core.contracts.targets import Target
+from cartage_core.contracts.values import is_filled
+from cartage_core.destinations.posting.mapped import check_mapped, grouped
 from cartage_core.destinations.posting.sessions import Bundle, Sessions, Unfit, bundles, rehearse
 from cartage_core.destinations.sap.cautions import cautions
-from cartage_core.destinations.sap.content import Content, is_filled
+from cartage_core.destinations.sap.content import Content
 from cartage_core.destinations.sap.drafting import target_of
 from cartage_core.destinations.sap.mapping import CompiledMapping
 from cartage_core.destinations.sap.options import SapOptions
 from cartage_core.destinations.sap.payload import PayloadBuilder
 from cartage_core.destinations.sap.poster import BapiPoster, PostingSetup, held_back
 from cartage_core.destinations.sap.targets import Targets
-from cartage_core.errors import CartageError, Collector, located, suggest
-from cartage_core.records import SOURCE, Record
+from cartage_core.errors import CartageError, Collector, located
+from cartage_core.records import Record
 from cartage_core.sap.description import FOLDER, file_name, load_description
 from cartage_core.sap.settings import SapSettings
 from cartage_core.sap.transports.connect import Connector, check_connection
 from cartage_core.sap.transports.session import SapSession
 from cartage_core.sap.values import Formatter, formatter, misfit
-from cartage_core.state.hashing import key_text
 
 
 class SapDestination(PostingDestination):
@@ -89,18 +90,13 @@ class SapDestination(PostingDestination):
         return list(self._options.mapping)
 
     def check_fields(self, fields: Collection[str]) -> None:
-        """A child that has no rows at all tells nothing of its fields."""
-        found, tables = Collector(), {None, *(self._children.split(str(name))[0] for name in fields)}
-        for column in self._options.mapping:
-            table, key = self._children.split(column)
-            if column not in fields and key != SOURCE and table in tables:
-                problem, where = f"no record has the mapped field '{column}'", self._options.at("mapping", column)
-                found.add(CartageError(problem, suggest(column, fields), location=where, code="missing_field"))
-        found.raise_any()
+        check_mapped(self._options.mapping, fields, self._children, self._options)
 
     def terms(self) -> PostingTerms:
         scope = {"system": self._settings.system, "client": self._settings.client or "", "bapi": self._bapi.function}
-        address = self._settings.url and self._settings.url.rstrip("/") if self._settings.transport == "mock" else ""
+        address: str | None = ""
+        if self._settings.transport == "mock":  # without a url, it ends with the process
+            address = self._settings.url.rstrip("/") if self._settings.url else None
         return PostingTerms(
             scope, self._bapi.updates, self._options.commit != "none", address, numbers=self._bapi.created
         )
@@ -109,11 +105,7 @@ class SapDestination(PostingDestination):
         return self._content.of(records)
 
     def preview(self, records: list[Record]) -> list[Any]:
-        groups: dict[Hashable, list[Record]] = {}
-        for at, record in enumerate(records):
-            key = tuple(key_text(record.get(name)) for name in self._options.group_by)
-            groups.setdefault(key or at, []).append(record)
-        return [self._shown(group) for group in groups.values()]
+        return [self._shown(group) for group in grouped(records, self._options.group_by)]
 
     def post(self, documents: Iterable[Document], journal: Journal, mode: Mode) -> None:
         if mode == "simulate" and not (self._bapi.test_run or self._bapi.check_function):

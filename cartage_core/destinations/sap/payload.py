@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from cartage_core.contracts.values import Misfit, is_filled
 from cartage_core.destinations.posting.sessions import Unfit
 from cartage_core.destinations.sap.cautions import lower_case
-from cartage_core.destinations.sap.content import is_filled
 from cartage_core.destinations.sap.mapping import CompiledMapping
 from cartage_core.destinations.sap.templates import FlagTemplate, MappedField, RowTemplate, Table
 from cartage_core.records import SOURCE, Record
 from cartage_core.sap.description import Parameter
-from cartage_core.sap.values import Misfit
 
 Params = dict[str, Any]
 Values = dict[str, str]

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from cartage_core.config.yaml.blocks import Spelt, plain
+from cartage_core.contracts.values import Misfit
 from cartage_core.destinations.sap.options import SapOptions
 from cartage_core.errors import CartageError, Collector, located, suggest
 from cartage_core.sap.description import FOLDER, NAME, Description, file_name
-from cartage_core.sap.values import FieldType, Misfit, formatter
+from cartage_core.sap.values import FieldType, formatter
 
 _PATH = re.compile(rf"({NAME})(\[([0-9]{{0,6}})\])?(?:\.({NAME}))?")
 

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
+from cartage_core.contracts.values import Misfit
 from cartage_core.sap.description import Description
 from cartage_core.sap.replies import Message
-from cartage_core.sap.values import TEXT, FieldType, Formatter, Misfit, formatter
+from cartage_core.sap.values import TEXT, FieldType, Formatter, formatter
 
 
 @dataclasses.dataclass(frozen=True)

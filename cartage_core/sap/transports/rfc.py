@@ -15,12 +15,13 @@ from inspect import signature
 from typing import Any
 
 from cartage_core.contracts.calls import CallFailed, How
+from cartage_core.contracts.values import Misfit
 from cartage_core.errors import CartageError, suggest
 from cartage_core.sap.description import Description
 from cartage_core.sap.interface import FieldLayout, read_interface, sized
 from cartage_core.sap.transports.route import through_router
 from cartage_core.sap.transports.session import SapSession
-from cartage_core.sap.values import INTEGERS, PACKED, TEXT, FieldType, Misfit, formatter
+from cartage_core.sap.values import INTEGERS, PACKED, TEXT, FieldType, formatter
 
 _NOT_ALLOWED = ("RFC_NO_AUTHORITY", "FU_NOT_FOUND", "CALL_FUNCTION_NOT_FOUND", "CALL_FUNCTION_NOT_REMOTE")
 _DESCRIBE = "Run 'cartage sap check' to list the differences, and 'cartage sap describe' to take over the system's."

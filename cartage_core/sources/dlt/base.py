@@ -17,7 +17,7 @@ from cartage_core.sources.dlt.cursor import Cursor
 
 
 class ResourceOptions(Model):
-    """The options that all of them have."""
+    """The options of every source that dlt reads."""
 
     incremental: Cursor | None = None
     batch_size: int = Field(100, gt=0, description="How many records a batch step or a record sink gets at a time.")

@@ -41,7 +41,7 @@ class _Other(sa.types.UserDefinedType[str]):
 
 
 class _SqliteDecimal(sa.Numeric[Decimal]):
-    """SQLite ignores a column's scale. SQLAlchemy would round to it, and send large integers through a float."""
+    """A decimal as SQLite holds it. SQLAlchemy would round to the scale, and send large integers through a float."""
 
     def result_processor(self, dialect: Any, coltype: Any) -> Any:
         return lambda value: Decimal(str(value)) if isinstance(value, int | float) else value
@@ -108,9 +108,10 @@ def _of_query(connection: sa.Connection, options: SqlSourceOptions) -> tuple[dic
     nothing = sa.select(sa.text("*")).select_from(_statement(options).columns().subquery("q")).where(sa.false())
     with connection.execute(nothing) as result:
         described = dict(zip(names := list(result.keys()), result.cursor.description, strict=True))
-    for name in (name for name, count in Counter(names).items() if count > 1):
-        problem, hint = f"the query has two columns called '{name}'", "Rename one with AS."
-        raise CartageError(problem, hint, location=options.at("query"), code="invalid_option")
+    for name, count in Counter(names).items():
+        if count > 1:
+            problem, hint = f"the query has two columns called '{name}'", "Rename one with AS."
+            raise CartageError(problem, hint, location=options.at("query"), code="invalid_option")
     if connection.dialect.name != "postgresql":
         return dict.fromkeys(names, sa.types.NullType()), []
     return {name: _postgres_type(*column[1:6]) for name, column in described.items()}, []

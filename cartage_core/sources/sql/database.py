@@ -35,7 +35,7 @@ _PACKAGES = {
 """By driver or dialect, where the package has another name."""
 
 
-class Database:
+class SqlDatabase:
     """The database of a connection. Making one checks the URL and the driver, and connects to nothing."""
 
     def __init__(self, settings: SqlSettings, root: Path) -> None:

@@ -19,7 +19,7 @@ from cartage_core.dlt_support.column_types import ValuesDoNotFit, arrow_column
 from cartage_core.errors import CartageError, DecisionNeeded, located, suggest
 from cartage_core.sources.dlt.cursor import Cursor
 from cartage_core.sources.sql.columns import for_dlt, rows_of, selected, table_of
-from cartage_core.sources.sql.database import Database, refusals
+from cartage_core.sources.sql.database import SqlDatabase, refusals
 from cartage_core.sources.sql.options import SqlSourceOptions
 
 _FETCHED, _TURNED = 5000, 250
@@ -27,7 +27,7 @@ _FETCHED, _TURNED = 5000, 250
 _SAMPLES: list[tuple[Any, Any]] = [(sa.Date, dt.date.min), (sa.Integer, 0), (sa.Float, 0.0), (sa.Numeric, Decimal())]
 
 
-def resource_of(database: Database, options: SqlSourceOptions, name: str) -> DltResource:
+def resource_of(database: SqlDatabase, options: SqlSourceOptions, name: str) -> DltResource:
     with database.connected() as connection, refusals(options.at("query" if options.query else "table")):
         table = table_of(connection, options, name)
         rows = rows_of(table, options)
@@ -79,7 +79,7 @@ def _sample(connection: sa.Connection, column: Any) -> Any:
 
 
 class _ExactLoader(TableLoader):
-    """Yields Arrow tables that all have the same types."""
+    """A loader whose Arrow tables all have the same types."""
 
     def make_query(self) -> Any:
         query = self._make_query()

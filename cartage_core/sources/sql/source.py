@@ -12,11 +12,11 @@ from cartage_core.sources.dlt.base import ResourceSource
 from cartage_core.sources.sql.options import SqlSettings, SqlSourceOptions
 
 if TYPE_CHECKING:
-    from cartage_core.sources.sql.database import Database
+    from cartage_core.sources.sql.database import SqlDatabase
 
 
 class SqlSource(ResourceSource):
-    """One resource, which is named after the table, or for a query after the pipeline."""
+    """A table or a query, as one dlt resource. That is named after the table, or else after the pipeline."""
 
     capabilities = SourceCapabilities(dlt_resources=True, arrow_resources=True, table_options=("table", "query"))
     settings_model = SqlSettings
@@ -38,7 +38,7 @@ class SqlSource(ResourceSource):
         return [resource_of(self._database, self._options, self._options.table or self._default_name)]
 
 
-def _database(settings: SqlSettings, root: Path) -> Database:
-    from cartage_core.sources.sql.database import Database
+def _database(settings: SqlSettings, root: Path) -> SqlDatabase:
+    from cartage_core.sources.sql.database import SqlDatabase
 
-    return Database(settings, root)
+    return SqlDatabase(settings, root)

@@ -30,8 +30,8 @@ class FrameFunction(Step):
         given = _labelled(batch)
         returned = self._call(given)
         rows = _rows_of(returned, given[SOURCE])
-        kept = rows.drop_nulls().n_unique() if SOURCE in returned else min(len(returned), len(batch))
-        kept += min(rows.null_count(), len(batch) - kept) if SOURCE in returned else 0
+        # A row that does not say which it was stands for any that did not come back.
+        kept = min(rows.drop_nulls().n_unique() + rows.null_count(), len(batch))
         after = _batch_of(returned.drop(SOURCE, strict=False), rows, batch)
         return StepResult(after, filtered=len(batch) - kept, added=len(after) - kept)
 

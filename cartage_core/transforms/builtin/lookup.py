@@ -51,7 +51,8 @@ class ApplyLookup(Step):
         unmapped = {} if tolerates else self._problems(parts, answers["unmapped"], self._lacks)
         result = rejecting(batch, after, "unmapped", unmapped | waiting)
         for at, reject in zip(sorted(unmapped | waiting), result.errors, strict=True):
-            reject.code = "waiting" if at in waiting else reject.code
+            if at in waiting:
+                reject.code = "waiting"
         return result
 
     def _problems(self, parts: pl.DataFrame, chosen: pl.Series, what: str) -> dict[int, tuple[str, str]]:

@@ -80,8 +80,8 @@ class Trim(Step):
         self._fields, self._names = Fields(spec, context), spec.trim
 
     def apply(self, batch: Batch) -> StepResult:
-        listed = isinstance(self._names, tuple) and self._fields.find(batch, self._names).values()
-        names = set(listed or batch.fields) - {SOURCE}
+        named = self._fields.find(batch, self._names).values() if isinstance(self._names, tuple) else batch.fields
+        names = set(named) - {SOURCE}
         if batch.is_columnar:
             texts = [cells for cells in batch.frame if cells.name in names and cells.dtype in _TEXT]
             return StepResult(with_cells(batch, [cells.cast(pl.String).str.strip_chars() for cells in texts]))

@@ -15,10 +15,10 @@ from cartage_core.errors import CartageError, suggest
 from cartage_core.transforms.expressions import values
 from cartage_core.transforms.expressions.functions import FUNCTIONS, Function
 from cartage_core.transforms.expressions.syntax import (
-    Call,
     Constant,
     FieldName,
     Node,
+    Operation,
     fields_read,
     parse_expression,
     parts,
@@ -46,7 +46,7 @@ class Expression:
     def _try_without_data(self) -> None:
         """Fields that have no kind fit anywhere, so whatever is wrong with them would be wrong with any data."""
         columns = dict.fromkeys(self.fields, pl.Series([None]))
-        for call in (part for part in parts(self._tree) if isinstance(part, Call)):
+        for call in (part for part in parts(self._tree) if isinstance(part, Operation)):
             _check_arguments(call)
             try:
                 _Rows(columns, 1, is_trial=True).value(call)
@@ -181,7 +181,7 @@ def _annotations(function: Function, count: int) -> list[Any]:
     return (annotations + annotations[-1:] * count)[:count]
 
 
-def _check_arguments(call: Call) -> None:
+def _check_arguments(call: Operation) -> None:
     count, known = len(call.arguments), FUNCTIONS | _BRANCHING
     if call.name not in known:
         hint = suggest(call.name, [name for name in known if name.isidentifier()])

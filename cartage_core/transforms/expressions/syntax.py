@@ -33,18 +33,18 @@ class Constant:
 
 
 @dataclass(frozen=True)
-class Call:
+class Operation:
     """An operator or a function, with its arguments. A cast is called `cast as <type>`."""
 
     name: str
     arguments: tuple[Node, ...]
 
 
-Node = FieldName | Constant | Call
+Node = FieldName | Constant | Operation
 
 
 class _Parser(Parser):
-    """It leaves each function its name, where sqlglot would translate between dialects."""
+    """A parser that leaves each function its name, where sqlglot would translate between dialects."""
 
     FUNCTIONS: ClassVar[dict[str, Any]] = {}
     FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
@@ -91,7 +91,7 @@ def parse_expression(text: str) -> Node:
 
 def parts(node: Node) -> Iterator[Node]:
     """The node and all that are inside it, innermost first."""
-    if isinstance(node, Call):
+    if isinstance(node, Operation):
         for argument in node.arguments:
             yield from parts(argument)
     yield node
@@ -101,10 +101,10 @@ def fields_read(node: Node) -> list[str]:
     return list(dict.fromkeys(part.name for part in parts(node) if isinstance(part, FieldName)))
 
 
-def _call(name: str, *arguments: Any) -> Call:
+def _call(name: str, *arguments: Any) -> Operation:
     """Arguments that were left out are None."""
     given = [one for one in arguments if one is not None]
-    return Call(name, tuple(one if isinstance(one, Node) else _node(one) for one in given))
+    return Operation(name, tuple(one if isinstance(one, Node) else _node(one) for one in given))
 
 
 def _node(tree: Any) -> Node:
@@ -194,7 +194,7 @@ def _function(tree: Any) -> Node | None:
     return None
 
 
-def _shifted(date: Any, interval: exp.Interval, sign: int) -> Call | None:
+def _shifted(date: Any, interval: exp.Interval, sign: int) -> Operation | None:
     count, unit = interval.this.name, _INTERVALS.get(interval.text("unit").lower().removesuffix("s"))
     if unit is None or not count.removeprefix("-").isdecimal():
         return None

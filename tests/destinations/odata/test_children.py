@@ -76,3 +76,10 @@ def test_orders_use_the_numbers_of_their_partners_also_in_a_rehearsal(project, g
     assert project.cartage("run", "--all").code == 0
     partner = f"{V2}/API_BUSINESS_PARTNER_SRV/A_BusinessPartner('{gateway.order('A')['SoldToParty']}')"
     assert gateway.call("GET", partner)["d"]["SearchTerm1"] == "K17"
+
+
+@pytest.mark.parametrize("command", ["plan", "profile", "run"])
+def test_a_child_without_rows_lacks_no_field(tables, command):
+    items(tables)
+    ran = tables.cartage(command, "p")
+    assert ran.code == 0, ran.text

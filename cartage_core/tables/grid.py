@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from decimal import Decimal
 from itertools import islice
 from typing import Any
 
@@ -172,11 +173,16 @@ def read_values(rows: Callable[[], Iterable[Iterable[Any]]], name: str, layout: 
     def as_text(header: Header | None) -> Iterator[Row]:
         names = dict(enumerate(header.names if header else []))
         for number, row in enumerate(rows(), 1):
-            yield number, [text_of(one, names.get(at)) for at, one in enumerate(row)]
+            if isinstance(row, Malformed):
+                yield number, row
+            else:
+                yield number, [text_of(one, names.get(at)) for at, one in enumerate(row)]
 
     def text_of(value: Any, column: str | None) -> str:
         if isinstance(value, dict | list) and not layout.in_package:
             return json.dumps(value, ensure_ascii=False, default=str)
+        if isinstance(value, float) and not layout.in_package:  # unlike a workbook's number, it has no noise to hide
+            return format(Decimal(repr(value)).normalize(), "f")
         return "" if value is None else layout.render(value, "", column)
 
     return read_grid(lambda header: nullcontext(as_text(header)), name, replace(layout, header_may_repeat=False))

@@ -19,7 +19,7 @@ from cartage_core.results import Reject
 from cartage_core.tables.detect.header import refuse_duplicates, respell
 from cartage_core.tables.file import TableFile
 from cartage_core.tables.grid import read_values
-from cartage_core.tables.layout import InputTable, Layout
+from cartage_core.tables.layout import InputTable, Layout, Malformed
 from cartage_core.tables.limits import MAX_WORKBOOK, check_width
 
 _BATCH_CELLS = 2**19
@@ -44,9 +44,17 @@ def read_parquet(file: TableFile, layout: Layout) -> InputTable:
 
 
 def _rows(file: TableFile, columns: list[str]) -> Iterator[Iterable[Any]]:
+    """The header, and every row in its place: those that were rejected too."""
     yield columns
+    read = 0
     for batch in _batches(file, columns):
-        yield from batch.frame.iter_rows()
+        rows, faults, kept = batch.frame.iter_rows(), iter(batch.faults), set(batch.origin.lines or ())
+        for _ in range(len(batch) + len(batch.faults)):
+            read += 1
+            if read in kept:
+                yield next(rows)
+            else:
+                yield Malformed(list((next(faults).original or {}).values()), _FAR_DATE, "export a real date")
 
 
 def _batches(file: TableFile, columns: list[str]) -> Generator[Batch]:

@@ -1,4 +1,5 @@
 import datetime as dt
+import io
 from contextlib import chdir
 from decimal import Decimal
 
@@ -65,3 +66,13 @@ def test_a_cell_that_does_not_fit_is_never_emptied_in_silence(folder, cell):
     assert "[type-error] 1 occurrence" in folder.refused()
     assert "raw/t.csv:3: 'a'" in folder.refused("--no-validate")
     assert "1 cell(s) do not fit" in folder.transform("--no-stop").text
+
+
+def test_a_row_with_a_date_beyond_the_calendar_is_not_lost_in_silence(folder):
+    days = pl.Series([0, 2**31 - 1, 1], dtype=pl.Int32).cast(pl.Date)
+    pl.DataFrame({"id": ["a", "b", "c"], "day": days}).write_parquet(content := io.BytesIO())
+    folder.table(content.getvalue(), path="raw/t.parquet")
+    for flags in ((), ("--no-validate",)):
+        assert "raw/t.parquet:3: a date is outside the years 1 to 9999" in folder.refused(*flags)
+    assert "1 row(s)" in folder.transform("--no-stop").text
+    assert folder.typed() == [[["a", dt.date(1970, 1, 1)], ["c", dt.date(1970, 1, 2)]]]

@@ -27,6 +27,12 @@ def test_yaml_numbers_keep_their_digits(read):
     ]
 
 
+@pytest.mark.parametrize("name", ["t.yaml", "t.json"])
+def test_a_number_of_16_or_17_digits_in_a_list_of_rows_is_not_rounded(read, name):
+    table = read('[["a", "b", "c", "d"], [12345678901234.56, 0.30000000000000004, 100.0, 1.0e-7]]', name)
+    assert table.cells == [["12345678901234.56", "0.30000000000000004", "100", "0.0000001"]]
+
+
 XML = """<?xml version="1.0" encoding="{}"?>
 <!DOCTYPE export SYSTEM "export.dtd">
 <x:export xmlns:x="urn:x" xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"><made>today</made>

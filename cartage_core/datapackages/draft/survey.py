@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +15,11 @@ from cartage_core.errors import FatalRunError, Location
 from cartage_core.tables.detect.title_rows import MAX_TITLE_ROWS, folded
 from cartage_core.tables.encodings import guess_encoding
 from cartage_core.tables.file import TableFile, split_name
+from cartage_core.tables.formats import has_numbers_as_text
 from cartage_core.tables.layout import InputTable
 from cartage_core.tables.parts import encoding_of_part
 from cartage_core.tables.read import format_to_read
 from cartage_core.tables.resources import ResourceFiles, read_resource
-
-_WORKBOOKS = ("xlsx", "xlsm", "xlsb", "xls", "ods")
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,8 @@ def survey_new_file(path: str, folder: Path, known: Collection[str], header_row:
 
     def survey(row: int, *, is_told: bool = False) -> Survey:
         table = read(row)
-        return Survey(path, *_columns(table), encoding, table.delimiter, row, is_told, _has_sheets(path, folder))
+        has_sheets = _has_sheets(table, path, folder)
+        return Survey(path, *_columns(table), encoding, table.delimiter, row, is_told, has_sheets)
 
     found = _recognised_row(read)
     headed = survey(found or 1, is_told=found is None) if found or _labels(read, 1) else None
@@ -96,8 +97,9 @@ def survey_part(resource: Resource, path: str, folder: Path, *, is_header_told: 
         file = TableFile(folder / path, path, split_name(path)[1])
         encoding = encoding_of_part(file, format_to_read(file.extension()), alone.encoding)
         alone = alone.model_copy(update={"encoding": encoding})
-    has_sheets = "sheet" not in resource.dialect.excel.model_fields_set and _has_sheets(path, folder)
-    survey = Survey(path, *_columns(ResourceFiles(alone, folder).table()), has_sheets=has_sheets)
+    table = ResourceFiles(alone, folder).table()
+    has_sheets = "sheet" not in resource.dialect.excel.model_fields_set and _has_sheets(table, path, folder)
+    survey = Survey(path, *_columns(table), has_sheets=has_sheets)
     names = {field.name for field in resource.table_schema.fields if not field.drop}
     known = {field.name for field in resource.table_schema.fields}
     if survey.columns.keys() <= known:
@@ -113,7 +115,7 @@ def survey_part(resource: Resource, path: str, folder: Path, *, is_header_told: 
 
 def _columns(table: InputTable) -> tuple[dict[str, Column], int]:
     columns = {
-        label: Column(label, is_named=label != f"field{at}", has_number_cells=table.delimiter is None)
+        label: Column(label, is_named=label != f"field{at}", has_number_cells=has_numbers_as_text(table.format))
         for at, label in enumerate(table.columns, 1)
     }
     misfits = 0
@@ -124,15 +126,20 @@ def _columns(table: InputTable) -> tuple[dict[str, Column], int]:
     return columns, misfits
 
 
-def _has_sheets(path: str, folder: Path) -> bool:
-    """Whether it is a workbook with a second sheet. An empty one, as Excel used to add, does not count."""
-    if split_name(path)[0] not in _WORKBOOKS:
+def _has_sheets(table: InputTable, path: str, folder: Path) -> bool:
+    """Whether its workbook has several sheets. Empty ones, as Excel used to add, do not count."""
+    if len(table.sheets) < 2:
         return False
+    filled = (sheet for sheet in table.sheets if _holds_something(sheet, path, folder))
+    return len(list(islice(filled, 2))) == 2
+
+
+def _holds_something(sheet: str, path: str, folder: Path) -> bool:
+    keys = {"name": "draft", "path": path, "dialect": {"header": False, "excel": {"sheet": sheet}}}
     try:
-        keys = {"name": "draft", "path": path, "dialect": {"header": False, "excel": {"sheet": 2}}}
         return bool(read_resource(Resource.model_validate(keys), folder).columns)
-    except FatalRunError:
-        return False
+    except FatalRunError:  # such as a formula without a result
+        return True
 
 
 def _unsure(path: str, problem: str) -> FatalRunError:

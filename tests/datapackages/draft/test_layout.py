@@ -109,13 +109,28 @@ def test_a_month_that_was_saved_again_has_the_same_fields(steward):
     assert "no change" in steward.init({}, "--update")
 
 
-def test_a_second_sheet_is_not_passed_over_in_silence(steward):
+@pytest.mark.parametrize(("filled", "is_told"), [((0, 1), True), ((0, 2), True), ((0,), False), ((1,), False)])
+def test_a_second_sheet_is_not_passed_over_in_silence(steward, filled, is_told):
     book = openpyxl.Workbook()
-    for sheet in (book.active, book.create_sheet()):
-        sheet.append(["id", "amount"])
-        sheet.append([1, 2])
+    sheets = [book.active, book.create_sheet(), book.create_sheet()]
+    for at in filled:
+        sheets[at].append(["id", "amount"])
+        sheets[at].append([1, 2])
     book.save(content := io.BytesIO())
-    assert "raw/t.xlsx has several sheets" in steward.init({"t.xlsx": content.getvalue()})
+    assert ("raw/t.xlsx has several sheets" in steward.init({"t.xlsx": content.getvalue()})) == is_told
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("t.txt", "----------\n|id|value|\n----------\n|1 |1.234|\n|2 |   12|\n----------\n"),
+        ("t.xls", "<table><tr><th>id<th>value<tr><td>1<td>1.234<tr><td>2<td>12</table>"),
+    ],
+    ids=["a SAP list", "a web page"],
+)
+def test_a_point_in_text_may_group_thousands_in_every_format(steward, name, content):
+    assert "may be a decimalChar or a groupChar" in steward.init({name: content})
+    assert steward.fields["value"]["type"] == "string"
 
 
 def test_numbered_files_with_other_columns_are_not(steward):

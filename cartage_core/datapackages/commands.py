@@ -37,9 +37,7 @@ def run_commands(commands: Commands, run: PackageRun) -> None:
     """A command that fails is logged and the next one runs. Afterwards the failure is raised."""
     failures = []
     for at, command in enumerate(commands.arguments):
-        # Only the program is named, as arguments often hold passwords.
-        program = next((word for word in command.split() if "=" not in word), "")
-        name = f"command {at + 1} ({program})"
+        name = _name(at + 1, command)
         run.log(f"Running {name}.")
         run.begin(Phase(f"running command {at + 1}"))
         if failure := _run(command if commands.shell else _words(command), run):
@@ -49,6 +47,12 @@ def run_commands(commands: Commands, run: PackageRun) -> None:
         problem = "; ".join(text for _, text in failures)
         hint = f"Commands run in {run.context.workdir}; their output is in the log."
         raise FatalRunError(problem, hint, location=commands.at("arguments", failures[0][0]))
+
+
+def _name(number: int, command: str) -> str:
+    """Only the program is named. Arguments often hold passwords, and so do the variables that are set before it."""
+    first = next(iter(command.split()), "")
+    return f"command {number}" if "=" in first else f"command {number} ({first})"
 
 
 def _words(command: str) -> list[str]:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from cartage_core.config.package.descriptor import Package
-from cartage_core.datapackages.commands import check_commands
 from cartage_core.datapackages.load.publication import prepare, written_package
 from cartage_core.datapackages.results import (
     Extracted,
@@ -67,9 +66,6 @@ def transform(
     if not package.enabled("transform"):
         return Transformed(skipped=True)
     with run.references.guard():
-        for resource in package.select(options.only):
-            if resource.transform and resource.transform.cli:
-                check_commands(resource.transform.cli)
         before = _validate_before(run, package, options.only)
         if _stops(run, before):
             return Transformed(stopped=True, reports_before=before)

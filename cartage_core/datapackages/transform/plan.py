@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from cartage_core.config.package.descriptor import Package, Resource
 from cartage_core.config.package.globs import would_match
+from cartage_core.datapackages.commands import check_commands
 from cartage_core.datapackages.transform.command_result import CommandResult, clear_inputs
 from cartage_core.datapackages.transform.rewrite import Rewrite, output_of
 from cartage_core.datapackages.validate import referenced_names, referenced_resources
@@ -53,6 +54,8 @@ def _check_schema(package: Package, resource: Resource) -> None:
 def _plan(package: Package, resource: Resource, claims: TakenPaths, environ: Mapping[str, str] | None) -> ResourcePlan:
     """Without `environ` the resource only claims its output, as this run leaves it alone."""
     settings = resource.transform
+    if settings and settings.cli and environ is not None:
+        check_commands(settings.cli)
     commands = CommandResult(resource, settings, package) if settings and settings.cli else None
     if settings is None or (settings.cli and not settings.cli.pre_process) or not is_table(resource):
         if resource.withholds:

@@ -147,3 +147,16 @@ def test_an_empty_file_does_not_replace_a_document(folder):
     )
     folder.write("none", b"")
     assert "the file is empty" in folder.fails("extract") and folder.read("raw/t.pdf") == b"%PDF"
+
+
+def test_no_word_of_a_password_is_taken_for_the_program(folder):
+    folder.package(commands("PGPASSWORD='correct horse battery' false", shell=True))
+    said = folder.fails("extract")
+    assert "command 1 ended with status 1" in said and "horse" not in said
+
+
+def test_validate_finds_a_command_that_transform_would_refuse(folder):
+    folder.write("raw/t.csv", GOOD)
+    folder.package(table("t", dpetl_transform={"cli": {"arguments": ["cat a | sort"]}}))
+    for phase in ("validate", "transform"):
+        assert "'|' needs a shell" in folder.fails(phase)

@@ -99,6 +99,13 @@ class ProjectView:
         adapter = _built_in("source", self.project.source_type(pipeline.source))
         return adapter.capabilities if adapter else SourceCapabilities()
 
+    def connections_of(self, pipeline: Pipeline, route: Route) -> list[str]:
+        """Those that a run of the route needs. It makes sure that no other destination writes its file."""
+        routes = [route]
+        if self.writes(route).replaces_file:
+            routes = [one for one in pipeline.routes if self.writes(one).replaces_file]
+        return self.project.connections_used(pipeline, routes)
+
     def source_options(self, pipeline: Pipeline) -> Block:
         """Those of its source's root, with what its table's name fills in."""
         options = pipeline.source.tables[None].options

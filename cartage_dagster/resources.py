@@ -90,12 +90,14 @@ def resource_keys(view: ProjectView, connections: Iterable[str]) -> set[str]:
 
 def services_of(view: ProjectView, resources: Any, connections: Iterable[str]) -> Services:
     cartage: CartageResource = getattr(resources, view.cartage_key)
+    overrides = overrides_of(view, resources, connections)
+    return Services(s3_client=cartage.s3_client, secret=cache(cartage.secret), connections=overrides)
+
+
+def overrides_of(view: ProjectView, resources: Any, connections: Iterable[str]) -> dict[str, Any]:
+    """By connection, the settings that its resource lays over the YAML's."""
     overrides = {name: getattr(resources, view.connection_key(name)).settings for name in connections}
-    return Services(
-        s3_client=cartage.s3_client,
-        secret=cache(cartage.secret),
-        connections={name: _with_references(settings) for name, settings in overrides.items() if settings},
-    )
+    return {name: _with_references(settings) for name, settings in overrides.items() if settings}
 
 
 def _with_references(value: Any) -> Any:

@@ -11,11 +11,12 @@ import dagster as dg
 from pydantic import Field
 
 from cartage_core.config.project.discovery import ENV_VARIABLE
+from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.errors import CartageError, FatalRunError
 from cartage_core.progress import Watcher
 from cartage_dagster.deployment import ENV_TAG, launched_by, run_env, spans_machines
 from cartage_dagster.project_view import ProjectView
-from cartage_dagster.resources import services_of
+from cartage_dagster.resources import overrides_of, services_of
 
 _PROGRESS_SECONDS = 30
 _FLAG = re.compile(r"(?<!\w)'[^'\n]*'(?!\w)|(?<!\S)--([a-z][a-z-]*)")
@@ -137,6 +138,17 @@ class StepRuntime:
         """The run config that this run gives the step of another route."""
         ops: Any = self.context.run.run_config.get("ops", {})
         return dict(ops.get(self._view.name(run_name), {}).get("config", {})) | of_every_step(self._view, self.context)
+
+    def overrides_of(self, pipeline: Pipeline, route: Route) -> dict[str, Any]:
+        """The connection settings that this run gives the step of another route, whose resources this step lacks."""
+        connections = self._view.connections_of(pipeline, route)
+        definitions = {
+            key: self.context.job_def.resource_defs[key] for key in map(self._view.connection_key, connections)
+        }
+        given: Any = self.context.run.run_config.get("resources", {})
+        config = {key: given[key] for key in definitions if key in given}
+        with dg.build_resources(definitions, self.context.instance, config) as resources:
+            return overrides_of(self._view, resources, connections)
 
     def worded(self, message: str) -> str:
         """A message of the core's, naming this step's run config."""

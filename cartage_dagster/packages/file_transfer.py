@@ -10,6 +10,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from cartage_core.config.package.descriptor import Package, Resource, load_package
+from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.schedule.scheduled import identifier
 from cartage_core.pipelines.environment import open_environment
 from cartage_core.storage.atomic import Replacement
@@ -26,7 +27,14 @@ def upload_resources(runtime: StepRuntime, package: Package, names: Collection[s
                     environment.store.put(_key(package, environment.name, resource.name, part), file)
 
 
-def download_resource(runtime: StepRuntime, package: Package, resource: Resource) -> None:
+def download_sources(runtime: StepRuntime, pipeline: Pipeline) -> None:
+    """The resources that `pipeline` reads, if they have to travel."""
+    for source in pipeline.source.tables.values():
+        if (read := runtime.project.graph.resource(source)) and runtime.transfers_files:
+            _download(runtime, *read)
+
+
+def _download(runtime: StepRuntime, package: Package, resource: Resource) -> None:
     """The source then checks the file against the descriptor's hash, and both against today's YAML."""
     descriptor, name = package.written_path, resource.name
     with open_environment(runtime.project, runtime.env, runtime.services) as environment:

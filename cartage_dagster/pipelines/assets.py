@@ -17,7 +17,7 @@ from cartage_core.results import RunResult
 from cartage_dagster.automation import retry_policy, when_dependencies_ran
 from cartage_dagster.columns import Sources, destination_columns
 from cartage_dagster.metadata import ROWS_SHOWN, DltMetadata, rejects_metadata, run_metadata, table
-from cartage_dagster.packages.file_transfer import download_resource
+from cartage_dagster.packages.file_transfer import download_sources
 from cartage_dagster.pipelines.checks import LOAD_COMPLETE, NONE_IN_DOUBT, RouteChecks, check_specs
 from cartage_dagster.pipelines.partitions import in_the_runs_partition
 from cartage_dagster.pipelines.reconciled import RECONCILED, reconciled, reconciled_spec
@@ -42,10 +42,7 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
         outside = [sources[table] for table, source in tables if view.project.graph.resource(source) is None]
         spec = spec.replace_attributes(automation_condition=when_dependencies_ran(outside))
     name = view.claim("op or job", view.name(route.run_name), pipeline.at() if pipeline.table else pipeline.at("name"))
-    can = view.writes(route)
-    # A run makes sure that no other destination writes its file, so it needs their resources too.
-    routes = [one for one in pipeline.routes if view.writes(one).replaces_file] if can.replaces_file else [route]
-    connections = view.project.connections_used(pipeline, routes)
+    can, connections = view.writes(route), view.connections_of(pipeline, route)
 
     def key_of(other: Pipeline, its_route: Route) -> dg.AssetKey:
         return specs[route_key(view, other, its_route)].key
@@ -90,7 +87,7 @@ class _PipelineStep:
         options, runtime, destination = self._options(config), self._runtime, self._route.destination
         connection = runtime.project.connection(destination.connection)
         loaded, progress = DltMetadata(self._context, destination.options, connection.envs), progress_log(self._context)
-        self._fetch_source()
+        download_sources(self._runtime, self._pipeline)
         services = replace(
             runtime.services,
             on_progress=progress.begin,
@@ -128,11 +125,11 @@ class _PipelineStep:
         """From the state store, so that a check turns green once its records are settled."""
         self._require_lasting_state()
         if RECONCILED in self._selected_checks:  # first, as `load_complete` takes its word
-            self._fetch_source()
+            download_sources(self._runtime, self._pipeline)
             yield reconciled(self._key, self._pipeline, self._route, self._runtime, config)
         elif LOAD_COMPLETE in self._selected_checks:
             with suppress(CartageError):  # the account then says that the source cannot be reached
-                self._fetch_source()
+                download_sources(self._runtime, self._pipeline)
         yield from self._checks.results(self._standing(), None)
 
     def _rehearse_dependents(
@@ -153,11 +150,6 @@ class _PipelineStep:
                 failed.append(f"{name}: {error or other.too_many_rejects}")
         if failed:
             raise dg.Failure("\n".join(["The rehearsal of what depends on it failed.", *failed]), allow_retries=False)
-
-    def _fetch_source(self) -> None:
-        for source in self._pipeline.source.tables.values():
-            if (read := self._runtime.project.graph.resource(source)) and self._runtime.transfers_files:
-                download_resource(self._runtime, *read)
 
     def _standing(self) -> "Standing":
         from cartage_core.pipelines.commands.state import standing

@@ -16,6 +16,7 @@ from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.pipelines.run.project import Turn, run_tasks
 from cartage_core.pipelines.run.runner import run_route
 from cartage_core.results import RunResult
+from cartage_dagster.packages.file_transfer import download_sources
 from cartage_dagster.pipelines.partitions import in_the_runs_partition
 from cartage_dagster.steps import PipelineConfig, StepRuntime
 
@@ -28,19 +29,22 @@ def rehearse_dependents(
     options_of: Callable[[PipelineConfig], RunOptions],
 ) -> Iterator[tuple[Task, Turn]]:
     """After the route's own rehearsal, which gave `result` and left its keys in `services`."""
-    project = runtime.project
+    project, this_step = runtime.project, whole_name(route.run_name)
     tasks = [task for task in project.graph.tasks() if runtime.has_step(task.route.run_name)]
     starts = _starts(tasks, runtime)
-    own = [name for name, first in starts.items() if first[-1] == whole_name(route.run_name) != name]
+    own = [name for name, steps in starts.items() if steps[-1] == this_step and name != this_step]
     if not own:
         return
 
     def rehearse(pipeline: Pipeline, other: Route) -> RunResult:
-        if other.run_name == whole_name(route.run_name):
+        if other.run_name == this_step:
             return result
         config = PipelineConfig(**runtime.config_of(other.run_name))
+        options = replace(options_of(config), dry_run=True, simulate=False)
+        its_services = replace(services, connections=runtime.overrides_of(pipeline, other))
+        download_sources(runtime, pipeline)
         other = in_the_runs_partition(runtime.context, pipeline, other)
-        return run_route(project, pipeline, other, replace(options_of(config), dry_run=True, simulate=False), services)
+        return run_route(project, pipeline, other, options, its_services)
 
     needed = [task for task in project.graph.tasks(own) if task.route.run_name in starts]
     for task, turn in zip(needed, run_tasks(needed, rehearse), strict=False):

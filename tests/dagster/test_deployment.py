@@ -86,6 +86,19 @@ def test_a_transformed_resource_reaches_a_pipeline_on_another_machine(workspace,
     assert not [key for key in bucket.keys() if b"Today" in bucket.get(key)]  # noqa: SIM118
 
 
+def test_a_transformed_resource_reaches_the_rehearsal_of_a_dependent(workspace, plus, state_on_s3, tmp_path):
+    workspace.write("datapackage.yaml", {"name": "x", "resources": [{"name": "t", "path": "t.csv"}]})
+    workspace.write("data/m.csv", MATERIALS)
+    workspace.pipeline("first")
+    source = {"type": "datapackage", "descriptor": "datapackage.yaml", "resource": "t"}
+    workspace.pipeline(source=source, depends_on="first")
+    other = shutil.copytree(workspace.root, tmp_path / "other")
+    workspace.write("t.csv", "name\nAna\n")
+    assert materialize(workspace, "x/transformed/t").success
+    run = materialize(build_definitions(other), ["first", "p"], cartage={"dry_run": True})
+    assert (run.failures, run.observed["p"]["read"]) == ({}, 1)
+
+
 def test_a_branch_deployment_ignores_the_tag_of_a_run(workspace, monkeypatch):
     monkeypatch.setenv("DAGSTER_CLOUD_IS_BRANCH_DEPLOYMENT", "1")
     workspace.pipeline()

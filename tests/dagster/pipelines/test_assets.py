@@ -10,7 +10,7 @@ import pytest
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_dagster import CartageConnection, build_definitions
 from cartage_dagster.steps import PipelineConfig
-from tests.support.assets import INCREMENTAL, MATERIALS, TO_ORDERS, TO_SAP, key, materialize, orders, posted, rows
+from tests.support.assets import INCREMENTAL, MATERIALS, TO_ORDERS, TO_SAP, Run, key, materialize, orders, posted, rows
 from tests.support.needs import free_port
 
 TWO_BAD = MATERIALS + "M4,Pin,BOXES\nM5,Cap,BOXES\n"
@@ -269,3 +269,19 @@ def test_the_log_tells_how_far_a_long_step_has_come(workspace, sap, monkeypatch)
     workspace.write("data/o.csv", orders(1, 2))
     workspace.pipeline(destination=TO_ORDERS)
     assert "Posting 0 of 2 rows (0%)" in materialize(workspace).log
+
+
+@pytest.mark.parametrize("by_run_config", [False, True])
+def test_a_rehearsal_of_what_depends_on_a_step_uses_its_connections_as_a_run_would(workspace, by_run_config):
+    workspace.connection("later", "filesystem", path="./data")
+    workspace.write("data/m.csv", MATERIALS)
+    workspace.write("elsewhere/m.csv", "material\nM9\n")
+    workspace.pipeline()
+    workspace.pipeline("after", source={"connection": "later", "path": "*.csv"}, depends_on="p")
+    settings, config = {"path": "./elsewhere"}, {"cartage": {"config": {"dry_run": True}}}
+    if by_run_config:
+        defs, config["later"] = build_definitions(workspace.root), {"config": {"settings": settings}}
+    else:
+        defs = build_definitions(workspace.root, resources={"later": CartageConnection(settings=settings)})
+    run = Run(defs.resolve_implicit_global_asset_job_def().execute_in_process({"resources": config}), "")
+    assert (run.made, run.observed["p"]["read"], run.observed["after"]["read"]) == ({}, 3, 1)

@@ -37,9 +37,13 @@ class Automation:
         return self.view.settings(self.model)
 
     @property
+    def pipelines(self) -> Sequence[Pipeline]:
+        """One for each of the file's tables, and none for a package."""
+        return self.model.expanded if isinstance(self.model, Pipeline) else ()
+
+    @property
     def partitions(self) -> Partitions | None:
-        pipelines = self.model.expanded if isinstance(self.model, Pipeline) else ()
-        return next((pipeline.partitions for pipeline in pipelines if pipeline.partitions), None)
+        return next((pipeline.partitions for pipeline in self.pipelines if pipeline.partitions), None)
 
     def name(self, kind: str) -> str:
         table = self.model.table if isinstance(self.model, Pipeline) else None
@@ -132,8 +136,8 @@ def eager_sensors(view: ProjectView, automations: Sequence[Automation]) -> Itera
 
 def file_sensors(view: ProjectView, automations: Sequence[Automation]) -> Iterator[dg.SensorDefinition]:
     for automation in automations:
-        model, keys = automation.model, iter(automation.keys)  # one key for each route, in their order
-        for pipeline in model.expanded if isinstance(model, Pipeline) else ():
+        keys = iter(automation.keys)  # one key for each route, in their order
+        for pipeline in automation.pipelines:
             own = [next(keys) for _ in pipeline.routes]
             if _watches_files(view, pipeline):
                 yield _file_sensor(view, pipeline, Automation(view, pipeline, own))

@@ -93,11 +93,13 @@ def _build(view: ProjectView, translator: CartageTranslator, resources: Mapping[
 def _described(view: ProjectView, models: Sequence[Scheduled]) -> list[CartageAsset]:
     found, assets = Collector(), list[CartageAsset]()
     for model in models:
-        with found.attempt(), located(model.at()):
-            assets += package_assets(view, model) if isinstance(model, Package) else ()
-        for pipeline in model.expanded if isinstance(model, Pipeline) else ():
-            with found.attempt(), located(pipeline.at()):
-                assets += pipeline_assets(view, pipeline)
+        if isinstance(model, Pipeline):
+            for pipeline in model.expanded:
+                with found.attempt(), located(pipeline.at()):
+                    assets += pipeline_assets(view, pipeline)
+        else:
+            with found.attempt(), located(model.at()):
+                assets += package_assets(view, model)
     found.raise_any()
     return assets
 
@@ -113,6 +115,7 @@ def _resources(view: ProjectView, given: Mapping[str, Any]) -> dict[str, Any]:
     connections = view.project.connections.items()
     keys = [view.claim("resource", view.connection_key(name), connection.at()) for name, connection in connections]
     own = {view.cartage_key: CartageResource(), **{key: CartageConnection() for key in keys}}
-    for key in given.keys() - own.keys():  # or a test with a misspelt override would load the real system
+    if unknown := given.keys() - own.keys():  # or a test with a misspelt override would load the real system
+        key = min(unknown)
         raise CartageError(f"there is no resource '{key}' to replace", suggest(key, own), code="unknown_name")
     return own | dict(given)

@@ -63,8 +63,9 @@ def _refuse_cycles(assets: Sequence[CartageAsset]) -> None:
     """The project's graph has none, but `depends_on` can close one by naming an asset of this project by its key."""
     named = {asset.spec.key.to_user_string(): asset for asset in assets}
     before = {name: [dep.asset_key.to_user_string() for dep in asset.spec.deps] for name, asset in named.items()}
-    for name, circle in circles(before).items():
-        raise circle_error(circle, named[name].location)
+    if found := circles(before):
+        name = next(iter(found))
+        raise circle_error(found[name], named[name].location)
 
 
 def _follow_keys(spec: dg.AssetSpec, specs: Specs) -> dg.AssetSpec:

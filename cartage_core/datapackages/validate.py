@@ -144,6 +144,8 @@ def referenced_names(key: ForeignKey, referenced: Schema) -> tuple[str, ...]:
 
 
 class _Key:
+    """The fields on one side of a foreign key, whose cells it turns into fingerprints."""
+
     def __init__(self, schema: Schema, names: tuple[str, ...]) -> None:
         self.names = names
         self._fields = [next(field for field in schema.fields if field.name == name) for name in names]

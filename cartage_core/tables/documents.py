@@ -14,13 +14,18 @@ _DECLARATION = re.compile(rb"""<(?:\?xml|meta)\s[^>]*?(?:encoding|charset)\s*=\s
 
 
 def check_size(file: TableFile, hint: str) -> None:
-    """Counts first, so that a refusal takes no memory."""
+    if is_larger(file, MAX_DOCUMENT):
+        raise file.error("over_limit", f"the document is larger than {MAX_DOCUMENT >> 20} MiB, the limit", hint)
+
+
+def is_larger(file: TableFile, limit: int) -> bool:
+    """When decompressed. It only counts, so that a refusal takes no memory."""
     size = 0
     with file.open() as stream:
         while block := stream.read(2**20):
-            if (size := size + len(block)) > MAX_DOCUMENT:
-                problem = f"the document is larger than {MAX_DOCUMENT >> 20} MiB, the limit"
-                raise file.error("over_limit", problem, hint)
+            if (size := size + len(block)) > limit:
+                return True
+    return False
 
 
 def markup_encoding(start: bytes, layout: Layout, declared: str | None = None) -> str:

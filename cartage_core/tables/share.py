@@ -16,7 +16,7 @@ _SMALL = 0.05
 
 
 class ReadShare:
-    """Follows one pass over local `files`, which are given by name and in order.
+    """The progress of one pass over local `files`, which are given by name and in order.
 
     `see` costs next to nothing. The files are measured only when someone asks for the `share`.
     """

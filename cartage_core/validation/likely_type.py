@@ -57,7 +57,10 @@ _TO_PATTERN = bytes.maketrans(f"{string.ascii_letters}23456789".encode(), b"a" *
 
 @dataclass(frozen=True)
 class LikelyType:
-    """`misfits` is the number of cells that lack the type. `rivals` would read some of its cells as other values."""
+    """The type that a column most likely has.
+
+    `misfits` is the number of cells that lack it. `rivals` would read some of its cells as other values.
+    """
 
     type: FieldType
     misfits: int = 0
@@ -137,10 +140,12 @@ class TypeEvidence:
             kinds -= set(NUMBERS)
         best = max(_of_kind(kinds), key=self._count)
         count, total = self._count(best), self.counts.total()
-        for text, typed in _BESIDE_TYPED_CELLS if may_mix else ():
-            both = self._count(text) + (typed_cells := self._count(typed, but_not=text))
-            if text["type"] in kinds and both > count and both >= share * total and typed_cells:
-                return LikelyType(text, total - both, typed_cells=typed_cells)
+        if may_mix:
+            for text, typed in _BESIDE_TYPED_CELLS:
+                typed_cells = self._count(typed, but_not=text)
+                both = self._count(text) + typed_cells
+                if text["type"] in kinds and both > count and both >= share * total and typed_cells:
+                    return LikelyType(text, total - both, typed_cells=typed_cells)
         if not count or count < share * total:
             return LikelyType(TEXT)
         others = [one for one in _of_kind([best["type"]]) if _meaning(one) != _meaning(best)]

@@ -50,6 +50,8 @@ def package_asset(view: ProjectView, package: Package, keys: PackageKeys) -> dg.
 
 
 class _PackageStep:
+    """One run of a package's step: the selected phases in their order, and their checks."""
+
     def __init__(self, package: Package, keys: PackageKeys, runtime: StepRuntime, config: PackageConfig) -> None:
         self._package, self._keys, self._flags = package, keys, PackageOptions(**config.model_dump())
         self._runtime, self._context = runtime, runtime.context
@@ -165,7 +167,7 @@ class _PackageStep:
 
 
 class _Stopwatch:
-    """Each call gives the seconds since the one before."""
+    """A clock. Each call gives the seconds since the one before."""
 
     def __init__(self) -> None:
         self._last = time.monotonic()

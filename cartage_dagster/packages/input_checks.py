@@ -33,8 +33,8 @@ def input_checks(view: ProjectView, package: Package, specs: Specs) -> list[dg.A
         options = PackageOptions(only=tuple(name for name, key in keys.items() if key in selected))
         root = view.project.root
         with as_failure(context, dg.Config()), progress_log(context) as progress:
-            host = PhaseContext(root, read_variables(root), Services(on_progress=progress.begin), context.log.log)
-            done = workflow.validate(package, options, host)
+            phase = PhaseContext(root, read_variables(root), Services(on_progress=progress.begin), context.log.log)
+            done = workflow.validate(package, options, phase)
         for report in done.reports:
             yield schema_result(keys[report.name], report, tolerated=False)
 

@@ -71,6 +71,8 @@ def route_asset(view: ProjectView, pipeline: Pipeline, route: Route, specs: Spec
 
 
 class _PipelineStep:
+    """One run of a route's step: a load, a rehearsal, or its checks alone."""
+
     def __init__(
         self, pipeline: Pipeline, route: Route, key_of: _KeyOf, sources: Sources, runtime: StepRuntime
     ) -> None:

@@ -102,7 +102,8 @@ class RouteChecks:
         metadata: dict[str, Any] = {"rejected": rejected} | ({"open": still_open} if standing else {})
         if not rejected and not still_open:
             return self._result(NO_REJECTS, None, metadata, is_error=self._on_rejects != "warn")
-        too_many = run.too_many_rejects if run and not run.fatal else standing and standing.too_many_rejects
+        judged = run if run and not run.fatal else standing
+        too_many = judged.too_many_rejects if judged else None
         rows = [
             {
                 "file:line": f"{reject.source or ''} (gone from the source)" if reject.gone else reject.source,

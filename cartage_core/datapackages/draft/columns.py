@@ -12,7 +12,7 @@ from cartage_core.datapackages.draft.personal import is_personal_label, mostly_n
 from cartage_core.validation.likely_type import TEXT, FieldType, Patterns, TypeEvidence
 
 
-class Column:
+class SurveyedColumn:
     """One column of one file."""
 
     def __init__(self, label: str, *, is_named: bool, has_number_cells: bool) -> None:
@@ -46,7 +46,7 @@ class Suggestion:
     doubt: str = ""
 
 
-def suggest_field(label: str, columns: Sequence[Column]) -> Suggestion:
+def suggest_field(label: str, columns: Sequence[SurveyedColumn]) -> Suggestion:
     """For the columns with one label in a resource's files. What is anonymized is text, whatever it looks like."""
     evidence = sum((column.evidence for column in columns), TypeEvidence())
     likely = evidence.likely(has_number_cells=all(column.has_number_cells for column in columns))

@@ -29,7 +29,7 @@ _RECORD = "dpetl_draft"
 _RECORD_COMMENT = "The paths and rules that were proposed. --update does not propose them again."
 
 
-class Document:
+class DraftDescriptor:
     """A YAML descriptor that is being drafted. It need not exist yet."""
 
     def __init__(self, path: Path, name: str) -> None:

@@ -9,7 +9,7 @@ from typing import Literal
 import polars as pl
 
 from cartage_core.datapackages.draft import vocabulary
-from cartage_core.datapackages.draft.columns import Column, shapes_of
+from cartage_core.datapackages.draft.columns import SurveyedColumn, shapes_of
 from cartage_core.datapackages.draft.personal import NAME_SHAPE, is_personal_label, personal_values, words_of
 
 _NUMBER_OR_DATE = re.compile(r"(?!(19|20)[0-9]{2}$)[\W\d]*\d[\W\d]*|.*(\d\D?){7}.*", re.DOTALL)
@@ -18,7 +18,7 @@ _NUMBER_OR_DATE = re.compile(r"(?!(19|20)[0-9]{2}$)[\W\d]*\d[\W\d]*|.*(\d\D?){7}
 _NO_VALUE = frozenset({"n", "a", "na", "nan", "null", "none", "nil", "nd", "unknown", "pending", "tbd", "x", ""})
 
 
-def judge_header(columns: Sequence[Column], known: Collection[str]) -> Literal["header", "data", "unsure"]:
+def judge_header(columns: Sequence[SurveyedColumn], known: Collection[str]) -> Literal["header", "data", "unsure"]:
     """`columns` were read with the row as their header. `known` are labels of other files, or of a schema."""
     named = [column for column in columns if column.is_named]
     values = [column for column in named if column.label not in known and _is_value(column.label)]
@@ -39,7 +39,7 @@ def _is_value(label: str) -> bool:
     return bool(_NUMBER_OR_DATE.fullmatch(label) or personal_values(pl.Series([label])))
 
 
-def _is_label(column: Column, known: Collection[str]) -> bool:
+def _is_label(column: SurveyedColumn, known: Collection[str]) -> bool:
     """A word that heads columns, or words above cells that are none."""
     label, words = column.label, words_of(column.label)
     if label in known:

@@ -18,9 +18,9 @@ from cartage_core.config.package.table_schema import Schema
 from cartage_core.config.project.discovery import SOURCE_NAMES, WRITTEN_NAMES, descriptor_in
 from cartage_core.datapackages.draft import families
 from cartage_core.datapackages.draft.columns import Suggestion, suggest_field
-from cartage_core.datapackages.draft.document import Document
+from cartage_core.datapackages.draft.document import DraftDescriptor
 from cartage_core.datapackages.draft.survey import (
-    Survey,
+    FileSurvey,
     survey_new_file,
     survey_part,
     with_first_spellings,
@@ -39,7 +39,7 @@ def draft_package(workdir: Path, folder: Path, log: Log, *, update: bool, header
     """Returns the descriptor, or None if it needed no change. `header_row` is for files whose header is in doubt."""
     raw, descriptor = _raw_prefix(workdir, folder), _descriptor(workdir, update)
     package = load_package(descriptor, workdir).expanded() if update else None
-    draft = _Draft(workdir, raw, Document(descriptor, families.package_name(workdir)), package, header_row)
+    draft = _Draft(workdir, raw, DraftDescriptor(descriptor, families.package_name(workdir)), package, header_row)
     draft.make()
     _ignore_in_git(workdir, [".env", *(f"/{path}" for path in ([glob.escape(raw)] if raw else draft.new_paths))])
     is_changed = draft.document.save()
@@ -83,7 +83,7 @@ class _Draft:
     """The changes to one descriptor. Its remarks are told only once it is saved."""
 
     def __init__(
-        self, workdir: Path, raw: str, document: Document, package: Package | None, header_row: int | None
+        self, workdir: Path, raw: str, document: DraftDescriptor, package: Package | None, header_row: int | None
     ) -> None:
         self.document, self.remarks, self.new_paths = document, list[tuple[int, str]](), list[str]()
         self._workdir, self._raw, self._package, self._header_row = workdir, raw, package, header_row
@@ -121,7 +121,7 @@ class _Draft:
                 self._warn(f"{file} is left out, as its name is not that of a table.")
         return files
 
-    def _survey_new_files(self, files: list[str]) -> list[Survey]:
+    def _survey_new_files(self, files: list[str]) -> list[FileSurvey]:
         """A header that is in doubt gets a second look, with the labels of all other files."""
         known = {field.name for one in self._resources if one.table_schema for field in one.table_schema.fields}
         surveys = {}
@@ -135,8 +135,8 @@ class _Draft:
                     surveys[file] = survey_new_file(file, self._workdir, known, self._header_row)
         return [surveys[file] for file in files if file in surveys]
 
-    def _grouped(self, surveys: list[Survey]) -> list[list[Survey]]:
-        groups: list[list[Survey]] = []
+    def _grouped(self, surveys: list[FileSurvey]) -> list[list[FileSurvey]]:
+        groups: list[list[FileSurvey]] = []
         for survey in surveys:
             for group in groups:
                 if self._are_kin(group[-1].path, survey.path) and _share_columns(group[-1].columns, survey):
@@ -146,7 +146,7 @@ class _Draft:
                 groups.append([survey])
         return groups
 
-    def _belongs_to(self, resource: Resource, survey: Survey) -> bool:
+    def _belongs_to(self, resource: Resource, survey: FileSurvey) -> bool:
         if resource.table_schema is None or (resource.extract and resource.extract.mode):
             return False
         names = [field.name for field in resource.table_schema.fields]
@@ -155,7 +155,7 @@ class _Draft:
     def _are_kin(self, one: str, other: str) -> bool:
         return families.family_of(one, self._raw) == families.family_of(other, self._raw)
 
-    def _add_resource(self, surveys: list[Survey]) -> None:
+    def _add_resource(self, surveys: list[FileSurvey]) -> None:
         files = [survey.path for survey in surveys]
         paths = families.path_for(files, self._raw, self._workdir)
         name = families.resource_name(paths, files, self._raw, self._names)
@@ -221,10 +221,10 @@ class _Draft:
         self._warn(f"{resource.name}: the encoding is now {encoding}, which is {_GUESS}.")
         return resource.model_copy(update={"encoding": encoding})
 
-    def _survey_parts(self, at: int, resource: Resource, files: list[str]) -> list[Survey]:
+    def _survey_parts(self, at: int, resource: Resource, files: list[str]) -> list[FileSurvey]:
         """If a month has another delimiter or more title rows, the reader is left to find them in each file."""
 
-        def survey_all(resource: Resource) -> list[Survey]:
+        def survey_all(resource: Resource) -> list[FileSurvey]:
             return [survey_part(resource, file, self._workdir, is_header_told=bool(self._header_row)) for file in files]
 
         try:
@@ -240,7 +240,7 @@ class _Draft:
                         return surveys
             raise
 
-    def _warn_of_lost_zeros(self, name: str, schema: Schema, surveys: list[Survey]) -> None:
+    def _warn_of_lost_zeros(self, name: str, schema: Schema, surveys: list[FileSurvey]) -> None:
         """`0010` is a valid integer, so no validation would tell."""
         padded = {label for one in surveys for label, column in one.columns.items() if column.has_leading_zeros}
         for field in schema.published_fields:
@@ -281,7 +281,7 @@ class _Draft:
         """The paths in `dpetl_draft` that stand for any of `files`."""
         return [path for path in self._proposed if any(path == file or would_match(path, file) for file in files)]
 
-    def _suggestions(self, surveys: list[Survey]) -> list[Suggestion]:
+    def _suggestions(self, surveys: list[FileSurvey]) -> list[Suggestion]:
         for survey in surveys:
             if survey.misfits:
                 self._warn(f"{survey.path}: {survey.misfits} row(s) do not fit the header; see 'dpetl validate'.")
@@ -297,13 +297,13 @@ class _Draft:
         self.remarks.append((logging.WARNING, text))
 
 
-def _share_columns(labels: Iterable[str], survey: Survey) -> bool:
+def _share_columns(labels: Iterable[str], survey: FileSurvey) -> bool:
     """Half of the narrower table's columns. Without a header columns go by position, so then it takes all."""
     ours, theirs = ({label.casefold() for label in one} for one in (labels, survey.columns))
     return 2 * len(ours & theirs) >= min(len(ours), len(theirs)) if survey.header_row else ours == theirs
 
 
-def _layout(surveys: list[Survey]) -> dict[str, Any]:
+def _layout(surveys: list[FileSurvey]) -> dict[str, Any]:
     """What all files agree on. The reader recognises the rest in each of them, except for the encoding."""
     encodings = {survey.encoding: survey.path for survey in surveys if survey.encoding}
     if not any(name.startswith("utf-16") for name in encodings) and len(encodings) > 1:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
@@ -101,10 +102,17 @@ def _checked_numbers(cells: pl.DataFrame) -> Iterator[str]:
     lengths = set(cells.filter(CELL.str.contains("^[0-9]+$")).select(CELL.str.len_bytes().unique()).to_series())
     for form, members in groups.items():
         # The largest few in a column of counts are no numbers of their own kind.
-        if not (form.isdigit() and len(members) < 6 and {len(form) - 1, len(form) - 2} <= lengths):
-            spread = members[:: -(-len(members) // _SAMPLE)]
-            for sample in (spread, members[-_SAMPLE // 2 :]) if len(members) > _SAMPLE else (spread,):
-                yield from (kind for kind, is_valid in _checks() if _pass(sample, is_valid))
+        if form.isdigit() and len(members) < 6 and {len(form) - 1, len(form) - 2} <= lengths:
+            continue
+        for sample in _samples(members):
+            yield from (kind for kind, is_valid in _checks() if _pass(sample, is_valid))
+
+
+def _samples(numbers: list[str]) -> list[list[str]]:
+    """All of a few. Of many, some from all over, and the last ones."""
+    if len(numbers) <= _SAMPLE:
+        return [numbers]
+    return [numbers[:: math.ceil(len(numbers) / _SAMPLE)], numbers[-_SAMPLE // 2 :]]
 
 
 def _pass(sample: Sequence[str], is_valid: Callable[[str], bool]) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cartage_core.config.package.descriptor import Resource
-from cartage_core.datapackages.draft.columns import Column
+from cartage_core.datapackages.draft.columns import SurveyedColumn
 from cartage_core.datapackages.draft.headers import judge_header
 from cartage_core.errors import FatalRunError, Location
 from cartage_core.tables.detect.title_rows import MAX_TITLE_ROWS, folded
@@ -23,11 +23,11 @@ from cartage_core.tables.resources import ResourceFiles, read_resource
 
 
 @dataclass(frozen=True)
-class Survey:
+class FileSurvey:
     """What one file is like. It holds no cell, except for the labels of a header."""
 
     path: str
-    columns: dict[str, Column]
+    columns: dict[str, SurveyedColumn]
     misfits: int  # rows that do not fit the header, whose cells were not seen
     encoding: str | None = None  # None if any will do
     delimiter: str | None = None
@@ -36,7 +36,7 @@ class Survey:
     has_sheets: bool = False  # several, and nobody has said which to read
 
 
-def with_first_spellings(surveys: list[Survey]) -> list[Survey]:
+def with_first_spellings(surveys: list[FileSurvey]) -> list[FileSurvey]:
     """The reader takes `ID` and `id` in two files for one column, so they must become one field."""
     if any(len(set(map(folded, survey.columns))) < len(survey.columns) for survey in surveys):
         return surveys
@@ -47,7 +47,7 @@ def with_first_spellings(surveys: list[Survey]) -> list[Survey]:
     ]
 
 
-def survey_new_file(path: str, folder: Path, known: Collection[str], header_row: int | None) -> Survey:
+def survey_new_file(path: str, folder: Path, known: Collection[str], header_row: int | None) -> FileSurvey:
     """`header_row` is the steward's answer for a file whose header cannot be told."""
     encoding = guess_encoding(folder / path, path)
 
@@ -56,10 +56,10 @@ def survey_new_file(path: str, folder: Path, known: Collection[str], header_row:
         resource = Resource.model_validate({"name": "draft", "path": path, "encoding": encoding, "dialect": dialect})
         return ResourceFiles(resource, folder).table()
 
-    def survey(row: int, *, is_told: bool = False) -> Survey:
+    def survey(row: int, *, is_told: bool = False) -> FileSurvey:
         table = read(row)
         has_sheets = _has_sheets(table, path, folder)
-        return Survey(path, *_columns(table), encoding, table.delimiter, row, is_told, has_sheets)
+        return FileSurvey(path, *_columns(table), encoding, table.delimiter, row, is_told, has_sheets)
 
     found = _recognised_row(read)
     headed = survey(found or 1, is_told=found is None) if found or _labels(read, 1) else None
@@ -87,7 +87,7 @@ def _labels(read: Callable[[int | None], InputTable], row: int | None) -> list[s
         return []
 
 
-def survey_part(resource: Resource, path: str, folder: Path, *, is_header_told: bool) -> Survey:
+def survey_part(resource: Resource, path: str, folder: Path, *, is_header_told: bool) -> FileSurvey:
     """A file of a resource that has a schema, read as the resource says."""
     assert resource.table_schema
     alone = resource.with_parts([path])
@@ -99,7 +99,7 @@ def survey_part(resource: Resource, path: str, folder: Path, *, is_header_told: 
         alone = alone.model_copy(update={"encoding": encoding})
     table = ResourceFiles(alone, folder).table()
     has_sheets = "sheet" not in resource.dialect.excel.model_fields_set and _has_sheets(table, path, folder)
-    survey = Survey(path, *_columns(table), has_sheets=has_sheets)
+    survey = FileSurvey(path, *_columns(table), has_sheets=has_sheets)
     names = {field.name for field in resource.table_schema.fields if not field.drop}
     known = {field.name for field in resource.table_schema.fields}
     if survey.columns.keys() <= known:
@@ -113,9 +113,9 @@ def survey_part(resource: Resource, path: str, folder: Path, *, is_header_told: 
     return survey
 
 
-def _columns(table: InputTable) -> tuple[dict[str, Column], int]:
+def _columns(table: InputTable) -> tuple[dict[str, SurveyedColumn], int]:
     columns = {
-        label: Column(label, is_named=label != f"field{at}", has_number_cells=has_numbers_as_text(table.format))
+        label: SurveyedColumn(label, is_named=label != f"field{at}", has_number_cells=has_numbers_as_text(table.format))
         for at, label in enumerate(table.columns, 1)
     }
     misfits = 0

@@ -77,6 +77,8 @@ def download(source: ApiSource, resource: Resource, run: PackageRun, staging: St
 
 
 class _Session(requests.Session):
+    """The session of one source. It takes proxies from the run, and gives credentials to the source's host alone."""
+
     def __init__(self, source: ApiSource, run: PackageRun) -> None:
         super().__init__()
         self.headers["Accept-Encoding"] = ACCEPTED

@@ -41,7 +41,7 @@ _SIGNATURES_AND_MAILS = re.compile(r"application/(x-)?(pkcs7|pgp)-signature|mess
 
 
 def save_attachments(
-    account: Account, resource: Resource, settings: Extract, run: PackageRun, staging: Staging
+    account: MailAccount, resource: Resource, settings: Extract, run: PackageRun, staging: Staging
 ) -> None:
     criteria = settings.criteria
     if run.options.today_email:
@@ -133,7 +133,7 @@ def _stage(attachments: list[MailAttachment], path: PurePosixPath, run: PackageR
             staging.stage(run.package.folder / target).stream.write(attachment.payload)
 
 
-class Account:
+class MailAccount:
     """The mail account. Connects when it is first needed."""
 
     def __init__(self, run: PackageRun) -> None:
@@ -201,6 +201,8 @@ class Account:
 
 
 class _Client(imaplib.IMAP4_SSL):
+    """An IMAP connection over TLS, which may go through a proxy."""
+
     def __init__(self, host: str, port: int, tls: ssl.SSLContext, proxy: SplitResult | None) -> None:
         self._tls, self._proxy = tls, proxy
         super().__init__(host, port, ssl_context=tls, timeout=_TIMEOUT)
@@ -223,6 +225,8 @@ class _Client(imaplib.IMAP4_SSL):
 
 
 class _MailBox(BaseMailBox):
+    """The mailbox of imap-tools, on a connection that we have opened."""
+
     def __init__(self, client: imaplib.IMAP4) -> None:
         self.client = client
         super().__init__()

@@ -11,7 +11,7 @@ from cartage_core.config.package.descriptor import Package, Resource
 from cartage_core.config.package.phases import Extract
 from cartage_core.datapackages.commands import check_commands, run_commands
 from cartage_core.datapackages.extract.api import download, read_source
-from cartage_core.datapackages.extract.mail import Account, save_attachments
+from cartage_core.datapackages.extract.mail import MailAccount, save_attachments
 from cartage_core.datapackages.results import Extracted, ExtractedResource
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.datapackages.validate import validate_resource
@@ -28,7 +28,7 @@ _GIVE_A_MODE = "Write 'dpetl_extract: {mode: api}' (or cli, or email), or 'dpetl
 def extract_resources(run: PackageRun, on_resource: Callable[[ExtractedResource], None]) -> Extracted:
     done: list[ExtractedResource] = []
     stopped = False
-    with closing(Account(run)) as account:
+    with closing(MailAccount(run)) as account:
         for resource, fetch in _prepare(run, account):
             with located(resource.at("dpetl_extract")):
                 done.append(result := _extract(resource, fetch, run))
@@ -40,7 +40,7 @@ def extract_resources(run: PackageRun, on_resource: Callable[[ExtractedResource]
     return Extracted(stopped=stopped, reports=reports, resources=tuple(done))
 
 
-def _prepare(run: PackageRun, account: Account) -> list[tuple[Resource, Fetch]]:
+def _prepare(run: PackageRun, account: MailAccount) -> list[tuple[Resource, Fetch]]:
     found, plan, static = Collector(), [], []
     for resource in run.package.select(run.options.only):
         if resource.block.get("dpetl_extract") is False:
@@ -67,7 +67,7 @@ def _check_static(resource: Resource, package: Package) -> None:
             raise CartageError(f"{problem}, and there is no file '{part}'", _GIVE_A_MODE)
 
 
-def _fetcher(resource: Resource, settings: Extract, run: PackageRun, account: Account) -> Fetch:
+def _fetcher(resource: Resource, settings: Extract, run: PackageRun, account: MailAccount) -> Fetch:
     if settings.mode is None:
         raise CartageError(f"resource '{resource.name}' has no extraction mode", _GIVE_A_MODE)
     if not resource.parts or any("://" in part for part in resource.parts):

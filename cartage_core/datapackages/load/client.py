@@ -109,7 +109,10 @@ def _configure_sessions(requester: Any, run: PackageRun, *hooks: Callable[..., r
 
 
 class _InstallationAuth(Auth.Auth):
-    """PyGithub's own would ask for tokens through a client of its own, without our proxies, and not mask them."""
+    """The logon as an App's installation.
+
+    PyGithub's own would ask for tokens through a client of its own, without our proxies, and not mask them.
+    """
 
     token_type = "token"
 

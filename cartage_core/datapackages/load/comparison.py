@@ -105,7 +105,7 @@ class PackageFolder:
         return changes if self.in_place else Changes(*(tuple(map(self.full, names)) for names in astuple(changes)))
 
 
-class Comparison:
+class TreeComparison:
     """A publication against a tree. Names are relative to the package's folder.
 
     `listed` are those of the descriptor that is committed there, and of its files.

@@ -13,7 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cartage_core.config.project.discovery import source_of
-from cartage_core.datapackages.load.comparison import Comparison, PackageFolder, Tree, TreeEntry
+from cartage_core.datapackages.load.comparison import PackageFolder, Tree, TreeComparison, TreeEntry
 from cartage_core.datapackages.load.publication import CheckedFile, Publication, commit_message
 from cartage_core.datapackages.results import Changes, Loaded
 from cartage_core.datapackages.run import PackageRun
@@ -27,7 +27,7 @@ def publish_in_clone(publication: Publication, descriptor: Path, into: str | Non
     upstream = clone.upstream()
     publication.refuse_oversized(exempt=[path for path in publication.files if clone.is_filtered(path)])
     blobs = {path: clone.hash(path, file) for path, file in publication.files.items()}
-    comparison = Comparison(publication, clone.folder, clone)
+    comparison = TreeComparison(publication, clone.folder, clone)
     changes = comparison.changes(blobs, run.warn)
     if not clone.folder.in_place:
         clone.refuse_overwriting(changes, comparison.listed)
@@ -49,7 +49,7 @@ def publish_in_clone(publication: Publication, descriptor: Path, into: str | Non
 
 
 class _Clone(Tree):
-    """The paths that its own methods take are relative to the package's `folder` in the repository."""
+    """The git repository of the working directory. Its own methods take paths relative to the package's `folder`."""
 
     descriptor_names = "datapackage*.json"  # in place, a descriptor keeps its own name
 

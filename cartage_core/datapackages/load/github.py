@@ -14,7 +14,7 @@ from github.Repository import Repository
 
 from cartage_core.config.package.phases import Load
 from cartage_core.datapackages.load.client import connect, refusal
-from cartage_core.datapackages.load.comparison import Comparison, EmptyTree, PackageFolder, Tree, TreeEntry
+from cartage_core.datapackages.load.comparison import EmptyTree, PackageFolder, Tree, TreeComparison, TreeEntry
 from cartage_core.datapackages.load.publication import Publication, blob_id, commit_message
 from cartage_core.datapackages.results import Changes, Loaded
 from cartage_core.datapackages.run import PackageRun
@@ -48,7 +48,7 @@ def publish_on_github(publication: Publication, target: Load, run: PackageRun) -
 
 def _changes(publication: Publication, folder: PackageFolder, tree: Tree, run: PackageRun) -> Changes:
     blobs = {path: file.blob for path, file in publication.files.items()}
-    return Comparison(publication, folder, tree).changes(blobs, run.warn)
+    return TreeComparison(publication, folder, tree).changes(blobs, run.warn)
 
 
 def _create(github: Github, owner: Any, target: Load, run: PackageRun) -> Repository:
@@ -72,6 +72,8 @@ def _seed(repository: Repository, target: Load) -> None:
 
 
 class _Committer:
+    """The making of one commit through GitHub's API. It sends each file once, however often it has to start again."""
+
     def __init__(
         self, repository: Repository, publication: Publication, folder: PackageFolder, run: PackageRun
     ) -> None:

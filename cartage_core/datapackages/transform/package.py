@@ -57,7 +57,7 @@ def transform_package(run: PackageRun) -> Transformed:
 
 
 class _Transformation:
-    """Each stage returns whether the run may go on."""
+    """The stages of one transform, and what they have built. Each stage returns whether the run may go on."""
 
     def __init__(self, run: PackageRun, staging: Staging, kept: dict[str, BuiltResource]) -> None:
         self.built = dict(kept)

@@ -17,7 +17,7 @@ _SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?\1*[ \t]*(?:\r|\n|$)', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class _Reading:
+class _Split:
     """The start of a file, split at one candidate. `rows` begin at the header; `sure` is false if none stood out."""
 
     delimiter: str
@@ -84,7 +84,7 @@ def _choose(start: str, name: str, layout: Layout) -> str:
     return (splitting or found)[0].delimiter if found else ","
 
 
-def _among(readings: list[_Reading], name: str, layout: Layout) -> str:
+def _among(readings: list[_Split], name: str, layout: Layout) -> str:
     """Several candidates split a header. Those that split only a title, or only some cells, drop out."""
     regular = [reading for reading in readings if reading.is_regular()]
     left = [one for one in readings if one in regular or all(one.reads_as_data(other.row) for other in regular)]
@@ -99,12 +99,12 @@ def _among(readings: list[_Reading], name: str, layout: Layout) -> str:
     return first.delimiter
 
 
-def _read(start: str, name: str, layout: Layout) -> _Reading | None:
+def _read(start: str, name: str, layout: Layout) -> _Split | None:
     sample, _ = take_sample(lenient_rows(start, layout), name, layout)
     if not sample:
         return None
     at = find_header(sample, layout.expected) if layout.header_rows is None else 0
-    return _Reading(layout.delimiter or ",", sample[at or 0 :], at is not None)
+    return _Split(layout.delimiter or ",", sample[at or 0 :], at is not None)
 
 
 def _width(cells: list[str], header: list[str]) -> int:

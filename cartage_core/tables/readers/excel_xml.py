@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element
 import polars as pl
 
 from cartage_core.tables import limits
+from cartage_core.tables.documents import is_larger
 from cartage_core.tables.file import TableFile
 from cartage_core.tables.layout import InputTable, Layout
 from cartage_core.tables.number_formats import DATE, TIME, time_kind
@@ -50,11 +51,8 @@ class XmlWorkbook(Workbook):
 
     def __init__(self, file: TableFile, layout: Layout) -> None:
         self._encoding = None if layout.encoding == "utf-8" else layout.encoding  # or else the declaration gives it
-        size = 0
-        with file.open() as stream:
-            while block := stream.read(2**20):
-                if (size := size + len(block)) > limits.MAX_XLS:
-                    raise too_large(file, limits.MAX_XLS)
+        if is_larger(file, limits.MAX_XLS):
+            raise too_large(file, limits.MAX_XLS)
         super().__init__(file)
 
     def _elements(self) -> Iterator[Element]:

@@ -104,7 +104,8 @@ class OdsWorkbook(Workbook):
                 continue
             own = cell.get(f"{_TABLE}style-name") or row.get(_DEFAULT_STYLE)
             by_column = not own and kind != TEXT and columns.stop - 1 <= len(column_styles)
-            for some in [range(column, column + 1) for column in columns] if by_column else [columns]:
+            runs = [range(column, column + 1) for column in columns] if by_column else [columns]
+            for some in runs:
                 shown = self._formats.get((column_styles[some.start - 1] if by_column else own) or "", "")
                 yield some, kind, stored, _fitting(shown, cell, stored) if kind == NUMBER else shown
 

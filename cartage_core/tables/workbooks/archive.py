@@ -54,8 +54,10 @@ class Archive:
         """By their ids, the parts that `part` refers to. The part "" is the archive itself."""
         folder, name = posixpath.split(part)
         listing = posixpath.join(folder, "_rels", f"{name}.rels")
+        if listing not in self:
+            return {}
         related = {}
-        for link in self.xml(listing) if listing in self else ():
+        for link in self.xml(listing):
             target = posixpath.join(folder, link.attrib["Target"].replace("\\", "/"))
             related[link.attrib["Id"]] = Related(link.attrib["Type"].rpartition("/")[2], target)
         return related

@@ -108,7 +108,8 @@ def _batches(book: Workbook, sheet: str, header: Header, layout: Layout) -> Gene
 def _calculated(book: Workbook, sheet: str) -> Generator[pl.DataFrame]:
     with closing(book.cells(sheet)) as blocks:
         for block in blocks:
-            for row, column, *_ in block.filter(pl.col("kind") == UNCALCULATED).head(1).iter_rows():
+            if len(formulas := block.filter(pl.col("kind") == UNCALCULATED)):
+                row, column, *_ = formulas.row(0)
                 problem = f"the formula in cell {column_letters(column)}{row} has no stored result"
                 hint = "Open the workbook in Excel and save it. In LibreOffice, choose 'Recalculate Hard' first."
                 raise book.file.error("unreadable_file", problem, hint, row)

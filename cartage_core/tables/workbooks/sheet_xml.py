@@ -43,6 +43,7 @@ _ADDRESS = re.compile(r"\$?([A-Za-z]{1,3})\$?([0-9]+)")
 def cell_elements(open_sheet: Callable[[], IO[bytes]]) -> Generator[pl.DataFrame]:
     """The cells that are not `<c/>`: `row`, `column`, other `attributes`, `is_formula`, and what is `stored`."""
     done = 0
+    # Each block is put into a list, as `ahead` would take a None for the end.
     with open_sheet() as stream, closing(ahead(_matched(stream), lambda elements: [elements])) as blocks:
         for (elements,) in blocks:
             if elements is None:

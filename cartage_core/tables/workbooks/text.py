@@ -22,7 +22,7 @@ _NO_DATE = "#VALUE!"
 
 
 class CellText:
-    """Makes text of the cells of one sheet. `names` are those of its columns, once they are known."""
+    """The text of the cells of one sheet. `names` are those of its columns, once they are known."""
 
     def __init__(self, render: Render, names: Sequence[str | None], *, is_1904: bool) -> None:
         self._render, self._names, self._is_1904 = render, dict(enumerate(names, 1)), is_1904

@@ -74,7 +74,7 @@ class ParquetWriter(Writer):
 
     def _row(self, record: Record) -> list[Any]:
         cells = [cell if cell is None or type(cell) in _NATIVE else as_text(cell) for cell in self._cells(record)]
-        "".join(cell for cell in cells if isinstance(cell, str)).encode()
+        "".join(cell for cell in cells if isinstance(cell, str)).encode()  # raises for half a surrogate pair
         return cells
 
     def _spooled(self) -> Iterator[pl.DataFrame]:

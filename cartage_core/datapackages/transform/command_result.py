@@ -112,6 +112,10 @@ class CommandResult:
             problem = f"the commands' result may hold clear values of '{suspect}'"
             hint = "Make the commands read the anonymized output, and leave its anonymized columns as they are."
             raise FatalRunError(problem, hint, location=self._settings.at("cli"))
+        if misfit := next((fault for batch in table.batches() for fault in batch.faults), None):
+            problem = f"the commands' result may hold clear values in {misfit.source}, as {misfit.cause}"
+            hint = "Make the commands write whole rows, so that each column can be checked."
+            raise FatalRunError(problem, hint, location=self._settings.at("cli"))
 
     def _contents(self, entry: Entry) -> ResourceFiles:
         return ResourceFiles(as_written(Resource.model_validate(entry)), self._folder)

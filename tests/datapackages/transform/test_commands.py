@@ -84,3 +84,10 @@ def test_an_interrupt_ends_a_command_that_prints_nothing(folder):
     hear = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     ran = subprocess.run([BIN / "dpetl", "transform"], cwd=folder.root, preexec_fn=hear, capture_output=True, text=True)
     assert "Interrupted" in ran.stderr and not (folder.root / "finished").exists()
+
+
+@pytest.mark.parametrize("flag", ["--no-validate", "--no-stop"])
+def test_clear_values_cannot_come_back_in_rows_that_do_not_fit_the_header(folder, flag):
+    commanded(folder, "tail -n 1 raw/t.csv >> data/t.csv", [{"name": "A", "drop": True}, HIDDEN[1]], format="csv")
+    folder.write("datapackage.yaml", (folder.root / "datapackage.yaml").read_text().replace("primaryKey: A", ""))
+    assert "may hold clear values in data/t.csv:3" in folder.refused(flag)

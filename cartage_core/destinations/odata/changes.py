@@ -14,7 +14,7 @@ from cartage_core.destinations.odata.mapping import CompiledMapping, Shape
 from cartage_core.destinations.odata.payload import Row
 from cartage_core.destinations.posting.sessions import Unfit
 from cartage_core.odata.batch import JSON, Write
-from cartage_core.odata.metadata import Property
+from cartage_core.odata.metadata import Property, StructuredType
 from cartage_core.odata.queries import etag_of, key_predicate
 from cartage_core.odata.replies import Entity
 from cartage_core.odata.values import as_text, from_json, identity, to_json
@@ -80,8 +80,8 @@ def writes_for(mapping: CompiledMapping, before: Hashes, document: Row, entity: 
         _check_updatable(change)
         path, owner, body = "", entity, dict[str, Any]()
         for shape, one in change.entities:
-            if shape.link and shape.link.is_complex:  # V2 replaces a structure whole, so the rest is sent as it is
-                body = body.setdefault(shape.link.name, {name: one.get(name) for name in shape.type.properties})
+            if shape.link and shape.link.is_complex:
+                body = body.setdefault(shape.link.name, _as_it_is(shape.type, one))
             else:
                 path, owner = _address(mapping, shape, one, path), one
                 body = bodies.setdefault(path, (owner, {}))[1]
@@ -96,6 +96,15 @@ def writes_for(mapping: CompiledMapping, before: Hashes, document: Row, entity: 
         if body
     ]
     return updates + additions  # last, since they may change their parent's ETag
+
+
+def _as_it_is(kind: StructuredType, structure: Entity) -> dict[str, Any]:
+    """V2 replaces a structure whole, with those inside it, so all that the system has in it is sent again."""
+    body = {name: structure.get(name) for name in kind.properties}
+    for name, link in kind.links.items():
+        if link.is_complex and not link.many and (inner := structure.get(name)):
+            body[name] = _as_it_is(link.target, inner[0] if isinstance(inner, list) else inner)  # a list if mapped
+    return body
 
 
 def _exact(number: object) -> orjson.Fragment:

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from tests.support.odata import LOST, error
+from tests.support.odata import LOST, as_json, edmx, error, is_search, is_write
 
 COUNTS = ("ok", "skipped", "rejected", "in_doubt")
 ITEMS = ["A,17,PUMP,1", "A,,VALVE,2", "A,,HOSE,3"]
@@ -171,6 +171,26 @@ def test_a_structure_keeps_what_was_not_changed(project, gateway):
     assert project.run().counts(*COUNTS) == (1, 0, 0, 0)
     [made] = gateway.entities("/sap/opu/odata/IWBEP/GWSAMPLE_BASIC/BusinessPartnerSet?$filter=CompanyName eq 'Ours'")
     assert (made["Address"]["PostalCode"], made["Address"]["City"]) == ("01067", "Dresden")
+
+
+@pytest.mark.parametrize("constants", [{}, {"Place.Spot.Floor": "2"}])
+def test_a_structure_is_sent_with_those_inside_it(project, gateway, constants):
+    metadata = """
+    <ComplexType Name="Spot"><Property Name="Floor" Type="Edm.String"/></ComplexType>
+    <ComplexType Name="Place"><Property Name="City" Type="Edm.String"/><Property Name="Spot" Type="S.Spot"/></ComplexType>
+    <EntityType Name="Shop"><Key><PropertyRef Name="Id"/></Key>
+      <Property Name="Id" Type="Edm.String"/><Property Name="Place" Type="S.Place"/></EntityType>
+    <EntityContainer Name="C"><EntitySet Name="Shops" EntityType="S.Shop"/></EntityContainer>
+    """
+    shop = {"Id": "A", "Place": {"City": "Bonn", "Spot": {"Floor": "2"}}}
+    gateway.serve_metadata("OWN", edmx(metadata))
+    gateway.rules.append(lambda request: as_json({"value": [shop]}) if is_search(request) else None)
+    gateway.rules.append(lambda request: as_json(shop, 201) if is_write(request) else None)
+    mapping = {"order": "Id", "material": "Place.City"}
+    loaded(project, "A,,Bonn,", service="OWN", entity="Shops", mapping=mapping, constants=constants)
+    project.rows("A,,Dresden,")
+    project.run()
+    assert patches(gateway) == [{"Place": {"City": "Dresden", "Spot": {"Floor": "2"}}}]
 
 
 def test_it_needs_a_key(project):

@@ -30,6 +30,7 @@ class Adapter:
     settings_model: Any = None
     options_model: Any = None
     sql_options: tuple[str, ...] = ()  # those that hold SQL, in whose quotes a reference stays text
+    backslash_may_escape = False  # in that SQL, as it does in MySQL's
     context: RunContext | None = None
 
     def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None: ...

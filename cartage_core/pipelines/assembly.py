@@ -298,7 +298,7 @@ def _adapter(
         with found.attempt():
             config = environment.connection(connection) if connection else config
         with found.attempt():
-            options = _resolved(environment, options, cls.sql_options)
+            options = _resolved(environment, options, cls)
             environment.references.hide_literals(options.get("with"))
         options = with_table_name(options, context.table, cls.capabilities.table_options)
         if found.errors and cls.options_model:
@@ -311,9 +311,11 @@ def _adapter(
     return adapter
 
 
-def _resolved(environment: Environment, options: Block, sql: tuple[str, ...]) -> Block:
-    resolved: Block = environment.references.resolve(options)
-    resolved.update({key: environment.references.resolve_in_sql(options[key]) for key in sql if key in options})
+def _resolved(environment: Environment, options: Block, cls: type[Adapter]) -> Block:
+    references = environment.references
+    resolved: Block = references.resolve(options)
+    for key in (key for key in cls.sql_options if key in options):
+        resolved[key] = references.resolve_in_sql(options[key], backslash_may_escape=cls.backslash_may_escape)
     return resolved
 
 

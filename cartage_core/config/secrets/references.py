@@ -52,7 +52,7 @@ class References(Masker):
         """A copy of `data` with its references replaced. All that cannot be resolved are reported together."""
         return self._replaced(data, lambda text: _REFERENCE.sub(self._value, text))
 
-    def resolve_in_sql(self, data: Any) -> Any:
+    def resolve_in_sql(self, data: Any, *, backslash_may_escape: bool = False) -> Any:
         """Like `resolve`, for SQL. Between quotes a value stays text, whatever quotes it has itself."""
 
         def in_sql(text: str) -> str:
@@ -60,7 +60,11 @@ class References(Masker):
 
             def value(match: re.Match[str]) -> str:
                 mark = next((text[start] for start, end in quoted if start < match.start() < end), None)
-                return self._value(match).replace(mark, mark * 2) if mark else self._value(match)
+                resolved = self._value(match)
+                if mark and backslash_may_escape and "\\" in resolved:
+                    problem = f"the value of {match[0]} has a backslash, which some databases read as an escape"
+                    raise CartageError(problem, "Bind it through 'params' instead.", code="invalid_option")
+                return resolved.replace(mark, mark * 2) if mark else resolved
 
             return _REFERENCE.sub(value, text)
 

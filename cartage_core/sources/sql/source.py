@@ -22,6 +22,7 @@ class SqlSource(ResourceSource):
     settings_model = SqlSettings
     options_model = SqlSourceOptions
     sql_options = ("query",)
+    backslash_may_escape = True
     _options: SqlSourceOptions
 
     def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:

@@ -183,3 +183,14 @@ def test_a_quote_in_a_comment_does_not_let_a_reference_out_of_its_text(erp, work
     query = f"select n {comment} from t where name = '${{env:NAME}}' and \"n\" > 0"
     workspace.pipeline(source={"connection": "erp", "query": query})
     assert (workspace.run().code, workspace.jsonl("output/p.jsonl")) == (0, [{"n": 1}])
+
+
+def test_a_backslash_is_refused_in_a_quoted_reference_and_bound_as_a_param(erp, workspace, monkeypatch):
+    monkeypatch.setenv("NAME", r"DOMAIN\nick")
+    erp(r"create table t (n, name); insert into t values (1, 'DOMAIN\nick'), (2, 'other')")
+    workspace.pipeline(source={"connection": "erp", "query": "select n from t where name = '${env:NAME}'"})
+    refused = workspace.run()
+    assert (refused.code, "${env:NAME} has a backslash" in refused.text, "nick" in refused.text) == (2, True, False)
+    bound = {"query": "select n from t where name = :name", "params": {"name": "${env:NAME}"}}
+    workspace.pipeline(source={"connection": "erp"} | bound)
+    assert (workspace.run().code, workspace.jsonl("output/p.jsonl")) == (0, [{"n": 1}])

@@ -15,15 +15,16 @@ from cartage_core.config.project.tables import with_table_name
 from cartage_core.config.secrets.masking import MASK
 from cartage_core.config.yaml.blocks import Block, plain
 from cartage_core.config.yaml.model import parse
-from cartage_core.contracts.adapters import Adapter
+from cartage_core.contracts.children import Children
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.destinations import Destination, DestinationCapabilities
 from cartage_core.contracts.engines import Engine
 from cartage_core.contracts.posting import PostingDestination, PostingTerms
 from cartage_core.contracts.sources import Source
 from cartage_core.contracts.steps import StepContext
+from cartage_core.engines.python import PythonEngine
 from cartage_core.errors import CartageError, Collector, Location, located
-from cartage_core.pipelines.connections import adapter_class, shown
+from cartage_core.pipelines.connections import adapter_as, shown
 from cartage_core.pipelines.corrections import read_corrections
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.looked_up import LookedUp
@@ -69,6 +70,11 @@ class Parts:
         """Whether a ledger keeps a file that is read again from being loaded again."""
         return self.ledger.ledger or self.destination.capabilities.delivery == "dlt_load"
 
+    @property
+    def previewing_engine(self) -> Engine:
+        """The one that reads the source for a command that only looks."""
+        return self.engine if self.engine.previews else PythonEngine()
+
     def stored_key(self, key: Iterable[str]) -> list[str]:
         """A key is data, and is stored whole. Only a secret that a step was given to put into it is left out."""
         return [MASK if any(secret and secret in part for secret in self.chain.secrets) else part for part in key]
@@ -107,8 +113,8 @@ def run_context(
     def has_read(role: FileRole, name: str, content: str) -> None:
         if result.provenance and (role, name, content) not in files:
             files.add((role, name, content))
-            shown, sha256 = environment.references.mask(name), content.removeprefix(HASH_PREFIX)
-            result.provenance["files"].append({"role": role, "name": shown, "sha256": sha256})
+            masked, sha256 = environment.references.mask(name), content.removeprefix(HASH_PREFIX)
+            result.provenance["files"].append({"role": role, "name": masked, "sha256": sha256})
 
     pipeline, environment = pipeline.of(route), environment.with_values(route.values)
     files: set[tuple[str, str, str]] = set()
@@ -188,14 +194,16 @@ def build_side_source(
     if spec.incremental:
         problem, hint = "this source is read whole by every run", "Remove 'incremental'."
         raise CartageError(problem, hint, location=spec.at("incremental"), code="invalid_option")
+    if spec.children:
+        problem, hint = "this source is one table", "Remove 'children'."
+        raise CartageError(problem, hint, location=spec.at("children"), code="invalid_option")
 
     def has_read(_: FileRole, name: str, content: str) -> None:
         context.has_read(role, name, content)
 
-    if spec.children:
-        problem, hint = "this source is one table", "Remove 'children'."
-        raise CartageError(problem, hint, location=spec.at("children"), code="invalid_option")
-    whole = replace(context, incremental=False, as_dicts=False, retry=False, has_read=has_read, table=None)
+    whole = replace(
+        context, incremental=False, as_dicts=False, retry=False, has_read=has_read, table=None, children=Children()
+    )
     source: Source = _adapter(environment, "source", spec.connection, spec.type, spec.options, spec.at, whole)
     return source
 
@@ -228,10 +236,8 @@ def assemble(
         destination, ledger = _under_the_ledger(environment, destination, route)
     with found.attempt():
         corrections = read_corrections(environment, pipeline, route, context)
-    where = (
-        None if engine else pipeline.at("engine") if pipeline.engine else environment.project.settings.at("defaults")
-    )
-    with found.attempt(), located(where):
+    in_the_project = pipeline.at("engine") if pipeline.engine else environment.project.settings.at("defaults")
+    with found.attempt(), located(None if engine else in_the_project):
         engine_name = engine or pipeline.engine or environment.project.settings.defaults.engine
         runner = load_engine(engine_name)
     found.raise_any()
@@ -294,7 +300,7 @@ def _adapter(
 ) -> Any:
     found, config = Collector(), Block()
     with located(at("connection" if connection else "type")):
-        cls = _class_of(environment, kind, connection) if connection else load_adapter(kind, type_name or "")
+        cls = adapter_as(environment.project, connection, kind) if connection else load_adapter(kind, type_name or "")
         with found.attempt():
             config = environment.connection(connection) if connection else config
         with found.attempt():
@@ -317,14 +323,6 @@ def _resolved(environment: Environment, options: Block, cls: type[Adapter]) -> B
     for key in (key for key in cls.sql_options if key in options):
         resolved[key] = references.resolve_in_sql(options[key], backslash_may_escape=cls.backslash_may_escape)
     return resolved
-
-
-def _class_of(environment: Environment, kind: Literal["source", "destination"], connection: str) -> type[Adapter]:
-    try:
-        return load_adapter(kind, environment.project.connection(connection).type)
-    except CartageError:
-        adapter_class(environment.project, connection)  # a type that is no adapter at all is the connection's mistake
-        raise
 
 
 def unknown_keys(model: Any, block: Block, what: str) -> list[CartageError]:
@@ -355,11 +353,16 @@ def _terms(destination: Destination) -> PostingTerms | None:
     return cast(PostingDestination, destination).terms() if destination.capabilities.delivery == "posting" else None
 
 
+def may_post(can: DestinationCapabilities, route: Route) -> bool:
+    """Whether its destination posts documents, by nature or because the pipeline asks for a ledger."""
+    # A plugin may have an option of its own by that name, so only `true` or a reference is taken to be ours.
+    ledger = route.destination.options.get("ledger")
+    return can.delivery == "posting" or (can.optional_ledger and (ledger is True or "${" in str(ledger)))
+
+
 def ledger_options(environment: Environment, can: DestinationCapabilities, route: Route) -> LedgerOptions:
     given = route.destination.options
-    # A plugin may have an option of its own by that name, so only `true` or a reference is taken to be ours.
-    is_asked = can.optional_ledger and (given.get("ledger") is True or "${" in str(given.get("ledger")))
-    if can.delivery != "posting" and not is_asked:
+    if not may_post(can, route):
         return LedgerOptions.model_validate({"ledger": False})
     own = given.holding({key: given[key] for key in LedgerOptions.model_fields if key in given})
     options = parse(LedgerOptions, environment.with_values(route.values).references.resolve(own), "the ledger")

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Literal, cast
 
 from cartage_core import registry
+from cartage_core.config.project.pipeline import Route
 from cartage_core.config.project.project import Project
 from cartage_core.config.secrets.masking import Masker
 from cartage_core.config.yaml.blocks import Block, map_scalars, spelling
 from cartage_core.contracts.adapters import Adapter
+from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.errors import CartageError, located, suggest
 from cartage_core.pipelines.environment import open_environment
 from cartage_core.plugins import load_adapter
@@ -45,6 +47,22 @@ def adapter_class(project: Project, name: str) -> type[Adapter]:
         known = [*registry.installed("source"), *registry.installed("destination")]
         problem = f"unknown connection type '{connection.type}'"
         raise CartageError(problem, suggest(connection.type, known), code="unknown_name")
+
+
+def adapter_as(project: Project, name: str, kind: Literal["source", "destination"]) -> type[Adapter]:
+    """The adapter of a connection that a pipeline uses as its source, or as a destination."""
+    try:
+        return load_adapter(kind, project.connection(name).type)
+    except CartageError:
+        adapter_class(project, name)  # a type that is no adapter at all is the connection's mistake
+        raise
+
+
+def destination_capabilities(project: Project, route: Route) -> DestinationCapabilities:
+    """As its class declares them, so that no reference need be resolved."""
+    with located(route.destination.at("connection")):
+        adapter = adapter_as(project, route.destination.connection, "destination")
+    return cast(DestinationCapabilities, adapter.capabilities)
 
 
 def probe_connection(project: Project, name: str, env: str | None) -> str:

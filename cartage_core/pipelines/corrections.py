@@ -120,8 +120,10 @@ class Corrections:
 
     def apply(self, batch: Batch) -> Batch:
         """Before the first step."""
+        if not self:
+            return batch
         origin, fixed = batch.origin, {}
-        for index, position in enumerate(batch.positions if self else ()):
+        for index, position in enumerate(batch.positions):
             if position is not None and (matches := self._matches(origin.rows[position], origin.file or "")):
                 fixed[index] = corrected(origin.rows[position], matches[0].cells)
                 for match in matches:

@@ -44,8 +44,7 @@ def other_folders(environment: Environment, run_name: str, caution: Callable[[st
     stores: dict[str, Store] = {own.store.url(""): own.store}
     users: dict[str, Environment] = {}
     for name in (name for name in project.settings.environments if name != environment.name):
-        services = replace(environment.services, connections={})
-        other = replace(environment.beside(name), services=services)
+        other = environment.beside(name)
         try:
             with other.references.guard():
                 stores.setdefault(other.store.url(""), other.store)

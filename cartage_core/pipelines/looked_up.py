@@ -22,7 +22,7 @@ from cartage_core.state.history import read_history
 
 @dataclass
 class _Load:
-    """One route's. Without a `folder`, it is what a rehearsal has just made of the whole source."""
+    """The keys of one route's load. Without a `folder`, those that a rehearsal has just made of the whole source."""
 
     keys: LoadKeys
     folder: StateFolder | None = None
@@ -50,7 +50,7 @@ def _created_in(partitions: list[_Load]) -> Mapping[Key, Mapping[str, str]]:
 
 
 class LookedUp:
-    """Each load is read once, and only when a step asks."""
+    """The loads that a run's lookups name. Each is read once, and only when a step asks."""
 
     def __init__(self, environment: Environment, own: str, source_of: Callable[[Pipeline, Route], Source]) -> None:
         self._environment, self._own, self._source_of = environment, own, source_of

@@ -5,11 +5,11 @@ from __future__ import annotations
 import shlex
 
 from cartage_core.cli.output.printing import say, say_table
-from cartage_core.pipelines.commands.status import Status
+from cartage_core.pipelines.commands.status import RouteStatus
 from cartage_core.results import account_line
 
 
-def show_status(project: str, env: str, statuses: list[Status]) -> None:
+def show_status(project: str, env: str, statuses: list[RouteStatus]) -> None:
     complete = sum(one.is_complete for one in statuses)
     color = "green" if complete == len(statuses) else "yellow"
     say(f"{project} ({env}): {complete} of {len(statuses)} complete", color, bold=True)
@@ -22,13 +22,13 @@ def show_status(project: str, env: str, statuses: list[Status]) -> None:
         say(f"Next: cartage report --all -e {shlex.quote(env)}")
 
 
-def _account(status: Status) -> str:
+def _account(status: RouteStatus) -> str:
     if (partitions := status.partitions) is None:
         return _rows(status)
     return f"{partitions['complete']:,} of {sum(partitions.values()):,} partitions; {_rows(status)}"
 
 
-def _rows(status: Status) -> str:
+def _rows(status: RouteStatus) -> str:
     if status.account is None or status.documents is None:
         return "unknown"
     if not status.account.rows:

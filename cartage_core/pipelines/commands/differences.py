@@ -25,7 +25,9 @@ def differences(records: list[Record], expected: list[Record]) -> list[str]:
     kinds = [{type(record.get(name)) for record in records} - {type(None)} for name in names]
     got, want = ([tuple(map(_text, map(row.get, names), kinds)) for row in rows] for rows in (records, expected))
     for change, start, end, other_start, other_end in SequenceMatcher(None, want, got).get_opcodes():
-        for at, other in zip_longest(range(start, end), range(other_start, other_end)) if change != "equal" else ():
+        if change == "equal":
+            continue
+        for at, other in zip_longest(range(start, end), range(other_start, other_end)):
             if other is None:
                 lines.append(f"{_place(expected, at)}: expected, and missing: {quoted(want[at])}")
             elif at is None:

@@ -32,14 +32,16 @@ _SHOWN = 20
 
 
 @dataclass
-class Verdict:
+class ExampleResult:
     """What came of one test. It has passed if there are no `problems`."""
 
     name: str
     problems: list[str] = field(default_factory=list)
 
 
-def run_examples(project: Project, pipeline: Pipeline, env: str | None, partition: str | None) -> Iterator[Verdict]:
+def run_examples(
+    project: Project, pipeline: Pipeline, env: str | None, partition: str | None
+) -> Iterator[ExampleResult]:
     """Of one table, in the named partitions or else in the first, which stays the same as time goes by."""
     route, partitions = pipeline.routes[0], pipeline.partitions
     if partitions and partition:
@@ -51,7 +53,9 @@ def run_examples(project: Project, pipeline: Pipeline, env: str | None, partitio
             files = environment.references.resolve({"given": written.given, "expect": written.expect})
             example = written.model_copy(update=files)
             problems = environment.references.mask(_problems(environment, pipeline.of(route), example))
-        yield Verdict(f"{'/'.join([pipeline.name, *route.place.values()])}: {example.given} ({example.at()})", problems)
+        yield ExampleResult(
+            f"{'/'.join([pipeline.name, *route.place.values()])}: {example.given} ({example.at()})", problems
+        )
 
 
 def _problems(environment: Environment, pipeline: Pipeline, example: Example) -> list[str]:

@@ -16,13 +16,7 @@ from cartage_core.pipelines.assembly import new_run_id
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.partitions import with_state
 from cartage_core.pipelines.standing import open_unloaded
-from cartage_core.state.checkpoint import (
-    STATE,
-    clear_checkpoint,
-    forget_file,
-    load_checkpoint,
-    save_checkpoint,
-)
+from cartage_core.state.checkpoint import STATE, clear_checkpoint, forget_file, load_checkpoint, save_checkpoint
 from cartage_core.state.folder import StateFolder
 from cartage_core.state.history import HISTORY, record_action
 
@@ -47,14 +41,15 @@ def resolve_doubts(
     """Settle entries in doubt, given by id or by key; None stands for all."""
     with locked_ledger(folder, "ledger resolve") as ledger:
         doubts = list(ledger.entries("in_doubt"))
-        chosen = [e for e in doubts if "of" not in e and (ids is None or _names(e) & set(ids))]
+        chosen = [e for e in doubts if "of" not in e and (ids is None or not _names(e).isdisjoint(ids))]
         if unknown := sorted(set(ids or ()).difference(*map(_names, chosen))):
             raise CartageError(f"not in doubt: {', '.join(unknown)}", "'cartage ledger list' shows the entries.")
         for entry in chosen:
             _check_created(entry, created)
         if chosen and not loaded:
             _read_again(folder, chosen)
-        parts = [entry for entry in doubts if entry.get("of") in {one["id"] for one in chosen}]
+        owners = {entry["id"] for entry in chosen}
+        parts = [entry for entry in doubts if entry.get("of") in owners]
         keyed: list[Entry] = [
             {**entry, "created": {**entry.get("created", {}), **created}} if created else entry for entry in chosen
         ]

@@ -18,10 +18,7 @@ from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.run.scope import ledger_facts
 from cartage_core.pipelines.run.sealing import SECRET
 from cartage_core.results import RunResult
-from cartage_core.state.checkpoint import (
-    ARCHIVE,
-    STATE,
-)
+from cartage_core.state.checkpoint import ARCHIVE, STATE
 from cartage_core.state.folder import StateFolder
 from cartage_core.state.history import HISTORY
 from cartage_core.state.lock import HOLDER, locked

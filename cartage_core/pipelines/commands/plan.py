@@ -12,7 +12,6 @@ from cartage_core.contracts.context import PipelineState, Services
 from cartage_core.contracts.engines import DltLoad
 from cartage_core.contracts.steps import StepResult
 from cartage_core.dlt_support.workdir import dlt_folder
-from cartage_core.engines.python import PythonEngine
 from cartage_core.errors import CartageError
 from cartage_core.ledger.ledger import open_ledger
 from cartage_core.ledger.lineage import Tracer, key_of
@@ -58,7 +57,7 @@ def plan_route(
             corrections = open_corrections(environment, parts, unloaded, tracer)
             flow = _PlanFlow(parts, PipelineState(state, workdir), staging, corrections)
             with suppress(_Enough):
-                (parts.engine if parts.engine.previews else PythonEngine()).drive(flow)
+                parts.previewing_engine.drive(flow)
             if flow.lacking:
                 raise flow.lacking
             sample = _sample(parts, flow, Redactor(environment.references, parts.chain.withheld), count)

@@ -62,7 +62,9 @@ def _loads(environment: Environment, pipeline: Pipeline, route: Route) -> Iterat
         return
     ran, missing = by_state(environment, pipeline.partitions, route)
     yield from (_destination(environment, pipeline, one) for one in ran)
-    for stretch in missing if ran or missing else [as_examples(pipeline, [route])]:
+    if not ran and not missing:  # its first partition has not ended yet
+        missing = [as_examples(pipeline, [route])]
+    for stretch in missing:
         count = f"{len(stretch):,} partitions have" if stretch[1:] else "This partition has"
         names = {"partition": span(stretch), "run_name": f"{route.run_name}{IN_A_RUN_NAME}{span(stretch)}"}
         yield _destination(environment, pipeline, stretch[0]) | names | {"obstacles": [f"{count} not been run."]}

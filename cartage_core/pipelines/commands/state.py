@@ -5,19 +5,18 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Any, cast
+from typing import Any
 
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
 from cartage_core.contracts.context import Services
-from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.dlt_support.workdir import cursors, dlt_folder
 from cartage_core.ledger.account import Account, count_documents
 from cartage_core.ledger.ledger import locked_ledger, open_ledger
 from cartage_core.ledger.unloaded import UnloadedRow
 from cartage_core.pipelines.assembly import build_source, new_run_id, run_context
 from cartage_core.pipelines.commands.ledger import ledger_lines
-from cartage_core.pipelines.connections import adapter_class
+from cartage_core.pipelines.connections import adapter_class, destination_capabilities
 from cartage_core.pipelines.environment import open_environment
 from cartage_core.pipelines.on_rejects import too_many_rejects
 from cartage_core.pipelines.standing import open_account, open_unloaded
@@ -97,8 +96,7 @@ def show_state(project: Project, route: Route, env: str | None) -> dict[str, Any
 
 def needs_state(project: Project, pipeline: Pipeline, route: Route) -> bool:
     """Whether a run would send something twice if the last one's state were lost."""
-    options, destination = route.destination.options, adapter_class(project, route.destination.connection)
-    delivery = cast(DestinationCapabilities, destination.capabilities).delivery
+    options, delivery = route.destination.options, destination_capabilities(project, route).delivery
     how = options.get("write_disposition") or "append"
     disposition = how.get("disposition", "append") if isinstance(how, dict) else how
     appends = delivery == "dlt_load" and disposition == "append"

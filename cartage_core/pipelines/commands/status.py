@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import shlex
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, cast
+from typing import Any
 
 from cartage_core.config.project.dependencies import Task
 from cartage_core.config.project.partitions import Partitions
-from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.errors import CartageError
 from cartage_core.ledger.account import Account, Documents, count_documents
-from cartage_core.pipelines.connections import adapter_class
+from cartage_core.pipelines.connections import destination_capabilities
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.on_rejects import too_many_rejects
 from cartage_core.pipelines.partitions import by_state, span
@@ -23,7 +22,7 @@ _PARTITIONS_LISTED = 3
 
 
 @dataclass(frozen=True)
-class Need:
+class Awaited:
     """Something that a load waits for, and the command that brings it nearer."""
 
     what: str
@@ -31,13 +30,13 @@ class Need:
 
 
 @dataclass
-class Status:
+class RouteStatus:
     """Where one destination stands. It has no `account` if an `error` kept its state from being read."""
 
     task: Task
     account: Account | None = None
     documents: Documents | None = None
-    needs: list[Need] = field(default_factory=list)  # the most pressing first
+    needs: list[Awaited] = field(default_factory=list)  # the most pressing first
     holds_back: bool = True  # whether what depends on it should not run yet
     last_run: str = ""
     last_posting: str = ""
@@ -71,9 +70,9 @@ class Status:
         }
 
 
-def project_status(environment: Environment) -> list[Status]:
+def project_status(environment: Environment) -> list[RouteStatus]:
     """In the order of the dependencies. It takes no lock, so it can be asked while runs are under way."""
-    found: dict[str, Status] = {}
+    found: dict[str, RouteStatus] = {}
     for task in environment.project.graph.tasks():
         try:
             with environment.references.guard():
@@ -83,16 +82,18 @@ def project_status(environment: Environment) -> list[Status]:
                 else:
                     status = _status(environment, task, upstream)
         except CartageError as error:
-            status = Status(task, needs=[Need("its state to be readable", None)], error=error)
+            status = RouteStatus(task, needs=[Awaited("its state to be readable", None)], error=error)
         found[task.route.run_name] = status
     return list(found.values())
 
 
-def _of_partitions(environment: Environment, task: Task, partitions: Partitions, upstream: list[Status]) -> Status:
+def _of_partitions(
+    environment: Environment, task: Task, partitions: Partitions, upstream: list[RouteStatus]
+) -> RouteStatus:
     """The sum of those that have been run. Of their needs it lists the first few, each under its partition."""
     ran, missing = by_state(environment, partitions, task.route)
     parts = [_status(environment, replace(task, route=route), upstream) for route in ran]
-    status = Status(task, _sum_of([one.account for one in parts if one.account]))
+    status = RouteStatus(task, _sum_of([one.account for one in parts if one.account]))
     counted = [one.documents for one in parts if one.documents]
     status.documents = Documents(*(sum(getattr(one, kind.name) for one in counted) for kind in fields(Documents)))
     status.last_run = max((one.last_run for one in parts), default="")
@@ -102,16 +103,16 @@ def _of_partitions(environment: Environment, task: Task, partitions: Partitions,
     status.partitions = {"complete": complete, "incomplete": len(parts) - complete, "not_run": not_run}
     for part in needy[:_PARTITIONS_LISTED]:
         again = _command(environment, part.task, "run")
-        status.needs += [Need(f"{span([part.task.route])}: {one.what}", one.command or again) for one in part.needs]
+        status.needs += [Awaited(f"{span([part.task.route])}: {one.what}", one.command or again) for one in part.needs]
     if more := needy[_PARTITIONS_LISTED:]:
-        status.needs.append(Need(f"{_some(len(more), 'more partition')} to be completed", None))
+        status.needs.append(Awaited(f"{_some(len(more), 'more partition')} to be completed", None))
     blockers = [other for other in upstream if other.holds_back]
     if missing:
-        status.needs += [Need(other.task.route.run_name, other.next) for other in blockers]
+        status.needs += [Awaited(other.task.route.run_name, other.next) for other in blockers]
         run = _command(environment, task, "run", "--partition", span(missing[0]))
-        status.needs.append(Need(f"{_some(not_run, 'partition')} to be run", run))
+        status.needs.append(Awaited(f"{_some(not_run, 'partition')} to be run", run))
     elif not parts:
-        status.needs.append(Need("its first partition to end", None))
+        status.needs.append(Awaited("its first partition to end", None))
     status.holds_back = bool(missing or not parts or any(one.holds_back for one in parts))
     return status
 
@@ -129,48 +130,46 @@ def _sum_of(accounts: list[Account]) -> Account:
     )
 
 
-def _status(environment: Environment, task: Task, upstream: list[Status]) -> Status:
+def _status(environment: Environment, task: Task, upstream: list[RouteStatus]) -> RouteStatus:
     folder = environment.state_folder(task.route.run_name)
     history = read_history(folder)
     runs = [run for run in current_load(history) if run["kind"] in ("run", "retry")]
-    writes = cast(
-        DestinationCapabilities, adapter_class(environment.project, task.route.destination.connection).capabilities
-    )
+    writes = destination_capabilities(environment.project, task.route)
     with open_account(environment, task.pipeline, task.route) as (account, ledger, unloaded):
         documents, doubts = count_documents(ledger, unloaded), ledger.count("in_doubt")
         has_posted = ledger.count("loaded") > 0 and writes.delivery != "dlt_load"  # whose ledger only keeps rows apart
-    status = Status(task, account, documents, last_run=runs[-1]["run_id"] if runs else "")
+    status = RouteStatus(task, account, documents, last_run=runs[-1]["run_id"] if runs else "")
     status.last_posting = max((run["run_id"] for run in postings(history)), default="")
     run = _command(environment, task, "run")
     if runs and runs[-1]["status"] == "interrupted":
         status.is_unfinished = True
-        status.needs.append(Need("a run that is under way, or was killed", None))
+        status.needs.append(Awaited("a run that is under way, or was killed", None))
     if doubts:
         listing = _command(environment, task, "ledger list", "--status", "in_doubt")
-        status.needs.append(Need(f"{_some(doubts, 'doubt')} to be settled", listing))
+        status.needs.append(Awaited(f"{_some(doubts, 'doubt')} to be settled", listing))
     if account.unread is None:
-        status.needs.append(Need("its source to be reachable", _command(environment, task, "plan", of_route=False)))
+        status.needs.append(Awaited("its source to be reachable", _command(environment, task, "plan", of_route=False)))
     blockers = [other for other in upstream if other.holds_back]
     to_run = _why_to_run(account, runs, [other.last_posting for other in upstream] if documents.waiting else [])
     if account.in_doubt and not doubts:
         to_run = "a run that asks what became of the last load"
     if to_run and not blockers:
-        status.needs.append(Need(to_run, run))
+        status.needs.append(Awaited(to_run, run))
     if documents.open:
         export = _command(environment, task, "rejects export")
-        status.needs.append(Need(f"{_some(documents.open, 'document')} to be fixed", export))
+        status.needs.append(Awaited(f"{_some(documents.open, 'document')} to be fixed", export))
     if to_run or documents.waiting:
         awaited = blockers or [other for other in upstream if not to_run and not other.is_complete]
-        status.needs += [Need(other.task.route.run_name, other.next) for other in awaited]
+        status.needs += [Awaited(other.task.route.run_name, other.next) for other in awaited]
     reconcile, last = _command(environment, task, "reconcile"), read_reconciliation(folder, history)
     if account.unreconciled:
-        status.needs.append(Need("a reconciliation with no difference", reconcile))
+        status.needs.append(Awaited("a reconciliation with no difference", reconcile))
     elif account.complete and last and last.is_stale(history):
-        status.needs.append(Need("a reconciliation after its last posting", reconcile))
+        status.needs.append(Awaited("a reconciliation after its last posting", reconcile))
     elif account.complete and has_posted and not last:
-        status.needs.append(Need("a reconciliation", reconcile))
+        status.needs.append(Awaited("a reconciliation", reconcile))
     if not status.needs and not account.complete:
-        status.needs.append(Need("a run", run) if account.rows else Need("rows in its source", None))
+        status.needs.append(Awaited("a run", run) if account.rows else Awaited("rows in its source", None))
     too_many = too_many_rejects(environment.project.on_rejects(task.pipeline), account.open, lambda: documents)
     status.holds_back = bool(to_run or doubts or too_many or blockers)
     return status

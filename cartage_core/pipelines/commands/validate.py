@@ -22,8 +22,9 @@ from cartage_core.pipelines.connections import adapter_class, shown
 from cartage_core.pipelines.environment import Environment, open_environment
 from cartage_core.pipelines.partitions import as_examples
 from cartage_core.pipelines.reconcile.reading_back import side_source
+from cartage_core.pipelines.run.outputs import check_inputs_stay, check_outputs
 from cartage_core.pipelines.run.partitioned import check_partitioned
-from cartage_core.pipelines.run.preflight import check_inputs_stay, check_lookups, check_outputs
+from cartage_core.pipelines.run.preflight import check_lookups
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import load_checkpoint
 from cartage_core.state.history import read_history
@@ -151,7 +152,6 @@ def _check_connection(environment: Environment, name: str, verdict: Verdict, fou
 
 def _advise(parts: Parts) -> None:
     by_file = parts.context.incremental and parts.source.capabilities.rereads
-    has_key = parts.ledger.key or parts.ledger.group_by
     if parts.terms is None or parts.terms.updates or parts.terms.find_by:
         return
     if not parts.ledger.ledger:
@@ -159,7 +159,7 @@ def _advise(parts: Parts) -> None:
             f"{parts.context.run_name} creates documents and has 'ledger: false': "
             "after a reject or a crash, the next run posts the loaded records again"
         )
-    elif not has_key and not by_file:
+    elif not parts.key and not by_file:
         parts.context.caution(
             f"{parts.context.run_name} creates documents and has no 'key': once a run has advanced state, "
             "the next one posts whatever it reads again"

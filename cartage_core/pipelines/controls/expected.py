@@ -35,14 +35,14 @@ class Expected:
 
     def spelt_as(self, groups: set[Group]) -> Expected:
         """`groups` are those of the source that are alike to any of these. A spreadsheet turns 0010 into 10."""
-        theirs = {loose_key(group): group for group in groups - self.totals.keys()}
-        alike = Counter(map(loose_key, groups - self.totals.keys())) + Counter(
-            map(loose_key, self.totals.keys() - groups)
-        )
-        totals = {
-            theirs.get(like, group) if group not in groups and alike[like := loose_key(group)] == 2 else group: total
-            for group, total in self.totals.items()
-        }
+        only_theirs, only_ours = groups - self.totals.keys(), self.totals.keys() - groups
+        theirs = {loose_key(group): group for group in only_theirs}
+        alike = Counter(map(loose_key, [*only_theirs, *only_ours]))
+        totals = {}
+        for group, total in self.totals.items():
+            like = loose_key(group)
+            is_one_of_a_pair = group in only_ours and alike[like] == 2
+            totals[theirs.get(like, group) if is_one_of_a_pair else group] = total
         return Expected(self.origin, totals, self.any_other)
 
 

@@ -26,9 +26,8 @@ def signed_totals(
     latest: dict[str, Any] = max(filter(None, stored), key=lambda one: one["run_id"], default={})
     is_reconciled = latest is stored[1] and all(run["run_id"] < latest["run_id"] for run in history)
     sums, controls, remarks = Sums(ledger), [], []
-    has_other_rows = any(one.loaded for one in (*unloaded.units.values(), unloaded.earlier)) or ledger.facts.get(
-        "retired"
-    )
+    counted = (*unloaded.units.values(), unloaded.earlier)
+    has_other_rows = any(one.loaded for one in counted) or ledger.facts.get("retired")
     for spec in pipeline.controls:
         lines = [line for line in latest.get("controls", ()) if line["name"] == spec.name]
         if not lines:

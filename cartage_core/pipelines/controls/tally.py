@@ -56,8 +56,9 @@ class Tally:
 
     def end(self, spool: Spool | None) -> None:
         """Once the source has ended."""
-        for rows in spool.documents() if spool and self.controls and self._context.children else ():
-            self._add(lines_of_rows(rows))
+        if spool and self.controls and self._context.children:
+            for rows in spool.documents():
+                self._add(lines_of_rows(rows))
         for control in self.controls:
             if (seen := self._seen[control.name]).record and seen.lacking:
                 name = min(seen.lacking)

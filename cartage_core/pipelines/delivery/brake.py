@@ -1,4 +1,4 @@
-"""`stop_after`: a system that refuses one document after another for one cause will refuse the rest too."""
+"""The brake of `stop_after`, which ends a run once the system refuses one document after another for one cause."""
 
 from __future__ import annotations
 

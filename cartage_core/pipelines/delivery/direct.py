@@ -14,7 +14,7 @@ from cartage_core.results import BatchResult
 
 
 class DirectDelivery(Delivery):
-    """To a file, or to a plugin's destination."""
+    """The delivery to a file, or to a plugin's destination."""
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)

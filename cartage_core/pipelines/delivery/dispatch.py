@@ -51,9 +51,10 @@ class Dispatch:
                 tickets = self._released(ticket)
             handed += 1 if tickets else 0
             yield from map(_as_document, tickets)
-        for rows in self._followers.values() if limit is None else ():  # their fix was one that is there already
-            for row in rows:
-                self._unloaded.drop(row.trace.id)
+        if limit is None:
+            for rows in self._followers.values():  # their fix was one that is there already
+                for row in rows:
+                    self._unloaded.drop(row.trace.id)
 
     def reject(
         self, ticket: Ticket, code: RejectCode, message: str, cause: str | None, details: Sequence[dict[str, Any]] = ()

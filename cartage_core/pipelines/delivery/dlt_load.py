@@ -32,7 +32,7 @@ from cartage_core.state.pending import discard_pending, write_pending
 
 
 class DltDelivery(Delivery):
-    """To a destination that dlt loads: it chooses the rows, and the dlt engine hands them over."""
+    """The delivery to a destination that dlt loads: it chooses the rows, and the dlt engine hands them over."""
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
@@ -157,14 +157,13 @@ class _AppendingRows:
     """
 
     def __init__(self, run: Run) -> None:
-        self.batches = 0
         self._run = run
         self._rereads = run.parts.source.capabilities.rereads and not (run.parts.context.retry or run.corrections)
         self._to_reread: list[tuple[int, Sequence[int | None]]] = []  # of each batch: its length, and what was handed
         self._kept = tempfile.TemporaryFile()  # noqa: SIM115 - closed by close()
 
     def add(self, records: Batch) -> None:
-        positions, self.batches = records.positions, self.batches + 1
+        positions = records.positions
         if self._rereads and (isinstance(positions, range) or None not in positions):
             compact = positions if isinstance(positions, range) else array("I", positions)  # type: ignore[type-var]
             self._to_reread.append((len(records.origin), compact))

@@ -24,7 +24,7 @@ _LOOKED_AHEAD = 100
 
 
 class Finder:
-    """Stands between the chosen documents and the destination, and between that and the journal."""
+    """Posts the documents that the system does not have yet. It is the destination's journal, and passes all on."""
 
     def __init__(self, run: Run, destination: PostingDestination, journal: Journal, tickets: Iterable[Ticket]) -> None:
         self._run, self._destination, self._journal = run, destination, journal

@@ -15,9 +15,9 @@ from cartage_core.state.checkpoint import inherited_files
 
 
 class FirstRehearsal(Delivery):
-    """No record's fate depends on another's or on the ledger, so none is staged: each batch is checked as it comes.
+    """A delivery that checks each batch as it comes, and is the destination's journal too.
 
-    It is the destination's journal too.
+    No record's fate depends on another's or on the ledger, so none is staged.
     """
 
     def __init__(self, run: Run) -> None:

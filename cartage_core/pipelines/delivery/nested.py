@@ -19,7 +19,7 @@ _DOCUMENTS_AT_A_TIME = 500
 
 
 class NestedDelivery(DirectDelivery):
-    """Stages every table first, since a document's rows may lie anywhere in them."""
+    """The delivery of `children` to a file. It stages every table first, since a document's rows may lie anywhere."""
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)

@@ -1,4 +1,4 @@
-"""A key is posted once over all partitions. Each has its own ledger, so a run looks into those of the others."""
+"""The ledgers of a route's other partitions, into which a run looks so that a key is posted once over all."""
 
 from __future__ import annotations
 
@@ -23,9 +23,9 @@ class Posted:
 
 
 class OtherPartitions:
-    """Their entries for the keys that a run has staged. The run has its turn, so none of them is posting.
+    """The entries that other partitions have for the keys that a run has staged.
 
-    A pipeline that no longer has partitions asks them too.
+    The run has its turn, so none of them is posting. A pipeline that no longer has partitions asks them too.
     """
 
     def __init__(self, own: Ledger, spool: Spool) -> None:

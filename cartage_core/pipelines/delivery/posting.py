@@ -21,7 +21,7 @@ from cartage_core.state.history import record_run
 
 
 class PostingDelivery(Delivery):
-    """To SAP, or any other destination that posts documents."""
+    """The delivery to SAP, or to any other destination that posts documents."""
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)

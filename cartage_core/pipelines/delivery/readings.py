@@ -16,7 +16,7 @@ from cartage_core.state.hashing import digest
 
 
 class EarlierReadings:
-    """Finds those keys by their lines, and sees that none is posted again unasked."""
+    """The keys that version 1 has from unchanged files, by their lines. None of them is posted again unasked."""
 
     def __init__(self, run: Run, destination: PostingDestination) -> None:
         self._run, self._destination = run, destination

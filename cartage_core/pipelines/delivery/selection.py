@@ -31,7 +31,10 @@ _HAS_LOST_ROWS = "its document has fewer rows than were loaded, and an update re
 
 
 class Selection:
-    """Counts what is loaded, and enters all else in the account as not sent. `adopted` files count as loaded."""
+    """The choice of what a run sends, made from its spool and its ledger.
+
+    It counts what is loaded, and enters all else in the account as not sent. `adopted` files count as loaded.
+    """
 
     def __init__(self, run: Run, destination: PostingDestination, spool: Spool, adopted: set[str]) -> None:
         self._run, self._ledger, self._result = run, run.ledger, run.counts.result

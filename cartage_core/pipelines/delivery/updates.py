@@ -1,4 +1,4 @@
-"""Where posting updates, the system must end with the last row of each key, whatever was sent before."""
+"""Which updates to send, so that the system ends with the last row of each key, whatever was sent before."""
 
 from __future__ import annotations
 

@@ -13,7 +13,6 @@ from cartage_core.config.project.steps import FUNCTION_KINDS
 from cartage_core.contracts.context import PipelineState, Services
 from cartage_core.contracts.engines import DltLoad
 from cartage_core.contracts.steps import StepResult
-from cartage_core.engines.python import PythonEngine
 from cartage_core.ledger.ledger import open_ledger
 from cartage_core.ledger.unloaded import UnloadedRows
 from cartage_core.pipelines.assembly import Parts, assemble, run_context
@@ -50,7 +49,7 @@ def profile_pipeline(
             unloaded = UnloadedRows(ledger)
             tracer = open_tracer(environment, parts, ledger, unloaded, is_real=False)
             flow = _ProfileFlow(environment, parts, assembled, open_corrections(environment, parts, unloaded, tracer))
-            (parts.engine if parts.engine.previews else PythonEngine()).drive(flow)
+            parts.previewing_engine.drive(flow)
         flow.check_fields()
         columns = [column.to_dict(is_withheld=flow.withholds(name)) for name, column in flow.profiler.columns()]
         return {

@@ -90,8 +90,8 @@ class Pairs:
         current = same[-1] if same and not is_owed else (new or others)[-1]
         for ticket, is_unchanged in compared:
             if ticket is current:
-                is_loaded = is_unchanged or not new  # the newest version's file may have left the source
-                yield self._pair("loaded" if is_unchanged else "gone" if is_loaded else "changed", ticket, entry)
+                otherwise: Fate = "changed" if new else "gone"  # the newest version's file may have left the source
+                yield self._pair("loaded" if is_unchanged else otherwise, ticket, entry)
             else:
                 yield self._pair("not_loaded" if any(ticket is one for one in new) else "repeated", ticket, None)
 

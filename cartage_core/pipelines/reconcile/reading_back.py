@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Protocol, cast
 
 from cartage_core.config.project.controls import ReadBackSpec
@@ -19,7 +18,7 @@ from cartage_core.pipelines.assembly import Parts, build_side_source
 from cartage_core.pipelines.controls.control import Control
 from cartage_core.pipelines.controls.lines import ABSENT, Line, lines_of_records
 from cartage_core.pipelines.environment import Environment
-from cartage_core.pipelines.reconcile.values import Column, canonical
+from cartage_core.pipelines.reconcile.values import FoundColumn, canonical
 from cartage_core.records import SOURCE, Record
 from cartage_core.state.hashing import digest, key_text
 
@@ -39,7 +38,7 @@ class Reader(Protocol):
 
 
 class DestinationReader:
-    """For a destination that `reads_back`."""
+    """Reads documents back through a destination that `reads_back` by itself."""
 
     def __init__(self, parts: Parts) -> None:
         self._destination = cast(PostingDestination, parts.destination)
@@ -52,14 +51,14 @@ class DestinationReader:
         return control.spec.sum in self.compared
 
 
-class TableReader:
-    """Sets a flat table against the documents. It has a row for each document, or one for each of their lines."""
+class SourceReader:
+    """Reads documents back from the source of `read_back`, with a row for each of them or for each of their lines."""
 
     def __init__(self, spec: ReadBackSpec, source: Source, parts: Parts, ledger: Ledger) -> None:
         self._spec, self._source, self._children = spec, source, parts.context.children
         self._table = table_of(spec, self._children)
         self._fields = spec.match | spec.compare
-        self._columns = {name: Column(name) for name in [*spec.match.values(), *spec.compare.values()]}
+        self._columns = {name: FoundColumn(name) for name in [*spec.match.values(), *spec.compare.values()]}
         self._found = FoundRows(ledger)
         self.compared: Sequence[str] = list(spec.compare)
         self._has_lines = self._table is not None or any(map(self.can_sum, parts.controls))
@@ -83,7 +82,8 @@ class TableReader:
             has_lines |= any(values != sent[0][1] for _, values in sent)
             known = known or {SOURCE}
         self._has_lines |= has_lines
-        for name in sorted(lacking) if known else ():
+        if known and lacking:
+            name = min(lacking)
             problem = f"no loaded record has the field '{name}' of 'read_back', and no created key has that name"
             hint = (
                 f"{suggest(name, known - {SOURCE})} The record's field stands on the left, and the column on the right."
@@ -102,7 +102,8 @@ class TableReader:
             for fault in batch.faults:
                 problem, hint = f"{fault.source}: {fault.cause or 'the line cannot be read'}", "Export it again."
                 raise FatalRunError(problem, hint, location=place, code="unreadable_file")
-            for name in self._columns.keys() - batch.fields if batch else ():
+            if batch and (lacking := self._columns.keys() - batch.fields):
+                name = min(lacking)
                 problem = f"{batch.origin.unit or 'the source'} has no column '{name}' to read back"
                 raise CartageError(problem, suggest(name, batch.fields), location=place, code="missing_field")
             for column in self._columns.values():
@@ -210,8 +211,7 @@ class TableReader:
 def side_source(environment: Environment, spec: ReadBackSpec, parts: Parts) -> Source:
     """Building it opens no connection, so `validate` does that too."""
     table_of(spec, parts.context.children)
-    context = replace(parts.context, children=Children())
-    return build_side_source(environment, context, spec.source, role="read_back")
+    return build_side_source(environment, parts.context, spec.source, role="read_back")
 
 
 def table_of(spec: ReadBackSpec, children: Children) -> str | None:

@@ -21,7 +21,7 @@ from cartage_core.pipelines.delivery.ticket import records_of
 from cartage_core.pipelines.environment import LOCAL_FOLDER, Environment, open_environment
 from cartage_core.pipelines.reconcile.listing import Listing
 from cartage_core.pipelines.reconcile.pairs import Pair, Pairs
-from cartage_core.pipelines.reconcile.reading_back import DestinationReader, Reader, TableReader, side_source
+from cartage_core.pipelines.reconcile.reading_back import DestinationReader, Reader, SourceReader, side_source
 from cartage_core.pipelines.run.preflight import check_lookups
 from cartage_core.pipelines.run.start import Run
 from cartage_core.pipelines.run.survey import open_survey
@@ -93,7 +93,7 @@ def _found_by_reading_back(earlier: Reconciliation) -> int:
 def _reader(environment: Environment, route: Route, run: Run) -> Reader | None:
     if spec := route.destination.read_back:
         with located(spec.at("source")):
-            return TableReader(spec, side_source(environment, spec, run.parts), run.parts, run.ledger)
+            return SourceReader(spec, side_source(environment, spec, run.parts), run.parts, run.ledger)
     return DestinationReader(run.parts) if run.parts.destination.capabilities.reads_back else None
 
 

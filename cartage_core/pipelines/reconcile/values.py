@@ -17,7 +17,7 @@ _TIME = re.compile(r"\d\d:\d\d:\d\d")
 _TRUTHS = {True: ("x", "true", "1"), False: ("", "false", "0")}
 
 
-class Column:
+class FoundColumn:
     """A column that is read back. Its decimal mark is a point, unless some of its numbers can only have a comma."""
 
     def __init__(self, name: str) -> None:

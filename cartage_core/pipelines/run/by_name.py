@@ -46,6 +46,7 @@ def run_pipeline(
         return [run_route(project, pipeline, route, options) for route in routes]
     check_tasks(project, tasks, options)
     turns = list(run_tasks(tasks, lambda of, route: run_route(project, of, route, options)))
-    for error in (turn.error for turn in turns if turn.error):
-        raise error
+    for turn in turns:
+        if turn.error:
+            raise turn.error
     return [turn.result for turn in turns]

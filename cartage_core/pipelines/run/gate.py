@@ -1,4 +1,4 @@
-"""Controls cover the whole source, and hold before the first call. Some runs need a pass of their own for that."""
+"""The pass that adds up the whole source ahead of a run, so that its controls hold before the first call."""
 
 from __future__ import annotations
 
@@ -21,7 +21,10 @@ if TYPE_CHECKING:
 
 
 class Gate:
-    """Makes that pass. Any other run tallies its rows as they come, and its delivery checks the totals."""
+    """Checks the controls ahead of a run that reads only part of its source, or delivers as it reads.
+
+    Any other run tallies its rows as they come, and its delivery checks the totals.
+    """
 
     def __init__(self, environment: Environment, pipeline: Pipeline, route: Route, context: RunContext) -> None:
         self._environment, self._pipeline, self._route, self._note_file = environment, pipeline, route, context.has_read

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from cartage_core.config.project.dependencies import Task
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
-from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.errors import CartageError, FatalRunError, ResendUnconfirmed
-from cartage_core.pipelines.assembly import result_of
-from cartage_core.pipelines.connections import adapter_class
+from cartage_core.pipelines.assembly import may_post, result_of
+from cartage_core.pipelines.connections import destination_capabilities
 from cartage_core.pipelines.run.options import RunOptions
 from cartage_core.pipelines.run.preflight import check_before_running
 from cartage_core.results import RunResult
@@ -52,11 +51,9 @@ def run_tasks(tasks: Sequence[Task], run: Callable[[Pipeline, Route], RunResult]
 
 def in_a_chain(project: Project, route: Route, options: RunOptions) -> RunOptions:
     """Of several pipelines, a `limit` holds for those that post. The others run whole."""
-    if options.limit is None:
+    if options.limit is None or may_post(destination_capabilities(project, route), route):
         return options
-    can = cast(DestinationCapabilities, adapter_class(project, route.destination.connection).capabilities)
-    posts = can.delivery == "posting" or (can.optional_ledger and route.destination.options.get("ledger"))
-    return options if posts else replace(options, limit=None)
+    return replace(options, limit=None)
 
 
 def check_tasks(project: Project, tasks: Sequence[Task], options: RunOptions) -> None:
@@ -66,8 +63,10 @@ def check_tasks(project: Project, tasks: Sequence[Task], options: RunOptions) ->
         raise CartageError(problem, f"{_ALONE}, and then all of them without it.")
     if options.replace:
         raise CartageError("--replace empties the tables of one pipeline", f"{_ALONE}.")
+    if not options.full_refresh:
+        return
     at_stake = []
-    for task in tasks if options.full_refresh else ():
+    for task in tasks:
         try:
             check_before_running(project, task.pipeline, [task.route], options)
         except ResendUnconfirmed as question:

@@ -1,4 +1,4 @@
-"""A ledger speaks for one system, one key and one run name. Where they have changed, the run stops."""
+"""What a ledger speaks for: one system, one key and one run name. Where they have changed, the run stops."""
 
 from __future__ import annotations
 
@@ -17,7 +17,6 @@ from cartage_core.pipelines.environment import Environment
 from cartage_core.state.hashing import digest
 from cartage_core.state.history import HISTORY
 from cartage_core.state.partitions import other_partitions
-from cartage_core.transforms.anonymize.tokens import KEY_VARIABLE
 
 _PARTITIONS_ASKED = 100  # the latest
 
@@ -80,9 +79,8 @@ def check_scope(environment: Environment, ledger: Ledger, facts: Facts, pipeline
 def _check_former_names(environment: Environment, ledger: Ledger, facts: Facts, move: str, posts: bool) -> None:
     in_use = {route.run_name: one for one in environment.project.readable_pipelines() for route in one.routes}
     for name in set(environment.store.folders()) - in_use.keys() - {ledger.folder.run_name}:
-        if (whole := in_use.get(whole_name(name))) and (
-            whole.partitions or (posts and facts["key"])
-        ):  # a run looks into those
+        whole = in_use.get(whole_name(name))
+        if whole and (whole.partitions or (posts and facts["key"])):  # a partition's, into which a run looks
             continue
         folder = environment.state_folder(name)
         with open_ledger(folder) as former:
@@ -145,26 +143,3 @@ def check_earlier_partitions(environment: Environment, pipeline: Pipeline, parts
 
 def _words(scope: dict[str, str]) -> str:
     return ", ".join(f"{name} {value}" for name, value in scope.items())
-
-
-def check_token_key(environment: Environment, ledger: Ledger, parts: Parts) -> str | None:
-    """Another anonymization key gives other tokens, which a ledger that knows keys would take for new ones.
-
-    Returns the key's check value. A ledger that has none was made with the variable's text as the key.
-    """
-    if not any(spec.needs_key for spec, _ in parts.chain.steps):
-        return None
-    current = digest([KEY_VARIABLE, environment.variable(KEY_VARIABLE)])
-    stored = ledger.facts.get("token_key")
-    used = stored or digest([KEY_VARIABLE, environment.variables.environ[KEY_VARIABLE]])
-    if used == current or not parts.key or not ledger.size:
-        return current
-    keep = "Put that key back."
-    if stored is None:
-        keep = (
-            f"{KEY_VARIABLE} is a reference, and the release that wrote this ledger took the text of that reference "
-            "for the key. To keep those tokens, which anyone can compute, make that text the reference's value."
-        )
-    problem = f"the ledger's records were anonymized with another {KEY_VARIABLE}, so they could be posted again"
-    hint = f"{keep}\nTo send every record again with new tokens, use 'cartage ledger forget'."
-    raise DecisionNeeded(problem, hint, code="ledger_mismatch")

@@ -1,4 +1,7 @@
-"""Where a pipeline anonymizes, the hashes of its rows are sealed with a secret, so that nobody can test guesses."""
+"""The secrets behind the ledger of a pipeline that anonymizes, which must stay the same from run to run.
+
+One is the key of its tokens. The other seals the hashes of its rows, so that nobody can test guesses.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +36,9 @@ def open_tracer(
     secret = environment.variable(KEY_VARIABLE) if kind == "key" else _random_secret(ledger, is_real)
     check, tracer = f"{kind} {digest(['sealed', secret])}", Tracer(secret.encode())
     if stored and stored != check:
-        raise _other_secret(ledger, kind)
+        if kind == "key":
+            raise _other_key()
+        raise ledger.folder.damaged(SECRET, "it is missing, or is not the one that the ledger was written with")
     if not stored:
         ledger.rewrite(lambda entry: [tracer.sealed(entry)], sealed=check)
     if unloaded.sealed is None:
@@ -84,9 +89,27 @@ def _sealer(tracer: Tracer) -> Callable[[UnloadedRow], UnloadedRow]:
     return sealed
 
 
-def _other_secret(ledger: Ledger, kind: str) -> DecisionNeeded:
-    if kind == "random":
-        return ledger.folder.damaged(SECRET, "it is missing, or is not the one that the ledger was written with")
+def check_token_key(environment: Environment, ledger: Ledger, parts: Parts) -> str | None:
+    """Another anonymization key gives other tokens, which a ledger that knows keys would take for new ones.
+
+    Returns the key's check value. A ledger that has none was made with the variable's text as the key.
+    """
+    if not any(spec.needs_key for spec, _ in parts.chain.steps):
+        return None
+    current = digest([KEY_VARIABLE, environment.variable(KEY_VARIABLE)])
+    stored = ledger.facts.get("token_key")
+    used = stored or digest([KEY_VARIABLE, environment.variables.environ[KEY_VARIABLE]])
+    if used == current or not parts.key or not ledger.size:
+        return current
+    if stored is not None:
+        raise _other_key()
+    raise _other_key(
+        f"{KEY_VARIABLE} is a reference, and the release that wrote this ledger took the text of that reference "
+        "for the key. To keep those tokens, which anyone can compute, make that text the reference's value."
+    )
+
+
+def _other_key(to_keep: str = "Put that key back.") -> DecisionNeeded:
     problem = f"the ledger's records were anonymized with another {KEY_VARIABLE}, so they could be posted again"
-    hint = "Put that key back.\nTo send every record again with new tokens, use 'cartage ledger forget'."
+    hint = f"{to_keep}\nTo send every record again with new tokens, use 'cartage ledger forget'."
     return DecisionNeeded(problem, hint, code="ledger_mismatch")

@@ -29,16 +29,10 @@ from cartage_core.pipelines.environment import LOCAL_FOLDER, Environment
 from cartage_core.pipelines.redaction import Redactor
 from cartage_core.pipelines.run.doubts import settle_doubts
 from cartage_core.pipelines.run.options import RunOptions
-from cartage_core.pipelines.run.preflight import note_output
+from cartage_core.pipelines.run.outputs import note_output
 from cartage_core.pipelines.run.recovery import recover
-from cartage_core.pipelines.run.scope import (
-    check_earlier_partitions,
-    check_elsewhere,
-    check_scope,
-    check_token_key,
-    ledger_facts,
-)
-from cartage_core.pipelines.run.sealing import open_tracer, other_tracers
+from cartage_core.pipelines.run.scope import check_earlier_partitions, check_elsewhere, check_scope, ledger_facts
+from cartage_core.pipelines.run.sealing import check_token_key, open_tracer, other_tracers
 from cartage_core.pipelines.run.units import Units
 from cartage_core.pipelines.standing import open_unloaded
 from cartage_core.results import RunResult

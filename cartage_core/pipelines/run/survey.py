@@ -1,4 +1,4 @@
-"""The whole source through the steps and into a spool, whatever state says. Nothing is sent, and nothing stored."""
+"""A pass that stages the whole source, whatever state says. Nothing is sent, and nothing stored."""
 
 from __future__ import annotations
 
@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.contracts.context import PipelineState
 from cartage_core.contracts.steps import StepResult
-from cartage_core.engines.python import PythonEngine
 from cartage_core.pipelines.assembly import Parts
 from cartage_core.pipelines.corrections import mended
 from cartage_core.pipelines.delivery.base import Delivery
@@ -29,10 +28,10 @@ class Survey(Delivery):
         self.stager = stager_for(run.parts, run.ledger, run.tracer)
 
     def read(self) -> None:
-        run, engine = self.run, self.run.parts.engine
+        run = self.run
         run.state = PipelineState()
         source = mended(run.parts.source, run.corrections)
-        (engine if engine.previews else PythonEngine()).drive(RunFlow(run, source, self))
+        run.parts.previewing_engine.drive(RunFlow(run, source, self))
 
     def through_steps(self, batch: Batch) -> StepResult:
         return self.stager.through_steps(batch)

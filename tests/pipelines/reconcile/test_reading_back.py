@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from cartage_core.pipelines.reconcile.values import Column
+from cartage_core.pipelines.reconcile.values import FoundColumn
 from tests.support.documents import TO_SAP as NESTED_TO_SAP
 from tests.support.documents import three_tables
 from tests.support.money import BY_CURRENCY, TO_SAP, documents, reconcile, totals
@@ -49,7 +49,7 @@ def numbers(books):
     ],
 )
 def test_values_compare_by_their_type(sent, found, agrees):
-    column = Column("X")
+    column = FoundColumn("X")
     column.note(found)
     assert column.agrees(sent, found) is agrees
 

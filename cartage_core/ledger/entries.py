@@ -35,6 +35,7 @@ class Entry(TypedDict):
     payload_like: NotRequired[str]
     rows: NotRequired[list[str]]  # the `like` of each of its rows; version 1 did not record them
     split: NotRequired[bool]  # its rows came from several files
+    files: NotRequired[list[str]]  # those, under the names that they had then
     # Of a document that can be looked for, or changed:
     mark: NotRequired[str]  # hash of its `find_by` values
     sought: NotRequired[dict[str, str]]  # in doubt: those values, or none once they have proved to find nothing

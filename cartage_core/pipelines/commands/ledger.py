@@ -16,7 +16,14 @@ from cartage_core.pipelines.assembly import new_run_id
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.partitions import with_state
 from cartage_core.pipelines.standing import open_unloaded
-from cartage_core.state.checkpoint import STATE, clear_checkpoint, forget_file, load_checkpoint, save_checkpoint
+from cartage_core.state.checkpoint import (
+    STATE,
+    clear_checkpoint,
+    forget_file,
+    inherited_files,
+    load_checkpoint,
+    save_checkpoint,
+)
 from cartage_core.state.folder import StateFolder
 from cartage_core.state.history import HISTORY, record_action
 
@@ -94,9 +101,19 @@ def _names(entry: Entry) -> set[str]:
 def _read_again(folder: StateFolder, entries: list[Entry]) -> None:
     """State may have advanced past their files, and then no run would come by them."""
     if state := load_checkpoint(folder):
-        for entry in entries:
-            forget_file(state, entry.get("file") or entry.get("source", "").rpartition(":")[0])
+        for file in {file for entry in entries for file in _files_of(entry, state)}:
+            forget_file(state, file)
         save_checkpoint(folder, state)
+
+
+def _files_of(entry: Entry, state: dict[str, Any]) -> set[str]:
+    """Those that may hold its rows. A run that read only some of them would post a part of the document."""
+    files = {entry.get("file") or entry.get("source", "").rpartition(":")[0], *entry.get("files", ())}
+    remembered = set(state.get("files", {}))
+    is_known = "files" in entry and files <= remembered  # not so in an older entry, or after a file was renamed
+    if entry.get("split") and not is_known:
+        files |= remembered - inherited_files(state)  # the ledger does not know the rows that Cartage 0.5 loaded
+    return files
 
 
 def forget_ledger(folder: StateFolder) -> tuple[int, str]:

@@ -75,7 +75,7 @@ def keyed_entry(run: Run, destination: PostingDestination, ticket: Ticket) -> En
     if first.fix:
         entry["read"] = first.fix.run
     if not rows[0].place and any(row.trace.file != first.file for row in rows):  # all children are read together
-        entry["split"] = True
+        entry["split"], entry["files"] = True, sorted({row.trace.file for row in rows})
     if ticket.update is None:
         entry["like"] = loose_key(ticket.key or ())
         entry["payload_like"] = digest(loose_value(destination.content(ticket.records)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 from typing import Any
 
 from cartage_core.contracts.sources import Source
@@ -115,4 +116,4 @@ def whole_rows(passed: StepResult) -> StepResult:
         if position in failed
     ]
     kept = records.take([at for at, position in enumerate(records.positions) if position not in failed])
-    return StepResult(kept, errors=passed.errors + held)
+    return replace(passed, records=kept, errors=passed.errors + held)

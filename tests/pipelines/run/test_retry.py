@@ -4,7 +4,7 @@ import duckdb
 import openpyxl
 import pytest
 
-from tests.support.posting import BAD, exported, once, retry, sheet
+from tests.support.posting import BAD, account, exported, once, retry, sheet
 
 STEPS = """
     import datetime as dt
@@ -225,3 +225,15 @@ class TestAppendedTables:
         workspace.run()
         workspace.pipeline(engine="dlt", transforms=STRICT, destination={"connection": "duck", "dataset_name": "e"})
         assert "dataset_name e" in workspace.run().err
+
+
+def test_filtered_rows_stay_in_the_account_when_another_rows_records_are_held_back(orders):
+    split = (
+        "def split(rows):\n    return [row | {'material': one} for row in rows for one in row['material'].split('+')]\n"
+    )
+    orders.workspace.write("halves.py", split)
+    known = {"lookup": {"field": "material", "values": {"PUMP": "PUMP"}}}
+    orders.pipeline(transforms=[{"where": "customer <> '0'"}, {"batch": "halves:split"}, known])
+    orders.workspace.write("data/orders.csv", "order,customer,material\n1,7,PUMP\n2,0,PUMP\n3,7,PUMP+BOLT\n")
+    assert orders.run().counts("ok", "filtered", "rejected") == (1, 1, 2)
+    assert account(orders)["filtered"] == 1

@@ -36,6 +36,7 @@ def read_corrections(
     environment: Environment, pipeline: Pipeline, route: Route, context: RunContext | None = None
 ) -> dict[str, Fix]:
     """By reject id, in the order of the sheets. A later sheet overrules an earlier one."""
+    pipeline, environment = pipeline.of(route), environment.with_values(route.values)
     found: dict[str, Fix] = {}
     for at, pattern in enumerate(pipeline.corrections):
         with located(pipeline.at("corrections", at)):

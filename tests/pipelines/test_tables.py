@@ -178,3 +178,14 @@ def test_every_command_that_names_a_pipeline_takes_a_table():
     assert [
         name for name, params in names.items() if params & {"pipeline", "pipelines"} and "table" not in params
     ] == []
+
+
+def test_an_export_goes_on_from_each_tables_own_corrections(erp):
+    project = erp(transforms=NUMBERS, corrections="fixes/${var:table}*.csv")
+    project.write("data/events.csv", "id\n2\nx\n")
+    export = ("rejects", "export", "erp", "--force", "-o")
+    assert project.run(pipeline="erp").code == 1
+    assert project.cartage(*export, project.root / "first.csv").code == 0
+    project.write("fixes/events1.csv", project.read("first.csv").replace("\nx,", "\ny,").encode())
+    assert project.cartage(*export, project.root / "second.csv").code == 0
+    assert project.read("second.csv").splitlines()[1].startswith("y,")

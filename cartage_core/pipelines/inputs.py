@@ -107,7 +107,7 @@ def check_export(
     from cartage_core.pipelines.sheets import KEY_COLUMNS
     from cartage_core.sources.sheets import REJECT_COLUMNS, has_columns
 
-    own = own_input(environment, pipeline, path)
+    own = own_input(environment, pipeline, path) or _as_read_back(environment, pipeline, path)
     found = [own] if own else others_inputs(environment, path)
     if found and kind == "rejects" and (not path.exists() or has_columns(path, path.name, REJECT_COLUMNS)):
         found = [one for one in found if one.kind != "source"]
@@ -115,6 +115,21 @@ def check_export(
         return
     if found:
         raise found[0].refusal(str(path))
+
+
+def _as_read_back(environment: Environment, pipeline: Pipeline, path: Path) -> Input | None:
+    """A destination may write the file that is read back. No command may."""
+    for route in pipeline.routes:
+        if not (spec := route.destination.read_back):
+            continue
+        route = route.in_partition(Partition("*") if pipeline.of(route).partitions else None)
+        own, what = environment.with_values(route.values), f"matches what is read back at {spec.at('source')}"
+        with suppress(CartageError):
+            source = build_side_source(own, run_context(own, pipeline, route, RunResult()), spec.source)
+            for folder, pattern in source.local_files():
+                if (found := Input(folder, pattern, what, "source")).includes(path):
+                    return found
+    return None
 
 
 def _data_of(environment: Environment, pipeline: Pipeline) -> Iterator[Input]:
@@ -132,6 +147,11 @@ def _read_by(environment: Environment, pipeline: Pipeline) -> Iterator[Input]:
         with suppress(CartageError):  # where nothing is yet, a sheet may be exported
             for file in sheets_of(environment, pattern):
                 yield _file(file, f"holds the corrections at {pipeline.at('corrections', at)}")
+    for test in pipeline.tests:
+        for name in (test.given, test.expect, *test.lookups.values()):
+            with suppress(CartageError):
+                file = environment.project.root / environment.references.resolve(name)
+                yield _file(file, f"belongs to the test at {test.at()}")
     for control in (control for control in pipeline.controls if control.expect):
         with suppress(CartageError):
             file = environment.project.root / environment.references.resolve(control.expect)

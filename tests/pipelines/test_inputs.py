@@ -103,3 +103,21 @@ def test_the_files_of_a_data_package_are_inputs(workspace):
     workspace.pipeline()
     for name in ("datapackage.yaml", "s.json", "r.csv"):
         assert refused(workspace.cartage("report", "p", "-o", workspace.root / "datapackages/d" / name))
+
+
+@pytest.mark.parametrize("name", ["given.csv", "expected.csv", "map.csv"])
+def test_the_files_of_a_pipelines_tests_are_inputs(project, name):
+    project.write(name, "a\n1\n")
+    tests = [{"given": "given.csv", "expect": "expected.csv", "lookups": {"b": "map.csv"}}]
+    write_to(project, name, tests=tests)
+    assert refused(project.run()) and refused(project.cartage("ledger", "export", "p", "-o", project.root / name))
+    assert project.read(name) == "a\n1\n"
+
+
+def test_no_command_writes_over_what_is_read_back_but_a_destination_may(workspace):
+    workspace.write("data/a.csv", "a\n1\n")
+    read_back = {"source": {"type": "filesystem", "path": "output/p.csv"}, "match": ["a"]}
+    workspace.pipeline(destination={"connection": "exports", "format": "csv", "read_back": read_back})
+    assert [workspace.run().code, workspace.run().code, workspace.cartage("reconcile", "p").code] == [0, 0, 0]
+    for command in (["ledger", "export"], ["rejects", "export", "--force"], ["report"]):
+        assert refused(workspace.cartage(*command, "p", "-o", workspace.root / "output/p.csv"))

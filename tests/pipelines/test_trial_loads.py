@@ -5,7 +5,7 @@ import pytest
 from tests.support.assets import materialize
 from tests.support.documents import TO_SAP, three_tables
 from tests.support.posting import BAD, account, exported, once, report, retry, sheet
-from tests.support.sap import MATERIALS, scripted
+from tests.support.sap import MATERIALS, ORDERS, scripted
 
 KEYS = pytest.mark.parametrize("options", [{}, {"key": "order"}, {"group_by": "order"}], ids=str)
 
@@ -33,6 +33,13 @@ class TestLimit:
     def test_it_is_refused_for_a_file_which_runs_whole_in_a_chain(self, chain):
         assert chain.cartage("run", "plants", "--limit", "1").code == 2
         assert (chain.run("--all", "--limit", "1")[0], chain.posted, chain.written) == (0, 2, ["invoices", "plants"])
+
+    def test_it_is_refused_for_a_later_destination_before_an_earlier_one_has_posted(self, orders, workspace):
+        orders.file(1, 2)
+        workspace.pipeline(destinations=[{"connection": "sap", **ORDERS}, {"connection": "exports"}])
+        ran = workspace.run("--limit", "1")
+        assert (ran.code, orders.committed) == (2, {}) and "p__exports" in ran.err
+        assert (workspace.run("--limit", "1", "--destination", "sap").code, orders.committed) == (0, once(1))
 
 
 class TestStopAfter:
@@ -103,6 +110,21 @@ class TestRelease:
         self.release(orders, "1")
         assert account(orders) == {"rows": 8, "loaded": 2, "not_sent": 6}
         assert (orders.run().json["ok"], account(orders)) == (6, {"rows": 8, "loaded": 8})
+
+    @pytest.mark.parametrize(("is_renamed", "read"), [(False, 3), (True, 4)])
+    def test_a_document_from_several_files_goes_again_whole(self, orders, is_renamed, read):
+        orders.pipeline(group_by="order")
+        orders.file((1, "PUMP"), name="a.csv")
+        second = orders.file((1, "SEAL"), 2, name="b.csv")
+        orders.file(3, name="c.csv")
+        orders.run()
+        if is_renamed:
+            second.rename(second.with_name("d.csv"))
+            orders.run()
+        self.release(orders, "1")
+        ran = orders.run()
+        assert (ran.code, ran.counts("read", "ok"), orders.committed) == (0, (read, 2), {1: 2, 2: 1, 3: 1})
+        assert account(orders) == {"rows": 4, "loaded": 4}
 
     def test_every_update_of_a_key_goes_again(self, orders, workspace):
         workspace.pipeline(destination={"connection": "sap", **MATERIALS, "key": "material"})

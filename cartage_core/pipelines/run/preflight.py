@@ -33,15 +33,6 @@ def check_route(environment: Environment, pipeline: Pipeline, parts: Parts) -> N
             check_outputs(environment, pipeline, {})
 
 
-def check_replace(parts: Parts, options: RunOptions) -> None:
-    can = parts.destination.capabilities
-    if options.replace and parts.context.partition:
-        raise CartageError("every run replaces its partition", "Leave --replace out.", code="invalid_option")
-    if options.replace and can.delivery != "dlt_load":
-        problem = f"--replace is for dlt's tables, and {parts.context.run_name} loads none"
-        raise CartageError(problem, "Use --full-refresh, or name one of several destinations.", code="invalid_option")
-
-
 def check_confirmed(environment: Environment, options: RunOptions) -> None:
     """In a protected environment, what cannot be undone needs its name."""
     for is_asked, what in [(options.resend, "sending documents again"), (options.replace, "replacing tables")]:
@@ -51,11 +42,17 @@ def check_confirmed(environment: Environment, options: RunOptions) -> None:
 
 def check_options(parts: Parts, options: RunOptions) -> None:
     """Some flags fit only some destinations."""
-    check_replace(parts, options)
+    if options.replace and parts.context.partition:
+        raise CartageError("every run replaces its partition", "Leave --replace out.", code="invalid_option")
+    if options.replace and parts.destination.capabilities.delivery != "dlt_load":
+        problem = f"--replace is for dlt's tables, and {parts.context.run_name} loads none"
+        raise CartageError(problem, "Use --full-refresh, or name one of several destinations.", code="invalid_option")
     if options.simulate and parts.terms is None:
-        raise CartageError("--simulate needs a destination with a test run, such as SAP", "Use --dry-run.")
+        problem = f"--simulate needs a destination with a test run, such as SAP, and {parts.context.run_name} has none"
+        raise CartageError(problem, "Use --dry-run, or name one of several destinations.")
     if options.limit is not None and parts.terms is None:
-        raise CartageError("--limit needs a destination that posts documents, such as SAP", "Leave it out.")
+        problem = f"--limit needs a destination that posts documents, and {parts.context.run_name} posts none"
+        raise CartageError(problem, "Leave it out, or name one of several destinations.")
 
 
 def check_lookups(environment: Environment, chain: Chain) -> None:
@@ -88,7 +85,7 @@ def check_before_running(project: Project, pipeline: Pipeline, routes: list[Rout
                 context = run_context(environment, pipeline, route, RunResult())
                 parts = assemble(environment, pipeline, route, context, options.engine)
                 check_route(environment.with_values(route.values), pipeline.of(route), parts)
-                check_replace(parts, options)
+                check_options(parts, options)
                 if options.full_refresh and options.mode == "post" and not options.resend:
                     meanings.append(_documents_at_stake(environment, parts))
         found.raise_any()

@@ -91,3 +91,9 @@ def test_damaged_state_hides_no_other_pipeline(chain):
     shown = chain.cartage("status", "--json")
     assert shown.code == 3 and "history.json is damaged" in shown.err
     assert [line["complete"] for line in shown.lines] == [False, True, True, True]
+
+
+def test_a_source_named_as_the_destination_is_a_mistake_with_its_place(workspace):
+    workspace.pipeline(destination={"connection": "files"})
+    for ran in (workspace.cartage("status"), workspace.cartage("run", "--all", "--limit", "1")):
+        assert "pipelines/p.yaml:" in ran.text and "AttributeError" not in ran.text

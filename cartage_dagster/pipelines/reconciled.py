@@ -11,6 +11,7 @@ import dagster as dg
 
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.contracts.destinations import DestinationCapabilities
+from cartage_core.errors import CartageError
 from cartage_dagster.metadata import ROWS_SHOWN, table
 from cartage_dagster.pipelines.checks import check_spec
 from cartage_dagster.steps import PipelineConfig, StepRuntime, progress_log
@@ -33,6 +34,9 @@ def reconciled(
     from cartage_core.pipelines.reconcile.reconciler import ReconcileOptions, reconcile_route
 
     accept = tuple(config.accept)
+    if accept and (config.dry_run or config.simulate):
+        problem = "a difference that is accepted is stored, so that cannot be rehearsed"
+        raise CartageError(problem, "Remove 'accept', or end the rehearsal.", code="invalid_option")
     options = ReconcileOptions(env=runtime.env, offline=config.offline, accept=accept, reason=config.reason)
     with progress_log(runtime.context) as progress:
         services = replace(runtime.services, on_progress=progress.begin)

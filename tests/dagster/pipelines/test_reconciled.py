@@ -37,6 +37,8 @@ def test_people_run_the_check_and_a_load_does_not(books):
     assert (rows(found["differences"])[0]["found"], rows(found["controls"])[0]["found"]) == ("5", "5")
     assert not check(materialize(books.workspace), "load_complete").passed
     assert values(check(execute(books, offline=True), "reconciled").metadata)["unchecked"] == 1
+    assert not execute(books, accept=["1"], reason="Rounded", dry_run=True).success
+    assert not check(execute(books), "reconciled").passed
     run = execute(books, accept=["1"], reason="Rounded")
     assert (check(run, "reconciled").passed, check(run, "load_complete").passed) == (True, True)
     assert not materialize(books.workspace, config={"p": {"accept": ["1"], "reason": "x"}}).success

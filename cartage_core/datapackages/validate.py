@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -19,7 +18,7 @@ from cartage_core.validation.checker import TableChecker
 from cartage_core.validation.column import ColumnChecker, source_names
 from cartage_core.validation.keys import KeySet, fingerprints
 from cartage_core.validation.report import ErrorCounts, RowFinding, ValidationReport
-from cartage_core.validation.stats import file_hash
+from cartage_core.validation.stats import HASH_ALGORITHMS, file_hash
 
 
 def validate_resource(
@@ -70,7 +69,7 @@ def check_stats(contents: ResourceFiles, errors: ErrorCounts) -> None:
     if resource.bytes is not None and resource.bytes != size:
         errors.add("byte-count", f"{resource.path}: it has {size} bytes, and the descriptor says {resource.bytes}")
     algorithm, declared = resource.declared_hash
-    if declared and (algorithm not in hashlib.algorithms_guaranteed or algorithm.startswith("shake")):
+    if declared and algorithm not in HASH_ALGORITHMS:
         errors.add("hash-count", f"{resource.path}: '{algorithm}' is not a known hash algorithm")
     elif declared and (found := file_hash(contents.files, algorithm)) != f"{algorithm}:{declared}":
         errors.add("hash-count", f"{resource.path}: its hash is {found}, and the descriptor says {resource.hash}")

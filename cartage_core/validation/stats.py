@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from cartage_core.config.package.descriptor import Resource
 
 RULES_KEY = "anonymized_with"
+HASH_ALGORITHMS = hashlib.algorithms_guaranteed - {"shake_128", "shake_256"}  # those two have no fixed length
 
 
 def file_hash(files: Iterable[Path], algorithm: str = "sha256") -> str:

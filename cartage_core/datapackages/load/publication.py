@@ -17,7 +17,7 @@ from cartage_core.config.package.publishable import PRIVATE_PREFIX, remove_crede
 from cartage_core.config.project.discovery import source_of
 from cartage_core.datapackages.run import PackageRun
 from cartage_core.errors import CartageError, Collector, located
-from cartage_core.validation.stats import RULES_KEY, rules_hash
+from cartage_core.validation.stats import HASH_ALGORITHMS, RULES_KEY, rules_hash
 
 _FIRST = "Run 'dpetl transform' first."
 
@@ -113,7 +113,7 @@ def _checked_files(package: Package, resource: Resource) -> dict[str, CheckedFil
     if {package.path.name, "datapackage.json"} & set(names):
         raise CartageError(f"resource '{resource.name}' has the descriptor's own path", "Give it another one.")
     algorithm, expected = resource.declared_hash
-    if algorithm not in ("md5", "sha1", "sha256", "sha384", "sha512"):
+    if algorithm not in HASH_ALGORITHMS:
         raise CartageError(f"cannot check a '{algorithm}' hash", _AGAIN)
     digest = hashlib.new(algorithm, usedforsecurity=False)
     files = {name: _read(package.folder / name, digest) for name in names}

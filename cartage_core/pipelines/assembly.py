@@ -15,6 +15,7 @@ from cartage_core.config.project.tables import with_table_name
 from cartage_core.config.secrets.masking import MASK
 from cartage_core.config.yaml.blocks import Block, plain
 from cartage_core.config.yaml.model import parse
+from cartage_core.contracts.adapters import Adapter
 from cartage_core.contracts.children import Children
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.destinations import Destination, DestinationCapabilities

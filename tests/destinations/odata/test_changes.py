@@ -177,7 +177,8 @@ def test_a_structure_keeps_what_was_not_changed(project, gateway):
 def test_a_structure_is_sent_with_those_inside_it(project, gateway, constants):
     metadata = """
     <ComplexType Name="Spot"><Property Name="Floor" Type="Edm.String"/></ComplexType>
-    <ComplexType Name="Place"><Property Name="City" Type="Edm.String"/><Property Name="Spot" Type="S.Spot"/></ComplexType>
+    <ComplexType Name="Place"><Property Name="City" Type="Edm.String"/>
+      <Property Name="Spot" Type="S.Spot"/></ComplexType>
     <EntityType Name="Shop"><Key><PropertyRef Name="Id"/></Key>
       <Property Name="Id" Type="Edm.String"/><Property Name="Place" Type="S.Place"/></EntityType>
     <EntityContainer Name="C"><EntitySet Name="Shops" EntityType="S.Shop"/></EntityContainer>

@@ -63,9 +63,7 @@ class DependencyGraph:
         for lookup in filter(None, (step.lookup for step in pipeline.steps)):
             if lookup.source.get("type") == "datapackage" and (package := self._package_at(lookup.source)):
                 yield Dependency(package, lookup.at("source"))
-            if lookup.pipeline in self._by_run_name or (
-                lookup.pipeline and len(self._named.get(lookup.pipeline, ())) == 1
-            ):
+            if lookup.pipeline and (lookup.pipeline in self._by_run_name or len(self._called(lookup.pipeline)) == 1):
                 other, routes = self.looked_up(lookup.pipeline)
                 if other.label != pipeline.label:
                     yield Dependency(other, lookup.at("pipeline"), routes)
@@ -74,7 +72,7 @@ class DependencyGraph:
         """The routes whose ledgers a lookup reads. `name` is a pipeline, or the run name of one of its routes."""
         if name in self._by_run_name:
             return self._by_run_name[name]
-        pipeline, *others = self._named.get(name) or self._project.pipeline(name).expanded
+        pipeline, *others = self._called(name) or self._project.pipeline(name).expanded
         if others:
             raise CartageError(f"'{name}' has several tables", f"Name one: {pipeline.label}.", code="bad_dependency")
         return pipeline, pipeline.routes
@@ -149,6 +147,11 @@ class DependencyGraph:
         for task in reversed(tasks):
             needed.update(task.after if task.route.run_name in needed else ())
         return [task for task in tasks if task.route.run_name in needed]
+
+    def _called(self, name: str) -> list[Pipeline]:
+        """The pipeline, or the tables, that a lookup names. It may also give the path of their file."""
+        path = Path(os.path.normpath(self._project.root / name))
+        return self._named.get(name) or [one for one in self._pipelines if one.path == path]
 
     def _package_at(self, source: Mapping[str, object]) -> Package | None:
         path = Path(os.path.normpath(self._project.root / str(source.get("descriptor"))))

@@ -87,3 +87,12 @@ def test_dagster_refuses_a_circle_through_an_asset_key(workspace):
     with pytest.raises(dg.DagsterInvalidDefinitionError, match=r"pipelines/p\.yaml:1: .* p -> p"):
         build_definitions(workspace.root)
     assert parents(specs(build_definitions(workspace.root, prefix="eu"))["eu/p"]) == ["eu/files/csv", "p"]
+
+
+@pytest.mark.parametrize("name", ["z", "pipelines/z.yaml", "./pipelines/z.yaml"])
+def test_a_lookup_waits_for_its_pipeline_however_it_names_that(workspace, name):
+    workspace.pipeline("z", destination=KEYED)
+    workspace.pipeline("a", transforms=looks_up(name))
+    assert workspace.cartage("run", "--all").code == 0
+    assert workspace.jsonl("output/a.jsonl")[0]["document"].isdigit()
+    assert "z" in parents(specs(build_definitions(workspace.root))["a"])

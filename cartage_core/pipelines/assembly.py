@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from cartage_core.config.project.pipeline import LedgerOptions, Pipeline, Route
-from cartage_core.config.project.source import SourceSpec
+from cartage_core.config.project.source import SourceSpec, is_on
 from cartage_core.config.project.tables import with_table_name
 from cartage_core.config.secrets.masking import MASK
 from cartage_core.config.yaml.blocks import Block, plain
@@ -134,18 +134,13 @@ def run_context(
         root=environment.project.root,
         has_read=has_read,
         batch_size=size,
-        incremental=_is_on(incremental) and route.partition is None,
+        incremental=is_on(incremental) and route.partition is None,
         as_dicts=any(step.kind in ROW_STEPS for step in pipeline.steps),
         retry=retry,
         children=children_of(pipeline.source),
         table=route.table,
         partition=route.place.get("partition"),
     )
-
-
-def _is_on(value: Any) -> bool:
-    """A reference gives text, which the source's model reads as pydantic does."""
-    return bool(value) and str(value).lower() not in ("0", "off", "f", "false", "n", "no")
 
 
 def build_chain(environment: Environment, pipeline: Pipeline, context: RunContext) -> Chain:

@@ -115,6 +115,12 @@ def test_only_incremental_file_pipelines_have_a_sensor_and_it_starts_stopped(wor
     assert (sensor.name, sensor.default_status) == ("new_files_sensor", dg.DefaultSensorStatus.STOPPED)
 
 
+@pytest.mark.parametrize("word", ["no", "off", "false"])
+def test_a_source_that_a_run_reads_whole_has_no_sensor(workspace, word):
+    workspace.pipeline(source={**INCREMENTAL, "incremental": word})
+    assert not build_definitions(workspace.root).sensors
+
+
 def test_the_sensor_asks_once_for_each_version_of_a_file(workspace, sensor):
     assert sensor.tick() == "No new files."
     workspace.write("data/m.csv", MATERIALS + "M4,Pin,BOXES\n")

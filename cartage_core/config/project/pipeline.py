@@ -177,7 +177,7 @@ class Pipeline(Model):
     def _check_partitions(self) -> Self:
         """A partition is read whole by each of its runs, so no state may say where to start."""
         cursor, place = self.source.options["incremental"], ("source", "incremental")
-        if self.partitions is None or self.tables or not cursor:
+        if self.partitions is None or self.tables or not self.source.incremental:
             return self
         if not isinstance(cursor, dict) or self.partitions.static:
             hint = "Remove 'incremental', and choose the partition's files or rows with ${partition:key}."

@@ -22,6 +22,11 @@ def _as_pairs(on: Any) -> Any:
 Link = Annotated[dict[str, Text], BeforeValidator(_as_pairs, json_schema_input_type=str | list[str] | dict[str, str])]
 
 
+def is_on(incremental: Any) -> bool:
+    """The value of `incremental`. It may be text, such as `no`, which a source's model reads as pydantic does."""
+    return bool(incremental) and str(incremental).lower() not in ("0", "off", "f", "false", "n", "no")
+
+
 class ChildSpec(Model):
     """One of a source's `children`. Other keys are the adapter's options."""
 
@@ -66,7 +71,7 @@ class SourceSpec(Model):
             if child.parent is not None and child.parent not in self.children:
                 hint = f"{suggest(child.parent, self.children)} Without 'parent', it is the source's own table."
                 raise mistake(f"there is no child '{child.parent}'", hint, "children", name, "parent")
-            if child.block.get("incremental") and not self.incremental:
+            if is_on(child.block.get("incremental")) and not self.incremental:
                 hint = "Set it on the source: a change to any table makes the run read all of them."
                 raise mistake("a child cannot be incremental alone", hint, "children", name, "incremental")
         try:
@@ -84,7 +89,8 @@ class SourceSpec(Model):
 
     @property
     def incremental(self) -> bool:
-        return bool(self.options["incremental"])
+        """A reference counts as on, as it may be in some environment."""
+        return is_on(self.options["incremental"])
 
     @cached_property
     def tables(self) -> dict[str | None, SourceSpec]:

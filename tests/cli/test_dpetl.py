@@ -179,3 +179,10 @@ finally:
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert done.stdout.splitlines()[-1] == "{'cartage_core'}"
+
+
+def test_a_terminal_is_sent_no_control_character(folder):
+    folder.write("raw/t.csv", BAD)
+    folder.package(table() | {"name": "t\x1b]0;title\x07"}, name="p\x1b[2J")
+    ran = folder.fails("validate")
+    assert "p\\x1b[2J" in ran and "t\\x1b]0;title\\x07" in ran and "\x1b" not in ran

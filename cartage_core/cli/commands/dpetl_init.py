@@ -7,6 +7,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from cartage_core.cli.output.dpetl import Output
+from cartage_core.cli.output.printing import say
 from cartage_core.config.secrets.masking import Masker
 from cartage_core.datapackages.draft.package import draft_package
 from cartage_core.errors import CartageError
@@ -31,5 +32,5 @@ def run_init(arguments: Namespace) -> bool:
     except KeyboardInterrupt:
         output.log(logging.ERROR, "Interrupted.")
         return False
-    print(f"Wrote {written.name}. {_NEXT}" if written else "The descriptor needs no change.")
+    say(f"Wrote {written.name}. {_NEXT}" if written else "The descriptor needs no change.")
     return True

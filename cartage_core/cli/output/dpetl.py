@@ -15,6 +15,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from cartage_core.cli.output.printing import escaped, say
 from cartage_core.cli.output.progress import progress
 from cartage_core.datapackages.results import Loaded, PhaseResult
 from cartage_core.errors import CartageError
@@ -37,11 +38,11 @@ class Output:
         if level < self._level:
             return
         line = f"{time.strftime('%Y-%m-%d %H:%M:%S')} {logging.getLevelName(level):<5} [{self._name}] {message}"
-        print(line, file=sys.stderr)
+        say(line, err=True)
         if path := self._file:
             try:
                 with path.open("a", encoding="utf-8", errors="replace") as file:
-                    print(line, file=file)
+                    file.write(f"{escaped(line)}\n")
             except OSError as error:
                 self._file = None
                 self.log(logging.WARNING, f"Cannot write {path}: {error.strerror}.")
@@ -67,27 +68,27 @@ def _print_table(reports: Sequence[ValidationReport]) -> None:
     table = Table("name", "type", "path", "status")
     for report in reports:
         status = Text("VALID", "green") if report.valid else Text("INVALID", "red")
-        table.add_row(Text(report.name), report.type, Text(report.path), status)
+        table.add_row(Text(escaped(report.name)), report.type, Text(escaped(report.path)), status)
     Console(width=None if sys.stdout.isatty() else _UNWRAPPED).print(table)
 
 
 def _print_errors(reports: Sequence[ValidationReport]) -> None:
     for report in reports:
         if not report.valid:
-            print(f"\nErrors in {report.name}:")
+            say(f"\nErrors in {report.name}:")
         for group in report.errors:
-            print(f"\n[{group.code}] {group.count} occurrence(s), for example:\n - {group.example}")
+            say(f"\n[{group.code}] {group.count} occurrence(s), for example:\n - {group.example}")
 
 
 def _print_changes(loaded: Loaded, dry_run: bool) -> None:
     if dry_run:
-        print("Dry run: nothing was changed. A real run would give:")
+        say("Dry run: nothing was changed. A real run would give:")
     if loaded.created:
-        print(f"created  {loaded.repository}")
+        say(f"created  {loaded.repository}")
     for kind, paths in asdict(loaded.changes).items():
         for path in paths:
-            print(f"{kind:<8} {path}")
+            say(f"{kind:<8} {path}")
     if loaded.commit:
-        print(f"Committed {loaded.commit[:12]} to {loaded.repository}.")
+        say(f"Committed {loaded.commit[:12]} to {loaded.repository}.")
     elif not loaded.changes:
-        print(f"{loaded.repository} is up to date.")
+        say(f"{loaded.repository} is up to date.")

@@ -16,12 +16,15 @@ from cartage_core.errors import CartageError
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
+def escaped(text: str) -> str:
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
 def say(text: str = "", color: str | None = None, *, err: bool = False, bold: bool = False) -> None:
-    shown = _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
     try:
-        typer.secho(shown, fg=color, bold=bold or None, err=err)
+        typer.secho(escaped(text), fg=color, bold=bold or None, err=err)
     except BrokenPipeError:  # as after `| head`; the flush at exit must not fail again
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), (sys.stderr if err else sys.stdout).fileno())
 
 
 def say_error(error: CartageError, *, debug: bool) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
-from cartage_core.cli.output.printing import say
+from cartage_core.cli.output.printing import escaped, say
 from cartage_core.progress import OnProgress, Status, Watcher
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class _Bar:
             console = Console(file=sys.stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
             live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=sys.stdout.isatty())
             self._live = self._stack.enter_context(live)
-        text = Text(f"{self._name}: {status.text}")
+        text = Text(escaped(f"{self._name}: {status.text}"))
         width = min(_BAR_WIDTH, max(self._live.console.width - len(text) - 1, _BAR_WIDTH // 4))
         row = Table.grid(padding=(0, 1))
         row.add_column(width=width, no_wrap=True)

@@ -12,6 +12,7 @@ from typing import Any
 import dagster as dg
 
 from cartage_core.config.package.descriptor import Package
+from cartage_core.config.package.repositories import Repositories
 from cartage_core.config.project.discovery import ENV_VARIABLE
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.project.project import open_project
@@ -91,7 +92,7 @@ def _build(view: ProjectView, translator: CartageTranslator, resources: Mapping[
 
 
 def _described(view: ProjectView, models: Sequence[Scheduled]) -> list[CartageAsset]:
-    found, assets = Collector(), list[CartageAsset]()
+    found, assets, repositories = Collector(), list[CartageAsset](), Repositories()
     for model in models:
         if isinstance(model, Pipeline):
             for pipeline in model.expanded:
@@ -99,6 +100,7 @@ def _described(view: ProjectView, models: Sequence[Scheduled]) -> list[CartageAs
                     assets += pipeline_assets(view, pipeline)
         else:
             with found.attempt(), located(model.at()):
+                repositories.claim(model)
                 assets += package_assets(view, model)
     found.raise_any()
     return assets

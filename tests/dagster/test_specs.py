@@ -283,3 +283,11 @@ def test_a_prefix_lets_two_projects_share_a_code_location(workspace):
     dg.Definitions.validate_loadable(both)
     assert sorted(specs(both)) == ["eu/files/csv", "eu/p", "us/files/csv", "us/p"]
     assert {"eu_cartage", "us_sap"} <= set(both.resources)
+
+
+def test_two_packages_that_would_delete_each_others_files_are_refused(workspace):
+    for name in "ab":
+        descriptor = f"resources: [{{name: {name}, path: {name}.csv}}]\ndpetl_load: {{owner: acme, repo: data}}\n"
+        workspace.write(f"datapackages/{name}/datapackage.yaml", descriptor)
+    problem = "datapackages/b/datapackage.yaml:2: acme/data is also the repository of datapackages/a"
+    assert problem in mistake(workspace)

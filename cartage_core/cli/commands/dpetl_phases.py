@@ -9,6 +9,7 @@ from pathlib import Path
 
 from cartage_core.cli.output.dpetl import Output
 from cartage_core.config.package.descriptor import Package, load_package
+from cartage_core.config.package.repositories import Repositories
 from cartage_core.config.project.discovery import SOURCE_NAMES, WRITTEN_NAMES, find_descriptors, package_in
 from cartage_core.config.secrets.masking import Masker
 from cartage_core.config.secrets.variables import read_variables
@@ -47,12 +48,12 @@ def _descriptors(arguments: Namespace, workdir: Path) -> list[Path]:
 
 def _run_packages(paths: list[Path], arguments: Namespace, context: PhaseContext, output: Output) -> bool:
     flags = {flag.name: getattr(arguments, flag.name) for flag in fields(PackageOptions) if flag.name in arguments}
-    succeeded, claimed = True, dict[str, Package]()
+    succeeded, repositories = True, Repositories()
     for path in paths:
         try:
             package = load_package(path, context.workdir)
             if arguments.command == "load":
-                _claim_repository(package, claimed)
+                repositories.claim(package)
             stopped = _run_package(package, arguments.command, PackageOptions(**flags), context, output).stopped
             if stopped and arguments.command == "validate":
                 succeeded = False
@@ -64,19 +65,6 @@ def _run_packages(paths: list[Path], arguments: Namespace, context: PhaseContext
             output.error(error)
             succeeded = False
     return succeeded
-
-
-def _claim_repository(package: Package, claimed: dict[str, Package]) -> None:
-    if (target := package.load) and (target.repo or target.path) and target.enabled:
-        repository = f"{target.owner}/{target.repo}".lower() if target.repo else "."
-        name = f"{repository}/{target.path}" if target.path else repository
-        first = claimed.setdefault(name, package)
-        if first.path != package.path:
-            problem = f"{name} is also the {'folder' if target.path else 'repository'} of {first.at()}"
-            hint = "Give each package its own 'repo' or 'path'; they would delete each other's files."
-            raise CartageError(
-                problem, hint, location=target.at("path" if target.path else "repo"), code="output_clash"
-            )
 
 
 def _run_package(

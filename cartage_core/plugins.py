@@ -159,7 +159,7 @@ class WritesAsPosts(PostingDestination):
 
 
 class _PluginEngine(Engine):
-    """Whatever it does, the counts, the rejects and the ledger are the same as with a built-in engine."""
+    """A plugin's engine. Whatever it does, the counts, the rejects and the ledger are as with a built-in one."""
 
     previews = False
 

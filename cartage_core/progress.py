@@ -38,7 +38,7 @@ class Phase:
 OnProgress = Callable[[Phase], None]
 
 
-class Status(NamedTuple):
+class Progress(NamedTuple):
     """A phase at one moment: a line of text, and the share that is done if that is known."""
 
     text: str
@@ -57,7 +57,7 @@ class Watcher:
     A new phase is shown without waiting for that, once it has taken two seconds itself.
     """
 
-    def __init__(self, show: Callable[[Status], None], every: float, clock: Callable[[], float] = time.monotonic):
+    def __init__(self, show: Callable[[Progress], None], every: float, clock: Callable[[], float] = time.monotonic):
         self._show, self._every, self._clock, self._delay = show, every, clock, _delay()
         self._started = clock()
         self._present: tuple[Phase, float, deque[_Look]] | None = None
@@ -98,7 +98,7 @@ class Watcher:
         while now - looks[1].at >= _RATE_SECONDS:
             looks.popleft()
         self._shown = phase, now
-        self._show(Status(_text(phase, now - began, looks[0], looks[-1]), looks[-1].share))
+        self._show(Progress(_text(phase, now - began, looks[0], looks[-1]), looks[-1].share))
 
     def _watch(self) -> None:
         while not self._ended.wait(_LOOK_SECONDS):

@@ -22,7 +22,7 @@ def load(kind: Kind, name: str) -> Any:
     if name not in points:  # only then are all installed distributions read
         points = installed(kind)
     if name not in points:
-        raise CartageError(f"unknown {kind} type '{name}'", suggest(name, points))
+        raise CartageError(f"unknown {kind} type '{name}'", suggest(name, points), code="unknown_name")
     try:
         return points[name].load()
     except Exception as error:

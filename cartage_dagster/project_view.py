@@ -13,10 +13,11 @@ import dagster as dg
 
 from cartage_core import registry
 from cartage_core.config.project.discovery import ENV_VARIABLE
+from cartage_core.config.project.names import identifier
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
 from cartage_core.config.project.tables import TABLE, with_table_name
-from cartage_core.config.schedule.scheduled import Scheduled, checked_settings, dagster_name, identifier
+from cartage_core.config.schedule.scheduled import Scheduled, checked_settings, dagster_name
 from cartage_core.config.schedule.settings import DagsterSchedule
 from cartage_core.config.yaml.blocks import Block
 from cartage_core.config.yaml.model import check_unresolved

@@ -8,9 +8,10 @@ from typing import Any
 
 from cartage_core.codegen.generate import TemplateOrchestrator
 from cartage_core.config.project.dependencies import Task
+from cartage_core.config.project.names import identifier
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.project.project import Project
-from cartage_core.config.schedule.scheduled import Scheduled, checked_settings, identifier, label
+from cartage_core.config.schedule.scheduled import Scheduled, checked_settings, label
 from cartage_core.config.schedule.settings import AirflowSchedule
 from cartage_core.config.secrets.references import airflow_variable, referenced
 from cartage_core.errors import CartageError, located

@@ -15,6 +15,7 @@ from cartage_core import registry
 from cartage_core.config.package.descriptor import Package, load_package
 from cartage_core.config.project.dependencies import Task
 from cartage_core.config.project.discovery import SOURCE_NAMES, package_in
+from cartage_core.config.project.names import identifier
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.project.project import Project
 from cartage_core.config.schedule.scheduled import (
@@ -24,7 +25,6 @@ from cartage_core.config.schedule.scheduled import (
     check_orchestrators,
     check_schedules,
     checked_settings,
-    identifier,
     schedule_settings,
 )
 from cartage_core.errors import CartageError, Collector, Location

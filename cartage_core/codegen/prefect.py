@@ -6,8 +6,9 @@ from typing import Any
 
 from cartage_core.codegen.generate import TemplateOrchestrator
 from cartage_core.config.project.discovery import ENV_VARIABLE
+from cartage_core.config.project.names import identifier
 from cartage_core.config.project.project import Project
-from cartage_core.config.schedule.scheduled import Scheduled, identifier, label
+from cartage_core.config.schedule.scheduled import Scheduled, label
 from cartage_core.config.schedule.settings import PrefectSchedule
 
 

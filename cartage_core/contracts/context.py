@@ -17,7 +17,7 @@ S3ClientFactory = Callable[[Mapping[str, Any]], Any]
 
 @dataclass(frozen=True)
 class Services:
-    """Each is optional; without it the core uses its own."""
+    """What a host lends to a run. Each is optional; without it the core uses its own."""
 
     s3_client: S3ClientFactory | None = None
     secret: Callable[[str], str | None] | None = None  # asked after the environment and secrets.yaml
@@ -37,7 +37,7 @@ class Services:
 
 @dataclass(frozen=True)
 class RunContext:
-    """`note` adds a fact to the run's summary, and `caution` a warning. Both drop repeats."""
+    """What adapters know of a run. `note` adds a fact to its summary, and `caution` a warning. Both drop repeats."""
 
     pipeline: str
     run_name: str
@@ -67,7 +67,10 @@ class RunContext:
 
 @dataclass
 class PipelineState:
-    """`data` is the source's checkpoint, updated in place. `dlt_dir` is dlt's pipelines folder for this run."""
+    """The state that a run goes on from.
+
+    `data` is the source's checkpoint, updated in place. `dlt_dir` is dlt's pipelines folder for this run.
+    """
 
     data: dict[str, Any] = field(default_factory=dict)
     dlt_dir: Path | None = None

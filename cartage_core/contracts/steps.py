@@ -14,7 +14,10 @@ from cartage_core.results import FileRole, Reject
 
 @dataclass
 class StepResult:
-    """len(input) + added = len(records) + filtered + len(errors)"""
+    """What a step has made of a batch.
+
+    len(input) + added = len(records) + filtered + len(errors)
+    """
 
     records: Batch
     filtered: int = 0

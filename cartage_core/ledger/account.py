@@ -18,7 +18,7 @@ _NOT_RECORDED = (
 
 @dataclass(frozen=True)
 class Account:
-    """Every row that was read is in exactly one of six states. A fix takes the place of its row."""
+    """The counts of a load. Each row that was read is in exactly one of six states, and a fix takes its row's place."""
 
     loaded: int
     filtered: int

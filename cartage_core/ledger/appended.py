@@ -23,9 +23,7 @@ class AppendedRows:
     def has_rows_of(self, file: str) -> bool:
         """Whether any row of the file's load is loaded."""
         if file not in self._counted:
-            loads = self._ledger.facts["loads"]
-            load = loads.get(file, file)
-            files = {file, load, *(member for member, its_load in loads.items() if its_load == load)}
+            files = self._ledger.files_in_load_of(file)
             self._counted[file] = bool(self._database.execute(_COUNT_UNMET, file, as_json(files)))
         return self._counted[file]
 

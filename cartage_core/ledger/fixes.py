@@ -74,7 +74,7 @@ class Fixes:
 
     def concern(self, unit: str) -> bool:
         """Whether the rows of this file or resource have to be looked at."""
-        return self._may_move or unit in self._units or self._load_of(unit) in self._units
+        return self._may_move or unit in self._units or self._ledger.load_of(unit) in self._units
 
     def use_key(self, fields: Sequence[str]) -> None:
         """Give a key to the rejects that were stored before the destination had one, and to released rows."""
@@ -96,7 +96,7 @@ class Fixes:
             if row.unit == trace.unit:
                 found = row
                 break
-            if found is None and (self._has_vanished(row.file) or row.unit == self._load_of(trace.unit)):
+            if found is None and (self._has_vanished(row.file) or row.unit == self._ledger.load_of(trace.unit)):
                 found = row
         if found:
             found.file, found.source, found.gone, found.forgotten = trace.file, trace.source, False, False
@@ -138,7 +138,7 @@ class Fixes:
             return 0
         for column in ("like", "key", "other_key", "unit", "source"):
             self._database.execute(f"CREATE INDEX new_by_{column} ON new_rows ({column})")
-        read = {*changes, *map(self._load_of, changes)}
+        read = {*changes, *map(self._ledger.load_of, changes)}
         by_key, by_unit = defaultdict[str, list[UnloadedRow]](list), defaultdict[str, list[UnloadedRow]](list)
         left = [
             row
@@ -159,8 +159,10 @@ class Fixes:
         for rows in by_key.values():
             self._settle_key(rows, changes, rows_with_key, answer)
         for unit, rows in by_unit.items():
-            load = self._load_of(unit)
-            self._settle_unit(rows, {name: one for name, one in changes.items() if self._load_of(name) == load}, answer)
+            load = self._ledger.load_of(unit)
+            self._settle_unit(
+                rows, {name: one for name, one in changes.items() if self._ledger.load_of(name) == load}, answer
+            )
         return sum(self._mark_gone(row.id) for row in left)
 
     def _under_a_parent(self, orphan: UnloadedRow) -> _NewRow | None:
@@ -253,9 +255,6 @@ class Fixes:
 
     def _has_vanished(self, file: str) -> bool:
         return bool(file) and file not in self._files()
-
-    def _load_of(self, unit: str) -> str:
-        return self._ledger.facts["loads"].get(unit, unit)
 
 
 def _is_a_fix(what: str, gone: int, new: int, answer: Answer | None) -> bool:

@@ -15,7 +15,10 @@ _FIRST_PLACEHOLDER = 9_000_001  # digits, and short, so that it fits wherever a 
 
 @dataclass(frozen=True)
 class LoadKeys:
-    """`created` has the new keys of each loaded key. Where posting creates none, a key stands for itself."""
+    """The keys of one load.
+
+    `created` has the new keys of each loaded key. Where posting creates none, a key stands for itself.
+    """
 
     created: Mapping[Key, Mapping[str, str]]
     pending: frozenset[str]  # open, in doubt or not sent, less their spelling: a rejected row's key may not be final

@@ -127,9 +127,21 @@ class Ledger:
         entries = self.select("state = 'loaded' AND row IS NULL")
         return {tuple(entry["key"]): entry.get("created", {}) for entry in entries}
 
+    def released(self) -> Iterator[Entry]:
+        """What remains of each released document: its `key`, and what it had `created`."""
+        return self.select("owner = ?", RELEASED)
+
     def released_numbers(self) -> list[dict[str, str]]:
         """The created keys of the documents that a person has released. A search is not to find those."""
-        return [entry["created"] for entry in self.select("owner = ?", RELEASED)]
+        return [entry["created"] for entry in self.released()]
+
+    def load_of(self, file: str) -> str:
+        """The file that a fixed copy is a copy of. Any other file is a load of its own."""
+        return self.facts["loads"].get(file, file)
+
+    def files_in_load_of(self, file: str) -> set[str]:
+        load = self.load_of(file)
+        return {load, file, *(member for member, its_load in self.facts["loads"].items() if its_load == load)}
 
     def files_with_loaded_rows(self) -> list[str]:
         sql = "SELECT DISTINCT file FROM entries WHERE state = 'loaded' AND row IS NOT NULL"
@@ -226,10 +238,7 @@ class Ledger:
         try:
             yield
             if self.exists:
-                with tempfile.TemporaryFile() as copy:
-                    self._snapshot(copy, {})
-                    copy.seek(0)
-                    folder.store.put(folder.key(LEDGER), copy)
+                self._store_copy(folder.key(LEDGER))
         finally:
             self.folder, self._log, self._claimed = own, None, False
 
@@ -240,10 +249,7 @@ class Ledger:
         """
         key = self.folder.key(f"ledger-archive/{name}.jsonl")
         if self._log is not None:
-            with tempfile.TemporaryFile() as copy:
-                self._snapshot(copy, {})
-                copy.seek(0)
-                self.folder.store.put(key, copy)
+            self._store_copy(key)
         self.database.execute("DELETE FROM entries WHERE state != 'in_doubt'")
         doubts = list(self.entries())
         for entry in doubts:
@@ -268,6 +274,12 @@ class Ledger:
         file.write(orjson.dumps(header | name) + b"\n")
         for rows in in_chunks(self.database.query("SELECT entry FROM entries ORDER BY rowid"), _ENTRIES_PER_LINE):
             file.write(b'{"entries":[' + b",".join(entry for (entry,) in rows) + b"]}\n")
+
+    def _store_copy(self, key: str) -> None:
+        with tempfile.TemporaryFile() as copy:
+            self._snapshot(copy, {})
+            copy.seek(0)
+            self.folder.store.put(key, copy)
 
     def _read(self, log: Log) -> None:
         lines = log.lines()

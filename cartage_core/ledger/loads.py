@@ -101,11 +101,11 @@ class Loads:
 
     def respelt(self, file: str) -> int:
         """How many loaded rows of its load the file has in another spelling."""
-        return sum(1 for _ in self._database.query(_RESPELT, file, as_json(self._members(file))))
+        return sum(1 for _ in self._database.query(_RESPELT, file, as_json(self._ledger.files_in_load_of(file))))
 
     def respell(self, file: str) -> None:
         """Take those rows for the loaded ones."""
-        pairs = self._database.query(_RESPELT, file, as_json(self._members(file)))
+        pairs = self._database.query(_RESPELT, file, as_json(self._ledger.files_in_load_of(file)))
         entries = ((self._ledger.entry(entry_id), row) for entry_id, row in pairs)
         self._ledger.write_many({**entry, "respelt": row} for entry, row in entries if entry)
 
@@ -143,8 +143,7 @@ class Loads:
 
     def join(self, copy: str, file: str) -> None:
         """Make a fixed copy part of the load of `file`."""
-        loads = self._ledger.facts["loads"]
-        self._ledger.write(loads=loads | {copy: loads.get(file, file)})
+        self._ledger.write(loads=self._ledger.facts["loads"] | {copy: self._ledger.load_of(file)})
 
     def start_anew(self, file: str) -> None:
         """The file's content is a new load, whatever rows it repeats."""
@@ -157,7 +156,7 @@ class Loads:
         """Files take hold of the rows of their load that they have: a fixed copy's, or those that have come back."""
         shared = {file for (file,) in self._database.query("SELECT file FROM entries WHERE held_by IS NOT NULL")}
         for file in self.noted():
-            members = self._members(file)
+            members = self._ledger.files_in_load_of(file)
             if len(members) > 1 or file in shared:
                 where = """state = 'loaded' AND file IN (SELECT value FROM json_each(?1))
                     AND EXISTS (SELECT 1 FROM seen WHERE seen.file = ?2
@@ -220,12 +219,6 @@ class Loads:
         while entries := list(islice(self._ledger.select(where, *values), 20_000)):
             dropped = sum(rows_in(entry) for entry in entries if as_retired(entry)["state"] == "gone")
             self._ledger.write([*map(as_retired, entries)], retired=self._ledger.facts.get("retired", 0) + dropped)
-
-    def _members(self, file: str) -> set[str]:
-        """The files of its load."""
-        loads = self._ledger.facts["loads"]
-        load = loads.get(file, file)
-        return {load, file, *(member for member, its_load in loads.items() if its_load == load)}
 
     def _by_line(self, file: str, entries: Iterator[Entry]) -> Iterator[Entry]:
         for entry in entries:

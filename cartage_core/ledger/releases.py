@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from cartage_core.ledger.entries import RELEASED, Entry, deleted
 from cartage_core.ledger.ledger import Ledger
 from cartage_core.ledger.unloaded import UnloadedRow, UnloadedRows
@@ -28,11 +26,6 @@ def release(ledger: Ledger, unloaded: UnloadedRows, entries: list[Entry], run_id
     unloaded.save()
     ledger.write(written)
     return rows
-
-
-def released(ledger: Ledger) -> Iterator[Entry]:
-    """What remains of each released document: its `key`, and what it had `created`."""
-    return ledger.select("owner = ?", RELEASED)
 
 
 def _as_released(entry: Entry, run_id: str) -> Entry:

@@ -31,18 +31,18 @@ _NO_RECORD = (
 
 
 @dataclass(frozen=True)
-class Origin:
+class InstalledFrom:
     """A requirement, or None if the source is not known, and what its reader should be told."""
 
     requirement: str | None
     notes: tuple[str, ...]
 
 
-def installed_origin() -> Origin:
+def installed_origin() -> InstalledFrom:
     """That of the running copy."""
     copy = next(iter(metadata.distributions(name=_DISTRIBUTION)), None)
     if copy is None or not (recorded := copy.read_text("direct_url.json")):
-        return Origin(None, _NO_RECORD)  # a bare name would install whatever an index has under it
+        return InstalledFrom(None, _NO_RECORD)  # a bare name would install whatever an index has under it
     record = json.loads(recorded)
     if "dir_info" in record:
         record = _as_commit(record, copy.files or ()) or record
@@ -62,7 +62,7 @@ def installed_origin() -> Origin:
     }
     fragment = "&".join(f"{name}={quote(value)}" for name, value in options.items() if value)
     url = quote(url, _URL_CHARACTERS) + (f"#{fragment}" if fragment else "")
-    return Origin(f"{_DISTRIBUTION} @ {url}", tuple(notes))
+    return InstalledFrom(f"{_DISTRIBUTION} @ {url}", tuple(notes))
 
 
 def _without_credentials(url: str) -> str:

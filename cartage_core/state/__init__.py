@@ -1,1 +1,1 @@
-"""What one run leaves for the next: checkpoints, the lock, the ledger and rejects."""
+"""What one run leaves for the next: the checkpoint, the lock, the history and the hashes."""

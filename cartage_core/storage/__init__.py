@@ -1,1 +1,1 @@
-"""Bytes at a path, local or on S3."""
+"""Bytes in a folder or on S3, files that are replaced all at once, and the login to SFTP."""

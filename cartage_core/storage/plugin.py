@@ -10,7 +10,10 @@ from cartage_core.contracts.storage import Store, StoreCapabilities, Version
 
 
 class PluginStore(Store):
-    """With no conditional write underneath, `swap` compares and then writes: it narrows a race, but cannot end it."""
+    """A plugin's state backend as a store.
+
+    With no conditional write underneath, `swap` compares and then writes: it narrows a race, but cannot end it.
+    """
 
     capabilities = StoreCapabilities()
 

@@ -10,8 +10,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from cartage_core.config.package.descriptor import Package, Resource, load_package
+from cartage_core.config.project.names import identifier
 from cartage_core.config.project.pipeline import Pipeline
-from cartage_core.config.schedule.scheduled import identifier
 from cartage_core.pipelines.environment import open_environment
 from cartage_core.storage.atomic import Replacement
 from cartage_dagster.steps import StepRuntime

@@ -9,10 +9,11 @@ import dagster as dg
 
 from cartage_core.config.package.descriptor import Resource
 from cartage_core.config.project.dependencies import Dependency
+from cartage_core.config.project.names import identifier
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.source import SourceSpec
 from cartage_core.config.project.tables import TABLE
-from cartage_core.config.schedule.scheduled import active_phases, dagster_name, identifier
+from cartage_core.config.schedule.scheduled import active_phases, dagster_name
 from cartage_core.config.yaml.blocks import spelling
 from cartage_core.errors import CartageError, Collector
 from cartage_dagster.automation import freshness_policy

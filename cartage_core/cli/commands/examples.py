@@ -29,11 +29,12 @@ def test(
     if table is not None and not pipelines:
         raise CartageError("--table is for one pipeline", "Name the pipeline.")
     named = [found.pipeline(name, Path.cwd()).of_table(table) for name in pipelines or ()]
-    for untested, *_ in (tables for tables in named if not any(one.tests for one in tables)):
-        raise CartageError(
-            f"{untested.label if table else untested.name} has no tests", hint, location=untested.at("name")
-        )
-    if not (chosen := [one for tables in named or [tuple(found.pipelines())] for one in tables if one.tests]):
+    for tables in named:
+        if not any(one.tests for one in tables):
+            name = tables[0].label if table else tables[0].name
+            raise CartageError(f"{name} has no tests", hint, location=tables[0].at("name"))
+    candidates = [one for tables in named for one in tables] or found.pipelines()
+    if not (chosen := [one for one in candidates if one.tests]):
         raise CartageError("no pipeline has tests", hint)
     check_some_have_partitions(chosen, partition)
     passed = failed = 0

@@ -35,7 +35,7 @@ app = typer.Typer(help="Show and settle what has been posted.")
 _LISTED = 50
 
 
-class Status(StrEnum):
+class EntryStatus(StrEnum):
     """The statuses by which the list can be narrowed."""
 
     loaded = "loaded"
@@ -50,7 +50,7 @@ def list_(
     destination: Destination = None,
     table: Table = None,
     partition: PartitionKeys = None,
-    status: Annotated[Status | None, typer.Option(help="Only entries with this status, and all of them.")] = None,
+    status: Annotated[EntryStatus | None, typer.Option(help="Only entries with this status, and all of them.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Count the entries and list them, those in doubt first. With --json, one line for each."""
@@ -60,7 +60,7 @@ def list_(
     with opened(ctx, pipeline, env, destination, table, partition) as (environment, _, routes):
         for route in routes:
             with open_ledger(environment.state_folder(route.run_name)) as ledger:
-                states = [status] if status else [Status.in_doubt, Status.loaded]
+                states = [status] if status else [EntryStatus.in_doubt, EntryStatus.loaded]
                 lines = (line for state in states for line in ledger_lines(ledger, state.value))
                 if as_json:
                     for line in lines:

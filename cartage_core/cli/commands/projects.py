@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import textwrap
 from dataclasses import asdict
 from pathlib import Path
@@ -123,7 +122,7 @@ def generate(
     project, cwd = open_project(find_root(start(ctx)) or start(ctx)), Path.cwd()
     out_dir = output.resolve() if output else None
     if show_context is not None:
-        typer.echo(json.dumps(template_context(project, target, show_context, out_dir, cwd), indent=2, default=str))
+        say_json(template_context(project, target, show_context, out_dir, cwd), indent=2)
         return
     if table is not None and not (graph and pipelines):
         raise CartageError("a pipeline's own file runs all of its tables", "Pass --graph, and name the pipeline.")

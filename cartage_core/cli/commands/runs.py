@@ -118,8 +118,7 @@ def run(
         tasks = found.graph.among(model, routes)
     tasks = to_run(tasks, partition, None if at is None else _time(at))
     routes = [task.route for task in tasks]
-    if pipeline is not None and not upstream and is_one_load(routes):
-        tasks = []
+    is_chain = pipeline is None or upstream or not is_one_load(routes)
     options = RunOptions(
         env=found.environment(env),
         engine=engine,
@@ -134,7 +133,7 @@ def run(
         new_load=new_load,
     )
     try:
-        if tasks:
+        if is_chain:
             check_tasks(found, tasks, options)
         elif len(routes) > 1 or options.full_refresh:
             check_before_running(found, model, routes, options)
@@ -149,9 +148,9 @@ def run(
         options = replace(options, confirm=named)
 
     def one(of: Pipeline, route: Route, services: Services) -> RunResult:
-        return run_route(found, of, route, in_a_chain(found, route, options) if tasks else options, services)
+        return run_route(found, of, route, in_a_chain(found, route, options) if is_chain else options, services)
 
-    if tasks:
+    if is_chain:
         _in_turn(ctx, tasks, one, options, replace(_services(show_values), rehearsed={}), as_json, tolerate)
     else:
         _each(ctx, routes, partial(one, model), options, _services(show_values), as_json, tolerate)
@@ -319,7 +318,7 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write one HTML page to sign off a load or the whole project: accounts, decisions, files, and what is open."""
-    from cartage_core.config.schedule.scheduled import identifier
+    from cartage_core.config.project.names import identifier
     from cartage_core.pipelines.commands.report import gather_project_report, gather_report, write_report
     from cartage_core.pipelines.environment import open_environment
     from cartage_core.pipelines.inputs import check_export
@@ -328,21 +327,21 @@ def report(
     check_one_or_all(pipeline, everything, table=table, partition=partition)
     if pipeline is None:
         found, tasks = chain(ctx)
-        name, models = (
-            identifier(found.settings.project),
-            list({one.pipeline.label: one.pipeline for one in tasks}.values()),
-        )
+        name = identifier(found.settings.project)
+        models = list({task.pipeline.label: task.pipeline for task in tasks}.values())
     else:
         found, model, routes = selection(ctx, pipeline, table=table)
         routes = routes if partition is None else in_partitions(model, routes, partition)
         name, models = model.name, [model]
+    writes_page = output is not None or not as_json
     with open_environment(found, env) as environment:
         path = output or Path(f"{name}-{environment.name}-report.html")
-        for model in models if output or not as_json else ():
-            check_export(environment, model, path, "report")
+        if writes_page:
+            for one in models:
+                check_export(environment, one, path, "report")
         facts = gather_project_report(environment, models) if everything else gather_report(environment, model, routes)
     if as_json:
         say_json(facts, indent=2)
-    if output or not as_json:
+    if writes_page:
         write_report(facts, path)
         say(f"Wrote {path}", err=as_json)

@@ -101,8 +101,9 @@ def check_one_or_all(name: str | None, everything: bool, **of_one: str | None) -
     """`of_one` are the flags that choose a part of one pipeline."""
     if (name is not None) == everything:
         raise CartageError("name a pipeline, or pass --all", "Give exactly one of them.")
-    for flag in (flag for flag, value in of_one.items() if everything and value):
-        raise CartageError(f"--{flag} is for one pipeline", "Name the pipeline in place of --all.")
+    for flag, value in of_one.items():
+        if everything and value:
+            raise CartageError(f"--{flag} is for one pipeline", "Name the pipeline in place of --all.")
 
 
 def named_environment(found: Project, env: str, confirm: str | None, deed: str) -> str | None:

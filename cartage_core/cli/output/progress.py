@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING
 
 from cartage_core.cli.output.printing import escaped, say
-from cartage_core.progress import OnProgress, Status, Watcher
+from cartage_core.progress import OnProgress, Progress, Watcher
 
 if TYPE_CHECKING:
     from rich.live import Live
@@ -25,7 +25,7 @@ def progress(name: str, write: Callable[[str], None] = lambda line: say(line, er
         if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
             watcher = Watcher(_Bar(name, stack.enter_context(ExitStack())).show, every=0)
         else:
-            watcher = Watcher(lambda status: write(f"{name}: {status.text}"), _LINE_SECONDS)
+            watcher = Watcher(lambda now: write(f"{name}: {now.text}"), _LINE_SECONDS)
         yield stack.enter_context(watcher).begin
 
 
@@ -36,7 +36,7 @@ class _Bar:
         self._name, self._stack = name, stack
         self._live: Live | None = None
 
-    def show(self, status: Status) -> None:
+    def show(self, now: Progress) -> None:
         from rich.console import Console
         from rich.live import Live
         from rich.progress_bar import ProgressBar
@@ -47,10 +47,10 @@ class _Bar:
             console = Console(file=sys.stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
             live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=sys.stdout.isatty())
             self._live = self._stack.enter_context(live)
-        text = Text(escaped(f"{self._name}: {status.text}"))
+        text = Text(escaped(f"{self._name}: {now.text}"))
         width = min(_BAR_WIDTH, max(self._live.console.width - len(text) - 1, _BAR_WIDTH // 4))
         row = Table.grid(padding=(0, 1))
         row.add_column(width=width, no_wrap=True)
         row.add_column(overflow="fold")
-        row.add_row(ProgressBar(None if status.share is None else 1, status.share or 0, width), text)
+        row.add_row(ProgressBar(None if now.share is None else 1, now.share or 0, width), text)
         self._live.update(row, refresh=True)

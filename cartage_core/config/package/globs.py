@@ -7,13 +7,14 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
-_WILDCARD = re.compile(r"[*?\[]")
+from cartage_core.storage.globs import has_wildcard
+
 _LETTER_OR_SET = re.compile(r"\[.+?\]|[A-Za-z]")
 
 
 def is_glob(part: str, folder: Path) -> bool:
     """A file that is really called `data[1].csv` is no pattern."""
-    return bool(_WILDCARD.search(part)) and "://" not in part and not (folder / part).is_file()
+    return has_wildcard(part) and "://" not in part and not (folder / part).is_file()
 
 
 def matching_files(pattern: str, folder: Path) -> list[str]:

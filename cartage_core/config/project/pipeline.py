@@ -260,7 +260,8 @@ class Pipeline(Model):
         routes = [route for route in of_tables if destination in (None, route.destination.key)]
         if not routes:
             known = dict.fromkeys(route.destination.key for route in of_tables)
-            raise CartageError(f"{self.name} has no destination '{destination}'", suggest(destination, known))
+            problem = f"{self.name} has no destination '{destination}'"
+            raise CartageError(problem, suggest(destination, known), code="unknown_name")
         return routes
 
     @property

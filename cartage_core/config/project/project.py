@@ -65,8 +65,6 @@ class ProjectSettings(Model):
     @model_validator(mode="after")
     def _usable_vars(self) -> Self:
         for env, values in self.vars.items():
-            if env not in self.environments:
-                raise mistake(f"'{env}' is not listed in 'environments'", suggest(env, self.environments), "vars", env)
             for name, value in values.items():
                 if not re.fullmatch(r"[\w.-]+", name, re.ASCII):
                     raise mistake(f"'{name}' cannot name a var", "Use A to Z, digits, _, . and -.", "vars", env, name)
@@ -80,6 +78,7 @@ class ProjectSettings(Model):
         named: list[tuple[str, list[str | int]]] = [(self.default_env, ["default_env"])]
         named += [(env, ["protected", at]) for at, env in enumerate(self.protected)]
         named += [(env, ["state", env]) for env in self.state]
+        named += [(env, ["vars", env]) for env in self.vars]
         for env, keys in named:
             if env not in self.environments:
                 raise mistake(f"'{env}' is not listed in 'environments'", suggest(env, self.environments), *keys)

@@ -12,7 +12,7 @@ from cartage_core.config.project.controls import ControlSpec
 from cartage_core.config.project.examples import Example
 from cartage_core.config.project.names import identifier
 from cartage_core.config.project.steps import Steps
-from cartage_core.config.yaml.blocks import Block, Items, overlay
+from cartage_core.config.yaml.blocks import Block, Items, listed, overlay
 from cartage_core.config.yaml.model import Model, Names, Raw, Text, mistake
 
 TABLE = "${var:table}"
@@ -69,14 +69,14 @@ def table_block(whole: Block, entry: TableSpec) -> Block:
     own = entry.block
     block = overlay(whole.without("tables"), own.without("source", "destination", "partitions"), depth=0)
     if "depends_on" in own and "depends_on" in whole:
-        shared = whole["depends_on"]
-        block["depends_on"] = [*(shared if isinstance(shared, list) else [shared]), *entry.depends_on]
+        block["depends_on"] = [*listed(whole["depends_on"]), *entry.depends_on]
     block.location = entry.at()
     if entry.partitions is False:
         block.pop("partitions", None)
     if entry.source:
         is_another = "connection" in entry.source or "type" in entry.source
-        block["source"] = _laid_over(whole["source"].without(*(("connection", "type") * is_another)), entry.source)
+        source = whole["source"].without("connection", "type") if is_another else whole["source"]
+        block["source"] = _laid_over(source, entry.source)
     if entry.destination and whole.get("destination"):
         block["destination"] = _laid_over(whole["destination"], entry.destination)
     elif entry.destination:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from cartage_core import registry
 from cartage_core.config.package.descriptor import Package, Phase
-from cartage_core.config.project.names import identifier as identifier
+from cartage_core.config.project.names import identifier
 from cartage_core.config.project.pipeline import Pipeline
 from cartage_core.config.project.project import ProjectSettings
 from cartage_core.config.schedule.settings import AirflowSchedule, DagsterSchedule, PrefectSchedule, Schedule
@@ -60,7 +60,7 @@ def checked_settings(model: type[S], project: ProjectSettings, scheduled: Schedu
 
 
 def schedule_settings(model: type[S], *layers: Mapping[str, Any]) -> S:
-    """The settings of one target. Each layer holds blocks by target; later ones win, and mappings merge by key."""
+    """The settings of one orchestrator. Each layer has a block for each; later ones win, and mappings merge by key."""
     merged = Block()
     for layer in layers:
         block = layer.get(model.orchestrator)
@@ -90,7 +90,7 @@ def check_schedules(
 
 
 def check_orchestrators(*layers: Mapping[str, Any]) -> None:
-    """A misspelt target would mean that nothing is scheduled, in silence."""
+    """A misspelt orchestrator would mean that nothing is scheduled, in silence."""
     found = Collector()
     for blocks in layers:
         for orchestrator in blocks:

@@ -13,7 +13,6 @@ from cartage_core.contracts.context import Services
 from cartage_core.contracts.finding import Finding, Sought
 from cartage_core.errors import CartageError, located
 from cartage_core.interrupts import hear_interrupts
-from cartage_core.ledger.releases import released
 from cartage_core.ledger.spool import Spool
 from cartage_core.pipelines.assembly import assemble, new_run_id, run_context
 from cartage_core.pipelines.controls.lines import lines_of_records, lines_of_rows
@@ -138,7 +137,7 @@ class _Reconciler:
 
     def _sought(self) -> Iterator[Sought]:
         ignored = defaultdict[tuple[str, ...], list[dict[str, str]]](list)
-        for entry in released(self._run.ledger):
+        for entry in self._run.ledger.released():
             ignored[tuple(entry["key"])].append(entry["created"])
         for pair in self._spool.kept():
             key = tuple(pair.entry.get("key", ())) if pair.entry else ()

@@ -43,3 +43,19 @@ def test_a_run_lays_its_own_values_over_the_vars(workspace):
     with open_environment(load_project(workspace.root), None, values=own) as environment:
         assert environment.references.resolve("${var:table} ${var:day} ${partition:key}") == "T001 b 2026"
         assert environment.beside("prd").references.resolve("${var:day}") == "c"
+
+
+@pytest.mark.parametrize(("answer", "ids"), [(["forget", "--yes"], [("1",), ("2",)]), (["move"], [("2",)])])
+def test_a_ledger_does_not_follow_a_var_to_another_table_unasked(warehouse, answer, ids):
+    project = warehouse.workspace
+    warehouse.pipeline({"connection": "files", "path": "*.csv", "incremental": True}, dataset_name="${var:dataset}")
+    project.settings(vars={"dev": {"dataset": "trial"}})
+    project.write("data/a.csv", "id\n1\n")
+    warehouse.load()
+    project.settings(vars={"dev": {"dataset": "live"}})
+    project.write("data/a.csv", "id\n1\n2\n")
+    ran = project.run()
+    assert ran.code == 3 and "dataset trial" in ran.err and "dataset live" in ran.err
+    assert project.cartage("ledger", *answer, "p").code == 0
+    warehouse.load()
+    assert warehouse.sql("select id from live.t order by id") == ids

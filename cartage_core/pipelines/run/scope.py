@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from cartage_core.config.project.partitions import whole_name
 from cartage_core.config.project.pipeline import Pipeline, Route
+from cartage_core.config.secrets.references import referenced
 from cartage_core.errors import CartageError, DecisionNeeded
 from cartage_core.ledger.entries import Facts
 from cartage_core.ledger.ledger import Ledger, open_ledger
@@ -25,7 +26,7 @@ def ledger_facts(environment: Environment, pipeline: Pipeline, parts: Parts) -> 
     """What a ledger written by this run would say of itself."""
     terms = parts.terms
     scope = dict(terms.scope) if terms else _table(environment, pipeline, parts.context.run_name)
-    return {
+    facts: Facts = {
         "project": environment.project.settings.project,
         "pipeline_file": environment.project.relative(pipeline.path),
         "scope": environment.references.mask(scope),
@@ -35,6 +36,10 @@ def ledger_facts(environment: Environment, pipeline: Pipeline, parts: Parts) -> 
         "numbers": list(terms.numbers) if terms else [],
         "key": list(parts.key),
     }
+    values = environment.references.values
+    if not terms and (names := referenced(scope, "var")):
+        facts["scope_vars"] = {name: values[f"var:{name}"] for name in sorted(names) if f"var:{name}" in values}
+    return facts
 
 
 def _table(environment: Environment, pipeline: Pipeline, run_name: str) -> dict[str, str]:
@@ -61,9 +66,9 @@ def check_scope(environment: Environment, ledger: Ledger, facts: Facts, pipeline
     forget = f"cartage ledger forget {name} --env {environment.name}"
     if not ledger.size:
         _check_former_names(environment, ledger, facts, move, posts)
-    elif known.get("scope_hash") != facts["scope_hash"]:
+    elif change := _change_of_scope(known, facts):
         raise DecisionNeeded(
-            f"the ledger is about {_words(known.get('scope', {}))}, but this run goes to {_words(facts['scope'])}",
+            f"the ledger is about {_words(change[0])}, but this run goes to {_words(change[1])}",
             f"If that is the same system under a new address, run '{move}'.\n"
             f"If it is another one and is to get every record, run '{forget}'.",
             code="ledger_mismatch",
@@ -74,6 +79,15 @@ def check_scope(environment: Environment, ledger: Ledger, facts: Facts, pipeline
             f"Put the key back. If the fields were only renamed, run '{move}'; to send everything again, '{forget}'.",
             code="ledger_mismatch",
         )
+
+
+def _change_of_scope(known: Facts, facts: Facts) -> tuple[dict[str, str], dict[str, str]] | None:
+    """Where the ledger's rows went and where this run's would go, if those differ."""
+    if known.get("scope_hash") != facts["scope_hash"]:
+        return known.get("scope", {}), facts["scope"]
+    if "scope_vars" in known and "scope_vars" in facts and known["scope_vars"] != facts["scope_vars"]:
+        return known["scope_vars"], facts["scope_vars"]
+    return None
 
 
 def _check_former_names(environment: Environment, ledger: Ledger, facts: Facts, move: str, posts: bool) -> None:

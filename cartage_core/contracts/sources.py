@@ -83,6 +83,9 @@ class Source(Adapter):
     def check_without_cursors(self) -> None:
         """Raise if the source is set up with a cursor, which only the dlt engine can keep."""
 
+    def check_keeps_documents(self) -> None:
+        """Reading back has found it empty. Raise if it could not have kept what was loaded."""
+
     def dlt_resources(self) -> Any:
         """With `capabilities.dlt_resources`: what the dlt engine extracts."""
         raise NotImplementedError

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field
 
 from cartage_core.config.yaml.model import ONE_OR_MANY, Model, Text, mistake, parse, parse_both
 from cartage_core.contracts.sources import Source
-from cartage_core.errors import located
+from cartage_core.errors import FatalRunError, located
 from cartage_core.records import Batch, in_chunks
 from cartage_core.sap.description import NAME
 from cartage_core.sap.settings import SapSettings
@@ -64,10 +64,20 @@ class SapSource(Source):
     def __init__(self, config: Mapping[str, Any], options: Mapping[str, Any], root: Path) -> None:
         settings, self._options = parse_both(SapSettings, config, SapSourceOptions, options, "a sap", "source")
         self._connect = Connector(settings, root=root)
+        self._starts_empty = settings.transport == "mock" and not settings.url
 
     @classmethod
     def check_connection(cls, config: Mapping[str, Any], root: Path) -> str:
         return check_connection(parse(SapSettings, config, "a sap connection"))
+
+    def check_keeps_documents(self) -> None:
+        if self._starts_empty:
+            problem = "there is nothing to read back, as a mock with no 'url' starts empty with each command"
+            hint = (
+                "Start 'cartage sap mock', add its url to the connection, and load again after 'cartage ledger forget'."
+                " Or pass --offline."
+            )
+            raise FatalRunError(problem, hint, location=self._options.at("table"), code="invalid_option")
 
     def read(self, state: dict[str, Any]) -> Iterator[Batch]:
         options = self._options

@@ -32,6 +32,12 @@ def as_seen(value: Any, number_format: str) -> str:
     return str(value)
 
 
+def with_decimal_comma(value: Any, number_format: str) -> str:
+    """As seen where the decimal mark is a comma."""
+    text = as_seen(value, number_format)
+    return text.replace(".", ",") if isinstance(value, float) and not value.is_integer() else text
+
+
 def as_field(value: Any, number_format: str, field: Field | None) -> str:
     """Text that `field` reads back as `value`."""
     kind = field.type if field else "any"

@@ -11,7 +11,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, model_
 from cartage_core.config.yaml.blocks import Spelt, spelling
 from cartage_core.config.yaml.model import ONE_OR_MANY, Encoding, Model, Names, Text, mistake
 from cartage_core.records import Batch
-from cartage_core.tables.cells import as_seen
+from cartage_core.tables.cells import as_seen, with_decimal_comma
+from cartage_core.tables.detect.title_rows import folded
 from cartage_core.tables.formats import FORMATS
 
 Row = tuple[int, list[str]]
@@ -101,6 +102,7 @@ class ReadOptions(Model):
     first_row: int | None = Field(None, ge=1, description="The first row of data, counted from 1.")
     escape: Text | None = Field(None, description="The csv character that makes the next one plain text.")
     quote: Text | None = Field(None, description="The csv character around cells, or 'none' if quotes are plain text.")
+    decimal_comma: Names = Field((), description="The columns of a workbook whose number cells are read as 1,5.")
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -129,6 +131,10 @@ class ReadOptions(Model):
     def _quote_char(self) -> str:
         return {None: '"', "none": ""}.get(self.quote, self.quote or "")
 
+    def _render(self, value: Any, number_format: str, column: str | None) -> str:
+        has_comma = column is not None and folded(column) in map(folded, self.decimal_comma)
+        return (with_decimal_comma if has_comma else as_seen)(value, number_format)
+
     def layout(self, expected: Collection[str] = ()) -> Layout:
         return Layout(
             expected=tuple(expected),
@@ -144,6 +150,7 @@ class ReadOptions(Model):
             columns=self.columns or (),
             first_row=self.first_row,
             particular=self._particular(),
+            render=self._render if self.decimal_comma else Layout.render,
         )
 
 

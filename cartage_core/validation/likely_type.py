@@ -40,8 +40,9 @@ _TYPES: tuple[FieldType, ...] = (
 )
 """Of those that fit equally, the first is taken. A decimal comma comes with a group mark, for next month's sums."""
 
+_WITH_COMMA = {"type": "number", "decimalChar": ",", "groupChar": "."}
 _BESIDE_TYPED_CELLS = (
-    ({"type": "number", "decimalChar": ",", "groupChar": "."}, _NUMBER),
+    (_WITH_COMMA, _NUMBER),
     ({"type": "date", "format": "%d.%m.%Y"}, {"type": "date"}),
 )
 """Text that may stand among a workbook's number or date cells, each with the type that those arrive in.
@@ -152,7 +153,13 @@ class TypeEvidence:
         if best == _NUMBER and has_number_cells:  # only a cell with the other mark shows that some are text
             others = [one for one in others if self._count(one, but_not=best)]
         rivals = {_meaning(one): one for one in reversed(others) if self._is_rival(one, best)}
+        if may_mix and best.get("groupChar") == "," and self._has_only_unsure_commas(best):
+            rivals[_meaning(_WITH_COMMA)] = _WITH_COMMA
         return LikelyType(best, total - count, tuple(rivals.values()))
+
+    def _has_only_unsure_commas(self, grouped: FieldType) -> bool:
+        """Beside the text 1,250, a 2.5 settles nothing: it may be a number cell. It takes a 1,250.5 to do that."""
+        return self._count(grouped, but_not=_NUMBER) == self._count(grouped, _WITH_COMMA, but_not=_NUMBER)
 
     def _is_rival(self, other: FieldType, best: FieldType) -> bool:
         """It reads a cell as another value, and the cells do not all speak against it."""

@@ -15,11 +15,9 @@ def test_the_guide_runs_and_its_pipeline_is_the_draft_with_the_edits_that_it_nam
     workspace.write("data/stamm.xlsx", (tmp_path / "demo/data/stamm.xlsx").read_bytes())
     workspace.cartage("new", "stamm", "--from", "data/stamm.xlsx", "--to", "sap", "--bapi", "BAPI_MATERIAL_SAVEDATA")
     text = workspace.read("pipelines/stamm.yaml")
-    for line in ("Gewicht:", "read_back:", "source:", "match:", "compare:"):
-        text = text.replace(f"# {line}", line)
+    text = text.replace("# Gewicht:", "Gewicht:")
     for constant, value in {"HEADDATA.IND_SECTOR:": "M", "MATERIALDESCRIPTION[].LANGU_ISO:": "DE"}.items():
         text = text.replace(f"# {constant}", f"{constant} {value}")
-    text = text.replace("MSTDE]", "MSTDE, NTGEW]").replace("MSTDE }", "MSTDE, Gewicht: NTGEW }")
     text = text.replace("connection: sap", "connection: sap_erp").replace(": files", ": local_files")
     assert yaml.safe_load(text) == yaml.safe_load((tmp_path / "demo/pipelines/stamm.yaml").read_text())
 
@@ -39,8 +37,7 @@ def test_the_readme_leads_from_a_workbook_to_a_reconciled_load(tmp_path):
         for number, row in enumerate(rows):
             sheet.write_row(number, 0, row)
     edits = {
-        "nano pipelines/": r"sed -i -E 's/# (.*IND_SECTOR:)/\1 M/; s/# (.*LANGU_ISO:)/\1 EN/; "
-        r"s/# (read_back|source|match|compare):/\1:/' pipelines/",
+        "nano pipelines/": r"sed -i -E 's/# (.*IND_SECTOR:)/\1 M/; s/# (.*LANGU_ISO:)/\1 EN/' pipelines/",
         "nano connections": """sed -i 's|mock,|mock, url: "http://127.0.0.1:8765",|' connections""",
     }
 

@@ -15,7 +15,7 @@ from cartage_core.starter import FIRST_COMMANDS, Template, create_project
 from cartage_dagster import build_definitions
 from tests.support.assets import materialize
 from tests.support.guides import run_guide
-from tests.support.needs import REPOSITORY, program
+from tests.support.needs import REPOSITORY, free_port, program
 from tests.support.odata import mock_sap
 
 WITH_A_README = [name for name in get_args(Template) if name != "demo"]
@@ -41,7 +41,7 @@ def column(path, name):
 
 @pytest.mark.parametrize("template", WITH_A_README)
 def test_the_readme_runs_and_has_the_commands_that_init_prints(template, project):
-    run_guide(project / "README.md", project)
+    run_guide(project / "README.md", project, {"8765": free_port()})
     assert [command for command in FIRST_COMMANDS[template] if command not in (project / "README.md").read_text()] == []
 
 

@@ -27,16 +27,28 @@ class Keys:
         ]
 
     def line(self, target: Target) -> Line:
-        identity = next(filter(None, map(self._columns_of, target.identities)), [])
+        identity = self._identity(target)
         if any(one.is_of_item for one in self._fields):
             return Line(f"group_by: {_names(identity)}", "its rows make one document") if identity else self._grouping()
         if not identity:
             return self._any_unique()
-        if self._repeats(identity):
-            identity = list(dict.fromkeys([*identity, *(name for one, name in self._fields.items() if one.is_row_key)]))
+        identity = self._with_row_keys(identity)
         repeats = self._repeats(identity)
         task = f"{repeats:,} of the rows repeat the key of another; correct them, or add a column to the key"
         return Line(f"key: {_names(identity)}", task=task if repeats else "")
+
+    def splits_objects(self, target: Target) -> bool:
+        """Whether one object is several documents, as a material is with a row for each plant."""
+        identity = self._identity(target)
+        return bool(identity) and self._with_row_keys(identity) != identity
+
+    def _identity(self, target: Target) -> list[str]:
+        return next(filter(None, map(self._columns_of, target.identities)), [])
+
+    def _with_row_keys(self, identity: list[str]) -> list[str]:
+        """The plant, the language and the like join it, if they tell some rows apart."""
+        longer = list(dict.fromkeys([*identity, *(name for one, name in self._fields.items() if one.is_row_key)]))
+        return longer if self._repeats(longer) < self._repeats(identity) else identity
 
     def _columns_of(self, identity: Sequence[str]) -> list[str]:
         """Nothing, unless the file has them all."""
@@ -49,10 +61,13 @@ class Keys:
         return found
 
     def _any_unique(self) -> Line:
-        if not (unique := [name for name in self._codes if not self._repeats([name])]):
+        copies = self._repeats(self._rows.columns)
+        if not (unique := [name for name in self._codes if self._repeats([name]) == copies]):
             return Line("key:", task="no column is unique; name those that identify a row together", is_comment=True)
         others = f", and so are those of {_names(unique[1:_NAMED])}" if unique[1:] else ""
         task = f"check that it identifies a row for good; its values are unique in this file{others}"
+        if copies:
+            task += f". That leaves out rows that are a copy of another ({copies:,}): with a key, they are not sent"
         return Line(f"key: {_names(unique[:1])}", task=task)
 
     def _grouping(self) -> Line:

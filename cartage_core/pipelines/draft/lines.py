@@ -39,6 +39,12 @@ def indented(lines: list[Line], spaces: int = 2) -> list[Line]:
     return [replace(line, text=" " * spaces + line.text) for line in lines]
 
 
+def under(heads: list[str], lines: list[Line], spaces: int = 2) -> list[Line]:
+    """A block with nothing but comments in it is a comment itself."""
+    is_off = all(line.is_comment or not line.text for line in lines)
+    return [*(Line(head, is_comment=is_off) for head in heads), *indented(lines, spaces)] if lines else []
+
+
 def entry(key: str, value: str, *, remark: str = "", task: str = "", is_comment: bool = False) -> list[Line]:
     """`key` is a column's name, and `value` is YAML already."""
     if len(spelt := flow(key)) > _LONGEST_KEY:

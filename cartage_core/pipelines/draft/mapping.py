@@ -32,33 +32,15 @@ def mapping_lines(matches: Mapping[str, Match], columns: Mapping[str, ColumnProf
     return [Line("mapping:", task=task), *indented(lines)]
 
 
-def constant_lines(unmet: Sequence[Need]) -> list[Line]:
+def constant_lines(unmet: Sequence[Need], matches: Mapping[str, Match]) -> list[Line]:
     lines = [Line(f"{need.one_of[0].path}: {flow(need.value)}") for need in unmet if need.value]
     for need in (need for need in unmet if not need.value):
         others = f"or else {_either(need.one_of[1:])}" if need.one_of[1:] else ""
         task = ", ".join(filter(None, ["required", others])) + (f" ({need.note})" if need.note else "")
+        if suggested := [name for name, match in matches.items() if match.maybe and match.maybe[0] in need.one_of]:
+            task += f". Leave this out if you map {flow(suggested[0])} to it"
         lines.append(Line(f"{need.one_of[0].path}:", task=task, is_comment=True))
     return [Line("constants:"), *indented(lines)] if lines else []
-
-
-def read_back_lines(matches: Mapping[str, Match], identities: Sequence[Sequence[str]], connection: str) -> list[Line]:
-    """For an object whose own key is mapped: its main table, with the mapped fields that this has."""
-    mapped = [(name, one) for name, match in matches.items() for one in match.fields if one.table_fields]
-    for name, key in ((name, one) for name, one in mapped if (one.path,) in identities):
-        table, _, column = key.table_fields[0].partition("-")
-        stored = {other: one.table_fields[0].partition("-") for other, one in mapped if other != name}
-        compared = {other: field for other, (its_table, _, field) in stored.items() if its_table == table}
-        source = {"connection": connection, "table": table, "fields": [column, *compared.values()]}
-        settings = {"source": source, "match": {name: column}, **({"compare": compared} if compared else {})}
-        return [
-            Line(
-                "read_back:",
-                f"with this, 'cartage reconcile' compares with {table}; a mock needs a url",
-                is_comment=True,
-            ),
-            *(Line(f"  {setting}: {flow(value)}", is_comment=True) for setting, value in settings.items()),
-        ]
-    return []
 
 
 def _either(fields: Sequence[TargetField]) -> str:

@@ -19,9 +19,10 @@ from cartage_core.contracts.targets import Kind, Target, TargetField
 from cartage_core.errors import CartageError, FatalRunError, Location
 from cartage_core.pipelines.draft.keys import Keys
 from cartage_core.pipelines.draft.lines import Line, entry, flow, indented
-from cartage_core.pipelines.draft.mapping import constant_lines, mapping_lines, read_back_lines
+from cartage_core.pipelines.draft.mapping import constant_lines, mapping_lines
 from cartage_core.pipelines.draft.matching import match_columns, unmet_needs
-from cartage_core.pipelines.draft.parsing import parsing_steps
+from cartage_core.pipelines.draft.parsing import has_decimal_commas, parsing_steps
+from cartage_core.pipelines.draft.read_back import read_back_lines
 from cartage_core.pipelines.environment import Environment, open_environment
 from cartage_core.pipelines.profile.columns import ColumnProfile
 from cartage_core.pipelines.profile.file import OpenFile, open_file
@@ -29,6 +30,7 @@ from cartage_core.pipelines.profile.table import TableProfiler
 from cartage_core.plugins import load_adapter
 from cartage_core.records import SOURCE
 from cartage_core.transforms.builtin.fields import text_of
+from cartage_core.validation.likely_type import NUMBERS
 
 
 @dataclass(frozen=True)
@@ -66,9 +68,17 @@ def draft_pipeline(
 
         matches = match_columns(list(columns), target, fits)
         kinds = {column: match.fields[0].kind for column, match in matches.items() if match.fields}
-        destination += [Keys(rows, columns, matches).line(target), *mapping_lines(matches, columns)]
-        destination += constant_lines(unmet_needs(matches, target))
-        destination += read_back_lines(matches, target.identities, connection)
+    if "decimal_comma" not in read_options and (
+        with_commas := _with_decimal_commas(path, read_options, columns, kinds)
+    ):
+        columns |= with_commas
+        names = flow([column.name for column in with_commas.values()])
+        source.append(Line(f"decimal_comma: {names}", "their number cells are read like their text, as 1,5"))
+    if target:
+        keys = Keys(rows, columns, matches)
+        destination += [keys.line(target), *mapping_lines(matches, columns)]
+        destination += constant_lines(unmet_needs(matches, target), matches)
+        destination += read_back_lines(matches, target, connection, is_split=keys.splits_objects(target))
     steps = [*_renaming(columns), *parsing_steps(columns, kinds)]
     lines = [Line("", "yaml-language-server: $schema=../.schemas/pipeline.json"), Line(f"name: {flow(name)}")]
     for key, block in {"source": source, "transforms": steps, "destination": destination}.items():
@@ -144,6 +154,17 @@ def _read(file: OpenFile, path: Path) -> tuple[dict[str, ColumnProfile], pl.Data
             "it has no columns", "Check the file.", location=Location(str(path)), code="unreadable_file"
         )
     return columns, pl.concat([pl.DataFrame(schema=dict.fromkeys(columns, pl.String)), *frames], how="diagonal")
+
+
+def _with_decimal_commas(
+    path: Path, options: Mapping[str, Any], columns: Mapping[str, ColumnProfile], kinds: Mapping[str, Kind | None]
+) -> dict[str, ColumnProfile]:
+    """The columns that leave no doubt once the source has them in `decimal_comma`, as they are read then."""
+    names = [name for name, one in columns.items() if name == one.name and has_decimal_commas(one, kinds.get(name))]
+    if not names:
+        return {}
+    again, _ = _read(open_file(path, {**options, "decimal_comma": names}), path)
+    return {name: again[name] for name in names if not again[name].likely(NUMBERS).rivals}
 
 
 def _safe(name: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from cartage_core.contracts.targets import Kind
-from cartage_core.pipelines.draft.lines import Line, entry, flow, indented
+from cartage_core.pipelines.draft.lines import Line, entry, flow, under
 from cartage_core.pipelines.profile.columns import ColumnProfile
 from cartage_core.validation.likely_type import COMPACT_DAY, NUMBERS, FieldType, LikelyType
 
@@ -16,7 +16,7 @@ _AS_THE_TEXT = {
     "number": "regexp_replace({}, '^(-?[0-9]+)[.]([0-9]{{1,2}}|[0-9]{{4,}})$', '$1,$2')",
     "date": "regexp_replace({}, '^([0-9]{{4}})-([0-9]{{2}})-([0-9]{{2}})$', '$3.$2.$1')",
 }
-"""A workbook's typed cells, written like the text around them. 1.125 may be either, so the schema rejects it."""
+"""A workbook's cells in the standard spelling, written like the text around them. 1.125 may be either, and stays."""
 
 
 def parsing_steps(columns: Mapping[str, ColumnProfile], kinds: Mapping[str, Kind | None]) -> list[Line]:
@@ -43,11 +43,19 @@ def parsing_steps(columns: Mapping[str, ColumnProfile], kinds: Mapping[str, Kind
             derived += entry(name, flow(_UNGROUPED.format(quoted)), remark=remark, is_comment=True)
         if likely.typed_cells:
             sql = _AS_THE_TEXT[likely.type["type"]].format(quoted)
-            remark = f"{likely.typed_cells:,} are {likely.type['type']} cells, and the others are text"
+            spelling = "a decimal point" if likely.type["type"] == "number" else "the year first"
+            remark = f"for the cells that have {spelling}: {likely.typed_cells:,}"
             derived += entry(name, flow(sql), remark=remark, is_comment=is_off)
         fields += _field(name, column, likely, is_off=is_off)
     trim = [Line("- trim: true")] if any(column.padded for column in columns.values()) else []
-    return [*trim, *_under(["- derive:"], derived, 4), *_under(["- schema:", "    fields:"], fields, 6)]
+    return [*trim, *under(["- derive:"], derived, 4), *under(["- schema:", "    fields:"], fields, 6)]
+
+
+def has_decimal_commas(column: ColumnProfile, kind: Kind | None) -> bool:
+    """Whether it is a workbook's column of numbers, of which some are text such as 1,5."""
+    if not column.is_of_workbook or kind not in (None, "number") or "," not in column.marks:
+        return False
+    return column.likely(NUMBERS if kind else ()).type.get("decimalChar") == ","
 
 
 def is_left_unparsed(column: ColumnProfile) -> bool:
@@ -91,7 +99,7 @@ def _field(name: str, column: ColumnProfile, likely: LikelyType, *, is_off: bool
         can_ungroup = not likely.typed_cells and _in_doubt(column, [likely.type])
         remedy = "see its line under derive" if can_ungroup else "correct them in the file"
         return [Line(line(likely.type), task=lacking and f"{lacking}; {remedy}", about=flow(name))]
-    choices = [Line(line(one), _reading(one), is_comment=True) for one in (likely.type, *likely.rivals)]
+    choices = [Line(line(one), _reading(column, one), is_comment=True) for one in (likely.type, *likely.rivals)]
     if is_off:
         return [Line("", f"{flow(name)} is ambiguous. If you map it, take one of these lines:"), *choices]
     # Neither type takes a cell that is in doubt, so that no guess is loaded.
@@ -100,13 +108,10 @@ def _field(name: str, column: ColumnProfile, likely: LikelyType, *, is_off: bool
     return [Line(line(strict), task=task, about=flow(name)), *choices]
 
 
-def _reading(field_type: Mapping[str, str]) -> str:
+def _reading(column: ColumnProfile, field_type: Mapping[str, str]) -> str:
     if field_type["type"] != "number":
         return "the day comes first" if field_type["format"].startswith("%d") else "the month comes first"
-    return f"1{field_type.get('decimalChar', '.')}125 is just over one"
-
-
-def _under(heads: list[str], lines: list[Line], spaces: int) -> list[Line]:
-    """A step with nothing but comments in it is a comment itself."""
-    is_off = all(line.is_comment or not line.text for line in lines)
-    return [*(Line(head, is_comment=is_off) for head in heads), *indented(lines, spaces)] if lines else []
+    mark = field_type.get("decimalChar", ".")
+    needs_option = mark == "," and column.is_of_workbook and "." in column.marks
+    also = f"; for its number cells, give the source decimal_comma: {flow([column.name])}" if needs_option else ""
+    return f"1{mark}125 is just over one{also}"

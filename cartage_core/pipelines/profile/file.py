@@ -13,7 +13,7 @@ from cartage_core.contracts.context import Services
 from cartage_core.errors import CartageError
 from cartage_core.pipelines.profile.columns import ColumnProfile
 from cartage_core.pipelines.profile.table import TableProfiler
-from cartage_core.tables.cells import LIKE_THOUSANDS, as_seen
+from cartage_core.tables.cells import LIKE_THOUSANDS, with_decimal_comma
 from cartage_core.tables.encodings import guess_encoding
 from cartage_core.tables.file import TableFile, split_name
 from cartage_core.tables.layout import InputTable, ReadOptions, Render
@@ -45,8 +45,7 @@ class OpenFile:
 
 
 def _with_decimal_comma(value: Any, number_format: str, column: str | None) -> str:
-    text = as_seen(value, number_format)
-    return text.replace(".", ",") if isinstance(value, float) else text
+    return with_decimal_comma(value, number_format)
 
 
 def open_file(path: Path, options: Mapping[str, Any]) -> OpenFile:

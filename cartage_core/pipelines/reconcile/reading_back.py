@@ -98,7 +98,9 @@ class SourceReader:
         if source.capabilities.lists_files and not source.file_names:
             problem, hint = "there is no file to read back from", "Put the export there, or pass --offline."
             raise FatalRunError(problem, hint, location=place, code="unreadable_file")
+        is_empty = True
         for batch in source.read({}):
+            is_empty = is_empty and not batch
             for fault in batch.faults:
                 problem, hint = f"{fault.source}: {fault.cause or 'the line cannot be read'}", "Export it again."
                 raise FatalRunError(problem, hint, location=place, code="unreadable_file")
@@ -110,6 +112,8 @@ class SourceReader:
                 for row in batch.rows:
                     column.note(row.get(column.name))
             self._found.add((_match(map(row.get, self._spec.match.values())), row) for row in batch.rows)
+        if is_empty:
+            source.check_keeps_documents()
 
     def _sent(self, sought: Sought) -> list[tuple[Line, Values]]:
         """A document with no line in the table is still looked for, by its own row."""

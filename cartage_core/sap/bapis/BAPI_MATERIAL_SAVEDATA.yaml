@@ -221,7 +221,8 @@ needs:
   - { with: UNITSOFMEASURE, one_of: [UNITSOFMEASURE.ALT_UNIT, UNITSOFMEASURE.ALT_UNIT_ISO], note: usually the base unit }
 known_as:
   HEADDATA.MATERIAL:
-    [MARA-MATNR, MAKT-MATNR, MARC-MATNR, Material, Material number, Product, Article, Materialnummer, Artikel]
+    [MARA-MATNR, MAKT-MATNR, MARC-MATNR, Material, Material number, Material no., Product, Article,
+     Materialnummer, Materialnr., Artikel, Artikelnummer, Artikelnr.]
   HEADDATA.IND_SECTOR: [MARA-MBRSH, Industry sector, Industry, Branche]
   HEADDATA.MATL_TYPE: [MARA-MTART, Material type, Product type, Materialart]
   CLIENTDATA.DEL_FLAG: [MARA-LVORM]

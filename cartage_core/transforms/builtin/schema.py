@@ -83,7 +83,7 @@ def _ambiguous_numbers(batch: Batch, fields: Iterable[Field], texts: pl.DataFram
         if field.type in ("number", "integer") and field.group_char == "." and (is_workbook or batch.looked_up):
             cells = texts[field.name]
             rows = (cells.str.contains(LIKE_THOUSANDS) if is_workbook else cells.is_in(batch.looked_up)).arg_true()
-            problem = "may have three decimals: for a workbook's number cells, remove decimalChar and groupChar"
+            problem = "may have three decimals: if it is a workbook's number cell, name its column in 'decimal_comma'"
             yield RowFinding("type-error", (field.name,), problem, rows)
 
 

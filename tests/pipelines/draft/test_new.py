@@ -2,6 +2,7 @@ import datetime as dt
 import io
 import re
 
+import openpyxl
 import polars as pl
 import pytest
 import yaml
@@ -72,9 +73,9 @@ def test_columns_match_by_table_field_name_and_label(workspace, header):
 )
 def test_a_guess_is_only_a_comment(workspace, header, suggested):
     assert mapping_of(workspace, f"MATNR,{header}", "1,2,3") == {"MATNR": "HEADDATA.MATERIAL"}
-    [line] = [one for one in workspace.read(FILE).splitlines() if f"{flow(header.split(',')[0])}:" in one]
-    assert line.lstrip().startswith("#")
-    assert suggested in line
+    lines = [one for one in workspace.read(FILE).splitlines() if f"{flow(header.split(',')[0])}:" in one]
+    assert all(line.lstrip().startswith("#") for line in lines)
+    assert suggested in lines[0]
 
 
 @pytest.mark.parametrize(("language", "field"), [("D", "LANGU"), ("DE", "LANGU_ISO")])
@@ -107,14 +108,14 @@ def test_only_numbers_and_dates_are_parsed_and_a_workbook_may_mix_text_with_type
         ["4,5", "28.12.2026", 1.125, "", "", "n/a"],
     ]
     _, said = draft(workspace, excel_xml(One=rows), file="data/a.xml")
-    assert "NTGEW: this rejects 1 of its cells" in said
+    assert "NTGEW: " not in said
     found = workspace.cartage("plan", "p", "--json", "-n", "4").json
-    assert [list(row.values())[:6] for row in found["transformed"][:3]] == [
-        ["1,5", "31.12.2026", "1234.50", "2026-02-01", "1.5", "1,5"],
-        ["2,5", "30.12.2026", "12.50", "2026-03-04", "2.5", "2,5"],
-        ["3,5", "29.12.2026", "7.00", None, None, "3,5"],
+    assert [list(row.values())[:6] for row in found["transformed"]] == [
+        ["1,5", "31.12.2026", "1234.500", "2026-02-01", "1.5", "1,5"],
+        ["2,5", "30.12.2026", "12.500", "2026-03-04", "2.5", "2,5"],
+        ["3,5", "29.12.2026", "7.000", None, None, "3,5"],
+        ["4,5", "28.12.2026", "1.125", None, None, "n/a"],
     ]
-    assert "may have three decimals" in found["skipped"]["3"]
 
 
 @pytest.mark.parametrize(
@@ -291,8 +292,6 @@ def test_the_mock_can_prove_every_field_that_a_draft_would_read_back(workspace, 
                 f"MARA-{column}" if column not in cells else column, {"DATS": "31.12.2026"}.get(kind.name, "1")
             )
     draft(workspace, f"{','.join(cells)}\n{','.join(cells.values())}\n", "--header-row", "1")
-    for line in ("read_back:", "source:", "match:", "compare:"):
-        edit(workspace, f"# {line}", line)
     assert workspace.run().code == 0
     found = workspace.cartage("reconcile", "p", "--json")
     assert (found.code, len(found.json["compared"]) >= len(cells) - 1 > 20) == (0, True), found.text
@@ -317,3 +316,70 @@ def test_grouped_digits_are_a_number_only_for_a_number_field(workspace):
     draft(workspace, "MATNR,Teil,NTGEW\nA,10.100.200,10.100.200\n")
     record = plan(workspace)["transformed"][0]
     assert (record["Teil"], record["NTGEW"]) == ("10.100.200", "10100200")
+
+
+def draft_weights(workspace, cells):
+    book, content = openpyxl.Workbook(), io.BytesIO()
+    for row in [("MATNR", "NTGEW "), *((f"A{number}", cell) for number, cell in enumerate(cells))]:
+        book.active.append(row)
+    book.save(content)
+    return draft(workspace, content.getvalue(), file="data/a.xlsx")[1]
+
+
+def weights(workspace):
+    rows = workspace.cartage("plan", "p", "--json", "-n", "9").json["transformed"]
+    return [row and float(row["NTGEW"]) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["0,125", 0.375, 1.375, "1.234,5", 7], [0.125, 0.375, 1.375, 1234.5, 7]),
+        (["1,5", 1.125], [1.5, 1.125]),
+        (["1,5", "12.5", 1.125], [1.5, 12.5, 1.125]),
+        (["1,5", "1.250", 2.5, 1.125], [1.5, None, 2.5, 1.125]),
+        (["1,250.5", "2,250", 1.125], [1250.5, 2250, 1.125]),
+    ],
+)
+def test_number_cells_keep_their_value_among_text(workspace, cells, values):
+    said = draft_weights(workspace, cells)
+    assert (weights(workspace), "NTGEW: " in said) == (values, None in values)
+
+
+def test_a_number_cell_does_not_show_what_the_comma_in_a_text_means(workspace):
+    assert "NTGEW: ambiguous" in draft_weights(workspace, ["1,250", 2.5, "3,125"])
+    assert weights(workspace) == [None] * 3
+    assert "give the source decimal_comma: [NTGEW]" in workspace.read(FILE)
+    edit(workspace, "path: a.xlsx", "path: a.xlsx\n  decimal_comma: [NTGEW]")
+    edit(workspace, "type: integer", 'type: number, decimalChar: ",", groupChar: "."')
+    assert weights(workspace) == [1.25, 2.5, 3.125]
+
+
+def test_a_copied_row_does_not_hide_the_key(workspace):
+    pipeline, said = draft(workspace, "MEINS,Teil\nST,A\nST,B\nST,B\n", "--header-row", "1")
+    assert (pipeline["destination"]["key"], "a copy of another (1)" in said) == ("Teil", True)
+
+
+@pytest.mark.parametrize(
+    ("rows", "read_back", "task"),
+    [
+        ("MATNR,MEINS,Gewicht\n1,ST,2\n", {"match": {"MATNR": "MATNR"}, "compare": {"MEINS": "MEINS"}}, None),
+        ("MATNR,WERKS\n1,1000\n1,1000\n", {"match": {"MATNR": "MATNR"}}, None),
+        ("MATNR,WERKS\n1,1000\n1,2000\n", {}, "MARA has only one for each MATNR"),
+        ("Materialnumer,MEINS\n1,ST\n", {}, "if you map Materialnumer"),
+    ],
+)
+def test_only_what_is_matched_is_read_back(workspace, rows, read_back, task):
+    pipeline, said = draft(workspace, rows)
+    drafted = pipeline["destination"].get("read_back", {})
+    assert {key: value for key, value in drafted.items() if key != "source"} == read_back
+    assert task in said if task else "read_back" not in said
+    assert is_valid(workspace)
+
+
+def test_a_mock_that_keeps_nothing_is_not_reconciled_with(workspace):
+    draft(workspace, "MATNR,MEINS,MTART,MBRSH\n1,ST,ROH,M\n")
+    assert workspace.run().code == 0
+    ran = workspace.cartage("reconcile", "p")
+    assert (ran.code, "a mock with no 'url' starts empty" in ran.err) == (3, True), ran.text
+    assert workspace.cartage("reconcile", "p", "--offline").code == 0

@@ -9,7 +9,7 @@ connections:
   erp:
     type: sap
     envs:
-      # To watch the calls, start `cartage sap mock` and add: url: http://127.0.0.1:8765
+      # To read a load back, start `cartage sap mock` and add: url: http://127.0.0.1:8765
       dev: { transport: mock, client: "100" }
       prd:
         transport: rfc

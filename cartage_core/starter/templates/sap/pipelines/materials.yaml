@@ -25,3 +25,7 @@ destination:
     HEADDATA.BASIC_VIEW: X
     CLIENTDATA.UNIT_OF_WT: KG
     MATERIALDESCRIPTION[].LANGU_ISO: EN
+  read_back: # what 'cartage reconcile' compares
+    source: { connection: erp, table: MARA, fields: [MATNR, MTART, MEINS, NTGEW] }
+    match: { Material: MATNR }
+    compare: { Type: MTART, Unit: MEINS, Weight: NTGEW }

@@ -23,3 +23,11 @@ destination:
     GOODSMVT_HEADER.PSTNG_DATE: ${var:posting_date}
     GOODSMVT_HEADER.DOC_DATE: ${var:posting_date}
     GOODSMVT_ITEM[].MOVE_TYPE: "561" # initial entry of stock
+  read_back: # finds each sheet by the number that SAP gave its document
+    source:
+      connection: erp
+      table: MSEG
+      fields: [MBLNR, MJAHR, MATNR, WERKS, LGORT, ERFMG]
+      where: "BWART = '561'"
+    match: { MATERIALDOCUMENT: MBLNR, MATDOCUMENTYEAR: MJAHR }
+    compare: { Material: MATNR, Plant: WERKS, Store: LGORT, Quantity: ERFMG }

@@ -257,3 +257,9 @@ def test_the_command_says_when_it_takes_another_environment_than_dagster(
         notes = [line for line in ran.err.splitlines() if "CARTAGE_ENV" in line]
         assert [f"It takes '{taken}'" in note for note in notes] == ([True] if taken else [])
         assert "CARTAGE_ENV" not in ran.out
+
+
+def test_json_has_no_bare_nan(workspace):
+    workspace.write("floats.py", "def nan(record):\n    return record | {'weight': float('nan')}\n")
+    workspace.pipeline(transforms=[{"map": "floats:nan"}])
+    assert workspace.cartage("plan", "p", "--json").json["transformed"][0]["weight"] == "NaN"

@@ -42,7 +42,8 @@ def confirmed(question: str) -> bool:
 
 
 def say_json(value: Any, indent: int | None = None) -> None:
-    say(json.dumps(value, indent=indent, default=str).replace("\x7f", "\\u007f"))
+    strict = json.loads(json.dumps(value, default=str), parse_constant=str)  # JSON has no NaN, so that becomes text
+    say(json.dumps(strict, indent=indent).replace("\x7f", "\\u007f"))
 
 
 def say_table(header: list[str], rows: list[list[str]]) -> None:

@@ -65,7 +65,7 @@ class Facts(TypedDict, total=False):
     pipeline_file: str
     scope: dict[str, str]  # which system, client and operation, with secrets masked
     scope_hash: str  # of the same, unmasked
-    scope_vars: dict[str, str]  # the values of the vars in the name of a dlt table, which `scope` has unresolved
+    scope_vars: dict[str, str]  # the values of the references in the name of a dlt table, which `scope` has unresolved
     address: str  # a hash of what tells apart systems of one scope
     creates: bool  # posting twice makes two documents
     numbers: list[str]  # the names of the keys that posting creates

@@ -59,3 +59,23 @@ def test_a_ledger_does_not_follow_a_var_to_another_table_unasked(warehouse, answ
     assert project.cartage("ledger", *answer, "p").code == 0
     warehouse.load()
     assert warehouse.sql("select id from live.t order by id") == ids
+
+
+@pytest.mark.parametrize("reference", ["${env:DATASET}", "${env:DATASET:-other}", "${secret:dataset}"])
+def test_nor_does_it_follow_any_other_reference(warehouse, monkeypatch, reference):
+    def name(dataset):
+        for variable in ("DATASET", "CARTAGE_SECRET__DATASET"):
+            monkeypatch.setenv(variable, dataset)
+
+    project = warehouse.workspace
+    warehouse.pipeline({"connection": "files", "path": "*.csv", "incremental": True}, dataset_name=reference)
+    name("trial_one")
+    project.write("data/a.csv", "id\n1\n")
+    warehouse.load()
+    project.write("data/a.csv", "id\n1\n2\n")
+    name("live_one")
+    ran = project.run()
+    assert (ran.code, "dataset_name ****" in ran.err, "trial_one" in ran.text) == (3, True, False)
+    name("trial_one")
+    warehouse.load()
+    assert warehouse.sql("select id from trial_one.t order by id") == [("1",), ("2",)]

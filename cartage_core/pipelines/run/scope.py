@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from cartage_core.config.project.partitions import whole_name
 from cartage_core.config.project.pipeline import Pipeline, Route
+from cartage_core.config.secrets.masking import MASK
 from cartage_core.config.secrets.references import referenced
 from cartage_core.errors import CartageError, DecisionNeeded
 from cartage_core.ledger.entries import Facts
@@ -36,10 +37,19 @@ def ledger_facts(environment: Environment, pipeline: Pipeline, parts: Parts) -> 
         "numbers": list(terms.numbers) if terms else [],
         "key": list(parts.key),
     }
-    values = environment.references.values
-    if not terms and (names := referenced(scope, "var")):
-        facts["scope_vars"] = {name: values[f"var:{name}"] for name in sorted(names) if f"var:{name}" in values}
+    if not terms and (values := _values_in(environment, scope)):
+        facts["scope_vars"] = values
     return facts
+
+
+def _values_in(environment: Environment, scope: dict[str, str]) -> dict[str, str]:
+    """What the references in a table's name stand for. Any but a var may be secret, and is known by a hash."""
+    values = environment.references.values
+    found = {name: values[f"var:{name}"] for name in sorted(referenced(scope, "var")) if f"var:{name}" in values}
+    for name, text in scope.items():
+        if any(f"${{{kind}:" in text for kind in ("env", "secret", "airflow")):
+            found[name] = f"{MASK} (hash {digest(environment.references.resolve(text))[:8]})"
+    return found
 
 
 def _table(environment: Environment, pipeline: Pipeline, run_name: str) -> dict[str, str]:
@@ -60,12 +70,12 @@ def _as_arguments(pipeline: Pipeline, run_name: str) -> str:
     return shlex.join([pipeline.name, *pipeline.arguments(_route(pipeline, run_name))])
 
 
-def check_scope(environment: Environment, ledger: Ledger, facts: Facts, pipeline: Pipeline, *, posts: bool) -> None:
+def check_scope(environment: Environment, ledger: Ledger, facts: Facts, pipeline: Pipeline, parts: Parts) -> None:
     name = _as_arguments(pipeline, ledger.folder.run_name)
     known, move = ledger.facts, f"cartage ledger move {name} --env {environment.name}"
     forget = f"cartage ledger forget {name} --env {environment.name}"
     if not ledger.size:
-        _check_former_names(environment, ledger, facts, move, posts)
+        _check_former_names(environment, ledger, facts, move, parts.terms is not None)
     elif change := _change_of_scope(known, facts):
         raise DecisionNeeded(
             f"the ledger is about {_words(change[0])}, but this run goes to {_words(change[1])}",
@@ -78,6 +88,11 @@ def check_scope(environment: Environment, ledger: Ledger, facts: Facts, pipeline
             f"the ledger knows records by the key {known['key']}, but the destination now has {facts['key'] or 'none'}",
             f"Put the key back. If the fields were only renamed, run '{move}'; to send everything again, '{forget}'.",
             code="ledger_mismatch",
+        )
+    elif known.get("address", facts["address"]) != facts["address"]:  # it may be no more than a timeout or a port
+        parts.context.caution(
+            "the connection's settings have changed since the ledger was written, and what it holds is skipped; "
+            f"if they name another system, run '{forget}'"
         )
 
 

@@ -174,7 +174,7 @@ def _take_up(
     """Go on with the stored ledger only if it speaks for this destination."""
     if checkpoint.get("has_ledger") and not ledger.exists:
         raise ledger.folder.damaged(LEDGER, "it is missing")
-    check_scope(environment, ledger, facts, pipeline, posts=parts.terms is not None)
+    check_scope(environment, ledger, facts, pipeline, parts)
     if token_key := check_token_key(environment, ledger, parts):
         facts["token_key"] = token_key
     if ledger.size and facts["key"] != ledger.facts["key"]:

@@ -49,3 +49,14 @@ def test_a_wrong_control_total_comes_before_the_first_write(workspace, notebook,
     workspace.pipeline(destination=destination, controls=[{"sum": "n", "equals": 3}])
     assert (workspace.run().code, len(notebook())) == (0, 2)
     assert workspace.cartage("reconcile", "p", "--json").json["documents"]["unchecked"] == 2
+
+
+def test_other_settings_of_the_connection_give_a_warning(workspace, notebook):
+    workspace.pipeline(destination={"connection": "book", "ledger": True, "key": "n"})
+    assert ["settings have changed" in workspace.run().err for _ in range(2)] == [False, False]
+    workspace.connection("book", "notebook", path="other.txt")
+    ran = workspace.run()
+    assert (ran.counts("skipped", "ok"), "settings have changed" in ran.err) == ((2, 0), True)
+    assert workspace.cartage("ledger", "forget", "p", "--yes").code == 0
+    ran = workspace.run()
+    assert (ran.counts("skipped", "ok"), "settings have changed" in ran.err) == ((0, 2), False)

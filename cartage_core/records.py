@@ -213,6 +213,11 @@ def in_chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:
         yield some
 
 
+def file_of(source: str | None) -> str:
+    """The file in a `_source`, or "" if it has none."""
+    return (source or "").rpartition(":")[0]
+
+
 def line_of(source: str | None) -> int:
     """The line in a `_source`, or 0 if it has none."""
     line = str(source).rpartition(":")[2]

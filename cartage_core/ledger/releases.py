@@ -5,6 +5,7 @@ from __future__ import annotations
 from cartage_core.ledger.entries import RELEASED, Entry, deleted
 from cartage_core.ledger.ledger import Ledger
 from cartage_core.ledger.unloaded import UnloadedRow, UnloadedRows
+from cartage_core.records import file_of
 
 
 def release(ledger: Ledger, unloaded: UnloadedRows, entries: list[Entry], run_id: str) -> int:
@@ -35,7 +36,7 @@ def _as_released(entry: Entry, run_id: str) -> Entry:
 
 def _rows_of(one: Entry, entry: Entry, run_id: str) -> list[UnloadedRow]:
     """Of a key's rows, the ledger knows only what they are like. That is enough to know them again."""
-    file = one.get("file") or one.get("source", "").rpartition(":")[0]
+    file = one.get("file") or file_of(one.get("source"))
     if "payloads" in one:
         hashes = [(like, like) for like in one.get("rows", [one["id"]])]
     else:

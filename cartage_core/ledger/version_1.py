@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from cartage_core.ledger.entries import Entry, as_replaced, deleted
+from cartage_core.records import file_of
 from cartage_core.state.spelling import loose_key
 
 
@@ -24,6 +25,6 @@ def _upgraded(old: Any) -> tuple[Entry, list[Entry]]:
         entry["closes"] = [old["reject"]]
     if "payloads" not in old:
         return entry, []
-    entry |= {"like": loose_key(old["key"]), "file": old.get("source", "").rpartition(":")[0]}
+    entry |= {"like": loose_key(old["key"]), "file": file_of(old.get("source"))}
     updates = [entry | {"payloads": [payload], "nth": nth} for nth, payload in enumerate(old["payloads"])]
     return updates[-1], [as_replaced(update) for update in updates[:-1]]

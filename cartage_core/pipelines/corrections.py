@@ -23,7 +23,7 @@ from cartage_core.ledger.lineage import Tracer
 from cartage_core.ledger.unloaded import KeptFix, id_among, identical_rows
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.sheets import ROW, Fix, read_fixes
-from cartage_core.records import SOURCE, Batch, Record, line_of
+from cartage_core.records import SOURCE, Batch, Record, file_of, line_of
 from cartage_core.state.hashing import digest, row_digest
 from cartage_core.validation.stats import file_hash
 
@@ -205,7 +205,7 @@ class RowHashes:
     def cell(self, reject_id: str | None, source: str | None, row: str | None) -> dict[str, str]:
         if not row:
             return {}
-        same = identical_rows((source or "").rpartition(":")[0], row, None)
+        same = identical_rows(file_of(source), row, None)
         for number, found in _next_ids(same, self._last):
             if found == reject_id:
                 self._last[same] = number

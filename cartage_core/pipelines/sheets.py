@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING, cast
 
 from cartage_core.config.yaml.model import parse
 from cartage_core.errors import CartageError, FatalRunError, Location
-from cartage_core.records import in_chunks
+from cartage_core.records import file_of, in_chunks
 from cartage_core.sources.sheets import REJECT_COLUMNS
 from cartage_core.storage.atomic import Replacement
 from cartage_core.tables.cells import LIKE_THOUSANDS
@@ -43,7 +43,7 @@ class Fix:
 
     @property
     def file(self) -> str:
-        return self.source.rpartition(":")[0]
+        return file_of(self.source)
 
 
 def write_sheet(path: Path, rows: Rows, last: Sequence[str]) -> int:

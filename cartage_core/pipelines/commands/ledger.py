@@ -16,6 +16,7 @@ from cartage_core.pipelines.assembly import new_run_id
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.partitions import with_state
 from cartage_core.pipelines.standing import open_unloaded
+from cartage_core.records import file_of
 from cartage_core.state.checkpoint import (
     STATE,
     clear_checkpoint,
@@ -108,7 +109,7 @@ def _read_again(folder: StateFolder, entries: list[Entry]) -> None:
 
 def _files_of(entry: Entry, state: dict[str, Any]) -> set[str]:
     """Those that may hold its rows. A run that read only some of them would post a part of the document."""
-    files = {entry.get("file") or entry.get("source", "").rpartition(":")[0], *entry.get("files", ())}
+    files = {entry.get("file") or file_of(entry.get("source")), *entry.get("files", ())}
     remembered = set(state.get("files", {}))
     is_known = "files" in entry and files <= remembered  # not so in an older entry, or after a file was renamed
     if entry.get("split") and not is_known:

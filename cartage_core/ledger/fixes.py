@@ -85,6 +85,7 @@ class Fixes:
                     released = dict(zip(fields, row.key or (), strict=False))
                     row.keys = self._tracer.keys(fields, from_cells(row.cells or released, row.types or {}))
                     self._keys.update(row.keys)
+                    self._may_move |= bool(released)  # all its rows are noted under the file of its first
                     self._unloaded.put(row, met=False)
 
     def claim(self, trace: Trace) -> UnloadedRow | None:

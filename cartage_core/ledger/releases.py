@@ -14,19 +14,25 @@ def release(ledger: Ledger, unloaded: UnloadedRows, entries: list[Entry], run_id
     The rows are stored first, so whoever dies in between has counted them twice, and has lost none.
     """
     written: list[Entry] = []
-    rows = 0
+    released: list[UnloadedRow] = []
     for entry in entries:
         # Other spellings of the key stay what they are. Earlier updates and marks of retried rows go.
         parts = list(ledger.select("owner = ? AND file IS NOT NULL", entry["id"]))
-        for one in [entry, *parts]:
-            for row in _rows_of(one, entry, run_id):
-                row.id = unloaded.new_id(row.file, row.row, row.part)
-                unloaded.put(row)
-                rows += 1
+        released += [row for one in [entry, *parts] for row in _rows_of(one, entry, run_id)]
         written += [*map(deleted, [entry, *parts]), _as_released(entry, run_id)]
+    _drop_other_selves(unloaded, released)
+    for row in released:
+        row.id = unloaded.new_id(row.file, row.row, row.part)
+        unloaded.put(row)
     unloaded.save()
     ledger.write(written)
-    return rows
+    return len(released)
+
+
+def _drop_other_selves(unloaded: UnloadedRows, released: list[UnloadedRow]) -> None:
+    """A loaded row is among the unloaded as well, where a later run has rejected it or has yet to send it again."""
+    likes, keys = {row.like for row in released}, {tuple(row.key) for row in released if row.key}
+    unloaded.change(lambda row: None if row.was_loaded and (row.like in likes or tuple(row.key or ()) in keys) else row)
 
 
 def _as_released(entry: Entry, run_id: str) -> Entry:

@@ -179,3 +179,21 @@ def test_two_rows_that_disagree_on_one_plant_are_rejected(orders, workspace):
     ran = with_plants(workspace, "1000,A", "2000,B", "1000,C")
     assert [source for source, code in rejects(ran).items() if code == "unfit"] == ["plants.csv:2", "plants.csv:4"]
     assert (orders.mock.committed(), with_plants(workspace, "1000,A", "2000,B", "1000,A").code) == ([], 0)
+
+
+def test_a_released_document_that_is_then_filtered_counts_once(orders, workspace):
+    three_tables(workspace, TO_SAP, transforms=[{"where": "customer <> '9'"}])
+    orders.run()
+    workspace.cartage("ledger", "release", "p", "1", "--reason", "not to be migrated")
+    tables(workspace, orders="1,9 2,8")
+    assert (orders.run().code, account(orders)) == (0, {"rows": 8, "loaded": 2, "filtered": 6})
+
+
+def test_a_document_that_is_released_while_it_is_rejected_counts_once(orders, workspace):
+    three_tables(workspace, TO_SAP)
+    orders.run()
+    three_tables(workspace, TO_SAP, transforms=[{"lookup": {"field": "customer", "values": {"7": "9", "8": "8"}}}])
+    assert (orders.run().code, account(orders)) == (1, {"rows": 8, "loaded": 2, "open": 6})
+    workspace.cartage("ledger", "release", "p", "1", "--reason", "wrong customer")
+    assert account(orders) == {"rows": 8, "loaded": 2, "not_sent": 6}
+    assert (orders.run().code, account(orders), orders.committed) == (0, {"rows": 8, "loaded": 8}, {1: 2, 2: 1})

@@ -363,3 +363,19 @@ def test_the_merge_of_a_killed_run_that_still_waits_in_postgres_doubles_nothing(
             holder.rollback()
         assert (again.returncode, database.sql("select id from raw.t order by id")) == (0, [(2,), (3,)])
         assert database.sql("select nspname from pg_namespace where nspname like 'raw%'") == [("raw",)]
+
+
+def test_plan_reads_a_partition_from_its_start_as_a_run_does(workspace):
+    feed = """
+        import dlt
+
+        @dlt.resource
+        def rows(day, n=dlt.sources.incremental("n")):
+            yield [{"n": 1}, {"n": 2}]
+        """
+    workspace.write("feed.py", feed)
+    source = {"type": "dlt", "ref": "feed:rows", "with": {"day": "${partition:key}"}}
+    workspace.pipeline(source=source, partitions=DAYS)
+    day = "--partition", "2026-01-01"
+    assert [workspace.run(*day).json["read"] for _ in range(2)] == [2, 2]
+    assert len(workspace.cartage("plan", "p", "--json", *day).json["records"]) == 2

@@ -25,11 +25,12 @@ from cartage_core.pipelines.delivery.staging import Stager
 from cartage_core.pipelines.delivery.ticket import records_of, why_held
 from cartage_core.pipelines.environment import Environment, open_environment
 from cartage_core.pipelines.redaction import Redactor
+from cartage_core.pipelines.run.flow import whole_rows
 from cartage_core.pipelines.run.sealing import open_tracer
-from cartage_core.pipelines.run.start import open_corrections
+from cartage_core.pipelines.run.start import files_to_read_again, open_corrections, starting_checkpoint
 from cartage_core.records import SOURCE, Batch, Record
 from cartage_core.results import RunResult
-from cartage_core.state.checkpoint import load_checkpoint
+from cartage_core.state.checkpoint import forget_file
 from cartage_core.transforms.chain import StepFailed
 
 
@@ -47,12 +48,17 @@ def plan_route(
     with open_environment(project, env, services, route.values) as environment:
         parts = assemble(environment, pipeline, route, run_context(environment, pipeline, route, notes), engine)
         folder, source = environment.state_folder(route.run_name), parts.source
-        state = load_checkpoint(folder)
-        files = source.plan_files(state) if source.capabilities.lists_files else None
-        with dlt_folder(folder) as workdir, open_ledger(folder, stored=False) as ledger:
+        state = starting_checkpoint(folder, parts.context)
+        with (
+            dlt_folder(folder, restore=not parts.context.partition) as workdir,
+            open_ledger(folder, stored=False) as ledger,
+        ):
             has_documents = parts.context.children or (parts.terms and parts.ledger.group_by)
             staging = stager_for(parts, ledger, Tracer()) if has_documents else None
             unloaded = UnloadedRows(ledger)
+            for file in files_to_read_again(parts, unloaded, state):
+                forget_file(state, file)
+            files = source.plan_files(state) if source.capabilities.lists_files else None
             tracer = open_tracer(environment, parts, ledger, unloaded, is_real=False)
             corrections = open_corrections(environment, parts, unloaded, tracer)
             flow = _PlanFlow(parts, PipelineState(state, workdir), staging, corrections)
@@ -129,7 +135,7 @@ class _PlanFlow:
 
     def apply(self, batch: Batch) -> StepResult:
         try:
-            return self._through_steps(self._corrections.apply(batch))
+            return whole_rows(self._through_steps(self._corrections.apply(batch)))
         except StepFailed as failure:
             failure.reject.message += " (on_error: fail, so a run would stop here)"
             return StepResult(batch.take([]), errors=[failure.reject])
@@ -151,7 +157,7 @@ def _sample(parts: Parts, flow: _PlanFlow, redactor: Redactor, count: int) -> di
     if not parts.chain.has("batch"):
         by_position = dict(zip(passed.records.positions, passed.records.rows, strict=True))
         outputs = outputs if None in by_position else [by_position.get(index) for index in range(len(records))]
-        reasons = {error.position: error.message for error in errors}
+        reasons = {error.position: error.message for error in reversed(errors)}
         skipped = {str(at): reasons.get(at, "filtered out") for at, output in enumerate(outputs) if output is None}
     kept = [output for output in outputs if output is not None]
     if flow.staging:

@@ -37,6 +37,7 @@ from cartage_core.pipelines.run.units import Units
 from cartage_core.pipelines.standing import open_unloaded
 from cartage_core.results import RunResult
 from cartage_core.state.checkpoint import OWN_KEYS, forget_file, load_checkpoint, save_checkpoint
+from cartage_core.state.folder import StateFolder
 from cartage_core.state.lock import LockCheck, locked
 from cartage_core.state.partitions import turn
 from cartage_core.state.pending import PendingLoad
@@ -113,9 +114,7 @@ def open_run(
         if is_real:
             note_output(environment, parts)
         ledger = held.enter_context(open_ledger(folder, check, stored=has_ledger))
-        checkpoint = {} if options.full_refresh else load_checkpoint(folder)
-        if context.partition:  # no source goes on where it stopped
-            checkpoint = {name: value for name, value in checkpoint.items() if name in OWN_KEYS}
+        checkpoint = {} if options.full_refresh else starting_checkpoint(folder, context)
         if has_ledger:
             if not (ledger.exists or options.new_load or options.replace):
                 check_elsewhere(environment, pipeline, parts, facts, has_state=bool(checkpoint))
@@ -132,7 +131,7 @@ def open_run(
         loads = Loads(ledger, tracer)
         if new_names := parts.source.follow_renames(checkpoint):
             _follow_renames(loads, ledger, unloaded, checkpoint, new_names, is_real=is_real)
-        for file in _to_read_again(parts, unloaded, checkpoint):
+        for file in files_to_read_again(parts, unloaded, checkpoint):
             forget_file(checkpoint, file)
         rejects = environment.rejects_folder(folder.run_name) / f"{result.run_id}.jsonl"
         counts = Counts(
@@ -158,6 +157,11 @@ def open_run(
             started=started,
         )
         yield run
+
+
+def starting_checkpoint(folder: StateFolder, context: RunContext) -> dict[str, Any]:
+    """In a partition, no source goes on where it stopped."""
+    return {name: value for name, value in load_checkpoint(folder).items() if name in OWN_KEYS or not context.partition}
 
 
 def _both(first: LockCheck, second: LockCheck) -> LockCheck:
@@ -193,7 +197,7 @@ def open_corrections(environment: Environment, parts: Parts, unloaded: UnloadedR
     return Corrections(sheet, kept, [tracer, *other_tracers(environment, parts)], lambda: parts.source.file_names)
 
 
-def _to_read_again(parts: Parts, unloaded: UnloadedRows, checkpoint: dict[str, Any]) -> set[str]:
+def files_to_read_again(parts: Parts, unloaded: UnloadedRows, checkpoint: dict[str, Any]) -> set[str]:
     """Files with rows that are owed: not sent, waiting, or corrected. And those put back after a bad version."""
     ahead: set[str] = unloaded.files_ahead_of_state() & checkpoint.get("files", {}).keys()
     if ahead:

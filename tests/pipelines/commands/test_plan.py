@@ -20,3 +20,18 @@ def test_a_document_is_not_printed_under_another_ones_record(orders):
     orders.file((1, "A"), (1, "B"), (2, "C"))
     records, _, documents = orders.cartage("plan", "p").out.partition("Document 1")
     assert "bapi" not in records and '"C"' in documents.partition("Document 2")[2]
+
+
+def test_the_other_records_of_a_rejected_row_are_held_back_as_in_a_run(orders, workspace):
+    workspace.write(
+        "steps.py",
+        """
+        def split(records):
+            return [row | {"material": one} for row in records for one in row["material"].split()]
+        """,
+    )
+    orders.pipeline(transforms=[{"batch": "steps:split"}, {"lookup": {"field": "material", "values": {"A": "A"}}}])
+    orders.file((1, "A X"), (2, "A"))
+    shown = orders.cartage("plan", "p", "--json").json["payloads"]
+    orders.run()
+    assert shown == [one["params"] for one in orders.mock.committed()]

@@ -23,7 +23,7 @@ class Entry(TypedDict):
     run: NotRequired[str]
     file: NotRequired[str]
     source: NotRequired[str]  # file:line when it was sent
-    read: NotRequired[str]  # of a retry: the run that found the row at `source`
+    read: NotRequired[str]  # of a fixed row: the run that found the row at `source`
     created: NotRequired[dict[str, str]]
     closes: NotRequired[list[str]]  # the ids that its rows had while they were not loaded
     like: NotRequired[str]  # hash of the key, or of the row, less its spelling
@@ -53,7 +53,7 @@ class Entry(TypedDict):
     row: NotRequired[str]  # hash of the row as read
     part: NotRequired[int]  # which record, where steps made several of the row
     held_by: NotRequired[list[str]]  # the files that have the row now, where that is not just `file`
-    fixed_row: NotRequired[str]  # hash of the row as it was retried
+    fixed_row: NotRequired[str]  # hash of the row as it was retried or corrected
     fixed_like: NotRequired[str]
     respelt: NotRequired[str]  # hash of another spelling that a person took for the row
 

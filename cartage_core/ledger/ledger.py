@@ -14,7 +14,7 @@ import orjson
 from cartage_core.errors import CartageError, ResendUnconfirmed
 from cartage_core.ledger import index
 from cartage_core.ledger.database import Database, as_json
-from cartage_core.ledger.entries import RELEASED, Entry, Facts, State, as_replaced, rows_in
+from cartage_core.ledger.entries import RELEASED, Entry, Facts, State, as_replaced, rows_in, was_read_since
 from cartage_core.ledger.index import Bookmark, Index, index_name
 from cartage_core.ledger.log import LEDGER, LEDGER_VERSION, FileLog, Log, NoLog, open_log
 from cartage_core.ledger.version_1 import upgraded
@@ -155,8 +155,9 @@ class Ledger:
         return int(self.database.first(f"SELECT count(*) FROM entries WHERE {where}", as_json(files))[0])
 
     def posted_since(self, row: str, run: str) -> Entry | None:
-        """An entry for a source row with this hash, made by a later run than `run`."""
-        return next(self.select("row = ? AND +run > ? AND fixed_row IS NULL", row, run), None)
+        """An entry for a source row with this hash, made by a later run than `run`, and not by a retry."""
+        later = self.select("row = ? AND +run > ?", row, run)
+        return next((entry for entry in later if was_read_since(entry, entry["run"])), None)
 
     def resend_warning(self, *, confirmed: bool = True) -> str | None:
         """What starting over would send again. Raises if that creates documents and is not `confirmed`."""

@@ -58,6 +58,18 @@ class Tracer:
 
     def __init__(self, secret: bytes | None = None) -> None:
         self._secret = secret
+        self.corrected: dict[tuple[str | None, str], tuple[Record, Record]] = {}  # before and after, by place and hash
+
+    def note_correction(self, source: str | None, row: Record, fixed: Record) -> None:
+        """A run has laid a fix over a row. Its trace will still have it as it was read."""
+        if fixed != row:
+            self.corrected[source, self.row(row)] = row, fixed
+
+    def change_of(self, trace: Trace) -> tuple[Record, Record] | None:
+        """The row before and after its fix, in a run or in a retry."""
+        if trace.fix:
+            return trace.fix.cells or {}, trace.original or {}
+        return self.corrected.get((trace.source, trace.row))
 
     def seal(self, hashed: str) -> str:
         return hmac.digest(self._secret, hashed.encode(), "sha256").hex()[:32] if self._secret else hashed
@@ -133,6 +145,8 @@ class Tracer:
             entry["fixed_row"] = self.row(trace.original or {})
             is_as_it_was = trace.fix.like and entry["fixed_row"] == trace.row
             entry["fixed_like"] = entry["like"] if is_as_it_was else self.like(trace.original or {})
+        elif self.corrected and (change := self.change_of(trace)):
+            entry["read"], entry["fixed_row"], entry["fixed_like"] = run_id, self.row(change[1]), self.like(change[1])
         return entry
 
     def sealed(self, entry: Entry) -> Entry:

@@ -89,20 +89,20 @@ class Spool:
     def regroup(self, number: int, group: str) -> None:
         self._database.execute("UPDATE staged SET grp = ? WHERE number = ?", group, number)
 
-    def match_rows(self, refixed: Collection[str] = ()) -> None:
+    def match_rows(self, refixed: Collection[str] = (), *, sends_changes: bool = False) -> None:
         """Pair the n-th of a file's identical rows with the n-th entry for that row in the file's load.
 
         A load is one file, or several that a person has declared the same. Of a row that two files of one load both
         hold and that is not loaded yet, the first is sent and the second is a `repeat`.
 
-        Where a key is updated, a row that has its fix, in the source or laid over it, is compared by its payload
+        Where a key is updated, only a row that lacks a retry's fix is paired. Any other is compared by its payload
         instead: it may have to be sent again.
         """
         facts = self._ledger.facts
         if facts["loads"] or self._ledger.knows_rows:
             # With a key, the entries for rows are those of retries, and hold in any file.
             self._database.define("load_of", lambda file: "" if facts["key"] else facts["loads"].get(file, file))
-            updates = bool(facts["key"]) and not facts.get("creates")
+            updates = bool(facts["key"]) and (sends_changes or not facts.get("creates"))
             self._database.execute(_STAGED_ROWS, as_json(refixed if updates else ()))
             self._database.execute(_RANKED)
             self._database.execute(_RANK, updates)
@@ -132,6 +132,14 @@ class Spool:
             key = tuple(stored["key"]) if stored else self._row(other).key or ()
             found.append(Respelling(self._row(number), entry_id, key, stored is not None))
         return found
+
+    def in_two_spellings(self, *, keys: bool) -> Iterator[Staged]:
+        """The rows of new documents whose group another row has in another spelling, or with `keys` whose key."""
+        self._database.define("loose_group", lambda label: label and _loose_group(label))
+        for exact, loose in [("grp", "loose_group(grp)"), *([("key", "like")] if keys else [])]:
+            several = f"SELECT {loose} FROM staged GROUP BY 1 HAVING min({exact}) != max({exact})"
+            where = f"WHERE {loose} IN ({several}) AND coalesce(key, '') NOT IN (SELECT id FROM entries)"
+            yield from (row for row, _ in self._select("NULL", "", where))
 
     def respell(self, key: Key, entry_id: str) -> None:
         """Rows with that key belong to this entry."""
@@ -253,7 +261,8 @@ _STAGED_ROWS = "CREATE TABLE staged_rows AS SELECT row FROM staged EXCEPT SELECT
 _RANK = """
     INSERT INTO ranked
     SELECT load, form, part, row_number() OVER (PARTITION BY load, form, part ORDER BY state), state, id
-    FROM (SELECT load_of(file) AS load, * FROM forms WHERE form IN staged_rows AND (form = row OR NOT ?))
+    FROM (SELECT load_of(file) AS load, * FROM forms
+          WHERE form IN staged_rows AND (NOT ? OR (form = row AND row IS NOT fixed_row)))
 """
 _MATCH = """
     INSERT INTO known

@@ -20,7 +20,7 @@ from cartage_core.contracts.sources import Source
 from cartage_core.errors import CartageError, located
 from cartage_core.ledger.cells import from_cells, to_cells
 from cartage_core.ledger.lineage import Tracer
-from cartage_core.ledger.unloaded import KeptFix, id_among, identical_rows
+from cartage_core.ledger.unloaded import KeptFix, UnloadedRow, id_among, identical_rows
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.sheets import ROW, Fix, read_fixes
 from cartage_core.records import SOURCE, Batch, Record, file_of, line_of
@@ -71,6 +71,19 @@ def correction_of(sheet: Mapping[str, Fix], *ids: str | None) -> Fix | None:
 def with_fix(fix: Fix | None, cells: dict[str, str]) -> dict[str, str]:
     """A column that the sheet lacks keeps its value. One that only other rows have is not added empty."""
     return cells | {name: text for name, text in fix.cells.items() if text or name in cells} if fix else cells
+
+
+def cells_so_far(reject: UnloadedRow, sheet: Mapping[str, Fix], kept: Mapping[str, KeptFix]) -> dict[str, str]:
+    """Of an open reject, with the fix that a run would lay over it."""
+    correction, fix = correction_of(sheet, reject.id, reject.correction), kept.get(reject.id)
+    if fix and not (correction and _overrules(correction.cells, fix)):
+        return (reject.cells or {}) | fix["cells"]
+    return with_fix(correction, reject.cells or {})
+
+
+def _overrules(correction: Mapping[str, str], fix: KeptFix) -> bool:
+    """Whether the row's correction has become another since its retry."""
+    return digest(correction) != fix.get("correction")
 
 
 def corrected(row: Record, cells: Mapping[str, str]) -> Record:
@@ -126,7 +139,9 @@ class Corrections:
         origin, fixed = batch.origin, {}
         for index, position in enumerate(batch.positions):
             if position is not None and (matches := self._matches(origin.rows[position], origin.file or "")):
-                fixed[index] = corrected(origin.rows[position], matches[0].cells)
+                row = corrected(origin.rows[position], matches[0].cells)
+                fixed[index] = {name: value for name, value in row.items() if value or not is_surplus(name)}
+                self._tracers[0].note_correction(batch.source(index), origin.rows[position], fixed[index])
                 for match in matches:
                     match.take()
                 if (source := batch.source(index)) and (named := next((one.id for one in matches if one.id), None)):
@@ -136,7 +151,7 @@ class Corrections:
         rows = list(batch.rows)
         for index, row in fixed.items():
             label = {SOURCE: source} if (source := batch.source(index)) else {}
-            rows[index] = {name: value for name, value in row.items() if value or not is_surplus(name)} | label
+            rows[index] = row | label
         return replace(batch.with_data(rows), faults=batch.faults)
 
     def with_mended_lines(self, batch: Batch) -> Batch:
@@ -169,7 +184,7 @@ class Corrections:
         found.sort(key=lambda match: self._places[match.id or ""], reverse=True)
         same = self._kept.get(self._tracers[0].seal(hashed), [])
         if kept := next((fix for fix in same if fix.get("file", file) == file), None):
-            is_overruled = bool(found) and digest(found[0].cells) != kept.get("correction")
+            is_overruled = bool(found) and _overrules(found[0].cells, kept)
             found.insert(1 if is_overruled else 0, _Match(kept["cells"], partial(self._take_kept, kept)))
         return found
 

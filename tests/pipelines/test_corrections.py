@@ -7,6 +7,7 @@ import pytest
 from tests.support.assets import materialize
 from tests.support.documents import TO_SAP, tables, three_tables
 from tests.support.posting import BAD, account, csv, exported, once, retry, sheet
+from tests.support.sap import MATERIALS
 
 KNOWN = {"lookup": {"field": "material", "values": {"PUMP": "PUMP", "SEAL": "SEAL"}}}
 
@@ -77,6 +78,13 @@ def test_the_same_row_in_another_file_is_not_theirs(orders, workspace):
     keep(workspace, material="SEAL")
     orders.file((1, "?"), name="a.csv")
     assert [error["source"] for error in workspace.run().json["errors"]] == ["a.csv:2"]
+
+
+def test_plan_reads_the_file_of_a_corrected_row_again_as_a_run_does(orders, workspace):
+    orders.file((1, BAD))
+    orders.run("--advance-state")
+    keep(workspace, material="SEAL")
+    assert workspace.cartage("plan", "p", "--json").json["files"] == [{"file": "orders.csv", "process": True}]
 
 
 def test_a_later_sheet_overrules_and_plan_shows_the_result(orders, workspace):
@@ -186,3 +194,99 @@ def test_a_sheet_that_is_missing_is_a_mistake(workspace):
     three_tables(workspace, TO_SAP, corrections="fixes.xlsx")
     ran = workspace.cartage("validate")
     assert ran.code == 2 and "fixes.xlsx does not exist" in ran.text and "fixes*.xlsx" in ran.text
+
+
+@pytest.mark.parametrize("others", [(), (1,)])
+def test_without_a_key_a_corrected_row_is_not_sent_again_once_the_source_is_fixed(orders, workspace, others):
+    orders.file(*others, (2, BAD))
+    orders.run()
+    keep(workspace, material="SEAL")
+    orders.run()
+    orders.file(*others, (2, "SEAL"))
+    assert (orders.run().code, orders.committed) == (0, once(*others, 2))
+    assert account(orders)["rows"] == len(others) + 1
+
+
+def test_nor_is_it_appended_to_a_table_again(warehouse, workspace):
+    source = {"connection": "files", "path": "*.csv", "incremental": True}
+    destination = {"connection": "warehouse", "dataset_name": "raw", "table_name": "t"}
+    workspace.pipeline(source=source, transforms=[KNOWN], destination=destination)
+    workspace.write("data/a.csv", csv(1, (2, "?")))
+    workspace.run()
+    keep(workspace, material="SEAL")
+    workspace.run()
+    workspace.write("data/a.csv", csv(1, (2, "SEAL"), 3))
+    assert workspace.run().counts("skipped", "ok") == (2, 1)
+
+
+def test_a_corrected_row_does_not_stand_for_another_that_is_like_it(orders, workspace):
+    orders.file((2, BAD), (2, "SEAL"))
+    orders.run("--dry-run")
+    keep(workspace, exported(workspace, "--run", "last"), material="SEAL")
+    orders.run("--limit", "1")
+    assert (orders.run().code, orders.committed) == (0, {2: 2})
+
+
+def test_without_a_key_reconcile_finds_a_correction_that_changed_after_its_row_was_loaded(orders, workspace):
+    orders.file((1, BAD))
+    orders.run()
+    keep(workspace, rows := exported(workspace), material="PUMP")
+    orders.run()
+    assert workspace.cartage("reconcile", "p").code == 0
+    keep(workspace, rows, material="SEAL")
+    ran = workspace.cartage("reconcile", "p", "--json")
+    assert (ran.code, ran.json["documents"]["changed"]) == (1, 1)
+
+
+def test_a_retry_may_put_a_corrected_row_back_as_it_was_read(orders, workspace):
+    orders.pipeline(key="order", transforms=[KNOWN])
+    orders.file((1, "NUT"))
+    orders.run()
+    rows = exported(workspace)
+    orders.pipeline(key="order")
+    keep(workspace, rows, material="SEAL")
+    retry(orders, *sheet(workspace, rows))
+    assert (orders.run().counts("skipped", "rejected"), materials(orders)) == ((1, 0), ["NUT"])
+
+
+@pytest.mark.parametrize("command", ["run", "retry"])
+@pytest.mark.parametrize("options", [{}, {"key": "customer"}], ids=str)
+def test_a_sheet_that_has_lost_leading_zeros_does_not_split_a_document(orders, workspace, command, options):
+    orders.pipeline(group_by="order", **options)
+    orders.file("0100", ("0100", BAD))
+    orders.run()
+    keep(workspace, rows := exported(workspace)[1:], order="100", material="SEAL")
+    ran = orders.run("--same-load") if command == "run" else retry(orders)
+    assert (ran.code, "orders.csv:3 spells '0100' as '100'" in ran.err, orders.committed) == (3, True, {})
+    keep(workspace, rows, material="SEAL")
+    assert (orders.run(command=command).code, orders.committed, materials(orders)) == (0, once(100), ["PUMP", "SEAL"])
+
+
+def test_nor_does_it_make_a_second_key_unless_a_person_says_so(orders, workspace):
+    orders.pipeline(key="order", incremental=False)
+    orders.file("0100", ("0100", "SEAL"))
+    orders.run()
+    keep(workspace, order="100")
+    assert (orders.run().code, orders.committed) == (3, once(100))
+    assert (orders.run("--new-load").code, orders.run().code, orders.committed) == (0, 0, {100: 2})
+
+
+def test_two_spellings_in_the_source_stay_two_keys_when_one_is_corrected(orders, workspace):
+    orders.pipeline(key="order")
+    orders.file("0100", ("100", BAD))
+    orders.run()
+    keep(workspace, customer="07", material="SEAL")
+    assert (orders.run().code, orders.committed) == (0, {100: 2})
+
+
+def test_a_correction_that_is_changed_after_its_retry_updates_a_document(orders, workspace):
+    mapping = {"order": "HEADDATA.MATERIAL", "material": "MATERIALDESCRIPTION[].MATL_DESC"}
+    mapping |= {"customer": "MATERIALDESCRIPTION[].LANGU_ISO"}
+    constants = MATERIALS["constants"] | {"HEADDATA.MATL_TYPE": "FERT"}
+    orders.pipeline(False, bapi=MATERIALS["bapi"], mapping=mapping, constants=constants, group_by="order")
+    workspace.write("data/a.csv", f"order,customer,material\n1,EN,Pump\n1,DE,{BAD}\n")
+    orders.run()
+    keep(workspace, rows := exported(workspace)[1:], material="Pumpe")
+    assert (retry(orders).json["ok"], orders.run().json["sent"]) == (2, 0)
+    keep(workspace, rows, material="Lenzpumpe")
+    assert (orders.run().json["ok"], workspace.cartage("reconcile", "p").code) == (2, 0)

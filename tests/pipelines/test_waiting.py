@@ -165,3 +165,35 @@ def test_a_lost_number_is_not_made_up_from_the_key(orders, workspace):
     orders.store("ledger.jsonl", lines)
     workspace.pipeline("q", transforms=[{"lookup": {"field": "order", "pipeline": "p"}}])
     assert workspace.run(pipeline="q").code == 2 and orders.committed == once(1)
+
+
+def fixed_while_it_waits(orders, workspace):
+    """Its customer is valid with or without the fix. Returns the sheet as it was exported."""
+    load_materials(workspace, SEAL=TOO_LONG)
+    orders.file((1, "SEAL"))
+    orders.run()
+    rows = exported(workspace)
+    assert retry(orders, *sheet(workspace, rows, customer="8")).json["waiting"] == 1
+    return rows
+
+
+def customers(orders):
+    partners = (one["params"].get("ORDER_PARTNERS") for one in orders.mock.committed())
+    return [int(rows[0]["PARTN_NUMB"]) for rows in partners if rows]
+
+
+def test_a_fix_that_waits_outlasts_a_run_in_an_export_and_a_retry(orders, workspace):
+    fixed_while_it_waits(orders, workspace)
+    orders.run()
+    assert exported(workspace)[0]["customer"] == "8"
+    load_materials(workspace)
+    assert (retry(orders).code, customers(orders), workspace.cartage("reconcile", "p").code) == (0, [8], 0)
+
+
+@pytest.mark.parametrize("command", ["run", "retry"])
+def test_a_fix_that_waits_can_be_taken_back(orders, workspace, command):
+    rows = fixed_while_it_waits(orders, workspace)
+    retry(orders, *sheet(workspace, rows))
+    load_materials(workspace)
+    assert (orders.run(command=command).code, customers(orders)) == (0, [7])
+    assert workspace.cartage("reconcile", "p").code == 0

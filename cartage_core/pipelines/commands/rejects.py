@@ -14,7 +14,7 @@ from cartage_core.ledger.cells import to_cells
 from cartage_core.ledger.ledger import locked_ledger, open_ledger
 from cartage_core.ledger.unloaded import UnloadedRow, UnloadedRows
 from cartage_core.pipelines.assembly import new_run_id
-from cartage_core.pipelines.corrections import RowHashes, correction_of, read_corrections, with_fix
+from cartage_core.pipelines.corrections import RowHashes, cells_so_far, correction_of, read_corrections, with_fix
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.sheets import DESTINATION, ID, OWN_COLUMNS, REASON, SOURCE, Fix, write_sheet, write_workbook
 from cartage_core.pipelines.standing import open_unloaded
@@ -67,11 +67,11 @@ def has_open_rejects(environment: Environment, route: Route) -> bool:
 def _open(environment: Environment, route: Route, corrections: Mapping[str, Fix]) -> Iterator[_OfTable]:
     hashes = RowHashes()
     with open_ledger(environment.state_folder(route.run_name)) as ledger:
-        for reject in UnloadedRows(ledger).open_rejects():
+        unloaded = UnloadedRows(ledger)
+        for reject in unloaded.open_rejects():
             own = {ID: reject.id, REASON: reject.message, SOURCE: reject.source or ""}
             own |= hashes.cell(reject.id, reject.source, reject.row)
-            fix = correction_of(corrections, reject.id, reject.correction)
-            yield reject.table, with_fix(fix, reject.cells or {}) | own
+            yield reject.table, cells_so_far(reject, corrections, unloaded.fixes) | own
 
 
 def _rejects_file(environment: Environment, route: Route, run: str) -> Path | None:

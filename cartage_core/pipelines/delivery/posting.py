@@ -7,6 +7,7 @@ from typing import cast
 from cartage_core.contracts.posting import PostingDestination
 from cartage_core.contracts.steps import StepResult
 from cartage_core.ledger.repeats import settle_respellings
+from cartage_core.ledger.respelt_fixes import refuse_respelling_fixes
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.dispatch import Dispatch
 from cartage_core.pipelines.delivery.finding import Finder
@@ -54,8 +55,10 @@ class PostingDelivery(Delivery):
         self._stager.check()
         adopted = self.settle_repeats(asks=creates) if self._may_repeat and self._has_ledger else set()
         if not self._is_retry:
-            spool.match_rows(run.corrections.refixed)
+            spool.match_rows(run.corrections.refixed, sends_changes=self._destination.terms().sends_changes)
         self._stager.place_rejects()
+        if run.tracer.corrected or self._is_retry:
+            self._check_fixed_rows(creates)
         if creates and run.parts.key and self._has_ledger:
             self._settle_respellings()
         selection = Selection(run, self._destination, spool, adopted)
@@ -87,6 +90,14 @@ class PostingDelivery(Delivery):
         names = {"post": "retrying" if self._is_retry else "posting", "simulate": "simulating", "dry_run": "rehearsing"}
         before, total = counts.result.accounted, counts.left if options.limit is None else None
         return Phase(names[options.mode], lambda: counts.result.accounted - before, total)
+
+    def _check_fixed_rows(self, creates: bool) -> None:
+        run, spool, corrected = self.run, self._stager.spool, self.run.tracer.corrected
+        if not run.parts.key:  # the entry of a corrected row must not stand for another line that is just like it
+            for place in [place for place, (_, fixed) in corrected.items() if spool.has_row(run.tracer.row(fixed))]:
+                del corrected[place]
+        elif run.answer != "new_load":
+            refuse_respelling_fixes(spool, run.tracer, creates=creates)
 
     def _settle_respellings(self) -> None:
         run = self.run

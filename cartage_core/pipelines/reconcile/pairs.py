@@ -118,12 +118,18 @@ class Pairs:
         if entry and "of" not in entry:
             for row in rows:
                 self._met.add(self._ledger.entry(row.known_as or "") or entry)
-            is_as_loaded = pair.is_sound or not self._run.parts.terms  # only posting keeps the fixes of retries
+            # Only posting keeps the fixes of retries.
+            is_as_loaded = not self._run.parts.terms or (pair.is_sound and not self._has_another_fix(first, entry))
             fate: Fate = "not_loaded" if entry["state"] == "in_doubt" else "loaded" if is_as_loaded else "changed"
             return replace(pair, fate=fate, entry=entry)
         if states == {None}:
             return replace(pair, fate=self._by_counts(rows))
         return replace(pair, is_dismissed=states == {"dismissed"})
+
+    def _has_another_fix(self, row: Staged, entry: Entry) -> bool:
+        """Whether a fix now makes something else of the row than the one that was posted."""
+        change, tracer = self._run.tracer.change_of(row.trace), self._run.tracer
+        return change is not None and "fixed_row" in entry and tracer.row(change[1]) != entry["fixed_row"]
 
     def _by_counts(self, rows: list[Staged]) -> Fate:
         """Where rows get no entry, one is loaded if a run has read its file as it is, and has not left it over."""

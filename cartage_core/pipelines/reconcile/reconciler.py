@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from decimal import Decimal
 
 from cartage_core.config.project.pipeline import Pipeline, Route
 from cartage_core.config.project.project import Project
@@ -15,7 +16,8 @@ from cartage_core.errors import CartageError, located
 from cartage_core.interrupts import hear_interrupts
 from cartage_core.ledger.spool import Spool
 from cartage_core.pipelines.assembly import assemble, new_run_id, run_context
-from cartage_core.pipelines.controls.lines import lines_of_records, lines_of_rows
+from cartage_core.pipelines.controls.control import Control
+from cartage_core.pipelines.controls.lines import Line, lines_of_records, lines_of_rows
 from cartage_core.pipelines.delivery.ticket import records_of
 from cartage_core.pipelines.environment import LOCAL_FOLDER, Environment, open_environment
 from cartage_core.pipelines.reconcile.listing import Listing
@@ -123,6 +125,8 @@ class _Reconciler:
 
     def _against_the_ledger(self, pair: Pair) -> None:
         lines = lines_of_rows(pair.rows)
+        if pair.fate == "loaded" and any(_has_moved(pair, control, lines) for control in self._controls):
+            pair.fate = "changed"
         for control in self._controls:
             if column := _column(pair, control.name):
                 amounts = list(control.amounts(lines))
@@ -165,6 +169,15 @@ class _Reconciler:
             if control.expected and control.name in self._repeated and parts.terms and not parts.terms.updates:
                 problem = "the total counts rows that repeat a loaded document, and that were posted only once"
                 found.problems.append(f"control of {control.name}: {problem}")
+
+
+def _has_moved(pair: Pair, control: Control, lines: list[Line]) -> bool:
+    """Whether a document that is known by its row has other amounts now than were posted. It has no payload to tell."""
+    entry = pair.entry
+    if entry is None or "payloads" in entry or control.name not in entry.get("amounts", {}):
+        return False
+    posted, now = entry["amounts"][control.name], control.recorded(lines)
+    return [(group, Decimal(amount)) for *group, amount in posted] != [(group, Decimal(one)) for *group, one in now]
 
 
 def _column(pair: Pair, control: str) -> str | None:

@@ -13,7 +13,7 @@ from cartage_core.errors import DecisionNeeded
 from cartage_core.ledger.cells import from_cells
 from cartage_core.ledger.lineage import RetryOrigin
 from cartage_core.ledger.unloaded import KeptFix, UnloadedRow
-from cartage_core.pipelines.corrections import correction_of, is_surplus, with_fix
+from cartage_core.pipelines.corrections import cells_so_far, correction_of, is_surplus, with_fix
 from cartage_core.pipelines.run.start import Run
 from cartage_core.pipelines.sheets import Fix
 from cartage_core.records import Batch, Record, line_of, without_source
@@ -37,7 +37,7 @@ class RetrySource(Source):
     def __init__(self, run: Run, retry: Retry) -> None:
         self.original = run.parts.source
         self.capabilities = SourceCapabilities(dlt_resources=self.original.capabilities.dlt_resources)
-        self._run, self._sheet = run, retry.sheet
+        self._run, self._sheet, self._earlier_fixes = run, retry.sheet, dict(run.unloaded.fixes)
         _refuse_after_an_unfinished_run(run.ledger.folder)
         if retry.file:
             run.parts.context.has_read("fixes", retry.file.name, file_hash([retry.file]))
@@ -118,10 +118,10 @@ class RetrySource(Source):
         return None
 
     def _cells(self, reject: UnloadedRow) -> dict[str, str]:
-        return with_fix((self._sheet or {}).get(reject.id) or self._correction(reject), reject.cells or {})
+        return with_fix((self._sheet or {}).get(reject.id), self._so_far(reject))
 
-    def _correction(self, reject: UnloadedRow) -> Fix | None:
-        return correction_of(self._run.parts.corrections, reject.id, reject.correction)
+    def _so_far(self, reject: UnloadedRow) -> dict[str, str]:
+        return cells_so_far(reject, self._run.parts.corrections, self._earlier_fixes)
 
     def _row(self, reject: UnloadedRow) -> Record:
         cells = {n: text for n, text in self._cells(reject).items() if reject.stage != "source" or not is_surplus(n)}
@@ -132,15 +132,18 @@ class RetrySource(Source):
         return as_read | {name: value for name, value in row.items() if name not in reject.withheld}
 
     def _as_kept(self) -> dict[str, KeptFix]:
-        """The source still has the rows as they were, so later runs lay these over them."""
+        """The source still has the rows as they were, so later runs lay these over them.
+
+        A row that is put back as it was read gets one too, or an earlier fix would go on holding for it.
+        """
         run, fixes = self._run, {}
         for reject in self._rejects:
-            if run.tracer.row(self._row(reject)) != reject.row:
+            if run.tracer.row(self._row(reject)) != reject.row or self._cells(reject) != self._so_far(reject):
                 cells = {name: text for name, text in self._cells(reject).items() if name not in reject.withheld}
                 fixes[reject.id] = fix = KeptFix(row=reject.row, cells=cells)
                 if not run.parts.key:
                     fix["file"] = reject.file
-                if correction := self._correction(reject):
+                if correction := correction_of(run.parts.corrections, reject.id, reject.correction):
                     fix["correction"] = digest(correction.cells)
         return fixes
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.support.odata import LOST, as_json, edmx, error, is_search, is_write
+from tests.support.posting import exported, sheet
 
 COUNTS = ("ok", "skipped", "rejected", "in_doubt")
 ITEMS = ["A,17,PUMP,1", "A,,VALVE,2", "A,,HOSE,3"]
@@ -197,3 +198,15 @@ def test_a_structure_is_sent_with_those_inside_it(project, gateway, constants):
 def test_it_needs_a_key(project):
     project.pipeline(on_change="update", group_by=[])
     assert "needs a 'key'" in project.cartage("validate").text
+
+
+def test_a_document_that_a_retry_has_fixed_can_be_updated(project, gateway):
+    project.pipeline(on_change="update")
+    project.rows("A,17,PUMP,two", "A,,VALVE,1")
+    project.run()
+    fixes = sheet(project.workspace, exported(project.workspace)[:1], quantity="2")
+    assert (project.cartage("retry", "p", *fixes).code, project.run().counts(*COUNTS)) == (0, (0, 2, 0, 0))
+    project.rows("A,17,PUMP,two", "A,,VALVE,5")
+    ran = project.run()
+    assert (ran.code, gateway.items("A")) == (0, [("PUMP", 2), ("VALVE", 5)])
+    assert (ran.json["account"]["rows"], project.cartage("reconcile", "p").code) == (2, 0)

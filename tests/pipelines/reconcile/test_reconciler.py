@@ -193,3 +193,19 @@ def test_the_report_has_totals_without_a_reconciliation_and_flags_an_old_one(boo
         assert books.cartage("report", *flags, "-o", books.workspace.root / "page.html").code == 0
         page = books.workspace.read("page.html")
         assert all(text in page for text in ("1,002.50", "older than the last posting", "Nothing proves"))
+
+
+def test_without_a_key_an_amount_that_a_step_now_gives_otherwise_is_a_difference(books):
+    def declare(amount):
+        step = {"lookup": {"field": "amount", "values": {"5": amount}}}
+        keyless = {name: value for name, value in TO_SAP.items() if name != "key"}
+        books.pipeline({"sum": "amount", "equals": amount}, destination=keyless, transforms=[step], incremental=True)
+
+    books.rows("1;5;EUR")
+    declare("5")
+    books.run()
+    declare("5.00")
+    assert reconcile(books).code == 0
+    declare("50")
+    ran = reconcile(books)
+    assert (ran.code, documents(ran)) == (1, {"changed": 1})

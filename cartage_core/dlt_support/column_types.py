@@ -1,11 +1,10 @@
-"""A database's values in the types that dlt's hints ask for, and the changes of type that would round them."""
+"""A database's values in the types that dlt's hints ask for."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import dlt
 import pyarrow as pa
 from dlt.common import json
 from dlt.common.destination import DestinationCapabilitiesContext
@@ -39,6 +38,12 @@ def _fitted(values: Sequence[Any], kind: Any) -> Any:
         except pa.ArrowTypeError:
             return pa.array([value if value is None else str(value) for value in values]).cast(kind)
     array = pa.array(values)
+    if (
+        kind is not None
+        and pa.types.is_string(array.type)
+        and (pa.types.is_integer(kind) or pa.types.is_floating(kind))
+    ):
+        raise TypeError(kind)  # the cast would make 10 of "0010"
     if kind is None and pa.types.is_decimal(array.type):  # the digits of these values say nothing of the next
         kind = _arrow_type({"data_type": "decimal"})
     return array if kind is None else array.cast(kind)
@@ -46,19 +51,3 @@ def _fitted(values: Sequence[Any], kind: Any) -> Any:
 
 def _arrow_type(hints: Any) -> Any:
     return get_py_arrow_datatype(hints, _ANY_DESTINATION, "UTC")
-
-
-def column_types(pipeline: dlt.Pipeline) -> dict[str, Any]:
-    """The Arrow type of each `table.column` that the pipeline knows."""
-    tables: list[Any] = pipeline.default_schema.data_tables() if pipeline.default_schema_name else []
-    columns = {f"{table['name']}.{name}": one for table in tables for name, one in table["columns"].items()}
-    return {name: _arrow_type(column) for name, column in columns.items() if column.get("data_type")}
-
-
-def would_round(made_as: Any, now: Any) -> bool:
-    """Whether a database would change values of the type `now` in silence, to fit them into a column `made_as`."""
-    if pa.types.is_date(made_as):
-        return bool(pa.types.is_timestamp(now))
-    is_exact = pa.types.is_integer(made_as) or pa.types.is_decimal(made_as)
-    has_more_decimals = pa.types.is_floating(now) or getattr(now, "scale", 0) > getattr(made_as, "scale", 0)
-    return bool(is_exact and has_more_decimals)

@@ -16,6 +16,7 @@ from dlt.destinations.job_client_impl import SqlJobClientBase
 from cartage_core.config.project.partitions import Partition
 from cartage_core.dlt_support.destinations import can_merge, client_of
 from cartage_core.dlt_support.races import despite_races
+from cartage_core.dlt_support.stored_tables import stored_columns
 from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
 from cartage_core.state.hashing import digest
 
@@ -88,7 +89,7 @@ class _Database(PartitionStore):
     def take_up(self, schema: dlt.Schema, tables: Collection[str]) -> None:
         """With the table's own types, dlt fits this partition's values as it would in one long load."""
         with client_of(self._pipeline, schema) as client:
-            for table, columns in _stored(client, tables).items():
+            for table, columns in stored_columns(client, tables).items():
                 if schema.naming.normalize_identifier(COLUMN) not in columns:
                     raise _not_partitioned(table)
                 own = [column for name, column in columns.items() if not name.lower().startswith("_dlt_")]
@@ -108,7 +109,7 @@ class _Database(PartitionStore):
 
         despite_races(migrate, lambda error: isinstance(error, DestinationException))
         with client_of(self._pipeline, schema) as client:
-            for table, columns in _stored(client, filled).items():
+            for table, columns in stored_columns(client, filled).items():
                 _check_types(table, schema.get_table_columns(table), columns)
 
     def finish(self, tables: Collection[str], filled: Collection[str], load_ids: Collection[str]) -> None:
@@ -116,21 +117,9 @@ class _Database(PartitionStore):
         with client_of(self._pipeline, schema) as client:
             sql = client.sql_client
             column = sql.escape_column_name(schema.naming.normalize_identifier(COLUMN))
-            for table in _stored(client, set(tables) - set(filled)):
+            for table in stored_columns(client, set(tables) - set(filled)):
                 sql.execute_sql(f"DELETE FROM {sql.make_qualified_table_name(table)} WHERE {column} = %s", self._key)
             _drop_staging(client)
-
-
-def _stored(client: Any, tables: Collection[str]) -> dict[str, dict[str, Any]]:
-    """The columns of those of the tables that exist. Some databases give their names in capitals."""
-    if not tables or not client.is_storage_initialized():
-        return {}
-    named = client.schema.naming.normalize_path
-    return {
-        table: {named(name): {**column, "name": named(name)} for name, column in columns.items()}
-        for table, columns in client.get_storage_tables(list(tables))
-        if columns
-    }
 
 
 def _check_types(table: str, ours: Any, stored: dict[str, Any]) -> None:

@@ -215,7 +215,14 @@ def test_a_value_that_does_not_fit_the_column_of_another_partition_is_not_rounde
         source={"connection": "files", "path": "${partition:key}.jsonl"},
         transforms=[],
     )
-    assert "t.n is bigint, and this partition has double" in table.run(2).err
+    assert "'t.n' was made as bigint" in table.run(2).err
+    table.project.write("data/2026-01-03.jsonl", '{"new": 1}\n')
+    table.declare(
+        {"columns": {"new": {"data_type": "bigint"}}},
+        source={"connection": "files", "path": "${partition:key}.jsonl"},
+        transforms=[],
+    )
+    assert "t.new is text, and this partition has bigint" in table.run(3).err
 
 
 @pytest.mark.parametrize("kind", ["warehouse", "lake"])
@@ -379,3 +386,16 @@ def test_plan_reads_a_partition_from_its_start_as_a_run_does(workspace):
     day = "--partition", "2026-01-01"
     assert [workspace.run(*day).json["read"] for _ in range(2)] == [2, 2]
     assert len(workspace.cartage("plan", "p", "--json", *day).json["records"]) == 2
+
+
+@pytest.mark.parametrize("kind", ["warehouse", "lake"])
+def test_a_table_with_two_underscores_in_its_name_is_replaced_too(warehouse, kind):
+    sales = Sales(warehouse, kind)
+    sales.declare({"table_name": "sap__t"})
+    for number in (1, 2):
+        sales.deliver(1, number)
+        assert sales.run(1).code == 0
+    if kind == "lake":
+        assert [json.loads(file.read_text())["id"] for file in sales.project.root.glob("lake/raw/sap__t/*/*")] == [2]
+    else:
+        assert warehouse.sql("select id from raw.sap__t") == [(2,)]

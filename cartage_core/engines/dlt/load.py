@@ -6,18 +6,17 @@ import itertools
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from functools import partial
-from typing import Any
 
 import dlt
 from dlt.sources import DltResource, DltSource
 
 from cartage_core.contracts.engines import DltLoad, Flow
-from cartage_core.dlt_support.column_types import column_types, would_round
 from cartage_core.dlt_support.loads import appended_tables
 from cartage_core.dlt_support.own_columns import add_own_columns
 from cartage_core.dlt_support.races import despite_races
 from cartage_core.dlt_support.resources import count_rows, own_hints, source_of
 from cartage_core.dlt_support.runtime import dlt_failures
+from cartage_core.dlt_support.stored_tables import Tables, changing_columns, empty_tables, lake_columns
 from cartage_core.engines.dlt.duckdb_file import bounded_memory, name_clash_explained, turn_at_file
 from cartage_core.engines.dlt.partition import PartitionLoad, partition_load
 from cartage_core.engines.dlt.pipeline import destination_hints, opened_pipeline, users_source
@@ -32,19 +31,21 @@ _PARTLY_LOADED = "The state was not saved. Run again: that finds out what has ar
 
 def load(flow: Flow, report: DltLoad) -> None:
     with opened_pipeline(flow) as pipeline, partition_load(flow, pipeline) as partition:
-        made_as = column_types(pipeline) if flow.source.capabilities.arrow_resources else {}
+        made_as = lake_columns(pipeline)
         with dlt_failures("dlt's extract step", _NOTHING_LOADED), closing(_read(flow)) as read:
             source, tables = _source(flow, pipeline, read, partition)
             if partition:
                 partition.take_up(source)
             pipeline.extract(source, loader_file_format=flow.destination.loader_file_format)
-        _refuse_rounding(made_as, pipeline)
         for table in tables:
             table.check_replaced()
+            table.check_merged()
         report.extracted()
         with dlt_failures("dlt's normalize step", _NOTHING_LOADED):
             pipeline.normalize()
         with turn_at_file(pipeline):
+            with name_clash_explained(pipeline), dlt_failures("dlt's load step", _NOTHING_LOADED):
+                _refuse_changed_values(pipeline, made_as)
             for load_id in pipeline.list_normalized_load_packages():  # one source makes one package at most
                 report.loading(load_id, appended_tables(pipeline, load_id))
             with (
@@ -56,19 +57,18 @@ def load(flow: Flow, report: DltLoad) -> None:
             ):
                 info = despite_races(pipeline.load)
                 info.raise_on_failed_jobs()
+                empty_tables(pipeline, [table.table_name for table in tables if table.is_replaced_by_nothing])
             report.loaded()
             flow.destination.after_load(pipeline)
         if on_load := flow.context.services.on_dlt_load:
             on_load(pipeline, info, list(source.selected_resources.values()))
 
 
-def _refuse_rounding(made_as: dict[str, Any], pipeline: dlt.Pipeline) -> None:
-    """dlt never alters a column that exists, even in a table that it replaces."""
-    for name, now in column_types(pipeline).items() if made_as else ():
-        if name in made_as and would_round(made_as[name], now):
-            problem = f"'{name}' was made as {made_as[name]}, and would round the source's values, which are now {now}"
-            hint = "Nothing was loaded. Drop the table and run with --full-refresh, or cast the column in a query."
-            raise DecisionNeeded(problem, hint)
+def _refuse_changed_values(pipeline: dlt.Pipeline, made_as: Tables) -> None:
+    for name, made, now in changing_columns(pipeline, made_as):
+        problem = f"'{name}' was made as {made}, and could change the values of this load, which are {now}"
+        hint = "Nothing was loaded. Drop the table and run with --full-refresh, or give its type under 'columns'."
+        raise DecisionNeeded(problem, hint)
 
 
 @contextmanager

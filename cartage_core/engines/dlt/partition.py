@@ -43,10 +43,6 @@ class PartitionTable(DestinationTable):
         disposition = "merge" if replaces or self.is_keyed else "append"
         return self._own | self._chosen | {"write_disposition": disposition, "merge_key": COLUMN if replaces else ()}
 
-    @property
-    def table_name(self) -> str:
-        return str(self.hints.get("table_name", self.name))
-
     def resource(self, items: Iterator[Any]) -> DltResource:
         """A nested value stays in its row, as JSON."""
         resource = super().resource(items)
@@ -121,7 +117,7 @@ class PartitionLoad:
 
     @staticmethod
     def _names(schema: dlt.Schema, tables: list[PartitionTable]) -> set[str]:
-        return {schema.naming.normalize_table_identifier(table.table_name) for table in tables}
+        return {schema.naming.normalize_tables_path(table.table_name) for table in tables}
 
 
 @contextmanager

@@ -43,6 +43,20 @@ class DestinationTable:
         return self._declared | {"write_disposition": "replace"} if self.is_replaced_once else self._declared
 
     @property
+    def table_name(self) -> str:
+        return str(self.hints.get("table_name", self.name))
+
+    @property
+    def is_replaced_by_nothing(self) -> bool:
+        """After extracting. Files must have had rows, and a resource of the user's might have named other tables."""
+        hints = self._declared
+        if self.handed or disposition_of(hints) != "replace" or hints.get("table_format"):
+            return False
+        if self._origin is None:
+            return self.read > 0
+        return self._flow.source.capabilities.arrow_resources or "table_name" in self._chosen
+
+    @property
     def is_replaced_once(self) -> bool:
         return self._flow.context.replace and self.appends
 
@@ -97,6 +111,14 @@ class DestinationTable:
             raise DecisionNeeded(problem, "Nothing was loaded. --dry-run shows why; mend that, and run it again.")
         self._flow.context.caution(f"the source has no rows for '{self.name}', so that table was not replaced")
 
+    def check_merged(self) -> None:
+        """After extracting, since a resource may name its key only with its first rows."""
+        if self.handed and disposition_of(self._declared) == "merge" and self.appends:
+            reason = (
+                "has no 'primary_key' or 'merge_key'" if self._can_merge else "is in a destination that cannot merge"
+            )
+            self._flow.context.caution(f"'{self.name}' is to be merged but {reason}, so its rows are appended")
+
     def _as_loaded(self, batch: Batch) -> Batch:
         """With any columns that the load adds."""
         return batch
@@ -127,11 +149,6 @@ class DestinationTable:
         """A key that is only a column's hint may be void after the steps, so the ledger does not count on it."""
         if disposition_of(self._declared) != "merge" or (self._can_merge and self._has_key):
             return keeping_of(self._declared)
-        if self.appends:
-            reason = (
-                "has no 'primary_key' or 'merge_key'" if self._can_merge else "is in a destination that cannot merge"
-            )
-            self._flow.context.caution(f"'{self.name}' is to be merged but {reason}, so its rows are appended")
         return "append"
 
     @cached_property

@@ -180,6 +180,7 @@ class _AppendingRows:
                     hint = "Nothing was loaded. Run again once it is complete."
                     raise FatalRunError(f"{batch.origin.file} changed during the load", hint, code="file_changed")
                 yield Batch([], batch.origin, positions)
+            next(again, None)  # only at the end of a file does the source see that it has changed
         self._kept.seek(0)
         while self._kept.peek(1):
             yield pickle.load(self._kept)

@@ -47,6 +47,13 @@ class _SqliteDecimal(sa.Numeric[Decimal]):
         return lambda value: Decimal(str(value)) if isinstance(value, int | float) else value
 
 
+class _SqliteBoolean(sa.Boolean):
+    """A boolean as SQLite holds it. SQLAlchemy would take 2 and 'N' for true; as text, they do not fit the column."""
+
+    def result_processor(self, dialect: Any, coltype: Any) -> Any:
+        return lambda value: value if value is None else bool(value) if value in (0, 1) else str(value)
+
+
 def table_of(connection: sa.Connection, options: SqlSourceOptions, name: str) -> sa.Table:
     """For a query, a table that is only its description. No column is NOT NULL, as steps may empty any."""
     types, key = _of_query(connection, options) if options.query else _of_table(connection, options)
@@ -86,6 +93,8 @@ def _exact(kind: Type, dialect: str) -> Type:
         return _Other()
     if dialect == "sqlite" and isinstance(kind, sa.Numeric):
         return _SqliteDecimal(kind.precision, kind.scale)
+    if dialect == "sqlite" and isinstance(kind, sa.Boolean):
+        return _SqliteBoolean()
     if dialect == "postgresql" and (
         not isinstance(kind, _KNOWN_TO_DLT) or (isinstance(kind, sa.Time) and kind.timezone)
     ):

@@ -82,29 +82,29 @@ class _ExactLoader(TableLoader):
     """A loader whose Arrow tables all have the same types."""
 
     def make_query(self) -> Any:
-        query = self._make_query()
+        query: Any = super().make_query()
         if self.cursor_column is not None:
             is_sqlite_time = self.engine.name == "sqlite" and isinstance(self.cursor_column.type, sa.Date | sa.DateTime)
             if is_sqlite_time:  # it compares them as text, however they are spelt; dlt filters the rows anyway
                 self.last_value = None
-                query = self._make_query()
+                query = super().make_query()
             elif self.on_cursor_value_missing == "raise" and self.last_value is not None:
                 self.on_cursor_value_missing = "include"  # or the range would pass over them, and dlt never object
-                query = self._make_query()
+                query = super().make_query()
         return query.with_only_columns(*map(selected, self.table.c))
 
-    def _load_rows(self, query: Any, backend_kwargs: dict[str, Any]) -> Iterator[Any]:
+    def load_rows(self, backend_kwargs: Any = None) -> Iterator[Any]:
         with located(backend_kwargs["location"]), refusals(None):
             connection = self.engine.connect()
             try:
-                result = connection.execution_options(yield_per=_FETCHED).execute(query)
-                yield from self._convert_result(result, backend_kwargs)
+                result = connection.execution_options(yield_per=_FETCHED).execute(self.make_query())
+                yield from self._tables(result)
             finally:
                 # dlt leaves a read that is cut short to the garbage collector, which may close the driver's side first.
                 with suppress(sa.exc.DBAPIError):
                     connection.close()
 
-    def _convert_result(self, result: Any, backend_kwargs: dict[str, Any]) -> Iterator[Any]:
+    def _tables(self, result: Any) -> Iterator[Any]:
         names, is_empty = list(result.keys()), True
         self._found: dict[str, Any] = {}
         for columns in _in_columns(result, self.chunk_size):

@@ -346,3 +346,73 @@ def test_a_merge_warns_where_it_appends(warehouse, key, rows):
     cautions = warehouse.load()["cautions"]
     assert warehouse.sql("select count(*) from raw.t") == [(rows,)]
     assert any("its rows are appended" in one for one in cautions) == (rows == 2)
+
+
+@pytest.mark.parametrize("disposition", ["replace", "merge"])
+def test_a_column_that_the_state_has_forgotten_rounds_nothing(workspace, warehouse, disposition):
+    workspace.write("data/a.jsonl", '{"id": 1, "n": 1, "x": 0.5}\n')
+    warehouse.pipeline({"connection": "files", "path": "*.jsonl"}, write_disposition=disposition, primary_key="id")
+    warehouse.load()
+    workspace.write("data/a.jsonl", '{"id": 1, "n": 3, "x": 2}\n')
+    warehouse.load("--full-refresh")
+    workspace.write("data/a.jsonl", '{"id": 1, "n": 1.5, "x": 2}\n')
+    ran = workspace.run("--full-refresh")
+    assert (ran.code, "'t.n' was made as bigint" in ran.err) == (3, True), ran.text
+    assert warehouse.sql("select n, x from raw.t") == [(3, 2.0)]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "value"),
+    [
+        ({"data_type": "decimal", "precision": 9, "scale": 2}, {"precision": 9, "scale": 4}, "1.2555"),
+        ({"data_type": "bigint"}, {"data_type": "text"}, "0010"),
+        ({"data_type": "bool"}, {"data_type": "bigint"}, "5"),
+    ],
+)
+def test_a_new_hint_for_an_old_column_changes_no_value(workspace, warehouse, before, after, value):
+    workspace.write("data/a.csv", "n\n1\n")
+    warehouse.pipeline(write_disposition="replace", columns={"n": before})
+    warehouse.load()
+    workspace.write("data/a.csv", f"n\n{value}\n")
+    warehouse.pipeline(write_disposition="replace", columns={"n": before | after})
+    ran = workspace.run()
+    assert (ran.code, "'t.n' was made as" in ran.err) == (3, True), ran.text
+    assert warehouse.sql("select n from raw.t") == [(1,)]
+    warehouse.sql("drop table raw.t")
+    warehouse.load("--full-refresh")
+    assert warehouse.sql("select n::text from raw.t") == [(value,)]
+
+
+@pytest.mark.parametrize("flags", [[], ["--full-refresh"]])
+@pytest.mark.parametrize("connection", ["warehouse", "lake"])
+def test_a_replaced_table_is_emptied_once_no_row_passes(workspace, warehouse, connection, flags):
+    def rows():
+        if connection == "lake":
+            return sum(len(gzip.decompress(file.read_bytes()).splitlines()) for file in workspace.root.glob(files))
+        return len(warehouse.sql("select * from raw.t"))
+
+    files = "lake/raw/t/*"
+    workspace.connection("lake", "dlt", destination="filesystem", bucket_url="lake")
+    warehouse.pipeline(transforms=[{"where": "id = '2'"}], connection=connection, write_disposition="replace")
+    warehouse.load()
+    assert rows() == 1
+    workspace.write("data/a.csv", "id\n3\n")
+    warehouse.load(*flags)
+    assert rows() == 0
+
+
+def test_a_file_that_changes_before_its_rows_are_recorded_loads_nothing(workspace, warehouse, monkeypatch):
+    normalize = dlt.Pipeline.normalize
+
+    def edited_meanwhile(pipeline):
+        workspace.write("data/a.csv", "id\n77\n0\n")
+        return normalize(pipeline)
+
+    workspace.write("data/a.csv", "id\n1\n0\n")
+    warehouse.pipeline(transforms=[{"map": "code_:fussy"}])
+    with monkeypatch.context() as patched:
+        patched.setattr(dlt.Pipeline, "normalize", edited_meanwhile)
+        ran = workspace.run()
+    assert (ran.code, "a.csv changed" in ran.err) == (3, True), ran.text
+    assert workspace.run().code == 1
+    assert warehouse.sql("select id from raw.t") == [("77",)]

@@ -194,3 +194,29 @@ def test_a_backslash_is_refused_in_a_quoted_reference_and_bound_as_a_param(erp, 
     bound = {"query": "select n from t where name = :name", "params": {"name": "${env:NAME}"}}
     workspace.pipeline(source={"connection": "erp"} | bound)
     assert (workspace.run().code, workspace.jsonl("output/p.jsonl")) == (0, [{"n": 1}])
+
+
+@pytest.mark.parametrize("value", ["'N'", "2"])
+def test_a_boolean_column_does_not_make_true_of_anything(erp, workspace, value):
+    erp("create table t (b boolean); insert into t values (1), (0), (null)")
+    workspace.pipeline(source=TABLE)
+    assert workspace.run().code == 0
+    assert [row["b"] for row in workspace.jsonl("output/p.jsonl")] == [True, False, None]
+    erp(f"delete from t; insert into t values ({value})")
+    ran = workspace.run()
+    assert (ran.code, "the column 'b' has a value" in ran.err) == (3, True), ran.text
+
+
+def test_text_in_a_later_chunk_does_not_become_a_number(erp, workspace):
+    erp("create table t (n)")
+    count = "with recursive c (n) as (select 1 union all select n + 1 from c where n < 50001)"
+    workspace.pipeline(source={"connection": "erp", "query": f"{count} select iif(n > 50000, '0010', n) as n from c"})
+    assert "the column 'n' has a value that the type int64" in workspace.run().err
+
+
+@pytest.mark.parametrize(("key", "warns"), [("", True), ("primary key", False)])
+def test_a_merge_without_a_key_warns_also_without_steps(erp, workspace, warehouse, key, warns):
+    erp(f"create table t (n integer {key}); insert into t values (1)")
+    warehouse.pipeline(TABLE, write_disposition="merge")
+    ran = workspace.cartage("run", "p")
+    assert (ran.code, "so its rows are appended" in " ".join(ran.text.split())) == (0, warns), ran.text

@@ -153,7 +153,7 @@ def _file_sensor(view: ProjectView, pipeline: Pipeline, automation: Automation) 
     env = automated_env(view, automation.settings)
 
     def evaluate(context: dg.SensorEvaluationContext) -> dg.SensorResult:
-        from cartage_core.pipelines.commands.state import pending_files
+        from cartage_core.pipelines.queries import pending_files
 
         services, chosen = services_of(view, context.resources, connections), run_env(view, env)
 

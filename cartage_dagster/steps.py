@@ -161,7 +161,7 @@ class StepRuntime:
     @property
     def state_is_lost(self) -> bool:
         """Whether what is written to the state store ends with this step."""
-        from cartage_core.pipelines.commands.state import state_is_local
+        from cartage_core.pipelines.queries import state_is_local
 
         return not self.shared_disk and state_is_local(self.project, self.env)
 

@@ -25,7 +25,7 @@ from cartage_core.cli.commands import (
     sap,
     state,
 )
-from cartage_core.cli.commands.session import Session
+from cartage_core.cli.commands.session import CommandSession
 from cartage_core.cli.output.printing import say, say_error
 from cartage_core.cli.process import tune_process
 from cartage_core.errors import CartageError
@@ -65,7 +65,7 @@ def _global_options(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
     ] = False,
 ) -> None:
-    session = ctx.ensure_object(Session)
+    session = ctx.ensure_object(CommandSession)
     session.project_dir, session.verbose, session.debug = project_dir, verbose, debug
     if no_color or os.environ.get("NO_COLOR"):
         ctx.color = False
@@ -82,7 +82,7 @@ def _parser(first_word: str) -> Callable[..., object]:
 
 
 def main(argv: list[str] | None = None) -> None:
-    session = Session()
+    session = CommandSession()
     if argv is None:
         tune_process()
         signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop ends a run as tidily as Ctrl-C

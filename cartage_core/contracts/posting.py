@@ -37,7 +37,7 @@ Hashes = dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True)
-class Loaded:
+class LoadedDocument:
     """What the ledger has of a document that is to be updated."""
 
     created: Mapping[str, str]
@@ -51,7 +51,7 @@ class Document:
     records: list[Record]
     key: tuple[str, ...] | None = None  # documents with the same key must be posted in order
     ticket: Any = None  # the journal's own
-    loaded: Loaded | None = None  # with `sends_changes`: it exists, and only what has changed is to be sent
+    loaded: LoadedDocument | None = None  # with `sends_changes`: it exists, and only what has changed is to be sent
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +129,6 @@ class PostingDestination(Destination):
         """Of a document that is being posted, if the destination can update one."""
         return None
 
-    def is_updated(self, before: Loaded, after: Hashes) -> bool:
+    def is_updated(self, before: LoadedDocument, after: Hashes) -> bool:
         """With `sends_changes`: whether the system has what an update from `before` to `after` meant to send."""
         raise NotImplementedError

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import datetime as dt
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pydantic import Field
 
@@ -54,14 +53,6 @@ def changed_while_read(name: str) -> FatalRunError:
     return FatalRunError(
         f"{name} changed while it was being read", "Run again once it is complete.", code="file_changed"
     )
-
-
-@contextmanager
-def nameless_file() -> Iterator[tuple[IO[bytes], Path]]:
-    """For a download. Where the system offers a path to a file without a name, a killed run leaves no copy behind."""
-    descriptors = Path("/proc/self/fd")
-    with tempfile.TemporaryFile() if descriptors.is_dir() else tempfile.NamedTemporaryFile() as copy:
-        yield copy, descriptors / str(copy.fileno()) if descriptors.is_dir() else Path(copy.name)
 
 
 class FileSource(Source, ABC):

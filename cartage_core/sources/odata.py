@@ -7,9 +7,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
-from cartage_core.config.yaml.model import Model, Names, Text, mistake, parse, parse_both
+from cartage_core.config.yaml.model import Model, Names, Text, parse, parse_both
 from cartage_core.contracts.calls import CallFailed
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.sources import Source
@@ -22,13 +22,7 @@ from cartage_core.odata.session import Session
 from cartage_core.odata.settings import ODataSettings, ServiceName
 from cartage_core.odata.values import from_json, is_supported
 from cartage_core.records import Batch, Record, in_chunks
-
-
-def _not_incremental(incremental: bool) -> bool:
-    if incremental:
-        hint = "Narrow it with 'filter'. A destination with a 'key' skips what it has loaded."
-        raise mistake("an odata source reads everything in each run, and cannot be incremental", hint)
-    return incremental
+from cartage_core.sources.not_incremental import not_incremental
 
 
 class ODataSourceOptions(Model):
@@ -39,7 +33,9 @@ class ODataSourceOptions(Model):
     select: Names = Field((), description="The properties to read. Default: all.")
     filter: Text | None = Field(None, description="A $filter, as the service's version writes it.")
     page_size: int = Field(1000, ge=2, description="How many entities to ask for at a time.")
-    incremental: Annotated[bool, AfterValidator(_not_incremental)] = Field(False, description="Must be false.")
+    incremental: Annotated[bool, not_incremental("an odata source", "filter")] = Field(
+        False, description="Must be false."
+    )
     batch_size: int = Field(100, gt=0, description="How many records a batch step or a record sink gets at a time.")
 
 

@@ -19,7 +19,8 @@ from cartage_core.config.secrets.masking import Masker
 from cartage_core.config.yaml.blocks import Block, plain
 from cartage_core.config.yaml.model import Model, Raw, Text, mistake
 from cartage_core.errors import CartageError, FatalRunError
-from cartage_core.sources.files import ListedFile, changed_while_read, nameless_file
+from cartage_core.sources.files import ListedFile, changed_while_read
+from cartage_core.storage.downloads import nameless_file
 
 _SFTP = ("sftp", "ssh")
 _ONLY_FOR_SFTP = ("password", "key_file", "passphrase", "host_key", "known_hosts")

@@ -15,7 +15,8 @@ from pydantic import Field
 
 from cartage_core.config.yaml.model import Model, Text, parse, parse_both
 from cartage_core.contracts.context import RunContext, Services
-from cartage_core.sources.files import FileOptions, GlobSource, ListedFile, nameless_file
+from cartage_core.sources.files import FileOptions, GlobSource, ListedFile
+from cartage_core.storage.downloads import nameless_file
 from cartage_core.storage.s3 import S3Store
 
 _CONNECTION = "an s3 connection"

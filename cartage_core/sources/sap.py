@@ -19,6 +19,7 @@ from cartage_core.sap.settings import SapSettings
 from cartage_core.sap.table_reader import READ_TABLE, TableReader
 from cartage_core.sap.transports.connect import Connector, check_connection
 from cartage_core.sap.where import option_lines
+from cartage_core.sources.not_incremental import not_incremental
 
 
 def _name(name: str) -> str:
@@ -33,13 +34,6 @@ def _condition(where: str) -> str:
     return where
 
 
-def _not_incremental(incremental: bool) -> bool:
-    if incremental:
-        hint = "Narrow it with 'where'. A destination with a 'key' skips what it has loaded."
-        raise mistake("a sap source reads everything in each run, and cannot be incremental", hint)
-    return incremental
-
-
 _Name = Annotated[Text, AfterValidator(_name)]
 
 
@@ -50,7 +44,7 @@ class SapSourceOptions(Model):
     fields: Annotated[tuple[_Name, ...], ONE_OR_MANY] = Field((), description="The fields to read. Default: all.")
     where: Annotated[Text, AfterValidator(_condition)] | None = Field(None, description="A condition in ABAP SQL.")
     page_size: int = Field(10_000, ge=2, le=999_999, description="How many rows to ask for at a time.")
-    incremental: Annotated[bool, AfterValidator(_not_incremental)] = Field(False, description="Must be false.")
+    incremental: Annotated[bool, not_incremental("a sap source", "where")] = Field(False, description="Must be false.")
     batch_size: int = Field(100, gt=0, description="How many records a batch step or a record sink gets at a time.")
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 from collections.abc import Callable, Generator, Mapping
 from dataclasses import replace
 
@@ -12,13 +11,8 @@ from cartage_core.config.package.descriptor import Resource
 from cartage_core.config.package.table_schema import Field, Schema
 from cartage_core.errors import FatalRunError, Location
 from cartage_core.records import Batch
-from cartage_core.tables.detect.content import format_by_content, with_compression
 from cartage_core.tables.detect.title_rows import folded
-from cartage_core.tables.file import TableFile
-from cartage_core.tables.formats import Format
 from cartage_core.tables.layout import InputTable, Layout
-
-_BLOCK = 2**20
 
 
 def by_source_names(resource: Resource, layout: Layout, read: Callable[[Layout], InputTable]) -> InputTable:
@@ -80,34 +74,6 @@ def joined(resource: Resource, parts: list[tuple[str, InputTable]]) -> InputTabl
 
     recognised = dict.fromkeys(remark for _, part in parts for remark in part.recognised)
     return replace(first, columns=columns, recognised=list(recognised), batches=batches)
-
-
-def first_text_beyond_ascii(file: TableFile, named: Format) -> bytes:
-    """The first block of whole lines that tells anything of the encoding. Empty for ASCII, and for other formats."""
-    unpacked = with_compression(file, named)
-    if format_by_content(unpacked, named, Layout()).name not in ("csv", "sap_list"):
-        return b""
-    with unpacked.open() as stream:
-        while block := stream.read(_BLOCK) + stream.readline(_BLOCK):
-            if not block.isascii():
-                return block
-    return b""
-
-
-def is_utf8(text: bytes) -> bool:
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(text)
-    except UnicodeDecodeError:
-        return False
-    return True
-
-
-def encoding_of_part(file: TableFile, named: Format, declared: str) -> str:
-    """Excel saves a corrected month as UTF-8, which most other encodings would read as wrong letters, with no error."""
-    if codecs.lookup(declared).name.startswith("utf"):
-        return declared
-    text = first_text_beyond_ascii(file, named)
-    return "utf-8" if text and is_utf8(text) else declared
 
 
 def _missing(schema: Schema, field: Field) -> str:

@@ -17,11 +17,12 @@ from cartage_core.errors import CartageError, FatalRunError, Location, suggest
 from cartage_core.progress import OnProgress, Phase
 from cartage_core.records import Batch
 from cartage_core.tables.cells import as_field
+from cartage_core.tables.encodings import encoding_of_part
 from cartage_core.tables.file import COMPRESSIONS, TableFile, split_name
 from cartage_core.tables.formats import find_format
 from cartage_core.tables.grid import read_items
 from cartage_core.tables.layout import PARTICULAR_OPTIONS, InputTable, Layout
-from cartage_core.tables.parts import by_source_names, encoding_of_part, joined
+from cartage_core.tables.parts import by_source_names, joined
 from cartage_core.tables.read import format_to_read, read_file
 from cartage_core.tables.share import ReadShare
 

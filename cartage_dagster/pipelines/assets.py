@@ -28,7 +28,7 @@ from cartage_dagster.steps import PipelineConfig, StepRuntime, as_failure, of_ev
 from cartage_dagster.translator import Specs
 
 if TYPE_CHECKING:
-    from cartage_core.pipelines.commands.state import Standing
+    from cartage_core.pipelines.queries import Standing
 
 _KeyOf = Callable[[Pipeline, Route], dg.AssetKey]
 _CONFIG = PipelineConfig.to_fields_dict()  # once: inferring it for each asset would double the time to load
@@ -154,7 +154,7 @@ class _PipelineStep:
             raise dg.Failure("\n".join(["The rehearsal of what depends on it failed.", *failed]), allow_retries=False)
 
     def _standing(self) -> "Standing":
-        from cartage_core.pipelines.commands.state import standing
+        from cartage_core.pipelines.queries import standing
 
         return standing(*self._run, self._runtime.env, self._runtime.services)
 
@@ -180,7 +180,7 @@ class _PipelineStep:
         )
 
     def _require_lasting_state(self) -> None:
-        from cartage_core.pipelines.commands.state import needs_state
+        from cartage_core.pipelines.queries import needs_state
 
         if not self._runtime.state_is_lost:
             return

@@ -17,7 +17,7 @@ from cartage_dagster.metadata import ROWS_SHOWN, rejects_metadata, table
 from cartage_dagster.steps import StepRuntime
 
 if TYPE_CHECKING:
-    from cartage_core.pipelines.commands.state import Standing
+    from cartage_core.pipelines.queries import Standing
 
 NO_REJECTS = "no_rejects"
 NONE_IN_DOUBT = "none_in_doubt"

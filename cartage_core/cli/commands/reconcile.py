@@ -9,12 +9,12 @@ import typer
 
 from cartage_core.cli.commands.session import (
     AsJson,
+    CommandSession,
     Destination,
     Env,
     Everything,
     PartitionKeys,
     PipelineOrAll,
-    Session,
     Table,
     chain,
     check_one_or_all,
@@ -67,7 +67,7 @@ def reconcile(
             with progress(route.run_name) as on_progress:
                 found = reconcile_route(project, model, route, options, replace(services, on_progress=on_progress))
         except CartageError as error:  # the other destinations are still worth knowing of
-            say_error(error, debug=ctx.ensure_object(Session).debug)
+            say_error(error, debug=ctx.ensure_object(CommandSession).debug)
             if as_json:
                 say_json(named | {"agrees": False, "fatal": error.message, "fatal_code": error.problems[0].code})
             code = max(code, error.exit_code)

@@ -14,6 +14,7 @@ import typer
 
 from cartage_core.cli.commands.session import (
     AsJson,
+    CommandSession,
     Confirm,
     Destination,
     Env,
@@ -21,7 +22,6 @@ from cartage_core.cli.commands.session import (
     PartitionKeys,
     PipelineName,
     PipelineOrAll,
-    Session,
     Table,
     chain,
     check_one_or_all,
@@ -278,7 +278,7 @@ def _in_turn(
     for task, (result, error) in zip(tasks, run_tasks(tasks, with_progress), strict=False):
         _show(ctx, result, options, as_json)
         if error:
-            say_error(error, debug=ctx.ensure_object(Session).debug)
+            say_error(error, debug=ctx.ensure_object(CommandSession).debug)
         if not as_json:
             say()
         code = max(code, error.exit_code if error else _exit_code(result, tolerate))
@@ -289,7 +289,7 @@ def _in_turn(
 
 
 def _warn(ctx: typer.Context, text: str) -> None:
-    ctx.ensure_object(Session).warned.append(text)
+    ctx.ensure_object(CommandSession).warned.append(text)
     say(f"warning: {text}", "yellow", err=True)
 
 
@@ -298,7 +298,7 @@ def _show(ctx: typer.Context, result: RunResult, options: RunOptions, as_json: b
 
     if as_json:
         say_json(result.to_dict())
-    session = ctx.ensure_object(Session)
+    session = ctx.ensure_object(CommandSession)
     result = replace(result, cautions=[text for text in result.cautions if text not in session.warned])
     show_result(result, options, session.verbose, only_warnings=as_json)
 

@@ -26,7 +26,7 @@ _NAMES_LISTED = 20
 
 
 @dataclass
-class Session:
+class CommandSession:
     """The options that come before the command's name, and what the command has warned of."""
 
     project_dir: Path = Path()
@@ -38,7 +38,7 @@ class Session:
 
 def start(ctx: typer.Context) -> Path:
     """Where the search for the project begins."""
-    return ctx.ensure_object(Session).project_dir
+    return ctx.ensure_object(CommandSession).project_dir
 
 
 def project(ctx: typer.Context) -> Project:
@@ -46,11 +46,11 @@ def project(ctx: typer.Context) -> Project:
 
     found = load_project(start(ctx))
     if "env" in ctx.params:
-        _name_environment(ctx.ensure_object(Session), found, ctx.params["env"])
+        _name_environment(ctx.ensure_object(CommandSession), found, ctx.params["env"])
     return found
 
 
-def _name_environment(session: Session, found: Project, asked: str | None) -> None:
+def _name_environment(session: CommandSession, found: Project, asked: str | None) -> None:
     """Dagster takes its environment from the variable, so whoever has set it may think that the command does too."""
     variable, taken = os.environ.get(ENV_VARIABLE), asked or found.settings.default_env
     if variable and variable != taken and not session.has_named_env:

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from cartage_core.config.secrets.masking import Masker
+from cartage_core.config.sql_text import COMMENT, QUOTED
 from cartage_core.config.yaml.blocks import map_scalars
 from cartage_core.config.yaml.yaml_file import read_yaml
 from cartage_core.errors import CartageError, Collector, Location, located, suggest
 
 SECRETS_FILE = ".cartage/secrets.yaml"
 _REFERENCE = re.compile(r"\$\{(?:(secret|env|airflow|var|partition):([\w.-]+)|env:([\w.-]+):-([^}]*))\}", re.ASCII)
-_SQL_TEXT = re.compile(r"""('(?:[^']|'')*'|"(?:[^"]|"")*")|--[^\n]*|/\*.*?\*/|\$\{[^}]*\}""", re.DOTALL)
+_SQL_TEXT = re.compile(rf"({QUOTED})|{COMMENT}|\$\{{[^}}]*\}}", re.DOTALL)
 """Quoted text; or a comment or a reference, in which a quote begins none."""
 _NO_PARTITION = "A pipeline with 'partitions' has ${partition:key}, and with those of time also 'start' and 'end'."
 _AIRFLOW_KEY = re.compile(r"[^.]+\.(host|login|password|schema|port|extra(\.[^.]+)+)")

@@ -13,11 +13,10 @@ from cartage_core.datapackages.draft.columns import SurveyedColumn
 from cartage_core.datapackages.draft.headers import judge_header
 from cartage_core.errors import FatalRunError, Location
 from cartage_core.tables.detect.title_rows import MAX_TITLE_ROWS, folded
-from cartage_core.tables.encodings import guess_encoding
+from cartage_core.tables.encodings import encoding_of_part, guess_encoding
 from cartage_core.tables.file import TableFile, split_name
 from cartage_core.tables.formats import has_numbers_as_text
 from cartage_core.tables.layout import InputTable
-from cartage_core.tables.parts import encoding_of_part
 from cartage_core.tables.read import format_to_read
 from cartage_core.tables.resources import ResourceFiles, read_resource
 

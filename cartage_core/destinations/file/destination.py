@@ -107,8 +107,8 @@ class FileDestination(DirectDestination):
 
     def finish(self, ok: bool) -> None:
         if not ok:
-            with suppress(OSError):  # a full disk must not hide the error that ended the run
-                self._output.__exit__(_Abandoned, _Abandoned(), None)
+            with suppress(_Abandoned, OSError), self._output:  # a full disk must not hide the error that ended the run
+                raise _Abandoned
             return
         with self._writing(), self._output:
             if self._publish_empty and self._writer is None:

@@ -16,7 +16,15 @@ from cartage_core.contracts.children import Children
 from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.destinations import DestinationCapabilities
 from cartage_core.contracts.finding import Difference, Finding, Mark, Sought
-from cartage_core.contracts.posting import Document, Hashes, Journal, Loaded, Mode, PostingDestination, PostingTerms
+from cartage_core.contracts.posting import (
+    Document,
+    Hashes,
+    Journal,
+    LoadedDocument,
+    Mode,
+    PostingDestination,
+    PostingTerms,
+)
 from cartage_core.contracts.targets import Target
 from cartage_core.contracts.values import is_filled
 from cartage_core.destinations.odata.changes import hashes_of, is_updated
@@ -147,7 +155,7 @@ class ODataDestination(PostingDestination):
         search, kind = self._search(), self._mapping().shape.type
         return [[key_of(kind, entity) for entity in entities] for entities in search.find(marks)]
 
-    def is_updated(self, before: Loaded, after: Hashes) -> bool:
+    def is_updated(self, before: LoadedDocument, after: Hashes) -> bool:
         search = self._search()
         [entities] = search.find([search.key(before.created)])
         return any(is_updated(self._mapping(), before.hashes, after, entity) for entity in entities)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from cartage_core.codes import RejectCode
-from cartage_core.contracts.posting import Document, Loaded, PostingDestination
+from cartage_core.contracts.posting import Document, LoadedDocument, PostingDestination
 from cartage_core.ledger.spool import Spool, Staged
 from cartage_core.ledger.unloaded import UnloadedRow
 from cartage_core.pipelines.delivery.selection import Selection
@@ -176,5 +176,5 @@ class Dispatch:
 
 
 def _as_document(ticket: Ticket) -> Document:
-    loaded = Loaded(ticket.changes.get("created", {}), ticket.changes["hashes"]) if ticket.changes else None
+    loaded = LoadedDocument(ticket.changes.get("created", {}), ticket.changes["hashes"]) if ticket.changes else None
     return Document(ticket.records, (ticket.entry_id,) if ticket.entry_id else None, ticket, loaded)

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from cartage_core.contracts.targets import Target
-from cartage_core.pipelines.draft.lines import Line, flow
+from cartage_core.pipelines.draft.lines import DraftLine, flow
 from cartage_core.pipelines.draft.matching import Match, is_table_field
 from cartage_core.pipelines.profile.columns import ColumnProfile
 
@@ -26,16 +26,20 @@ class Keys:
             if column.rows and not column.empty and column.likely().type["type"] in ("string", "integer")
         ]
 
-    def line(self, target: Target) -> Line:
+    def line(self, target: Target) -> DraftLine:
         identity = self._identity(target)
         if any(one.is_of_item for one in self._fields):
-            return Line(f"group_by: {_names(identity)}", "its rows make one document") if identity else self._grouping()
+            return (
+                DraftLine(f"group_by: {_names(identity)}", "its rows make one document")
+                if identity
+                else self._grouping()
+            )
         if not identity:
             return self._any_unique()
         identity = self._with_row_keys(identity)
         repeats = self._repeats(identity)
         task = f"{repeats:,} of the rows repeat the key of another; correct them, or add a column to the key"
-        return Line(f"key: {_names(identity)}", task=task if repeats else "")
+        return DraftLine(f"key: {_names(identity)}", task=task if repeats else "")
 
     def splits_objects(self, target: Target) -> bool:
         """Whether one object is several documents, as a material is with a row for each plant."""
@@ -60,17 +64,19 @@ class Keys:
             found.append(name)
         return found
 
-    def _any_unique(self) -> Line:
+    def _any_unique(self) -> DraftLine:
         copies = self._repeats(self._rows.columns)
         if not (unique := [name for name in self._codes if self._repeats([name]) == copies]):
-            return Line("key:", task="no column is unique; name those that identify a row together", is_comment=True)
+            return DraftLine(
+                "key:", task="no column is unique; name those that identify a row together", is_comment=True
+            )
         others = f", and so are those of {_names(unique[1:_NAMED])}" if unique[1:] else ""
         task = f"check that it identifies a row for good; its values are unique in this file{others}"
         if copies:
             task += f". That leaves out rows that are a copy of another ({copies:,}): with a key, they are not sent"
-        return Line(f"key: {_names(unique[:1])}", task=task)
+        return DraftLine(f"key: {_names(unique[:1])}", task=task)
 
-    def _grouping(self) -> Line:
+    def _grouping(self) -> DraftLine:
         """Which rows make a document is never guessed. No column is called TODO, so a run stops at it."""
         header = list(dict.fromkeys(name for one, name in self._fields.items() if not one.is_of_item))
         if len(self._rows) and header and not self._repeats(header):  # no two rows could be of one document
@@ -79,7 +85,7 @@ class Keys:
         fitting.sort(key=lambda name: not self._repeats([name]))
         hint = f"; the data would allow {', '.join(map(flow, fitting[:_NAMED]))}" if fitting else ""
         task = f"name the column that the rows of one document share, or remove this if each row is a document{hint}"
-        return Line("group_by: TODO", task=task)
+        return DraftLine("group_by: TODO", task=task)
 
     def _repeats(self, names: Sequence[str]) -> int:
         chosen = pl.DataFrame({str(at): self._rows[name] for at, name in enumerate(names)})

@@ -14,7 +14,7 @@ _LONGEST_KEY = 1000  # YAML takes no more on one line with its value
 
 
 @dataclass(frozen=True)
-class Line:
+class DraftLine:
     """One line. A `task` is for the user to settle, and a `remark` only explains."""
 
     text: str
@@ -35,21 +35,24 @@ class Line:
         return f"{written}{'  ' if code else ''}# {comment}" if comment else written
 
 
-def indented(lines: list[Line], spaces: int = 2) -> list[Line]:
+def indented(lines: list[DraftLine], spaces: int = 2) -> list[DraftLine]:
     return [replace(line, text=" " * spaces + line.text) for line in lines]
 
 
-def under(heads: list[str], lines: list[Line], spaces: int = 2) -> list[Line]:
+def under(heads: list[str], lines: list[DraftLine], spaces: int = 2) -> list[DraftLine]:
     """A block with nothing but comments in it is a comment itself."""
     is_off = all(line.is_comment or not line.text for line in lines)
-    return [*(Line(head, is_comment=is_off) for head in heads), *indented(lines, spaces)] if lines else []
+    return [*(DraftLine(head, is_comment=is_off) for head in heads), *indented(lines, spaces)] if lines else []
 
 
-def entry(key: str, value: str, *, remark: str = "", task: str = "", is_comment: bool = False) -> list[Line]:
+def entry(key: str, value: str, *, remark: str = "", task: str = "", is_comment: bool = False) -> list[DraftLine]:
     """`key` is a column's name, and `value` is YAML already."""
     if len(spelt := flow(key)) > _LONGEST_KEY:
-        return [Line(f"? {spelt}", is_comment=is_comment), Line(f": {value}".rstrip(), remark, task, is_comment, spelt)]
-    return [Line(f"{spelt}: {value}".rstrip(), remark, task, is_comment, spelt)]
+        return [
+            DraftLine(f"? {spelt}", is_comment=is_comment),
+            DraftLine(f": {value}".rstrip(), remark, task, is_comment, spelt),
+        ]
+    return [DraftLine(f"{spelt}: {value}".rstrip(), remark, task, is_comment, spelt)]
 
 
 def flow(value: Any) -> str:

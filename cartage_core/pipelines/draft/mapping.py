@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from cartage_core.contracts.targets import Need, TargetField
-from cartage_core.pipelines.draft.lines import Line, entry, flow, indented
+from cartage_core.pipelines.draft.lines import DraftLine, entry, flow, indented
 from cartage_core.pipelines.draft.matching import Match
 from cartage_core.pipelines.draft.parsing import is_left_unparsed
 from cartage_core.pipelines.profile.columns import ColumnProfile
@@ -13,7 +13,7 @@ from cartage_core.pipelines.profile.columns import ColumnProfile
 _ALTERNATIVES = 4
 
 
-def mapping_lines(matches: Mapping[str, Match], columns: Mapping[str, ColumnProfile]) -> list[Line]:
+def mapping_lines(matches: Mapping[str, Match], columns: Mapping[str, ColumnProfile]) -> list[DraftLine]:
     lines = []
     for name, match in sorted(matches.items(), key=lambda pair: (not pair[1].fields, not pair[1].maybe)):
         if paths := [one.path for one in match.fields]:
@@ -29,18 +29,18 @@ def mapping_lines(matches: Mapping[str, Match], columns: Mapping[str, ColumnProf
         lines += entry(name, match.maybe[0].path if match.maybe else "", task=task, is_comment=True)
     has_any = any(match.fields for match in matches.values())
     task = "" if has_any else "map at least one column; until then the pipeline is not valid"
-    return [Line("mapping:", task=task), *indented(lines)]
+    return [DraftLine("mapping:", task=task), *indented(lines)]
 
 
-def constant_lines(unmet: Sequence[Need], matches: Mapping[str, Match]) -> list[Line]:
-    lines = [Line(f"{need.one_of[0].path}: {flow(need.value)}") for need in unmet if need.value]
+def constant_lines(unmet: Sequence[Need], matches: Mapping[str, Match]) -> list[DraftLine]:
+    lines = [DraftLine(f"{need.one_of[0].path}: {flow(need.value)}") for need in unmet if need.value]
     for need in (need for need in unmet if not need.value):
         others = f"or else {_either(need.one_of[1:])}" if need.one_of[1:] else ""
         task = ", ".join(filter(None, ["required", others])) + (f" ({need.note})" if need.note else "")
         if suggested := [name for name, match in matches.items() if match.maybe and match.maybe[0] in need.one_of]:
             task += f". Leave this out if you map {flow(suggested[0])} to it"
-        lines.append(Line(f"{need.one_of[0].path}:", task=task, is_comment=True))
-    return [Line("constants:"), *indented(lines)] if lines else []
+        lines.append(DraftLine(f"{need.one_of[0].path}:", task=task, is_comment=True))
+    return [DraftLine("constants:"), *indented(lines)] if lines else []
 
 
 def _either(fields: Sequence[TargetField]) -> str:

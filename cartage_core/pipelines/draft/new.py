@@ -18,7 +18,7 @@ from cartage_core.contracts.destinations import Destination
 from cartage_core.contracts.targets import Kind, Target, TargetField
 from cartage_core.errors import CartageError, FatalRunError, Location
 from cartage_core.pipelines.draft.keys import Keys
-from cartage_core.pipelines.draft.lines import Line, entry, flow, indented
+from cartage_core.pipelines.draft.lines import DraftLine, entry, flow, indented
 from cartage_core.pipelines.draft.mapping import constant_lines, mapping_lines
 from cartage_core.pipelines.draft.matching import match_columns, unmet_needs
 from cartage_core.pipelines.draft.parsing import has_decimal_commas, parsing_steps
@@ -59,7 +59,9 @@ def draft_pipeline(
         file = open_file(path, read_options)
         source = _source_lines(environment, path, read_options, file)
     columns, rows = _read(file, path)
-    destination = [Line(f"{key}: {flow(value)}") for key, value in {"connection": connection, **target_options}.items()]
+    destination = [
+        DraftLine(f"{key}: {flow(value)}") for key, value in {"connection": connection, **target_options}.items()
+    ]
     kinds: dict[str, Kind | None] = dict.fromkeys(columns)
     if target:
 
@@ -73,16 +75,16 @@ def draft_pipeline(
     ):
         columns |= with_commas
         names = flow([column.name for column in with_commas.values()])
-        source.append(Line(f"decimal_comma: {names}", "their number cells are read like their text, as 1,5"))
+        source.append(DraftLine(f"decimal_comma: {names}", "their number cells are read like their text, as 1,5"))
     if target:
         keys = Keys(rows, columns, matches)
         destination += [keys.line(target), *mapping_lines(matches, columns)]
         destination += constant_lines(unmet_needs(matches, target), matches)
         destination += read_back_lines(matches, target, connection, is_split=keys.splits_objects(target))
     steps = [*_renaming(columns), *parsing_steps(columns, kinds)]
-    lines = [Line("", "yaml-language-server: $schema=../.schemas/pipeline.json"), Line(f"name: {flow(name)}")]
+    lines = [DraftLine("", "yaml-language-server: $schema=../.schemas/pipeline.json"), DraftLine(f"name: {flow(name)}")]
     for key, block in {"source": source, "transforms": steps, "destination": destination}.items():
-        lines += [Line(""), Line(f"{key}:"), *indented(block)] if block else []
+        lines += [DraftLine(""), DraftLine(f"{key}:"), *indented(block)] if block else []
     output.parent.mkdir(exist_ok=True)
     with output.open("x", encoding="utf-8") as stream:
         stream.write("".join(f"{line}\n" for line in lines))
@@ -117,7 +119,7 @@ def _target(environment: Environment, connection: str, options: Mapping[str, str
     return adapter.target(environment.connection(connection), options, environment.project.root) if wanted else None
 
 
-def _source_lines(environment: Environment, path: Path, options: Mapping[str, Any], file: OpenFile) -> list[Line]:
+def _source_lines(environment: Environment, path: Path, options: Mapping[str, Any], file: OpenFile) -> list[DraftLine]:
     """Through the connection whose folder is closest above the file. Without one, from the project's folder."""
     project, path, folders = environment.project, path.parent.resolve() / path.name, {}
     for name in (name for name, one in project.connections.items() if one.type == "filesystem"):
@@ -129,13 +131,15 @@ def _source_lines(environment: Environment, path: Path, options: Mapping[str, An
     closest = max(folders, key=lambda name: len(folders[name].parts), default=None)
     relative = Path(os.path.relpath(path, folders[closest] if closest else project.root.resolve())).as_posix()
     lines = [
-        Line(f"connection: {flow(closest)}") if closest else Line("type: filesystem", "no connection has this file"),
-        Line(f"path: {flow(glob.escape(relative).replace('${', '[$]{'))}"),
-        *(Line(f"{key}: {flow(value)}") for key, value in options.items()),
+        DraftLine(f"connection: {flow(closest)}")
+        if closest
+        else DraftLine("type: filesystem", "no connection has this file"),
+        DraftLine(f"path: {flow(glob.escape(relative).replace('${', '[$]{'))}"),
+        *(DraftLine(f"{key}: {flow(value)}") for key, value in options.items()),
     ]
     if file.guessed_encoding:
         task = "a guess, as the file is not in UTF-8; check the accents in 'cartage profile'"
-        lines.append(Line(f"encoding: {file.guessed_encoding}", task=task))
+        lines.append(DraftLine(f"encoding: {file.guessed_encoding}", task=task))
     return lines
 
 
@@ -173,6 +177,6 @@ def _safe(name: str) -> str:
     return ("_" if is_pattern else "") + name.replace("${", "$ {")
 
 
-def _renaming(columns: Mapping[str, ColumnProfile]) -> list[Line]:
+def _renaming(columns: Mapping[str, ColumnProfile]) -> list[DraftLine]:
     lines = [line for name, one in columns.items() if name != one.name for line in entry(one.name, flow(name))]
-    return [Line("- rename:"), *indented(lines, 4)] if lines else []
+    return [DraftLine("- rename:"), *indented(lines, 4)] if lines else []

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from cartage_core.contracts.targets import Kind
-from cartage_core.pipelines.draft.lines import Line, entry, flow, under
+from cartage_core.pipelines.draft.lines import DraftLine, entry, flow, under
 from cartage_core.pipelines.profile.columns import ColumnProfile
 from cartage_core.validation.likely_type import COMPACT_DAY, NUMBERS, FieldType, LikelyType
 
@@ -19,7 +19,7 @@ _AS_THE_TEXT = {
 """A workbook's cells in the standard spelling, written like the text around them. 1.125 may be either, and stays."""
 
 
-def parsing_steps(columns: Mapping[str, ColumnProfile], kinds: Mapping[str, Kind | None]) -> list[Line]:
+def parsing_steps(columns: Mapping[str, ColumnProfile], kinds: Mapping[str, Kind | None]) -> list[DraftLine]:
     """`kinds` has what the target takes of each column that is sent, or None where it takes anything.
 
     A column that is not sent is parsed too, so that it is right once it is mapped, unless that could reject a row.
@@ -33,7 +33,9 @@ def parsing_steps(columns: Mapping[str, ColumnProfile], kinds: Mapping[str, Kind
             continue
         if kind is None and _may_be_codes(column, likely):
             fields.append(
-                Line(_declaration(name, column, likely.type), "if these are numbers, and no codes", is_comment=True)
+                DraftLine(
+                    _declaration(name, column, likely.type), "if these are numbers, and no codes", is_comment=True
+                )
             )
             continue
         is_off = name not in kinds and is_left_unparsed(column)
@@ -47,7 +49,7 @@ def parsing_steps(columns: Mapping[str, ColumnProfile], kinds: Mapping[str, Kind
             remark = f"for the cells that have {spelling}: {likely.typed_cells:,}"
             derived += entry(name, flow(sql), remark=remark, is_comment=is_off)
         fields += _field(name, column, likely, is_off=is_off)
-    trim = [Line("- trim: true")] if any(column.padded for column in columns.values()) else []
+    trim = [DraftLine("- trim: true")] if any(column.padded for column in columns.values()) else []
     return [*trim, *under(["- derive:"], derived, 4), *under(["- schema:", "    fields:"], fields, 6)]
 
 
@@ -90,22 +92,22 @@ def _declaration(name: str, column: ColumnProfile, field_type: FieldType) -> str
     return f"- {flow({'name': name, **field_type, **missing})}"
 
 
-def _field(name: str, column: ColumnProfile, likely: LikelyType, *, is_off: bool) -> list[Line]:
+def _field(name: str, column: ColumnProfile, likely: LikelyType, *, is_off: bool) -> list[DraftLine]:
     line = partial(_declaration, name, column)
     if not likely.rivals:
         lacking = f"this rejects {count:,} of its cells" if (count := _rejected(column, likely)) else ""
         if is_off:
-            return [Line(line(likely.type), f"for when it is mapped; {lacking}", is_comment=True)]
+            return [DraftLine(line(likely.type), f"for when it is mapped; {lacking}", is_comment=True)]
         can_ungroup = not likely.typed_cells and _in_doubt(column, [likely.type])
         remedy = "see its line under derive" if can_ungroup else "correct them in the file"
-        return [Line(line(likely.type), task=lacking and f"{lacking}; {remedy}", about=flow(name))]
-    choices = [Line(line(one), _reading(column, one), is_comment=True) for one in (likely.type, *likely.rivals)]
+        return [DraftLine(line(likely.type), task=lacking and f"{lacking}; {remedy}", about=flow(name))]
+    choices = [DraftLine(line(one), _reading(column, one), is_comment=True) for one in (likely.type, *likely.rivals)]
     if is_off:
-        return [Line("", f"{flow(name)} is ambiguous. If you map it, take one of these lines:"), *choices]
+        return [DraftLine("", f"{flow(name)} is ambiguous. If you map it, take one of these lines:"), *choices]
     # Neither type takes a cell that is in doubt, so that no guess is loaded.
     strict = {"type": "integer" if likely.type["type"] == "number" else likely.type["type"]}
     task = "ambiguous; its rows are rejected until one of the next lines replaces this one"
-    return [Line(line(strict), task=task, about=flow(name)), *choices]
+    return [DraftLine(line(strict), task=task, about=flow(name)), *choices]
 
 
 def _reading(column: ColumnProfile, field_type: Mapping[str, str]) -> str:

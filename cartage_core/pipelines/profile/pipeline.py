@@ -18,7 +18,7 @@ from cartage_core.ledger.unloaded import UnloadedRows
 from cartage_core.pipelines.assembly import Parts, assemble, run_context
 from cartage_core.pipelines.corrections import Corrections, mended
 from cartage_core.pipelines.environment import Environment, open_environment
-from cartage_core.pipelines.profile.table import Misfit, TableProfiler
+from cartage_core.pipelines.profile.table import CountedMisfit, TableProfiler
 from cartage_core.pipelines.redaction import Redactor
 from cartage_core.pipelines.run.sealing import open_tracer
 from cartage_core.pipelines.run.start import open_corrections
@@ -114,7 +114,7 @@ class _ProfileFlow:
                 for value, times, at in _distinct(records, present[found]):
                     for target, problem in destination.misfits(column, value):
                         example = None if self.withholds(present[found]) else spell(value)
-                        misfit = Misfit("destination", problem, column, target, key, records.source(at), example)
+                        misfit = CountedMisfit("destination", problem, column, target, key, records.source(at), example)
                         self.profiler.count(misfit, times)
         self._fields |= dict.fromkeys(present)
 

@@ -20,7 +20,7 @@ from cartage_core.transforms.builtin.fields import text_of
 
 
 @dataclass
-class Misfit:
+class CountedMisfit:
     """One reason for which rows would not be loaded. `first` is where it was first met, and `example` the value."""
 
     stage: str
@@ -46,7 +46,7 @@ class TableProfiler:
 
     def __init__(self, services: Services | None = None) -> None:
         self._tables: dict[str, _Table] = defaultdict(_Table)
-        self._misfits: dict[tuple[str | None, ...], Misfit] = {}
+        self._misfits: dict[tuple[str | None, ...], CountedMisfit] = {}
         self.rows = 0
         if services:
             services.begin(Phase("reading", lambda: self.rows))
@@ -68,9 +68,9 @@ class TableProfiler:
             self.reject(fault, fault.cause or "the line is malformed")
 
     def reject(self, reject: Reject, cause: str) -> None:
-        self.count(Misfit(reject.stage, cause, first=reject.source), 1)
+        self.count(CountedMisfit(reject.stage, cause, first=reject.source), 1)
 
-    def count(self, misfit: Misfit, times: int) -> None:
+    def count(self, misfit: CountedMisfit, times: int) -> None:
         kind = (misfit.stage, misfit.problem, misfit.column, misfit.target, misfit.destination)
         self._misfits.setdefault(kind, misfit).count += times
 

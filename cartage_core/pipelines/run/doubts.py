@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any, cast
 
-from cartage_core.contracts.posting import Loaded, PostingDestination
+from cartage_core.contracts.posting import LoadedDocument, PostingDestination
 from cartage_core.ledger.entries import Entry, as_loaded, as_not_loaded
 from cartage_core.ledger.ledger import Ledger
 from cartage_core.pipelines.assembly import Parts
@@ -72,7 +72,7 @@ def _look(
     for entry in doubts:
         if before := entry.get("before"):  # the document is there in any case
             if "hashes" in entry and "hashes" in before:
-                was = Loaded(before.get("created", {}), before["hashes"])
+                was = LoadedDocument(before.get("created", {}), before["hashes"])
                 yield entry, [was.created] if destination.is_updated(was, entry["hashes"]) else []
         elif destination.terms().find_by and (values := _sought(destination, ledger, entry)):
             marked.append((entry, values))

@@ -7,11 +7,12 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from cartage_core.config.sql_text import COMMENT, QUOTED
 from cartage_core.config.yaml.model import Model, Plain, Text, mistake
 from cartage_core.sources.dlt.base import ResourceOptions
 from cartage_core.sources.dlt.cursor import Cursor, cursor_or_none
 
-_COLONS = re.compile(r"""'(?:[^']|'')*'|"(?:[^"]|"")*"|--[^\n]*|/\*.*?\*/|(?<![:\w]):(\w+)|:""", re.DOTALL)
+_COLONS = re.compile(rf"{QUOTED}|{COMMENT}|(?<![:\w]):(\w+)|:", re.DOTALL)
 """Quoted text, a comment, a `:name`, or any other colon."""
 
 

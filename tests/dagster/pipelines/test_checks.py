@@ -150,7 +150,7 @@ def test_a_run_that_has_loaded_passes_even_if_its_account_cannot_be_read(workspa
     def unreachable(*_):
         raise FatalRunError("the store does not answer")
 
-    monkeypatch.setattr("cartage_core.pipelines.commands.state.standing", unreachable)
+    monkeypatch.setattr("cartage_core.pipelines.queries.standing", unreachable)
     workspace.write("data/o.csv", orders(1))
     workspace.pipeline(destination=TO_ORDERS)
     run = materialize(workspace)

@@ -109,3 +109,14 @@ def test_a_folder_that_nothing_names_any_more_can_be_given(orders):
         assert orders.cartage("ledger", "move", "p", *wrong).code == 2
     assert orders.cartage("ledger", "move", "p", "--from-path", "old").code == 0
     assert orders.run().json["read"] == 0
+
+
+def test_open_rejects_alone_are_not_left_behind(orders):
+    orders.file((1, BAD))
+    assert orders.run().code == 1
+    orders.file(2)
+    orders.workspace.settings(state={"dev": {"path": "kept"}})
+    ran = orders.run()
+    assert "holds 1 unloaded rows" in ran.err
+    follow_the_advice(orders, ran)
+    assert len(exported(orders.workspace)) == 1

@@ -13,6 +13,7 @@ from cartage_core.errors import CartageError, DecisionNeeded
 from cartage_core.ledger.entries import Facts
 from cartage_core.ledger.ledger import Ledger, open_ledger
 from cartage_core.ledger.log import LEDGER
+from cartage_core.ledger.unloaded import UnloadedRows
 from cartage_core.pipelines.assembly import Parts
 from cartage_core.pipelines.elsewhere import other_folders
 from cartage_core.pipelines.environment import Environment
@@ -140,22 +141,30 @@ def check_elsewhere(
         folder = other.folder
         try:
             with open_ledger(folder) as found:
-                theirs, entries = found.facts, found.size
+                theirs, held = found.facts, _what_it_holds(found)
         except (CartageError, OSError) as error:
             parts.context.caution(f"{folder.url(LEDGER)} was passed over: {str(error).splitlines()[0]}")
             continue
-        if entries and other.is_about(theirs, facts, pipeline, _route(pipeline, run_name)):
+        if held and other.is_about(theirs, facts, pipeline, _route(pipeline, run_name)):
             move = f"cartage ledger move {_as_arguments(pipeline, run_name)} --env {environment.name}"
             if folder.store.capabilities.local and folder.store.url("") != environment.store.url(""):
                 move += f" --from-path {shlex.quote(environment.project.relative(folder.store.path('')))}"
             if folder.env != environment.name or not folder.store.capabilities.local:
                 move += f" --from-env {folder.env}"
             raise DecisionNeeded(
-                f"{run_name} has no ledger in {environment.name}, but {folder.url(LEDGER)} holds {entries:,} entries "
+                f"{run_name} has no ledger in {environment.name}, but {folder.url(LEDGER)} holds {held} "
                 f"about {_words(facts['scope'])}",
                 f"To go on with that ledger, run '{move}'.\nTo send every record again, pass --new-load.",
                 code="ledger_mismatch",
             )
+
+
+def _what_it_holds(ledger: Ledger) -> str | None:
+    """What a run without it would send twice, or else leave out of the account."""
+    if ledger.size:
+        return f"{ledger.size:,} entries"
+    counts = UnloadedRows(ledger).counts()
+    return f"{rows:,} unloaded rows" if (rows := counts["open"] + counts["not_sent"]) else None
 
 
 def check_earlier_partitions(environment: Environment, pipeline: Pipeline, parts: Parts, facts: Facts) -> None:

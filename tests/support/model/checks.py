@@ -33,7 +33,8 @@ def no_reject_has_vanished(facts, sheet):
     listed = [record["marker"] for record in with_cells(sheet)]
     lost = [row for row in facts.read if row.rejected and not row.fix_offered and facts.missing(row)]
     lost = [row for row in lost if row.marker not in listed and row.key not in facts.keys_in_doubt]
-    assert not lost, f"vanished: {lost} were rejected, and are not in the sheet {listed}"
+    may_be_in_doubt = 0 if facts.setup.keyed else len(facts.doubts)  # as after a retry with no fix was killed
+    assert len(lost) <= may_be_in_doubt, f"vanished: {lost} were rejected, and are not in the sheet {listed}"
     assert len(listed) == len(set(listed)), f"listed twice: the sheet has {listed}"
     closed = [marker for marker in listed if not facts.waits(facts.marked(marker))]
     assert not closed, f"still open: {closed} are in the sheet, though loaded, filtered or dismissed"

@@ -146,7 +146,8 @@ class Knowledge:
         self.source_glimpsed()
         self.read += self.unread()
         for row, cells in self.lines:
-            row.read_as = cells
+            if row.read_as is None or row.key not in self.keys_in_doubt:  # else its reject stays as it was
+                row.read_as = cells
 
     def run_ended(self):
         self.source_read()

@@ -12,13 +12,13 @@ import dlt
 
 from cartage_core.dlt_support.destinations import client_of
 from cartage_core.dlt_support.runtime import dlt_failures
+from cartage_core.engines.dlt.row_groups import ROW_GROUP
 from cartage_core.errors import DecisionNeeded, FatalRunError
 
 LARGE_LOAD = 2_000_000
 """In rows. Below this, DuckDB's memory is left alone."""
 
 _LEAST_MEMORY = 400 * 2**20
-_ROW_GROUP = 122_880
 _CELL_OVERHEAD = 16
 _MARGIN = 6
 
@@ -88,7 +88,7 @@ def _memory_needed(pipeline: dlt.Pipeline) -> int | None:
     if sum(file.num_rows for file in files) < LARGE_LOAD:
         return None
     writers = os.cpu_count() or 1
-    return max(_LEAST_MEMORY, _MARGIN * writers * _ROW_GROUP * sum(map(_widest_row, files)))
+    return max(_LEAST_MEMORY, _MARGIN * writers * ROW_GROUP * sum(map(_widest_row, files)))
 
 
 def _widest_row(file: Any) -> int:

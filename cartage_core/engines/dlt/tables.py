@@ -17,6 +17,7 @@ from cartage_core.dlt_support.own_columns import own_column_hints
 from cartage_core.dlt_support.resources import own_hints
 from cartage_core.engines.dlt.duckdb_file import turn_at_file
 from cartage_core.engines.dlt.pipeline import destination_hints
+from cartage_core.engines.dlt.row_groups import in_row_groups
 from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError, suggest
 from cartage_core.records import Batch
 from cartage_core.sources.dlt.items import route
@@ -71,10 +72,11 @@ class DestinationTable:
 
     def resource(self, items: Iterator[Any]) -> DltResource:
         """The hints that name fields wait for the first batch, which shows what the steps make of the fields."""
-        resource = dlt.resource(items, name=self.name)
+        written_as = file_format(self._destination)
+        resource = dlt.resource(in_row_groups(items) if written_as == "parquet" else items, name=self.name)
         resource.max_table_nesting = (self._origin and self._origin.max_table_nesting) or 0
         hints = {name: hint for name, hint in self.hints.items() if name not in ("columns", *_KEYS)}
-        return resource.apply_hints(**{"file_format": file_format(self._destination), **hints})
+        return resource.apply_hints(**{"file_format": written_as, **hints})
 
     def items(self, read: Batch) -> Any:
         """What dlt must load of a batch, or None."""

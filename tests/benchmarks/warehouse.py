@@ -48,7 +48,7 @@ with tempfile.TemporaryDirectory() as folder:
 DIGEST = f"""
 import duckdb
 
-print(*duckdb.connect("bench.duckdb").sql("select count(*), sum(hash({COLUMNS})) from raw.movements").fetchone())
+print(*duckdb.connect("bench.duckdb").sql("select count(*), sum(hash({COLUMNS})) from raw.movements").fetchall()[0])
 """
 
 

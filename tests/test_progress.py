@@ -102,6 +102,14 @@ def test_the_phases_of_a_posting_and_of_its_retry(orders, phases):
     assert [one for one in phases if one[1]] == [("staging", 1, 1), ("checking", 1, 1), ("retrying", 1, 1)]
 
 
+@pytest.mark.parametrize(("flag", "name"), [("--dry-run", "rehearsing"), ("--simulate", "simulating")])
+def test_a_rehearsal_counts_the_rows_that_pass(orders, phases, flag, name):
+    orders.pipeline(key="order")
+    orders.file(1, 2, (3, BAD))
+    orders.run(flag)
+    assert (name, 3, 3) in phases
+
+
 def test_a_pipe_gets_lines_on_stderr_while_the_work_is_silent(orders, monkeypatch):
     shown, answer, look = threading.Event(), orders.mock.answer, Watcher.look
 

@@ -43,6 +43,7 @@ class Counts:
         self.result = result
         self.redactor = redactor
         self.mutex = threading.RLock()
+        self.rehearsed = 0  # rows that have passed a rehearsal, and end as not sent
         self.retried: set[str] = set()  # ids of the rejects that a retry has got through the steps, and not rejected
         self.corrections: Mapping[str | None, str] = {}  # the id of the one that each `_source` has got
         self._path, self._context, self._unloaded, self._tracer = path, context, unloaded, tracer

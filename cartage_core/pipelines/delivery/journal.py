@@ -113,6 +113,8 @@ class LedgerJournal:
         ticket.intent, rows = None, len(ticket.rows)
         if outcome.status == "withdrawn":
             return
+        if outcome.status == "rehearsed":
+            self._counts.rehearsed += rows
         if outcome.status == "rehearsed" and ticket.key and self._run.parts.context.services.rehearsed is not None:
             self._run.rehearsed.append(ticket.key)
         if outcome.status == "rejected":

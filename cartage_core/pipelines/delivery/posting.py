@@ -89,7 +89,7 @@ class PostingDelivery(Delivery):
         options, counts = self.run.options, self.run.counts
         names = {"post": "retrying" if self._is_retry else "posting", "simulate": "simulating", "dry_run": "rehearsing"}
         before, total = counts.result.accounted, counts.left if options.limit is None else None
-        return Phase(names[options.mode], lambda: counts.result.accounted - before, total)
+        return Phase(names[options.mode], lambda: counts.result.accounted + counts.rehearsed - before, total)
 
     def _check_fixed_rows(self, creates: bool) -> None:
         run, spool, corrected = self.run, self._stager.spool, self.run.tracer.corrected

@@ -5,7 +5,7 @@ import random
 import sys
 from pathlib import Path
 
-from tests.benchmarks.measure import header, measure, row
+from tests.benchmarks.measure import header, measure, median, row
 from tests.support.documents import ITEMS, SCHEDULES, TO_SAP
 from tests.support.needs import BIN
 from tests.support.projects import Workspace
@@ -57,9 +57,11 @@ def rehearsed(scratch, count, name):
 def documents(scratch, args):
     count = 2_000 if args.quick else 200_000
     header("Orders with 5 items and 10 schedule lines, rehearsed", "Three files", "Beside", "Ratio", "Target")
-    tables, joined = rehearsed(scratch, count, "tables"), rehearsed(scratch, count, "joined")
+    before = rehearsed(scratch, count // 10, "tables")  # on both sides of the long run, as the machine's speed drifts
+    tables = rehearsed(scratch, count, "tables")
+    tenth, joined = median([before, rehearsed(scratch, count // 10, "tables")]), rehearsed(scratch, count, "joined")
     ratio = tables.seconds / joined.seconds
     met = ratio <= 1.5 and tables.megabytes < 1000
     yield row(f"{count:,}, beside one joined file", tables, joined, f"{ratio:.2f}", "1.5, under 1 GB", met=met)
-    ratio = tables.seconds / (tenth := rehearsed(scratch, count // 10, "tables")).seconds
+    ratio = tables.seconds / tenth.seconds
     yield row(f"{count:,}, beside a tenth of them", tables, tenth, f"{ratio:.1f}", 11, met=ratio <= 11)

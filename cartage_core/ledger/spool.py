@@ -101,7 +101,7 @@ class Spool:
         facts = self._ledger.facts
         if facts["loads"] or self._ledger.knows_rows:
             # With a key, the entries for rows are those of retries, and hold in any file.
-            self._database.define("load_of", lambda file: "" if facts["key"] else facts["loads"].get(file, file))
+            self._database.define("load_of", lambda file: "" if facts["key"] else self._ledger.load_of(file))
             updates = bool(facts["key"]) and (sends_changes or not facts.get("creates"))
             self._database.execute(_STAGED_ROWS, as_json(refixed if updates else ()))
             self._database.execute(_RANKED)

@@ -115,8 +115,8 @@ class LedgerJournal:
             return
         if outcome.status == "rehearsed":
             self._counts.rehearsed += rows
-        if outcome.status == "rehearsed" and ticket.key and self._run.parts.context.services.rehearsed is not None:
-            self._run.rehearsed.append(ticket.key)
+            if ticket.key and self._run.parts.context.services.rehearsed is not None:
+                self._run.rehearsed.append(ticket.key)
         if outcome.status == "rejected":
             self._dispatch.reject(ticket, outcome.code, outcome.message, outcome.cause, outcome.details)
         else:

@@ -39,10 +39,11 @@ def test_a_value_that_its_column_would_change_stops_the_run(erp, workspace, kind
     assert (ran.code, "the column 'n' has a value" in ran.err) == (3, True), ran.text
 
 
-def test_a_querys_column_keeps_its_type_from_one_chunk_to_the_next(erp, workspace):
+@pytest.mark.parametrize("later", ["0.5", "'0010'"])
+def test_a_querys_column_keeps_its_type_from_one_chunk_to_the_next(erp, workspace, later):
     erp("create table t (n)")
     count = "with recursive c (n) as (select 1 union all select n + 1 from c where n < 50001)"
-    workspace.pipeline(source={"connection": "erp", "query": f"{count} select iif(n > 50000, 0.5, n) as n from c"})
+    workspace.pipeline(source={"connection": "erp", "query": f"{count} select iif(n > 50000, {later}, n) as n from c"})
     assert "the column 'n' has a value that the type int64" in workspace.run().err
 
 
@@ -205,13 +206,6 @@ def test_a_boolean_column_does_not_make_true_of_anything(erp, workspace, value):
     erp(f"delete from t; insert into t values ({value})")
     ran = workspace.run()
     assert (ran.code, "the column 'b' has a value" in ran.err) == (3, True), ran.text
-
-
-def test_text_in_a_later_chunk_does_not_become_a_number(erp, workspace):
-    erp("create table t (n)")
-    count = "with recursive c (n) as (select 1 union all select n + 1 from c where n < 50001)"
-    workspace.pipeline(source={"connection": "erp", "query": f"{count} select iif(n > 50000, '0010', n) as n from c"})
-    assert "the column 'n' has a value that the type int64" in workspace.run().err
 
 
 @pytest.mark.parametrize(("key", "warns"), [("", True), ("primary key", False)])

@@ -21,6 +21,9 @@ Record = dict[str, Any]
 SOURCE = "_source"
 """The key under which a record from a file carries `<file>:<line>`."""
 
+DICTS_AT_A_TIME = 4000
+"""Dicts that fit the processor's cache, in memory that is used again, take about half the time."""
+
 
 @dataclass(frozen=True, eq=False)
 class Origin:
@@ -51,6 +54,11 @@ class Origin:
         if isinstance(self.data, list):
             return self._unlabelled(self.data[position])
         return self.data.row(position, named=True)
+
+    def rows_at(self, positions: Iterable[int]) -> Iterator[Record]:
+        """As `row` gives them, but quicker, and without keeping them all as `rows` does."""
+        for some in in_chunks(positions, DICTS_AT_A_TIME):
+            yield from map(self.row, some) if isinstance(self.data, list) else _dicts(self.data[some, :])
 
     def _unlabelled(self, row: Record) -> Record:
         """Only a plugin's source labels its rows itself."""
@@ -134,6 +142,12 @@ class Batch(Sequence[Record]):
         if lines is None or self.positions != range(len(lines)):
             return _dicts(self.frame_with_source)
         return _dicts(self.data, **{SOURCE: [f"{file}:{line}" for line in lines]})
+
+    def each_row(self) -> Iterator[Record]:
+        """As `rows`, without keeping them all."""
+        if len(self) <= DICTS_AT_A_TIME or "rows" in self.__dict__:
+            return iter(self.rows)
+        return (row for part in self.slices(DICTS_AT_A_TIME) for row in part.rows)
 
     @cached_property
     def frame(self) -> pl.DataFrame:

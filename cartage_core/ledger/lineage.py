@@ -106,12 +106,13 @@ class Tracer:
     def of_records(self, batch: Batch) -> Iterator[Trace]:
         """One for each record. Where steps made several records of a row, they are numbered."""
         origin, made = batch.origin, Counter[int]()
+        originals = origin.rows_at(position for position in batch.positions if position is not None)
         for index, position in enumerate(batch.positions):
             if position is None:
                 trace = self.of_row(origin, None, batch[index])
                 trace.part = 0
             else:
-                trace = self.of_row(origin, position, None, origin.rows[position])
+                trace = self.of_row(origin, position, None, next(originals))
                 trace.part = made[position] + (trace.part or 0)
                 made[position] += 1
             yield trace

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 import orjson
@@ -41,7 +42,8 @@ class Parents:
 
     def add(self, child: str, rows: Sequence[tuple[str, Parent]]) -> list[tuple[str, Parent, Parent]]:
         """Returns each link that two rows have, with the earlier and the later. A filtered row gives way."""
-        values = [(child, link, *parent) for link, parent in rows]
+        # In the order of the table, each of its pages is fetched once. Of two equal links, the earlier stays ahead.
+        values = [(child, link, *parent) for link, parent in sorted(rows, key=itemgetter(0))]
         if self._database.execute_many("INSERT OR IGNORE INTO parents VALUES (?, ?, ?, ?, ?, ?)", values) == len(rows):
             return []
         stored, twice = self.find(child, [link for link, _ in rows]), []

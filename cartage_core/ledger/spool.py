@@ -82,6 +82,7 @@ class Spool:
         self._database.execute(f"CREATE TABLE staged (number INTEGER PRIMARY KEY, {columns})")
         self._database.execute("CREATE TABLE known (number INTEGER PRIMARY KEY, state, id)")
         self._database.execute("CREATE TABLE kept (number INTEGER PRIMARY KEY, content)")
+        self._database.execute("CREATE TABLE groups (grp PRIMARY KEY, first, head, has_record) WITHOUT ROWID")
 
     def add(self, rows: list[Staged]) -> None:
         self._database.execute_many("INSERT INTO staged VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", map(_columns, rows))
@@ -170,13 +171,15 @@ class Spool:
 
     def documents(self) -> Iterator[list[Staged]]:
         """In the order of the source; a group comes where its first row stood."""
-        rows = (row for row, _ in self._select("NULL", _FIRSTS, "ORDER BY coalesce(first, number), number"))
+        self._note_groups()
+        rows = (row for row, _ in self._select("NULL", _WITH_GROUPS, "ORDER BY coalesce(first, number), number"))
         return self._as_documents(rows)
 
     def documents_by_key(self) -> Iterator[tuple[str | None, list[list[Staged]]]]:
         """Each entry's id with its documents, in their order. A document without a key comes alone."""
         key = "CASE WHEN grp IS NULL THEN key ELSE head END"
-        rows = self._select(key, f"{_FIRSTS} {_HEADS}", f"ORDER BY {key}, coalesce(first, number), number")
+        self._note_groups()
+        rows = self._select(key, _WITH_GROUPS, f"ORDER BY {key}, coalesce(first, number), number")
         for entry_id, found in groupby(rows, lambda both: both[1]):
             documents = self._as_documents(row for row, _ in found)
             if entry_id is None:
@@ -195,6 +198,11 @@ class Spool:
 
     def _as_documents(self, rows: Iterator[Staged]) -> Iterator[list[Staged]]:
         return (self.complete(list(group)) for _, group in groupby(rows, lambda row: row.group or row.number))
+
+    def _note_groups(self) -> None:
+        """Each group's first row, and the key of its first record. A subquery would get too small a cache for that."""
+        self._database.execute("DELETE FROM groups")
+        self._database.execute(_NOTE_GROUPS)
 
     def _index(self) -> None:
         self._database.execute("CREATE INDEX IF NOT EXISTS staged_by_key ON staged (key)")
@@ -252,9 +260,13 @@ _ROWS_WITH_KEY = """
          + (SELECT count(*) FROM staged WHERE key IS NULL AND file = ?2 AND grp IN (
                 SELECT grp FROM staged WHERE like = ?1))
 """
-_FIRSTS = "LEFT JOIN (SELECT grp, min(number) AS first FROM staged WHERE grp IS NOT NULL GROUP BY grp) USING (grp)"
-_HEADS = """LEFT JOIN (SELECT grp, min(number) AS lowest, key AS head FROM staged
-                       WHERE grp IS NOT NULL AND NOT rejected GROUP BY grp) USING (grp)"""
+_NOTE_GROUPS = """
+    INSERT INTO groups
+    SELECT grp, number, CASE WHEN NOT rejected THEN key END, NOT rejected FROM staged WHERE grp IS NOT NULL
+    ORDER BY number
+    ON CONFLICT (grp) DO UPDATE SET head = excluded.head, has_record = 1 WHERE excluded.has_record AND NOT has_record
+"""
+_WITH_GROUPS = "LEFT JOIN groups USING (grp)"
 
 _RANKED = "CREATE TABLE ranked (load, row, part, nth, state, id, PRIMARY KEY (load, row, part, nth)) WITHOUT ROWID"
 _STAGED_ROWS = "CREATE TABLE staged_rows AS SELECT row FROM staged EXCEPT SELECT value FROM json_each(?)"

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from cartage_core.records import Batch
-
-_DICTS_AT_A_TIME = 4000
+from cartage_core.records import DICTS_AT_A_TIME, Batch
 
 
 def aligned(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
@@ -28,8 +26,8 @@ def aligned(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
 
 
 def small(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
-    """Dicts that fit the processor's cache, in memory that is used again, take about half the time."""
-    rows = max(_DICTS_AT_A_TIME // size, 1) * size
+    """For steps that turn every row into a dict."""
+    rows = max(DICTS_AT_A_TIME // size, 1) * size
     for batch in batches:
         for start in range(0, len(batch) or 1, rows):
             yield _part(batch, slice(start, start + rows), with_faults=start == 0)

@@ -186,7 +186,8 @@ class TableStager(Stager):
 
     def _records(self, records: Batch) -> Iterator[Staged]:
         table, children = records.origin.table, tuple(self._shape.of(records.origin.table))
-        for record, trace, at in zip(records.rows, self._tracer.of_records(records), records.positions, strict=True):
+        traces = self._tracer.of_records(records)
+        for record, trace, at in zip(records.each_row(), traces, records.positions, strict=True):
             above, key = self._above[at], None if table else key_of(record, self._key)
             yield Staged(trace, record, None, key, above.group, Place(self._nodes.get(at, 0), above.node, children))
 

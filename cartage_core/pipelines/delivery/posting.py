@@ -42,9 +42,9 @@ class PostingDelivery(Delivery):
     def accept(self, batch: Batch, passed: StepResult) -> None:
         run, fields = self.run, self._stager.document_fields(batch)
         self.note_batch(batch, passed, "keyed" if run.parts.key else "append", fields, self._has_ledger)
-        staged = self._stager.add(batch, passed)
+        hidden = self._stager.add(batch, passed)
         if self._may_repeat:
-            run.loads.add(batch, [trace.row for trace in staged if trace.original is None])
+            run.loads.add(batch, hidden)
 
     def check_controls(self) -> None:
         self.run.tally.check(self._stager.spool)

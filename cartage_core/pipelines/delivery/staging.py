@@ -15,8 +15,10 @@ from cartage_core.ledger.lineage import Trace, Tracer, key_of
 from cartage_core.ledger.spool import Spool, Staged
 from cartage_core.pipelines.assembly import Parts
 from cartage_core.pipelines.delivery.grouping import Grouping, untold_group
-from cartage_core.records import Batch, line_of
+from cartage_core.records import Batch, in_chunks, line_of
 from cartage_core.results import Reject
+
+_ROWS_AT_A_TIME = 500
 
 
 class Stager:
@@ -36,15 +38,16 @@ class Stager:
         self._grouping.start(batch)
         return self._parts.chain.apply(batch, self._grouping.watch)
 
-    def add(self, batch: Batch, passed: StepResult) -> list[Trace]:
-        """Returns where each record and reject came from."""
+    def add(self, batch: Batch, passed: StepResult) -> list[str]:
+        """Returns the hashes of the records and rejects whose source row a step has hidden."""
         self.inspect(passed.records)
         records, rejects = self._records(passed.records), self._rejects(batch, passed.errors)
-        rows = list(
-            heapq.merge(records, rejects, key=lambda row: line_of(row.trace.source)) if passed.errors else records
-        )
-        self.spool.add(rows)
-        return [row.trace for row in rows]
+        rows = heapq.merge(records, rejects, key=lambda row: line_of(row.trace.source)) if passed.errors else records
+        hidden: list[str] = []
+        for some in in_chunks(rows, _ROWS_AT_A_TIME):
+            self.spool.add(some)
+            hidden += [row.trace.row for row in some if row.trace.original is None]
+        return hidden
 
     def inspect(self, records: Batch) -> None:
         """Note their fields for `check`. Raises if the ledger could not tell them apart."""
@@ -71,7 +74,7 @@ class Stager:
             self._grouping.place_rejects(self.spool)
 
     def _records(self, records: Batch) -> Iterator[Staged]:
-        for record, trace in zip(records.rows, self._tracer.of_records(records), strict=True):
+        for record, trace in zip(records.each_row(), self._tracer.of_records(records), strict=True):
             group = self._grouping.of_record(record, trace) if self._grouping else None
             if self._grouping and group is None:
                 self._ungrouped = self._ungrouped or trace

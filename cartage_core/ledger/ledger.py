@@ -113,6 +113,11 @@ class Ledger:
             )
         )
 
+    def loaded_fixes(self, file: str, row: str) -> set[str]:
+        """The hash of each fixed row that was loaded in place of this row of the file."""
+        files, where = self.files_in_load_of(file), "row = ? AND state = 'loaded' AND fixed_row IS NOT NULL"
+        return {entry["fixed_row"] for entry in self.select(where, row) if entry["file"] in files}
+
     @property
     def size(self) -> int:
         return self._total("entries", "true")

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Literal
 from cartage_core.errors import DecisionNeeded
 from cartage_core.ledger.entries import Entry
 from cartage_core.ledger.ledger import Ledger
+from cartage_core.ledger.lineage import Tracer
 from cartage_core.ledger.loads import Loads
 from cartage_core.state.hashing import digest
 
 if TYPE_CHECKING:
-    from cartage_core.ledger.spool import Spool
+    from cartage_core.ledger.spool import Respelling, Spool
 
 Answer = Literal["ask", "same_load", "new_load"]
 
@@ -70,13 +71,19 @@ def settle(loads: Loads, questions: list[Question], answer: Answer) -> None:
 
 
 def settle_respellings(
-    ledger: Ledger, spool: Spool, answer: Answer, unchanged_since: Callable[[str], str | None]
+    ledger: Ledger, spool: Spool, tracer: Tracer, answer: Answer, unchanged_since: Callable[[str], str | None]
 ) -> int:
-    """A new key that is a loaded one in another spelling, or that an unchanged file now gives in place of one.
+    """A new key that is a loaded one in another spelling, or that an unchanged file or a fix gives in place of one.
 
     Returns how many keys were taken for loaded ones.
     """
-    same = spool.keys_read_anew(unchanged_since)
+    corrected = {tracer.like(row): source for (source, _), (row, _) in tracer.corrected.items()}
+    refixed = spool.keys_corrected_anew(corrected) if corrected else []
+    if refixed and answer == "ask":
+        raise _loaded_under_another_key(refixed)
+    asked = {one.row.key for one in refixed}
+    same = [one for one in spool.keys_read_anew(unchanged_since) if one.row.key not in asked]
+    same += refixed if answer == "same_load" else []
     for one in same:
         spool.respell(one.row.key or (), one.entry_id)
     unsure = spool.respellings()
@@ -99,6 +106,18 @@ def settle_respellings(
     if spellings := [Entry(id=digest(one.row.key), state="closed", of=one.entry_id) for one in same]:
         ledger.write(spellings)
     return len(same)
+
+
+def _loaded_under_another_key(refixed: list[Respelling]) -> DecisionNeeded:
+    first, more = refixed[0], f" ({len(refixed) - 1:,} more fixed rows are)" if len(refixed) > 1 else ""
+    place, old, new = first.row.trace.source or "a record", ", ".join(first.key), ", ".join(first.row.key or ())
+    problem = f"{place} is loaded under the key {old}, and with its fix it now has the key {new}{more}"
+    hint = (
+        "If that document was reversed, free the row with 'cartage ledger release'.\n"
+        "If it is to stand for the new key too, pass --same-load: it is not sent again.\n"
+        "To have both documents, pass --new-load: it is sent."
+    )
+    return DecisionNeeded(f"{problem}; nothing was sent", hint, code="repeated_rows")
 
 
 def _respelt(file: str, respelt: int, lacking: int) -> Question:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
@@ -111,18 +111,20 @@ class Spool:
 
     def keys_read_anew(self, unchanged_since: Callable[[str], str | None]) -> list[Respelling]:
         """New keys on the very lines that loaded keys came from, in files whose bytes have not changed since."""
-        self._index()
-        self._database.execute(_KNOWN_SPELLINGS)
-        where = """row IS NULL AND owner IS NULL AND file IN (SELECT file FROM staged)
-                   AND id NOT IN (SELECT key FROM staged WHERE key IS NOT NULL)"""
-        sql = "SELECT number FROM staged WHERE source = ? AND NOT rejected AND key NOT IN (SELECT id FROM entries)"
         found = []
-        for entry in self._ledger.select(where):
+        for entry in self._absent_keys():
             if (since := unchanged_since(entry["file"])) and was_read_since(entry, since):
-                self._database.execute("CREATE INDEX IF NOT EXISTS staged_by_source ON staged (source)")
-                if staged := self._database.first(sql, entry.get("source")):
-                    found.append(Respelling(self._row(staged[0]), entry["id"], tuple(entry["key"]), is_loaded=True))
+                found += self._new_key_at(entry.get("source"), entry)
         return found
+
+    def keys_corrected_anew(self, corrected: Mapping[str, str | None]) -> list[Respelling]:
+        """New keys of rows that are loaded under quite another. `corrected` has the `_source` of rows, by `like`."""
+        found = []
+        for entry in self._absent_keys():
+            for like in corrected.keys() & entry.get("rows", ()):
+                found += self._new_key_at(corrected[like], entry)
+        unlike = (one for one in found if loose_key(one.row.key or ()) != loose_key(one.key))
+        return list({one.row.key: one for one in sorted(unlike, key=lambda one: one.row.number)}.values())
 
     def respellings(self) -> list[Respelling]:
         """Two spellings that stand together in one file are two keys, and are not among them."""
@@ -198,6 +200,19 @@ class Spool:
 
     def _as_documents(self, rows: Iterator[Staged]) -> Iterator[list[Staged]]:
         return (self.complete(list(group)) for _, group in groupby(rows, lambda row: row.group or row.number))
+
+    def _absent_keys(self) -> Iterator[Entry]:
+        """The entries that came from files of this run, and whose key no row has now."""
+        self._index()
+        self._database.execute(_KNOWN_SPELLINGS)
+        return self._ledger.select(_ABSENT_KEYS)
+
+    def _new_key_at(self, source: str | None, entry: Entry) -> list[Respelling]:
+        """The first record from that line whose key the ledger lacks, if there is one."""
+        self._database.execute("CREATE INDEX IF NOT EXISTS staged_by_source ON staged (source)")
+        sql = "SELECT number FROM staged WHERE source = ? AND NOT rejected AND key NOT IN (SELECT id FROM entries)"
+        staged = self._database.first(sql, source)
+        return [Respelling(self._row(staged[0]), entry["id"], tuple(entry["key"]), is_loaded=True)] if staged else []
 
     def _note_groups(self) -> None:
         """Each group's first row, and the key of its first record. A subquery would get too small a cache for that."""
@@ -289,6 +304,10 @@ _MATCH = """
 _KNOWN_SPELLINGS = """
     UPDATE staged SET key = (SELECT owner FROM entries WHERE id = staged.key)
     WHERE (SELECT owner FROM entries WHERE id = staged.key) IS NOT NULL
+"""
+_ABSENT_KEYS = """
+    row IS NULL AND owner IS NULL AND file IN (SELECT file FROM staged)
+    AND id NOT IN (SELECT key FROM staged WHERE key IS NOT NULL)
 """
 _RESPELLINGS = """
     WITH new AS (

@@ -19,11 +19,13 @@ from cartage_core.contracts.context import RunContext
 from cartage_core.contracts.sources import Source
 from cartage_core.errors import CartageError, located
 from cartage_core.ledger.cells import from_cells, to_cells
+from cartage_core.ledger.ledger import Ledger
 from cartage_core.ledger.lineage import Tracer
 from cartage_core.ledger.unloaded import KeptFix, UnloadedRow, id_among, identical_rows
 from cartage_core.pipelines.environment import Environment
 from cartage_core.pipelines.sheets import ROW, Fix, read_fixes
 from cartage_core.records import SOURCE, Batch, Record, file_of, line_of
+from cartage_core.state.checkpoint import inherited_files
 from cartage_core.state.hashing import digest, row_digest
 from cartage_core.validation.stats import file_hash
 
@@ -63,6 +65,20 @@ def sheets_of(environment: Environment, pattern: str) -> list[Path]:
     return [root / name for name in names if not Path(name).name.startswith("~$")]
 
 
+def by_hash(sheet: Mapping[str, Fix]) -> dict[str, Fix]:
+    return {digest([name, fix.cells]): fix for name, fix in sheet.items()}
+
+
+def files_corrected_anew(sheet: Mapping[str, Fix], checkpoint: dict[str, Any], source: Source) -> set[str]:
+    """The loaded files with a correction that is new or has changed. One for a name that is gone fits any file."""
+    before = set(checkpoint.get("corrected_by", ()))
+    changed = {fix.file for hashed, fix in by_hash(sheet).items() if hashed not in before}
+    loaded: set[str] = checkpoint.get("files", {}).keys() - inherited_files(checkpoint)
+    if not changed or not loaded:
+        return set()
+    return loaded & (changed if changed <= source.file_names else source.file_names)
+
+
 def correction_of(sheet: Mapping[str, Fix], *ids: str | None) -> Fix | None:
     """Of a reject, by its own id and that of the correction that it got, perhaps under another file's name."""
     return next((sheet[one] for one in ids if one and one in sheet), None)
@@ -91,6 +107,19 @@ def corrected(row: Record, cells: Mapping[str, str]) -> Record:
     own, types = to_cells(row)
     changed = {name: text for name, text in cells.items() if text != own.get(name, "")}
     return row | from_cells(changed, types)
+
+
+def outdated_fixes(ledger: Ledger, tracer: Tracer) -> Iterator[str]:
+    """Without a key: a warning for each row that was loaded with another fix than it has now."""
+    fixes, sources = defaultdict[tuple[str, str], set[str]](set), {}
+    for (source, row), (_, fixed) in tracer.corrected.items():
+        fixes[file_of(source), row].add(tracer.row(fixed))
+        sources[file_of(source), row] = source
+    outdated = [sources[place] for place, now in fixes.items() if not ledger.loaded_fixes(*place) <= now]
+    for source in outdated[:_LISTED]:
+        yield f"{source or 'a record'} is loaded, and its fix has changed since; without a key it is not sent again"
+    if len(outdated) > _LISTED:
+        yield f"{len(outdated) - _LISTED:,} more rows are loaded with a fix that has changed since"
 
 
 def is_surplus(name: str) -> bool:

@@ -2,6 +2,7 @@
 
 `files` maps a path to the hash of its content. `stamps` holds what the file system or S3 said about the file at the
 time, which saves hashing it again. `inherited` lists the files that Cartage 0.5 loaded, whose rows no ledger knows.
+`corrected_by` has a hash of each correction that those files were read with.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ from cartage_core.state.pending import discard_pending
 
 STATE = "state.json"
 ARCHIVE = "dlt.tar.gz"
-OWN_KEYS = {"version", "last_run", "has_ledger"}
+OWN_KEYS = {"version", "last_run", "has_ledger", "corrected_by"}
 """The keys of `state.json` that are not the source's."""
 
 

@@ -290,3 +290,69 @@ def test_a_correction_that_is_changed_after_its_retry_updates_a_document(orders,
     assert (retry(orders).json["ok"], orders.run().json["sent"]) == (2, 0)
     keep(workspace, rows, material="Lenzpumpe")
     assert (orders.run().json["ok"], workspace.cartage("reconcile", "p").code) == (2, 0)
+
+
+def loaded_with_a_correction(orders, workspace, **options):
+    """State has advanced past the file. Returns the sheet's rows."""
+    orders.pipeline(**options)
+    orders.file(1, (2, BAD))
+    orders.run()
+    keep(workspace, rows := exported(workspace), material="PUMP")
+    assert orders.run().json["state_advanced"] and orders.run().json["sent"] == 0
+    return rows
+
+
+def test_a_correction_that_changes_after_its_row_was_loaded_is_a_reject_until_it_is_put_back(orders, workspace):
+    rows = loaded_with_a_correction(orders, workspace, key="order")
+    orders.file(3, name="later.csv")
+    orders.run()
+    keep(workspace, rows, material="SEAL")
+    files = workspace.cartage("plan", "p", "--json").json["files"]
+    assert files == [{"file": "later.csv", "process": False}, {"file": "orders.csv", "process": True}]
+    for _ in range(2):
+        ran = orders.run()
+        assert (ran.code, ran.json["read"], [one["code"] for one in ran.json["errors"]]) == (1, 2, ["key_changed"])
+    keep(workspace, rows, material="PUMP")
+    assert (orders.run().code, orders.run().json["read"], orders.committed) == (0, 0, once(1, 2, 3))
+    assert account(orders) == {"rows": 3, "loaded": 3}
+
+
+def test_without_a_key_a_run_warns_of_it_once_also_in_dagster(orders, workspace):
+    rows = loaded_with_a_correction(orders, workspace)
+    keep(workspace, rows, material="SEAL")
+    (caution,) = orders.run("--dry-run").json["cautions"]
+    assert caution.startswith("orders.csv:3 is loaded, and its fix has changed since")
+    assert (materialize(workspace).made["p"]["skipped"], orders.run().json["read"]) == (2, 0)
+    assert orders.committed == once(1, 2)
+
+
+def test_nor_is_a_table_silently_left_with_the_earlier_correction(warehouse, workspace):
+    source = {"connection": "files", "path": "*.csv", "incremental": True}
+    destination = {"connection": "warehouse", "dataset_name": "raw", "table_name": "t"}
+    workspace.pipeline(source=source, transforms=[KNOWN], destination=destination)
+    workspace.write("data/a.csv", csv(1, (2, "?")))
+    workspace.run()
+    keep(workspace, rows := exported(workspace), material="SEAL")
+    assert workspace.run().json["cautions"] == []
+    keep(workspace, rows, material="PUMP")
+    ran = workspace.run()
+    assert ran.counts("skipped", "ok") == (2, 0) and "a.csv:3 is loaded, and its fix" in ran.json["cautions"][0]
+
+
+@pytest.mark.parametrize("more", [(), (3,)], ids=["same file", "longer file"])
+@pytest.mark.parametrize(("answer", "second"), [("--same-load", ()), ("--new-load", (20,))])
+def test_another_key_in_the_correction_of_a_loaded_row_is_a_question(orders, workspace, more, answer, second):
+    rows = loaded_with_a_correction(orders, workspace, key="order", incremental=False)
+    orders.file(*more, 1, (2, BAD))
+    keep(workspace, rows, order="20", material="PUMP")
+    ran = orders.run()
+    assert (ran.code, "is loaded under the key 2," in ran.err, orders.committed) == (3, True, once(1, 2))
+    assert (orders.run(answer).code, orders.run().code, orders.committed) == (0, 0, once(1, 2, *second, *more))
+
+
+def test_once_the_first_document_is_released_the_row_goes_with_its_new_key(orders, workspace):
+    rows = loaded_with_a_correction(orders, workspace, key="order")
+    keep(workspace, rows, order="20", material="PUMP")
+    workspace.cartage("ledger", "release", "p", "2", "--reason", "wrong number")
+    assert (orders.run().code, orders.committed) == (0, once(1, 2, 20))
+    assert account(orders) == {"rows": 2, "loaded": 2}

@@ -100,8 +100,8 @@ class PostingDelivery(Delivery):
             refuse_respelling_fixes(spool, run.tracer, creates=creates)
 
     def _settle_respellings(self) -> None:
-        run = self.run
-        if count := settle_respellings(run.ledger, self._stager.spool, run.answer, run.units.unchanged_since):
+        run, spool = self.run, self._stager.spool
+        if count := settle_respellings(run.ledger, spool, run.tracer, run.answer, run.units.unchanged_since):
             run.parts.context.caution(f"{count:,} keys are now spelt differently, and count as those that are loaded")
 
     def _begin(self, selection: Selection) -> None:

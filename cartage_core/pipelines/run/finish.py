@@ -13,6 +13,7 @@ from cartage_core.dlt_support.workdir import pack_dlt_state
 from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
 from cartage_core.ledger.account import Documents, count_documents
 from cartage_core.ledger.unloaded import UnloadedRow
+from cartage_core.pipelines.corrections import by_hash
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.run.recovery import put_in_place
 from cartage_core.pipelines.run.start import Run
@@ -141,6 +142,9 @@ def _advance(run: Run) -> None:
         pack_dlt_state(ledger.folder, state.dlt_dir)
     last_run = {"errors": result.rejected, "ok": result.ok, "read": result.read, "run_id": result.run_id}
     own = {"last_run": last_run} | ({"has_ledger": True} if ledger.exists else {})
+    state.data.pop("corrected_by", None)
+    if state.data.get("files") and run.parts.corrections:
+        state.data["corrected_by"] = sorted(by_hash(run.parts.corrections))
     save_checkpoint(ledger.folder, state.data | own)
     result.state_advanced = True
     if ledger.exists:

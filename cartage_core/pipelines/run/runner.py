@@ -11,7 +11,7 @@ from cartage_core.contracts.context import Services
 from cartage_core.contracts.sources import Source
 from cartage_core.ledger.keys import load_keys
 from cartage_core.pipelines.assembly import assemble, new_run_id, result_of, run_context
-from cartage_core.pipelines.corrections import mended
+from cartage_core.pipelines.corrections import mended, outdated_fixes
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.delivery.direct import DirectDelivery
 from cartage_core.pipelines.environment import open_environment
@@ -72,6 +72,9 @@ def _deliver(run: Run, source: Source, delivery: Delivery, gate: Gate) -> None:
     run.parts.engine.drive(RunFlow(run, source, delivery))
     for warning in run.corrections.unmatched(lambda file: not run.is_elsewhere(file) if file else not run.resumes):
         run.parts.context.caution(warning)
+    if not run.parts.key:
+        for warning in outdated_fixes(run.ledger, run.tracer):
+            run.parts.context.caution(warning)
     delivery.check_controls()
     delivery.finish()
     run.counts.begin(Phase("finishing"))

@@ -23,7 +23,7 @@ from cartage_core.ledger.repeats import Answer
 from cartage_core.ledger.unloaded import UnloadedRows
 from cartage_core.pipelines.assembly import Parts
 from cartage_core.pipelines.controls.tally import Tally
-from cartage_core.pipelines.corrections import Corrections, correction_of
+from cartage_core.pipelines.corrections import Corrections, correction_of, files_corrected_anew
 from cartage_core.pipelines.counts import Counts
 from cartage_core.pipelines.environment import LOCAL_FOLDER, Environment
 from cartage_core.pipelines.redaction import Redactor
@@ -206,6 +206,7 @@ def files_to_read_again(parts: Parts, unloaded: UnloadedRows, checkpoint: dict[s
     if parts.knows_loaded_rows and parts.corrections:
         rejects = (row for row in unloaded.open_rejects() if row.passed and not row.gone)
         owed |= {row.file for row in rejects if correction_of(parts.corrections, row.id, row.correction)}
+        owed |= files_corrected_anew(parts.corrections, checkpoint, parts.source)
     return unloaded.files("not_sent") | ahead | owed
 
 

@@ -6,6 +6,7 @@ import io
 from collections import deque
 from collections.abc import Generator
 from itertools import islice
+from typing import NamedTuple
 
 import polars as pl
 
@@ -20,6 +21,13 @@ from cartage_core.tables.layout import InputTable, Layout
 _START = 2**17
 _FAST_COLUMNS = 1_000
 """The pattern that proves a block regular grows with the columns."""
+
+
+class _Regular(NamedTuple):
+    """A block that Polars has read."""
+
+    frame: pl.DataFrame
+    has_breaks: bool  # some cell has several lines
 
 
 def read_delimited(file: TableFile, layout: Layout) -> InputTable:
@@ -43,31 +51,31 @@ def _batches(file: TableFile, layout: Layout, header: Header) -> Generator[Batch
             yield from grid.batches(parser.rows(above.unread, text))
         while block := text.block(BATCH_SIZE):
             numbered_comments = grid.rows < max(layout.comment_rows, default=0)
-            block, frame = (block, None) if numbered_comments else _try_frame(block, text, width, layout)
-            if frame is not None:
-                lines = _lines(frame, block, parser.line)
-                is_sound = isinstance(lines, range) or not _has_swallowed(frame, layout)
-                if is_sound and (batch := grid.of_frame(frame, lines)) is not None:
+            block, regular = (block, None) if numbered_comments else _try_frame(block, text, width, layout)
+            if regular is not None:
+                lines = _lines(regular, parser.line)
+                is_sound = not (regular.has_breaks and _has_swallowed(regular.frame, layout))
+                if is_sound and (batch := grid.of_frame(regular.frame, lines)) is not None:
                     parser.line = lines[-1]
                     yield batch
                     continue
             yield from grid.batches(parser.rows(io.StringIO(block, newline=""), text))
 
 
-def _try_frame(block: str, text: Lines, width: int, layout: Layout) -> tuple[str, pl.DataFrame | None]:
+def _try_frame(block: str, text: Lines, width: int, layout: Layout) -> tuple[str, _Regular | None]:
     """A block that seems to end inside a quoted cell gets a few more lines, and a second try."""
-    frame = _regular_frame(block, width, layout)
-    if frame is not None or block.count('"') % 2 == 0:
-        return block, frame
+    regular = _read_regular(block, width, layout)
+    if regular is not None or block.count('"') % 2 == 0:
+        return block, regular
     more, inside, size = [], True, 0
     while inside and size < _START and (line := text.line()):
         more.append(line)
         inside, size = line.count('"') % 2 == 0, size + len(line)
     block += "".join(more)
-    return block, _regular_frame(block, width, layout)
+    return block, _read_regular(block, width, layout)
 
 
-def _regular_frame(block: str, width: int, layout: Layout) -> pl.DataFrame | None:
+def _read_regular(block: str, width: int, layout: Layout) -> _Regular | None:
     """Polars pads short rows and misreads stray quotes, so it only gets what matches RFC 4180 cell for cell."""
     delimiter = layout.delimiter or ","
     if not (1 < width <= _FAST_COLUMNS and delimiter.isascii() and layout.quote_char == '"' and layout.double_quote):
@@ -78,15 +86,27 @@ def _regular_frame(block: str, width: int, layout: Layout) -> pl.DataFrame | Non
         return None
     rows = block.encode() if block.endswith("\n") else f"{block}\n".encode()
     if b'"' in rows or layout.skip_initial_space:
-        is_regular = pl.Series([rows]).cast(pl.String).str.contains(_pattern(width, delimiter, layout)).item()
+        has_breaks = not _all_match(_halves(rows), _pattern(width, delimiter, layout, breaks=False))
+        is_regular = not has_breaks or _all_match([rows], _pattern(width, delimiter, layout, breaks=True))
     else:
-        is_regular = _has_even_rows(rows, width, delimiter.encode())
+        has_breaks, is_regular = False, _has_even_rows(rows, width, delimiter.encode())
     if not is_regular:
         return None
     # A header keeps Polars from taking the first bytes of the data for a BOM, or for those of a compressed file.
     names = delimiter.join(f'"c{at}"' for at in range(width))
     data = f"{names}\n".encode() + rows
-    return pl.read_csv(data, separator=delimiter, infer_schema=False, empty_string_is_null=False)
+    return _Regular(pl.read_csv(data, separator=delimiter, infer_schema=False, empty_string_is_null=False), has_breaks)
+
+
+def _halves(rows: bytes) -> list[bytes]:
+    middle = rows.index(b"\n", len(rows) // 2) + 1
+    return [half for half in (rows[:middle], rows[middle:]) if half]
+
+
+def _all_match(texts: list[bytes], pattern: str) -> bool:
+    """Each is a column, as Polars gives each column a thread."""
+    columns = pl.DataFrame({str(at): [text] for at, text in enumerate(texts)})
+    return all(columns.select(pl.all().cast(pl.String).str.contains(pattern)).row(0))
 
 
 def _has_even_rows(rows: bytes, width: int, delimiter: bytes) -> bool:
@@ -96,11 +116,13 @@ def _has_even_rows(rows: bytes, width: int, delimiter: bytes) -> bool:
     return marks == (delimiter * (width - 1) + b"\n") * (len(marks) // width)
 
 
-def _pattern(width: int, delimiter: str, layout: Layout) -> str:
+def _pattern(width: int, delimiter: str, layout: Layout, *, breaks: bool) -> str:
+    """With `breaks`, a quoted cell may hold line ends."""
     separator = rf"\x{ord(delimiter):02x}"
     plain = rf'[^"\r\n{separator}]'
     bare = rf"(?:[{plain}--\x20]{plain}*)?" if layout.skip_initial_space else f"{plain}*"
-    cell = rf'(?:{bare}|"(?:[^"\r]|""|\r\n)*")'
+    quoted = r'[^"\r]|""|\r\n' if breaks else r'[^"\r\n]|""'
+    cell = f'(?:{bare}|"(?:{quoted})*")'
     return rf"\A(?:{cell}(?:{separator}{cell}){{{width - 1}}}\r?\n)+\z"
 
 
@@ -113,8 +135,8 @@ def _has_swallowed(frame: pl.DataFrame, layout: Layout) -> bool:
     return False
 
 
-def _lines(frame: pl.DataFrame, block: str, before: int) -> range | pl.Series:
-    if '"' not in block or block.count("\n", 0, -1) + 1 == len(frame):
-        return range(before + 1, before + 1 + len(frame))
+def _lines(regular: _Regular, before: int) -> range | pl.Series:
+    if not regular.has_breaks:
+        return range(before + 1, before + 1 + len(regular.frame))
     breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True)).cast(pl.Int64)
-    return frame.select((breaks + 1).cum_sum() + before).to_series()
+    return regular.frame.select((breaks + 1).cum_sum() + before).to_series()

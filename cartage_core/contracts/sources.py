@@ -77,8 +77,11 @@ class Source(Adapter):
     def expect(self, fields: Collection[str]) -> None:
         """Give headers the spelling of `fields`, where only case and spaces differ."""
 
-    def prefer_dicts(self) -> None:
-        """What comes next works on dicts, so rows that are not read as columns need not become any."""
+    def prefer_dicts(self, *, to_the_end: bool) -> None:
+        """What comes next works on dicts, so rows that are not read as columns need not become any.
+
+        With `to_the_end`, so does all that follows, and nothing gains from a large batch.
+        """
 
     def check_without_cursors(self) -> None:
         """Raise if the source is set up with a cursor, which only the dlt engine can keep."""

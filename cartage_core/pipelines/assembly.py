@@ -92,7 +92,8 @@ def new_run_id() -> str:
 
 def run_id_at(time: dt.datetime) -> str:
     """Run ids sort by time."""
-    return time.astimezone(dt.UTC).strftime("%Y%m%dT%H%M%S%fZ")
+    digits = time.astimezone(dt.UTC).isoformat(timespec="microseconds")[:26]  # `strftime` takes thrice as long
+    return digits.replace("-", "").replace(":", "").replace(".", "") + "Z"
 
 
 def result_of(pipeline: Pipeline, route: Route) -> RunResult:
@@ -252,18 +253,21 @@ def assemble(
         for table, child in pipeline.source.children.items():
             made |= {f"{table}.{name}" for step in child.transforms for name in (step.rename or {}).values()}
         source.expect({*destination.expected_fields(), *ledger.key, *ledger.group_by} - made)
-    if _starts_with_dicts(chain, destination):
-        source.prefer_dicts()
+    takes_dicts = _which_take_dicts(chain, destination)
+    if takes_dicts[0]:
+        source.prefer_dicts(to_the_end=all(takes_dicts))
     return Parts(
         context, source, chain, destination, runner, engine_name, ledger, pipeline.source, corrections, controls
     )
 
 
-def _starts_with_dicts(chain: Chain, destination: Destination) -> bool:
-    """A file that can nest holds each record on its own, and is written from dicts as quickly as from a short frame."""
-    if chain.steps:
-        return chain.steps[0][0].kind in ROW_STEPS
-    return destination.capabilities.replaces_file and destination.capabilities.nests
+def _which_take_dicts(chain: Chain, destination: Destination) -> list[bool]:
+    """For each step, and then the destination.
+
+    A file that can nest holds each record on its own, and is written from dicts as quickly as from a short frame.
+    """
+    can = destination.capabilities
+    return [*(spec.kind in ROW_STEPS for spec, _ in chain.steps), can.replaces_file and can.nests]
 
 
 def _controls(environment: Environment, pipeline: Pipeline, context: RunContext, chain: Chain) -> list[Control]:

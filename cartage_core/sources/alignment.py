@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from cartage_core.records import DICTS_AT_A_TIME, Batch
+from cartage_core.records import Batch
 
 
 def aligned(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
@@ -25,9 +25,9 @@ def aligned(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
         yield rest
 
 
-def small(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
-    """For steps that turn every row into a dict."""
-    rows = max(DICTS_AT_A_TIME // size, 1) * size
+def small(batches: Iterable[Batch], size: int, most: int) -> Iterator[Batch]:
+    """For steps that turn every row into a dict: the largest multiple of `size` within `most` rows, or else `size`."""
+    rows = max(most // size, 1) * size
     for batch in batches:
         for start in range(0, len(batch) or 1, rows):
             yield _part(batch, slice(start, start + rows), with_faults=start == 0)

@@ -16,7 +16,7 @@ from pydantic import Field
 from cartage_core.config.yaml.model import Text
 from cartage_core.contracts.sources import Source, SourceCapabilities
 from cartage_core.errors import CartageError, FatalRunError
-from cartage_core.records import Batch, in_chunks
+from cartage_core.records import DICTS_AT_A_TIME, Batch, in_chunks
 from cartage_core.sources.alignment import aligned, small
 from cartage_core.sources.sheets import REJECT_COLUMNS, is_reject_sheet, may_be_reject_sheet, names_reasons
 from cartage_core.state.checkpoint import forget_file, inherited_files, remember_file
@@ -29,7 +29,9 @@ from cartage_core.validation.stats import content_hash, file_hash
 if TYPE_CHECKING:
     from cartage_core.tables.short_files import ShortFiles, ShortTable
 
-_FILES_AT_A_TIME = 200
+_FILES_AT_A_TIME = 40
+_FEW_DICTS = 500
+"""They stay in the processor's own cache from the first step to the file. Polars and dlt would pay for each batch."""
 
 
 class FileOptions(ReadOptions):
@@ -65,6 +67,7 @@ class FileSource(Source, ABC):
         self._expected: Collection[str] = ()
         self._hashes: dict[ListedFile, str] = {}
         self._marks: dict[str, list[str]] = {}
+        self._prefers_dicts, self._dicts_at_a_time = False, DICTS_AT_A_TIME
 
     @cached_property
     def _files(self) -> list[ListedFile]:
@@ -95,6 +98,10 @@ class FileSource(Source, ABC):
 
     def expect(self, fields: Collection[str]) -> None:
         self._expected = fields
+
+    def prefer_dicts(self, *, to_the_end: bool) -> None:
+        self._prefers_dicts = True
+        self._dicts_at_a_time = _FEW_DICTS if to_the_end else DICTS_AT_A_TIME
 
     def format_of(self, file: str) -> str | None:
         """A file that is gone or unreadable is taken to have had number cells, so that none is misread."""
@@ -178,7 +185,9 @@ class FileSource(Source, ABC):
                 return
             self._begin(file, table.recognised, names)
             batches = aligned(table.batches(), self._batch_size)
-            yield from small(batches, self._batch_size) if self.context and self.context.as_dicts else batches
+            if self.context and self.context.as_dicts:
+                batches = small(batches, self._batch_size, self._dicts_at_a_time)
+            yield from batches
             self._hashes[file] = hashing.result()
             self._end(file, state)
 
@@ -230,14 +239,10 @@ class GlobSource(FileSource):
         super().__init__(options.incremental, options.batch_size)
         self._options, self._layout = options, options.layout()
         self._short_files: ShortFiles | None = None
-        self._prefers_dicts = False
         self._has_read_options = not options.model_fields_set.isdisjoint(ReadOptions.model_fields)
 
     def expect(self, fields: Collection[str]) -> None:
         self._layout, self._short_files = self._options.layout(fields), None
-
-    def prefer_dicts(self) -> None:
-        self._prefers_dicts = True
 
     def _short_content(self, file: ListedFile) -> bytes | None:
         """All its bytes, if it is short, at hand, and still as it was listed."""

@@ -24,7 +24,7 @@ from cartage_core.tables.file import split_name
 from cartage_core.tables.formats import FORMATS
 from cartage_core.tables.write import Data, WriteOptions, Writer, open_writer
 
-_MANY_ROWS = 1_000
+_MANY_ROWS = 100
 
 
 class FileDestination(DirectDestination):

@@ -27,7 +27,7 @@ from cartage_core.progress import Phase
 from cartage_core.state.hashing import digest
 from cartage_core.state.spelling import has_lost_digits, loose_value
 
-_HAS_LOST_ROWS = "its document has fewer rows than were loaded, and an update removes none from the system"
+_HAS_LOST_ROWS = "its document has fewer rows than were loaded, and none is removed from the system"
 
 
 class Selection:
@@ -202,9 +202,12 @@ class Selection:
         elif self._updates:  # the source differs only in lacking some of a retry's fixes
             is_settled = was_retried and not has_new_rows and not unmatched.total()
             if ticket.first.place and ticket.is_sound and len(ticket.rows) < len(entry.get("rows", ())):
-                self._run.parts.context.caution(f"{ticket.first.trace.source or 'a record'}: {_HAS_LOST_ROWS}")
+                self._warn_of_lost_rows(ticket)
         else:
             is_a_part = entry.get("split", False) and unmatched.total() > 0
+            has_lost_rows = bool(ticket.first.place or ticket.first.group) and unmatched.total() > 0
+            if was_retried and has_lost_rows and not (has_new_rows or is_a_part):  # no row is left to reject for it
+                self._warn_of_lost_rows(ticket)
             if self._sends_changes:  # an update needs all of its rows
                 files = {row.trace.file for row in ticket.rows}
                 is_a_part, has_new_rows = is_a_part and bool(self._run.parts.source.file_names - files), False
@@ -216,6 +219,9 @@ class Selection:
                 row.known = row.known or entry["state"]
             else:
                 row.trace.was_loaded = True
+
+    def _warn_of_lost_rows(self, ticket: Ticket) -> None:
+        self._run.parts.context.caution(f"{ticket.first.trace.source or 'a record'}: {_HAS_LOST_ROWS}")
 
     def _is_posted_elsewhere(self, ticket: Ticket, partitions: OtherPartitions) -> bool:
         """Whether another partition has posted this very document. If it has the key otherwise, that is refused."""

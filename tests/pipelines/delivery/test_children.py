@@ -131,6 +131,16 @@ def test_a_loaded_document_that_changes_is_a_reject_until_it_is_put_back(orders,
     assert orders.committed == once(1, 2)
 
 
+def test_a_retried_document_that_loses_a_row_is_warned_of(orders, workspace):
+    tables(workspace, items="1,10,PUMP 2,10,SEAL 1,20,SEAL 2,20,?")
+    orders.run()
+    retry(orders, *sheet(workspace, [row for row in exported(workspace) if row["material"] == "?"], material="SEAL"))
+    assert orders.run().json["cautions"] == []
+    tables(workspace, items="1,10,PUMP 1,20,SEAL 2,20,?")
+    (warning,) = orders.run().json["cautions"]
+    assert (warning.startswith("orders.csv:3: its document has fewer rows"), orders.committed) == (True, once(1, 2))
+
+
 def test_a_document_in_doubt_has_all_its_rows_in_doubt(orders):
     orders.mock.faults.lose_commit_reply = 1
     assert orders.run().json["documents"]["in_doubt"] == 1

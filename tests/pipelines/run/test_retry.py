@@ -116,6 +116,19 @@ def test_a_document_is_retried_whole_though_the_sheet_has_one_of_its_rows(orders
     assert orders.run().counts("skipped", "rejected") == (3, 0)
 
 
+def test_a_retried_document_that_loses_a_row_does_not_pass_for_unchanged(orders):
+    orders.pipeline(transforms=STRICT, group_by="order")
+    orders.file(1, (1, "HOSE"), (1, "BAD"))
+    orders.run()
+    bad = [row for row in exported(orders.workspace) if row["material"] == "BAD"]
+    assert retry(orders, *sheet(orders.workspace, bad, material="SEAL")).json["cautions"] == []
+    assert orders.run().json["cautions"] == []
+    orders.file(1, (1, "BAD"))
+    (warning,) = orders.run().json["cautions"]
+    assert warning.startswith("orders.csv:2: its document has fewer rows")
+    assert len(orders.mock.committed()) == 1
+
+
 def test_only_the_rejected_one_of_a_rows_records_is_retried(orders):
     orders.pipeline(transforms=[{"batch": "steps:twice"}])
     orders.workspace.write("data/orders.csv", "order,customer,material\n1,1234567890,PUMP\n")

@@ -12,7 +12,7 @@ from tests.benchmarks.bookkeeping import ledger, rehearsal, retry
 from tests.benchmarks.definitions import definitions, tables
 from tests.benchmarks.documents import documents
 from tests.benchmarks.many_files import many_files
-from tests.benchmarks.measure import PEERS, header, measure, median, row, workloads
+from tests.benchmarks.measure import PEERS, header, measure, median, row, spread, workloads
 from tests.benchmarks.odata import odata
 from tests.benchmarks.posting import calls, requests, sessions
 from tests.benchmarks.profiling import profiling
@@ -52,11 +52,13 @@ def peers(scratch, args):
         commands = {"ours": [BIN / tool, *arguments], "script": [sys.executable, HERE / "floor.py", name]}
         commands |= {"peer": [PEERS[tool], *arguments]} if factor else {}
         costs, digests = {who: [] for who in commands}, {}
-        for turn in range(args.repeat):  # in turns, so that a busy minute strikes all alike
+        long_turns = spread(args.long_repeat, args.short_repeat)
+        for turn in range(args.short_repeat):  # in turns, so that a busy minute strikes all alike
             for who, command in commands.items():
-                if who != "peer" or turn < args.long_repeat:
-                    costs[who].append(measure(command, folder))
-                if turn == 0:
+                if who == "peer" and turn not in long_turns:
+                    continue
+                costs[who].append(measure(command, folder))
+                if who not in digests:
                     digests[who] = subprocess.check_output([sys.executable, HERE / "outputs.py", folder / output])
         if len(set(digests.values())) > 1:
             sys.exit(f"{name}: the outputs differ: {digests}")
@@ -104,7 +106,7 @@ def scale(scratch, args):
     for name in args.workloads:
         place, (tool, *arguments), _ = WORKLOADS[name]
         costs = {few: [], few * 10: []}
-        for rows in [few, few * 10] * args.long_repeat:  # in turns, as above
+        for rows in [few, few, few * 10, few] * args.long_repeat:  # in turns, as above
             costs[rows].append(measure([BIN / tool, *arguments], workloads(scratch, rows) / place))
         small, large = map(median, costs.values())
         ratio = large.seconds / small.seconds
@@ -155,12 +157,13 @@ def main():
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument("--repeat", type=int, default=5)
-    parser.add_argument("--long-repeat", type=int, default=3, help="for the peers, and for 10M rows")
+    parser.add_argument("--short-repeat", type=int, default=11, help="for runs that are set beside a peer's")
+    parser.add_argument("--long-repeat", type=int, default=2, help="for the peers, and for 10M rows")
     parser.add_argument("--quick", action="store_true", help="small inputs and one run each: every ratio, roughly")
     parser.add_argument("--scratch", help="a folder that keeps the generated inputs between calls")
     args = parser.parse_args()
     if args.quick:
-        args.repeat = args.long_repeat = 1
+        args.repeat = args.short_repeat = args.long_repeat = 1
     results = []
     with tempfile.TemporaryDirectory() as temporary:
         for name in args.parts:

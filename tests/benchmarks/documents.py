@@ -4,8 +4,9 @@ import json
 import random
 import sys
 from pathlib import Path
+from statistics import mean
 
-from tests.benchmarks.measure import header, measure, median, row
+from tests.benchmarks.measure import Cost, header, measure, row
 from tests.support.documents import ITEMS, SCHEDULES, TO_SAP
 from tests.support.needs import BIN
 from tests.support.projects import Workspace
@@ -57,9 +58,12 @@ def rehearsed(scratch, count, name):
 def documents(scratch, args):
     count = 2_000 if args.quick else 200_000
     header("Orders with 5 items and 10 schedule lines, rehearsed", "Three files", "Beside", "Ratio", "Target")
-    before = rehearsed(scratch, count // 10, "tables")  # on both sides of the long run, as the machine's speed drifts
+    # On both sides of the long run, and as long in all, since the machine's speed drifts.
+    tenths = [rehearsed(scratch, count // 10, "tables") for _ in range(args.repeat)]
     tables = rehearsed(scratch, count, "tables")
-    tenth, joined = median([before, rehearsed(scratch, count // 10, "tables")]), rehearsed(scratch, count, "joined")
+    tenths += [rehearsed(scratch, count // 10, "tables") for _ in range(args.repeat)]
+    tenth = Cost(mean(one.seconds for one in tenths), max(one.megabytes for one in tenths))
+    joined = rehearsed(scratch, count, "joined")
     ratio = tables.seconds / joined.seconds
     met = ratio <= 1.5 and tables.megabytes < 1000
     yield row(f"{count:,}, beside one joined file", tables, joined, f"{ratio:.2f}", "1.5, under 1 GB", met=met)

@@ -28,7 +28,7 @@ def many_files(scratch, args):
     header(f"{files:,} files of {ROWS_IN_A_FILE} rows", "Cartage for Dagster", "Peer", "Ratio (at most 1)")
     folder, digests = project_of(scratch, files), set()
     costs = {BIN / "cartage": [], PEERS["cartage"]: []}
-    for _ in range(args.repeat):
+    for _ in range(args.short_repeat * 3):  # each takes about a second
         for tool, its_costs in costs.items():
             its_costs.append(measure([tool, "run", "copy_jsonl"], folder))
             digest = [sys.executable, Path(__file__).with_name("outputs.py"), folder / "output/copy_jsonl.jsonl"]

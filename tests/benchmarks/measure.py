@@ -38,6 +38,11 @@ def median(costs):
     return Cost(statistics.median(cost.seconds for cost in costs), max(cost.megabytes for cost in costs))
 
 
+def spread(count, turns):
+    """That many of the turns, at even distances."""
+    return {int((at + 0.5) * turns / count) for at in range(count)}
+
+
 def measure(command, folder, exits=0):
     """From a clean slate: no state, no output and no database from an earlier run."""
     for made in (".cartage", "output", "data" if (folder / "raw").is_dir() else "output"):

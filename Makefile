@@ -5,7 +5,10 @@ PYTHON313 ?= python3.13
 PINS := requirements/pins.txt
 BIN := .venv/bin
 
-install = $(if $(shell command -v uv),uv pip install --quiet --compile-bytecode --python $(1)/bin/python,$(1)/bin/python -m pip install --quiet)
+# The tests import little of what these four environments hold, and compiling all of it takes a minute.
+COMPILE := --compile-bytecode
+.envs/airflow .envs/prefect .envs/rfc .envs/py313: COMPILE :=
+install = $(if $(shell command -v uv),uv pip install --quiet $(COMPILE) --python $(1)/bin/python,$(1)/bin/python -m pip install --quiet)
 
 export DAGSTER_DISABLE_TELEMETRY := 1
 export RUNTIME__DLTHUB_TELEMETRY := false

@@ -65,14 +65,14 @@ def sheets_of(environment: Environment, pattern: str) -> list[Path]:
     return [root / name for name in names if not Path(name).name.startswith("~$")]
 
 
-def by_hash(sheet: Mapping[str, Fix]) -> dict[str, Fix]:
-    return {digest([name, fix.cells]): fix for name, fix in sheet.items()}
+def files_by_hash(sheet: Mapping[str, Fix]) -> dict[str, str]:
+    """The file that each correction was made for."""
+    return {digest([name, fix.cells]): fix.file for name, fix in sheet.items()}
 
 
 def files_corrected_anew(sheet: Mapping[str, Fix], checkpoint: dict[str, Any], source: Source) -> set[str]:
-    """The loaded files with a correction that is new or has changed. One for a name that is gone fits any file."""
-    before = set(checkpoint.get("corrected_by", ()))
-    changed = {fix.file for hashed, fix in by_hash(sheet).items() if hashed not in before}
+    """The loaded files with a new, changed or removed correction. One for a name that is gone fits any file."""
+    changed = {file for _, file in files_by_hash(sheet).items() ^ checkpoint.get("corrected_by", {}).items()}
     loaded: set[str] = checkpoint.get("files", {}).keys() - inherited_files(checkpoint)
     if not changed or not loaded:
         return set()

@@ -317,6 +317,24 @@ def test_a_correction_that_changes_after_its_row_was_loaded_is_a_reject_until_it
     assert account(orders) == {"rows": 3, "loaded": 3}
 
 
+def test_so_is_one_that_is_removed(orders, workspace):
+    rows = loaded_with_a_correction(orders, workspace, key="order")
+    orders.file(3, name="later.csv")
+    orders.run()
+    (workspace.root / "fixes/a.csv").unlink()
+    ran = orders.run()
+    assert (ran.code, ran.json["read"], [one["code"] for one in ran.json["errors"]]) == (1, 2, ["key_changed"])
+    keep(workspace, rows, material="PUMP")
+    assert (orders.run().code, orders.run().json["read"], orders.committed) == (0, 0, once(1, 2, 3))
+
+
+def test_without_a_key_a_row_stays_loaded_when_its_correction_is_removed(orders, workspace):
+    loaded_with_a_correction(orders, workspace)
+    (workspace.root / "fixes/a.csv").unlink()
+    assert (orders.run().counts("skipped", "sent"), orders.run().json["read"]) == ((2, 0), 0)
+    assert account(orders) == {"rows": 2, "loaded": 2}
+
+
 def test_without_a_key_a_run_warns_of_it_once_also_in_dagster(orders, workspace):
     rows = loaded_with_a_correction(orders, workspace)
     keep(workspace, rows, material="SEAL")

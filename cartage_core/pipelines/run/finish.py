@@ -13,7 +13,7 @@ from cartage_core.dlt_support.workdir import pack_dlt_state
 from cartage_core.errors import CartageError, DecisionNeeded, FatalRunError
 from cartage_core.ledger.account import Documents, count_documents
 from cartage_core.ledger.unloaded import UnloadedRow
-from cartage_core.pipelines.corrections import by_hash
+from cartage_core.pipelines.corrections import files_by_hash
 from cartage_core.pipelines.delivery.base import Delivery
 from cartage_core.pipelines.run.recovery import put_in_place
 from cartage_core.pipelines.run.start import Run
@@ -144,7 +144,7 @@ def _advance(run: Run) -> None:
     own = {"last_run": last_run} | ({"has_ledger": True} if ledger.exists else {})
     state.data.pop("corrected_by", None)
     if state.data.get("files") and run.parts.corrections:
-        state.data["corrected_by"] = sorted(by_hash(run.parts.corrections))
+        state.data["corrected_by"] = files_by_hash(run.parts.corrections)
     save_checkpoint(ledger.folder, state.data | own)
     result.state_advanced = True
     if ledger.exists:

@@ -206,6 +206,7 @@ def files_to_read_again(parts: Parts, unloaded: UnloadedRows, checkpoint: dict[s
     if parts.knows_loaded_rows and parts.corrections:
         rejects = (row for row in unloaded.open_rejects() if row.passed and not row.gone)
         owed |= {row.file for row in rejects if correction_of(parts.corrections, row.id, row.correction)}
+    if parts.knows_loaded_rows:
         owed |= files_corrected_anew(parts.corrections, checkpoint, parts.source)
     return unloaded.files("not_sent") | ahead | owed
 

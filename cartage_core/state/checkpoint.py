@@ -2,7 +2,7 @@
 
 `files` maps a path to the hash of its content. `stamps` holds what the file system or S3 said about the file at the
 time, which saves hashing it again. `inherited` lists the files that Cartage 0.5 loaded, whose rows no ledger knows.
-`corrected_by` has a hash of each correction that those files were read with.
+`corrected_by` maps the hash of each correction that the files were read with to the file that it was made for.
 """
 
 from __future__ import annotations

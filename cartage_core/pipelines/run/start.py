@@ -202,13 +202,14 @@ def files_to_read_again(parts: Parts, unloaded: UnloadedRows, checkpoint: dict[s
     ahead: set[str] = unloaded.files_ahead_of_state() & checkpoint.get("files", {}).keys()
     if ahead:
         ahead -= {name for name, is_read in parts.source.plan_files(checkpoint) if is_read}
-    owed = unloaded.files_with_waiting_rows() if parts.knows_loaded_rows else set()
-    if parts.knows_loaded_rows and parts.corrections:
+    owed = unloaded.files("not_sent") | ahead
+    if not parts.knows_loaded_rows:
+        return owed
+    owed |= unloaded.files_with_waiting_rows()
+    if parts.corrections:
         rejects = (row for row in unloaded.open_rejects() if row.passed and not row.gone)
         owed |= {row.file for row in rejects if correction_of(parts.corrections, row.id, row.correction)}
-    if parts.knows_loaded_rows:
-        owed |= files_corrected_anew(parts.corrections, checkpoint, parts.source)
-    return unloaded.files("not_sent") | ahead | owed
+    return owed | files_corrected_anew(parts.corrections, checkpoint, parts.source)
 
 
 def _follow_renames(

@@ -43,7 +43,7 @@ class TestLimit:
 
 
 class TestStopAfter:
-    def run(self, orders, refusals, **options):
+    def run(self, orders, refusals, *, in_dagster=False, **options):
         """`refusals` has SAP's message number for each order that it refuses."""
 
         def answer(function, params):
@@ -54,13 +54,23 @@ class TestStopAfter:
         with scripted(answer) as server:
             orders.workspace.connection("sap", "sap", transport="mock", client="100", url=server.url)
             orders.pipeline(key="order", **options)
-            return orders.run()
+            if not in_dagster:
+                return orders.run()
+            with (orders.workspace.root / "pipelines/p.yaml").open("a") as pipeline:
+                pipeline.write("schedule: {dagster: {retries: 2, retry_delay: 0s}}\n")
+            return materialize(orders.workspace)
 
     def test_the_rest_are_not_sent(self, orders):
         orders.file(1, 2, (3, BAD), *range(4, 11))
         ran = self.run(orders, dict.fromkeys(range(2, 11), "201"), stop_after=3)
         assert (ran.code, ran.json["fatal_code"], ran.counts("ok", "rejected", "not_sent")) == (3, "stopped", (1, 4, 5))
         assert account(orders) == {"rows": 10, "loaded": 1, "open": 4, "not_sent": 5}
+
+    def test_in_dagster_it_fails_the_step_which_is_not_retried(self, orders):
+        orders.file(*range(1, 11))
+        run = self.run(orders, dict.fromkeys(range(2, 11), "201"), in_dagster=True, stop_after=3)
+        assert (run.made, run.failure_metadata["p"]["code"], run.retries) == ({}, "stopped", 0)
+        assert account(orders) == {"rows": 10, "loaded": 1, "open": 3, "not_sent": 6}
 
     def test_a_success_or_another_cause_starts_the_count_again(self, orders):
         orders.file(*range(1, 8))
@@ -86,6 +96,12 @@ class TestRelease:
         assert number in decision["about"][0] and "@" in decision["provenance"]["by"]
         orders.cartage("report", "p", "-o", page := orders.workspace.root / "page.html")
         assert "Reason: reversed by &lt;b&gt;FB08&lt;/b&gt;" in page.read_text() and number in page.read_text()
+
+    def test_dagster_sends_it_again_too(self, orders):
+        orders.pipeline(key="order")
+        orders.file(1, 2)
+        assert materialize(orders.workspace).success and self.release(orders, "2").code == 0
+        assert (materialize(orders.workspace).made["p"]["ok"], orders.committed) == (1, {1: 1, 2: 2})
 
     def test_it_may_come_back_with_other_values(self, orders):
         orders.pipeline(key="order")
